@@ -1,0 +1,71 @@
+"""The contract between the operator and a job's pods.
+
+A coordinator runs `python -m kubereduce.pod coordinator`, and a map or reduce pod `python -m kubereduce.pod worker`.
+The operator long-polls the coordinator with `POST /poll`: a JSON `Poll` in, a JSON `Report` out. The coordinator runs
+user code, so the operator must treat a report as untrusted.
+"""
+
+import hmac
+from typing import Literal
+
+from msgspec import Struct
+
+from kubereduce.progress import Progress, Role
+
+CONTROL_PORT = 8470  # The operator's polls.
+TASK_PORT = 8471  # Workers' connections.
+MAX_REPORT_BYTES = 1 << 20
+
+JOB_DIR = "/var/run/kubereduce/job"  # The job's own Secret, in every pod.
+KEY_FILE = "key"  # Authenticates workers and the operator, and seals scratch objects.
+JOB_FILE = "job.json"  # The resource's `metadata` (name, namespace, uid) and its `spec`, with defaults resolved.
+PROGRAM_DIR = "/var/run/kubereduce/program"  # `program.configMap`, in the coordinator, as program.py.
+FILES_DIR = "/var/run/kubereduce/files"  # `spec.files`, in the coordinator, which passes them on to workers.
+WORK_DIR = "/tmp"  # An emptyDir in every pod, for spills.
+
+ENV_POD = "KUBEREDUCE_POD"  # The pod's name, which is never reused within a job.
+ENV_NODE = "KUBEREDUCE_NODE"
+ENV_ROLE = "KUBEREDUCE_ROLE"
+ENV_RULE = "KUBEREDUCE_RULE"  # The index of the locality rule that placed a map pod; unset if none did.
+ENV_COORDINATOR = "KUBEREDUCE_COORDINATOR"  # Its IP address.
+ENV_PROCESSES = "KUBEREDUCE_PROCESSES"  # One for each CPU the pod was allotted.
+ENV_MEMORY = "KUBEREDUCE_MEMORY"  # Bytes for the whole pod.
+
+
+def poll_token(job_key: bytes) -> str:
+    """The bearer token of a poll. It is derived, so that the key itself never travels."""
+    return hmac.digest(job_key, b"poll", "sha256").hex()
+
+
+class PodLoss(Struct):
+    """Why a worker pod ended. `Disrupted` (eviction, deletion, giving way) costs its tasks no attempt."""
+
+    pod: str
+    cause: Literal["OutOfMemory", "Crashed", "Disrupted"]
+    detail: str = ""
+
+
+class Poll(Struct):
+    after: int = -1  # Answer as soon as the report's version differs from this,
+    wait: float = 0  # or after this many seconds.
+    losses: list[PodLoss] = []  # Repeating one is harmless.
+    node_rules: dict[str, list[int]] = {}  # For each node that holds a map pod, the locality rules that select it.
+
+
+class Demand(Struct):
+    """Work for one kind of pod."""
+
+    role: Role
+    rule: int | None  # The locality rule that covers these tasks' input.
+    tasks: int  # Waiting or running, speculative copies included.
+    upcoming: bool = False  # Not runnable yet: start pods only where that takes no room from the phase at hand.
+
+
+class Report(Struct):
+    version: int
+    progress: Progress  # Succeeded or Failed is final: scratch is gone, and the pods may go.
+    demand: list[Demand] = []
+    busy_pods: list[str] = []  # Running a task now. The others may give way at no cost.
+    silent_pods: list[str] = []  # Missed their heartbeats and will get no more work: replace them.
+    out_of_memory: dict[Role, int] = {}  # The most kills that any one task has suffered.
+    tasks_done: int = 0  # Over the whole job and all its coordinators, so that a crash loop can be told from progress.
