@@ -1,0 +1,41 @@
+"""Writes to the user. Remarks go to standard error, and whatever a job put in them cannot steer the terminal."""
+
+import re
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def say(text: str) -> None:
+    with suppress(OSError):  # A job should not fail because nobody is reading its remarks.
+        print(printable(text), file=sys.stderr, flush=True)
+
+
+def printable(text: str) -> str:
+    return _CONTROL_CHARACTERS.sub(lambda match: repr(match[0])[1:-1], text)
+
+
+def print_error(error: Exception) -> None:
+    """The user's own traceback where there is one, then the message, then any advice added as notes."""
+    failure = getattr(error, "failure", None)
+    if failure is not None and failure.traceback and failure.traceback.strip() not in str(error):
+        say(failure.traceback.rstrip())
+    say("\n".join([f"error: {error}", *getattr(error, "__notes__", ())]))
+
+
+def print_result(value: object) -> None:
+    """What `main` returned, as the last line of standard output."""
+    if value is not None:
+        from kubereduce.formats import to_json
+
+        sys.stdout.flush()
+        sys.stdout.buffer.write(to_json(value) + b"\n")
+
+
+def say_summary(headline: str, counters: Mapping[str, int | float]) -> None:
+    values = {name: f"{value:,}" for name, value in sorted(counters.items())}
+    name_width = max(map(len, values), default=0)
+    value_width = max(map(len, values.values()), default=0)
+    say("\n".join([headline, *(f"  {name:{name_width}}  {value:>{value_width}}" for name, value in values.items())]))

@@ -1,0 +1,96 @@
+"""Shows a job's progress on standard error: bars on a terminal, and occasional plain lines anywhere else.
+
+A job that is over in a moment shows nothing, and pays for no drawing. No thread draws: the engine forks workers, and
+a fork must not catch a thread halfway through an import or a write.
+"""
+
+import os
+import sys
+import time
+from collections.abc import Callable
+from typing import Literal, Self
+
+from kubereduce.cli.console import say
+from kubereduce.cli.meter import Meter, Reading
+from kubereduce.progress import Failure, Progress
+
+Style = Literal["bars", "lines", "none"]
+
+_SECONDS_BEFORE_BARS = 0.5
+_SECONDS_BETWEEN_FRAMES = 0.1
+_SECONDS_BETWEEN_LINES = 10
+_SECONDS_BETWEEN_PHASE_LINES = 2
+_RETRIES_SHOWN = 5
+
+
+def choose_style(quiet: bool) -> Style:
+    if quiet:
+        return "none"
+    return "bars" if sys.stderr.isatty() and os.environ.get("TERM") != "dumb" else "lines"
+
+
+class Display:
+    def __init__(self, style: Style, clock: Callable[[], float] = time.monotonic) -> None:
+        self._style = style
+        self._clock = clock
+        self._started = self._last_shown = clock()
+        self._meter = Meter()
+        self._phase_shown: tuple[int, str] | None = None
+        self._warnings: set[str] = set()
+        self._retries: set[tuple[str, str]] = set()
+        self._footer = None
+        if style == "bars":
+            from kubereduce.cli.footer import Footer
+
+            self._footer = Footer()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._footer:
+            self._footer.close()
+        self._footer, self._style = None, "none"
+
+    def update(self, progress: Progress, remark: str = "") -> None:
+        """`remark` says what a job with no tasks yet is waiting for."""
+        if progress.phase in ("Succeeded", "Failed"):
+            self.close()
+        self.warn(progress.warnings)
+        if self._style == "none":
+            return
+        for failure in progress.failures:
+            self._mention(failure)
+        now = self._clock()
+        readings = self._meter.read(progress, now)
+        if self._footer is None:
+            self._write_line(progress, readings, remark, now)
+        elif now - self._started >= _SECONDS_BEFORE_BARS and now - self._last_shown >= _SECONDS_BETWEEN_FRAMES:
+            from kubereduce.cli.bars import render
+
+            self._footer.show(render(readings, remark or progress.phase, now - self._started, self._footer.width))
+            self._last_shown = now
+
+    def warn(self, warnings: list[str]) -> None:
+        """Says each warning once, however often it is reported."""
+        for warning in warnings:
+            if warning not in self._warnings:
+                self._warnings.add(warning)
+                say(f"warning: {warning}")
+
+    def _mention(self, failure: Failure) -> None:
+        retry = (failure.task, failure.message)
+        if retry not in self._retries and len(self._retries) < _RETRIES_SHOWN:
+            self._retries.add(retry)
+            say(f"{failure.task or 'a task'} failed on attempt {failure.attempt}: {failure.message}")
+
+    def _write_line(self, progress: Progress, readings: list[Reading], remark: str, now: float) -> None:
+        phase = (progress.round, remark or progress.phase)
+        pause = _SECONDS_BETWEEN_LINES if phase == self._phase_shown else _SECONDS_BETWEEN_PHASE_LINES
+        if now - self._last_shown >= pause:
+            self._phase_shown, self._last_shown = phase, now
+            parts = [f"{reading.label} {reading.fraction:.0%}: {reading.detail}" for reading in readings]
+            say(f"[{now - self._started:4.0f} s] {'; '.join(filter(None, [*parts, remark])) or progress.phase}")

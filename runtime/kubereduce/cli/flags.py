@@ -1,0 +1,124 @@
+"""The flags that commands share. One that was not given is None, so each default lives in the engine alone."""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from kubereduce.errors import UsageError
+from kubereduce.sizes import parse_size
+from kubereduce.storage import StorageConfig
+
+
+def add_input(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("input").add_argument
+    add(
+        "-i",
+        "--input",
+        nargs="+",
+        action="extend",
+        type=path,
+        metavar="PATH",
+        help="files, folders, globs or s3:// URIs",
+    )
+    add("--format", metavar="F", help="text, csv, jsonl, parquet, files or pairs (default: by file extension)")
+    add("--encoding", metavar="E", help="of text input (default: utf-8)")
+    add("--option", action="append", type=assignment, metavar="K=V", help="a read option, such as max_bad_records=10")
+
+
+def add_output(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("output").add_argument
+    add("-o", "--output", type=path, metavar="PATH", help="a new folder or s3:// prefix (default: -, standard output)")
+    add("--output-format", metavar="F", help="jsonl (default), text, csv or parquet; jsonl.gz and the like compress")
+    add("--overwrite", action="store_true", default=None, help="replace an earlier job's output")
+
+
+def add_tuning(
+    parser: argparse.ArgumentParser, workers: str = "processes (default: one a core; 0: in-process)"
+) -> None:
+    """What a job takes wherever it runs."""
+    add = parser.add_argument_group("execution").add_argument
+    add("--workers", type=at_least(0), metavar="N", help=workers)
+    add("--partitions", type=at_least(1), metavar="N", help="reduce tasks a round (default: by data size)")
+    add("--split-size", type=size, metavar="SIZE", help="input for each map task, such as 64Mi")
+    add("--memory", type=size, metavar="SIZE", help="for each worker, such as 1Gi")
+    add("--max-attempts", type=at_least(1), metavar="N", help="for each task (default: 4)")
+    add("--task-timeout", type=at_least(1), metavar="SECONDS", help="retry a task this long silent (default: 600)")
+    add("--no-speculation", dest="speculation", action="store_false", default=None, help="never copy a slow task")
+    add_quiet(add)
+
+
+def add_quiet(add: Callable[..., object]) -> None:
+    add("-q", "--quiet", action="store_true", help="no progress or summary; warnings and errors still show")
+
+
+def add_execution(parser: argparse.ArgumentParser) -> None:
+    """What a job takes on this machine."""
+    add_tuning(parser)
+    add = parser.add_argument_group("debugging").add_argument
+    add("--split", metavar="SPLIT", help="read only this split, as a failure names it, and commit no output")
+    add("--debug", action="store_true", help="run in-process, and open pdb where the program raises")
+
+
+def add_storage(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("S3 (credentials come from the usual AWS variables and files)").add_argument
+    add("--endpoint", metavar="URL", help="of an S3-compatible store, as this machine reaches it")
+    add("--region", metavar="NAME")
+    add("--ca-bundle", type=text_file, metavar="FILE", help="PEM certificates to trust for the endpoint")
+
+
+def add_cluster(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("cluster").add_argument
+    add("--kubeconfig", metavar="FILE", help="default: as for kubectl")
+    add("--context", metavar="NAME", help="default: the current context")
+    add("-n", "--namespace", metavar="NAME", help="default: the context's")
+
+
+def storage_config(args: argparse.Namespace, base: Any = None) -> StorageConfig:
+    """The storage flags, over the same fields of `base`."""
+    fields = ("endpoint", "region", "ca_bundle")
+    return StorageConfig(**{name: getattr(args, name, None) or getattr(base, name, None) for name in fields})
+
+
+def given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(args, name, None)) is not None}
+
+
+def read_options(args: argparse.Namespace) -> dict[str, str]:
+    return dict(getattr(args, "option", None) or ()) | given(args, "encoding")
+
+
+def assignment(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (name and equals):
+        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, not {text!r}")
+    return name, value
+
+
+def at_least(minimum: int) -> Callable[[str], int]:
+    def convert(text: str) -> int:
+        if not text.isdecimal() or int(text) < minimum:
+            raise argparse.ArgumentTypeError(f"expected a whole number, {minimum} or more, not {text!r}")
+        return int(text)
+
+    return convert
+
+
+def size(text: str) -> int:
+    try:
+        return parse_size(text)
+    except UsageError as error:
+        raise argparse.ArgumentTypeError(str(error)) from error
+
+
+def path(text: str) -> str:
+    if not text:  # Most likely an unset shell variable, and it would mean the working folder.
+        raise argparse.ArgumentTypeError("the path is empty")
+    return text
+
+
+def text_file(name: str) -> str:
+    try:
+        return Path(name).read_text(encoding="utf-8")
+    except (OSError, UnicodeDecodeError) as error:
+        raise argparse.ArgumentTypeError(f"cannot read {name}: {error}") from error

@@ -1,0 +1,77 @@
+"""Runs a job on this machine for a command: flags in, progress and a summary out."""
+
+import argparse
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from kubereduce.cli import console, flags
+from kubereduce.cli.display import Display, choose_style
+from kubereduce.cli.recent import Recorder
+from kubereduce.errors import JobFailed, UsageError
+from kubereduce.runner import RunResult, run
+from kubereduce.wording import counted, format_duration
+
+_FLAGS_NAMED_AS_KEYWORDS = (
+    "input",
+    "format",
+    "output",
+    "output_format",
+    "overwrite",
+    "workers",
+    "partitions",
+    "split_size",
+    "memory",
+    "max_attempts",
+    "task_timeout",
+    "speculation",
+    "split",
+    "package_index",
+)
+
+
+def run_job(program: Any, args: argparse.Namespace, **overrides: Any) -> RunResult:
+    """`kr.run` with whichever shared flags the command has. Printing the result is left to the caller."""
+    defaults = {"output": "-", "options": flags.read_options(args), "storage": flags.storage_config(args)}
+    return watch_run(partial(run, program, **defaults), args, **overrides)
+
+
+def watch_run(start: Callable[..., RunResult], args: argparse.Namespace, **overrides: Any) -> RunResult:
+    """Calls `start`, which takes the keywords of `kr.run`, and shows how it goes."""
+    settings = flags.given(args, *_FLAGS_NAMED_AS_KEYWORDS) | overrides
+    quiet, debug = getattr(args, "quiet", False), getattr(args, "debug", False)
+    if debug:
+        if settings.get("workers"):
+            raise UsageError("--debug runs in-process: leave out --workers, or make it 0")
+        settings |= {"workers": 0, "max_attempts": 1}
+    style = choose_style(quiet)
+    if style == "bars" and settings.get("workers") == 0:
+        style = "lines"  # The terminal may be wanted for a breakpoint.
+
+    try:
+        with Display(style) as display:
+            outcome = start(**settings, watch=display.update, watch_history=Recorder().save)
+    except JobFailed as error:
+        from kubereduce.cli import debugging
+
+        if not debug:
+            debugging.add_rerun_advice(error, error.failure, args.argv)
+            raise
+        console.print_error(error)
+        debugging.post_mortem(error)
+        raise SystemExit(1) from None
+
+    display.warn(outcome.warnings)
+    if not quiet:
+        console.say_summary(_headline(outcome), outcome.counters)
+    return outcome
+
+
+def _headline(outcome: RunResult) -> str:
+    facts = [counted(outcome.history.progress.round, "round")]
+    attempts = [attempt for stage in outcome.history.stages for attempt in stage.attempts]
+    if retries := sum(attempt.outcome == "failed" for attempt in attempts):
+        facts.append(counted(retries, "retry", "retries"))
+    if outcome.files:
+        facts.append(f"{counted(len(outcome.files), 'file')} written")
+    return f"Succeeded in {format_duration(outcome.seconds)}: {', '.join(facts)}"

@@ -1,0 +1,55 @@
+"""Derives what a person wants from a stream of progress reports: how far along, how fast and how long to go."""
+
+from typing import NamedTuple
+
+from kubereduce.progress import Progress, Role, Tally
+from kubereduce.sizes import format_size
+from kubereduce.wording import counted, format_duration
+
+_SECONDS_TO_TRUST_A_RATE = 0.5
+
+
+class Reading(NamedTuple):
+    label: str
+    fraction: float
+    detail: str
+
+
+class _Mark(NamedTuple):
+    time: float
+    fraction: float
+    done_bytes: int
+
+
+class Meter:
+    """Rates count from the first sight of a batch, so they are right for a job joined midway too."""
+
+    def __init__(self) -> None:
+        self._first_seen: dict[tuple[int, Role], _Mark] = {}
+        self._finished_at: dict[tuple[int, Role], float] = {}
+
+    def read(self, progress: Progress, now: float) -> list[Reading]:
+        """One reading for each batch of the current round that has tasks."""
+        tallies: dict[Role, Tally] = {"map": progress.map, "reduce": progress.reduce}
+        return [self._read((progress.round, role), tally, now) for role, tally in tallies.items() if tally.total]
+
+    def _read(self, batch: tuple[int, Role], tally: Tally, now: float) -> Reading:
+        fraction = min(1, tally.done_bytes / tally.total_bytes if tally.total_bytes else tally.done / tally.total)
+        mark = _Mark(now, fraction, tally.done_bytes)
+        if not (tally.running or tally.done):  # Waiting for pods or for the maps is not slowness.
+            self._first_seen[batch] = mark
+        first = self._first_seen.setdefault(batch, mark)
+        finished = tally.done >= tally.total
+        if finished:
+            fraction, now = 1, self._finished_at.setdefault(batch, now)
+
+        details = [f"{tally.done:,}/{counted(tally.total, 'task')}"]
+        seconds, advance = now - first.time, fraction - first.fraction
+        if seconds >= _SECONDS_TO_TRUST_A_RATE and advance > 0:
+            if tally.done_bytes > first.done_bytes:
+                details.append(f"{format_size((tally.done_bytes - first.done_bytes) / seconds)}/s")
+            if not finished:
+                details.append(f"{format_duration((1 - fraction) * seconds / advance)} left")
+        if tally.failed:
+            details.append(counted(tally.failed, "retry", "retries"))
+        return Reading(f"round {batch[0]} {batch[1]}", fraction, ", ".join(details))

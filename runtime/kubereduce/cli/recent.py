@@ -1,0 +1,37 @@
+"""Keeps the history of the last few local runs, so that `kubereduce report` needs no forethought."""
+
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from kubereduce.dependencies import cache_folder
+from kubereduce.progress import History
+
+_RUNS_KEPT = 20
+
+
+class Recorder:
+    """Saves one run's history. A cache that cannot be written costs the report, never the job."""
+
+    def __init__(self) -> None:
+        self._file = _folder() / f"{time.time_ns()}-{os.getpid()}.json"
+
+    def save(self, history: History) -> None:
+        with suppress(OSError):
+            self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # Keys and errors quote the data.
+            draft = self._file.with_suffix(".draft")
+            draft.write_bytes(msgspec.json.encode(history))
+            draft.replace(self._file)
+            for old in newest_first()[_RUNS_KEPT:]:
+                old.unlink()
+
+
+def newest_first() -> list[Path]:
+    return sorted(_folder().glob("*.json"), reverse=True)
+
+
+def _folder() -> Path:
+    return cache_folder() / "runs"
