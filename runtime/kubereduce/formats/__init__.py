@@ -1,0 +1,37 @@
+"""Files in and out: listing the input, cutting it into splits, reading records and writing parts.
+
+Every record is read exactly once at any split size, and a fault is reported with its file and position.
+"""
+
+from kubereduce.formats.listing import InputFile, data_size, list_input
+from kubereduce.formats.options import INPUT_FORMATS, ReadOptions, read_options
+from kubereduce.formats.reading import read_split
+from kubereduce.formats.splits import Split, plan_splits
+from kubereduce.formats.writing import (
+    OutputFormat,
+    Written,
+    concatenate,
+    finish_parts,
+    output_format,
+    to_json,
+    write_batches,
+)
+
+__all__ = [
+    "INPUT_FORMATS",
+    "InputFile",
+    "OutputFormat",
+    "ReadOptions",
+    "Split",
+    "Written",
+    "concatenate",
+    "data_size",
+    "finish_parts",
+    "list_input",
+    "output_format",
+    "plan_splits",
+    "read_options",
+    "read_split",
+    "to_json",
+    "write_batches",
+]

@@ -1,0 +1,124 @@
+"""Cutting a stream of bytes into blocks of whole lines.
+
+A line ends with LF, CRLF or CR, and belongs to the piece in which it starts. So the pieces of a file share out its
+lines exactly, wherever they were cut.
+"""
+
+import re
+from codecs import BOM_UTF8
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from kubereduce.errors import InputError
+from kubereduce.formats.options import ReadOptions
+from kubereduce.formats.source import Piece, Source, as_utf8, is_line_addressable
+from kubereduce.sizes import format_size
+
+LINE_END = re.compile(rb"\r\n?|\n")
+
+
+class Block(Struct, gc=False):
+    """Whole lines of one file, with their endings. Only the file's last line can lack one."""
+
+    name: str
+    offset: int
+    line: int | None  # the first line's number, unless reading began mid-file
+    data: bytes
+
+    def where(self, position: int) -> str:
+        """The place of a line that starts at `position` in the data."""
+        if self.line is None:
+            return f"{self.name}, byte {self.offset + position}"
+        return f"{self.name}, line {self.line + count_line_ends(self.data[:position])} (byte {self.offset + position})"
+
+    def cut(self, start: int, end: int | None = None) -> "Block":
+        line = None if self.line is None else self.line + count_line_ends(self.data[:start])
+        return Block(self.name, self.offset + start, line, self.data[start:end])
+
+    def lines(self) -> Iterator["Block"]:
+        """Each line as a block of its own: the slow way, for finding a fault or a position."""
+        offset, line = self.offset, self.line
+        for data in self.data.splitlines(keepends=True):
+            yield Block(self.name, offset, line, data)
+            offset += len(data)
+            line = line and line + 1
+
+
+def count_line_ends(data: bytes) -> int:
+    count = data.count(b"\n")
+    return count + data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else count
+
+
+def block_encoding(options: ReadOptions) -> str:
+    """The encoding of the blocks' data."""
+    return options.encoding if is_line_addressable(options.encoding) else "utf-8"
+
+
+def line_blocks(source: Source, piece: Piece, options: ReadOptions, size: int) -> Iterator[Block]:
+    """The lines that start in the piece, in blocks of about `size` bytes."""
+    name, limit = piece.file.name, options.max_record_size
+    size = min(size, limit)  # so a line that is too long always spans chunks
+    offset = max(piece.start - 1, 0)  # the byte before shows whether a line starts at the piece's start
+    end = piece.end if piece.end < piece.file.size else None
+    chunks = source.chunks(size, offset, end)
+    if not is_line_addressable(options.encoding):
+        chunks = as_utf8(chunks, options.encoding, name)
+    line = None if piece.start else 1
+    skipping = piece.start > 0
+    held: list[bytes] = []  # a line whose end is yet to come
+    held_size = 0
+
+    for chunk in _without_split_crlf(chunks):
+        if skipping:
+            first_end = LINE_END.search(chunk)
+            skipped = first_end.end() if first_end else len(chunk)
+            chunk, offset, skipping = chunk[skipped:], offset + skipped, not first_end
+            if end is not None and offset >= end:
+                return
+        if held_size + len(chunk) > limit:
+            first_end = LINE_END.search(chunk)
+            if held_size + (first_end.start() if first_end else len(chunk)) > limit:
+                raise too_large(Block(name, offset, line, b"").where(0), limit)
+        whole = chunk.rfind(b"\n") + 1
+        whole = chunk.rfind(b"\r", whole) + 1 or whole
+        if whole:
+            data = b"".join((*held, memoryview(chunk)[:whole])) if held or whole < len(chunk) else chunk
+            if end is not None and offset + len(data) >= end:
+                last_end = LINE_END.search(data, end - offset - 1)
+                assert last_end
+                yield _block(name, offset, line, data[: last_end.end()], options)
+                return
+            yield _block(name, offset, line, data, options)
+            offset += len(data)
+            line = line and line + count_line_ends(data)
+            held, held_size = [], 0
+        if whole < len(chunk):
+            held.append(chunk[whole:])
+            held_size += len(chunk) - whole
+    if held:
+        yield _block(name, offset, line, b"".join(held), options)
+
+
+def too_large(where: str, limit: int, hint: str = "") -> InputError:
+    return InputError(
+        f"{where}: a record is larger than {format_size(limit)}{hint}; if it is meant to be, raise max_record_size"
+    )
+
+
+def _without_split_crlf(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """Holds back a chunk's last CR until the next byte shows whether it is half of a CRLF."""
+    held = b""
+    for chunk in chunks:
+        chunk, held = held + chunk, b""
+        if chunk.endswith(b"\r"):
+            chunk, held = chunk[:-1], b"\r"
+        yield chunk
+    if held:
+        yield held
+
+
+def _block(name: str, offset: int, line: int | None, data: bytes, options: ReadOptions) -> Block:
+    if offset == 0 and data.startswith(BOM_UTF8):
+        return Block(name, len(BOM_UTF8), line, data[len(BOM_UTF8) :])
+    return Block(name, offset, line, data)

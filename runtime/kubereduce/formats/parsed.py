@@ -1,0 +1,103 @@
+"""Records as a reader hands them over, and the batch that several such runs make."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from itertools import chain, repeat
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from msgspec import Struct
+
+from kubereduce.formats.options import ReadOptions
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_SAMPLE_LENGTH = 120
+
+
+class Place(NamedTuple):
+    offset: int
+    description: str
+
+
+class Reading(Struct, frozen=True):
+    """What every reader is told."""
+
+    options: ReadOptions
+    batch_bytes: int
+    columnar: bool
+    on_bad: Callable[[str], None]
+
+    def reject(self, where: str, cause: str, record: bytes) -> None:
+        record = record.rstrip(b"\r\n")
+        sample = repr(record[:_SAMPLE_LENGTH].decode(errors="replace")) + "..." * (len(record) > _SAMPLE_LENGTH)
+        self.on_bad(f"{where}: {cause}: {sample}")
+
+
+class Run(Struct):
+    """Consecutive records of one file, as Python values or as a frame."""
+
+    name: str
+    size: int  # bytes of input
+    shape: object  # runs share a batch only if their shapes are equal, so that they make one frame
+    records: list[Any] | pl.DataFrame
+    places: Callable[[], Iterable[Place]]  # of each record; slow, so asked only for `offsets` or after a fault
+    to_frame: Callable[[list[Any]], pl.DataFrame]
+    keys: list[Any] | None = None  # where the file holds its own
+
+
+class InputBatch:
+    """A batch of input pairs. It may span many small files."""
+
+    def __init__(self, runs: list[Run], offsets: bool) -> None:
+        self._runs = runs
+        self._lengths = [len(run.records) for run in runs]
+        self._offsets = offsets
+
+    def __len__(self) -> int:
+        return sum(self._lengths)
+
+    @cached_property
+    def keys(self) -> list[Any]:
+        return _joined([self._keys(run, length) for run, length in zip(self._runs, self._lengths, strict=True)])
+
+    @cached_property
+    def values(self) -> list[Any]:
+        return _joined([self._values(run) for run in self._runs])
+
+    def frame(self) -> pl.DataFrame:
+        import polars as pl
+
+        first = self._runs[0]
+        if first.keys is not None:
+            return first.to_frame([{"key": k, "value": v} for k, v in zip(self.keys, self.values, strict=True)])
+        if all(isinstance(run.records, list) for run in self._runs):
+            return first.to_frame(self.values)
+        frames = [run.to_frame(run.records) if isinstance(run.records, list) else run.records for run in self._runs]
+        return pl.concat(frames, how="vertical_relaxed")
+
+    def where(self, index: int) -> str:
+        for run, length in zip(self._runs, self._lengths, strict=True):
+            if index < length:
+                return list(run.places())[index].description
+            index -= length
+        return self._runs[-1].name
+
+    def _keys(self, run: Run, length: int) -> list[Any]:
+        if run.keys is not None:
+            return run.keys
+        if self._offsets:
+            return list(zip(repeat(run.name), (place.offset for place in run.places())))
+        return [run.name] * length
+
+    @staticmethod
+    def _values(run: Run) -> list[Any]:
+        if isinstance(run.records, list):
+            return run.records
+        return run.records.to_series().to_list() if run.shape == "text" else run.records.to_dicts()
+
+
+def _joined(lists: list[list[Any]]) -> list[Any]:
+    return lists[0] if len(lists) == 1 else list(chain.from_iterable(lists))

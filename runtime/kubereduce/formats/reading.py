@@ -1,0 +1,51 @@
+"""Reading a split as batches of pairs."""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+
+from kubereduce.batch import Batch
+from kubereduce.formats.options import ReadOptions
+from kubereduce.formats.parsed import InputBatch, Reading, Run
+from kubereduce.formats.source import Piece, Source, sources
+from kubereduce.formats.splits import Split
+from kubereduce.formats.text import read_text
+from kubereduce.storage import Storage
+
+Reader = Callable[[Source, Piece, Reading], Iterator[Run]]
+
+
+def read_split(
+    storage: Storage,
+    split: Split,
+    options: ReadOptions,
+    batch_bytes: int,
+    on_bad: Callable[[str], None],
+    columnar: bool = False,
+) -> Iterator[Batch]:
+    """The split's pairs in order, in batches of about `batch_bytes` of input. No batch is empty.
+
+    `on_bad` is told of each bad record, which is then skipped; it raises to stop the reading. `columnar` says that
+    the caller will ask for frames, so no Python objects are made. Either view works either way.
+    """
+    reading = Reading(options, batch_bytes, columnar, on_bad)
+    runs: list[Run] = []
+    size = 0
+    for piece, source in zip(split.pieces, sources(storage, split.pieces), strict=True):
+        for run in _reader(piece.file.format)(source, piece, reading):
+            if not len(run.records):
+                continue
+            if runs and run.shape != runs[0].shape:
+                yield InputBatch(runs, options.offsets)
+                runs, size = [], 0
+            runs.append(run)
+            size += run.size
+            if 4 * size >= 3 * batch_bytes:  # a block stops at a line's end, a little short of its size
+                yield InputBatch(runs, options.offsets)
+                runs, size = [], 0
+    if runs:
+        yield InputBatch(runs, options.offsets)
+
+
+@cache
+def _reader(format: str) -> Reader:
+    return {"text": read_text}[format]

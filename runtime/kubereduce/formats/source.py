@@ -1,0 +1,140 @@
+"""The bytes of an input file: fetched, decompressed, and in an encoding whose line ends are plain bytes."""
+
+import codecs
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from functools import cache
+from io import BytesIO
+from typing import Any
+
+from msgspec import Struct
+
+from kubereduce.errors import InputError
+from kubereduce.formats.compression import decompressing
+from kubereduce.formats.listing import InputFile
+from kubereduce.sizes import KIB
+from kubereduce.storage import Storage, is_remote
+
+_SMALL_FILE = 512 * KIB
+_FETCHES_AT_ONCE = 16
+_OVERRUN = 64 * KIB
+
+# Undecodable input becomes a byte that UTF-8 never holds, so it is found later as one bad record, with its line.
+codecs.register_error("kubereduce.mark", lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
+
+
+class Piece(Struct, frozen=True, gc=False):
+    """The records of a file that start in a range of its stored bytes."""
+
+    file: InputFile
+    start: int
+    end: int
+    layout: Any = None  # of a CSV file that was cut
+
+    @property
+    def is_whole(self) -> bool:
+        return self.start == 0 and self.end == self.file.size
+
+
+class Source:
+    """A file to read, at the version that was listed."""
+
+    __slots__ = ("_content", "_storage", "file")
+
+    def __init__(self, storage: Storage, file: InputFile, content: bytes | None = None) -> None:
+        self._storage = storage
+        self.file = file
+        self._content = content
+
+    def read(self, start: int, end: int) -> bytes:
+        """A range of the stored bytes."""
+        if self._content is not None:
+            return self._content[start:end]
+        try:
+            return self._storage.read(self.file.url, start, end, self.file.version) if start < end else b""
+        except FileNotFoundError:
+            raise self._vanished() from None
+
+    def chunks(self, size: int, start: int = 0, expected_end: int | None = None) -> Iterator[bytes]:
+        """The decompressed bytes from `start` to the file's end. Little past `expected_end` is fetched unasked."""
+        if self._content is not None and not self.file.compression and len(self._content) - start <= size:
+            return iter([self._content[start:]] if start < len(self._content) else [])
+        return self._stream(size, start, self.file.size if expected_end is None else expected_end)
+
+    def _stream(self, size: int, start: int, expected_end: int) -> Iterator[bytes]:
+        overrun = _OVERRUN
+        while start < self.file.size:
+            end = min(expected_end + overrun, self.file.size)
+            yield from self._range(size, start, end)
+            start, overrun = end, overrun * 8
+
+    def _range(self, size: int, start: int, end: int) -> Iterator[bytes]:
+        file = self.file
+        damage: tuple[type[Exception], ...] = ()
+        done = 0
+        with ExitStack() as stack:
+            try:
+                if self._content is None:
+                    stream = stack.enter_context(self._storage.open(file.url, start, end, file.version))
+                else:
+                    stream = BytesIO(self._content[start:end])
+                if file.compression:
+                    stream, damage = decompressing(stream, file.compression)
+                    stack.enter_context(stream)
+                while chunk := stream.read(size):
+                    done += len(chunk)
+                    yield chunk
+            except FileNotFoundError:
+                raise self._vanished() from None
+            except damage as error:
+                fault = (
+                    "is truncated" if isinstance(error, EOFError) else f"is damaged or not a .{file.compression} file"
+                )
+                raise InputError(f"{file.name} {fault} (after {done} decompressed bytes): {error}") from None
+
+    def _vanished(self) -> InputError:
+        return InputError(f"{self.file.name} was deleted while the job was running")
+
+
+def sources(storage: Storage, pieces: Sequence[Piece]) -> Iterator[Source]:
+    """A source for each piece. Small files come whole, and from S3 several at a time, ahead of their turn."""
+
+    def fetch(piece: Piece) -> Source:
+        source = Source(storage, piece.file)
+        if piece.file.size > _SMALL_FILE:
+            return source
+        return Source(storage, piece.file, source.read(0, piece.file.size))
+
+    if len(pieces) == 1 or not any(is_remote(piece.file.url) for piece in pieces):
+        yield from map(fetch, pieces)
+        return
+
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+    with ThreadPoolExecutor(_FETCHES_AT_ONCE) as pool:
+        ahead: deque[Future[Source]] = deque()
+        for piece in pieces:
+            ahead.append(pool.submit(fetch, piece))
+            if len(ahead) > 2 * _FETCHES_AT_ONCE:
+                yield ahead.popleft().result()
+        while ahead:
+            yield ahead.popleft().result()
+
+
+@cache
+def is_line_addressable(encoding: str) -> bool:
+    """Whether every byte below 128 is that ASCII character, wherever it stands. Only then can a file be cut."""
+    return encoding in ("utf-8", "ascii") or encoding.startswith(("iso8859-", "cp125", "koi8-", "mac-roman"))
+
+
+def as_utf8(chunks: Iterator[bytes], encoding: str, name: str) -> Iterator[bytes]:
+    decoder = codecs.getincrementaldecoder(encoding)("kubereduce.mark")
+    try:
+        for chunk in chunks:
+            if text := decoder.decode(chunk):
+                yield text.encode("utf-8", "surrogateescape")
+        if text := decoder.decode(b"", final=True):
+            yield text.encode("utf-8", "surrogateescape")
+    except UnicodeError as error:
+        raise InputError(f"{name} is not {encoding} ({error}): set encoding to the file's own") from None

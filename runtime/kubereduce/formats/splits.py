@@ -1,0 +1,85 @@
+"""Dividing the input into splits of even size: large files are cut, and small neighbours are packed together."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby, pairwise
+from typing import Any
+
+from msgspec import Struct
+
+from kubereduce.formats.listing import InputFile
+from kubereduce.formats.options import ReadOptions
+from kubereduce.formats.source import Piece, is_line_addressable
+from kubereduce.storage import Storage
+
+OnWorkers = Callable[[Callable[[Storage, Any], Any], list[Any]], list[Any]]
+
+
+class Split(Struct, frozen=True):
+    """One task's input. The splits of a plan, read in order, give each record once, in order."""
+
+    pieces: tuple[Piece, ...]
+    rule: int | None = None
+
+    @property
+    def size(self) -> int:
+        """Stored bytes."""
+        return sum(piece.end - piece.start for piece in self.pieces)
+
+    def describe(self) -> str:
+        first = self.pieces[0]
+        name = first.file.name if first.is_whole else f"{first.file.name}, bytes {first.start}-{first.end}"
+        others = len(self.pieces) - 1
+        return f"{name} and {others} more file{'s' * (others > 1)}" if others else name
+
+
+def plan_splits(
+    storage: Storage,
+    files: Sequence[InputFile],
+    options: ReadOptions,
+    split_size: int,
+    rule_of: Callable[[str], int | None],
+    on_workers: OnWorkers,
+) -> list[Split]:
+    """Splits of about `split_size` decompressed bytes. Files of different locality rules never share one."""
+    splits = [
+        Split(tuple(pieces), rule)
+        for rule, neighbours in groupby(files, lambda file: rule_of(file.url))
+        for pieces in _divide(list(neighbours), options, split_size)
+    ]
+    return splits
+
+
+def _divide(files: list[InputFile], options: ReadOptions, split_size: int) -> Iterator[list[Piece]]:
+    """Lays the files end to end and cuts at equal steps, or at the nearest file's edge where that is close or forced."""
+    total = sum(map(_weight, files))
+    count = -(-total // split_size)
+    slack = total // count // 16 if count else 0
+
+    def split_at(position: int) -> int:
+        return position * count // total
+
+    pieces: list[tuple[int, Piece]] = []
+    position = 0
+    for file in files:
+        weight = _weight(file)
+        edges = [0, weight]
+        if weight > 2 * slack and file.size and _can_cut(file, options):
+            crossed = range(split_at(position + slack) + 1, split_at(position + weight - slack - 1) + 1)
+            edges[1:1] = [-(-index * total // count) - position for index in crossed]
+        for start, end in pairwise(edges):
+            piece = Piece(file, start // file.expansion, min(end // file.expansion, file.size))
+            if piece.start < piece.end or not file.size:
+                pieces.append((split_at(position + (start + end) // 2), piece))
+        position += weight
+    for _, members in groupby(pieces, lambda member: member[0]):
+        yield [piece for _, piece in members]
+
+
+def _weight(file: InputFile) -> int:
+    return file.size * file.expansion or 1
+
+
+def _can_cut(file: InputFile, options: ReadOptions) -> bool:
+    if file.compression or file.format in ("files", "csv"):
+        return False
+    return file.format == "parquet" or is_line_addressable(options.encoding)
