@@ -1,0 +1,12 @@
+"""Local files and S3 behind one interface.
+
+A location is a string: an absolute local path, or `s3://bucket/key`. On either side a file appears whole or not at
+all, a read can be pinned to the version that was listed, and a failure is one sentence that holds no secret.
+"""
+
+from kubereduce.storage.facade import Storage
+from kubereduce.storage.model import Entry, StorageConfig
+from kubereduce.storage.threads import concurrently
+from kubereduce.storage.urls import absolute, is_remote, join, parent
+
+__all__ = ["Entry", "Storage", "StorageConfig", "absolute", "concurrently", "is_remote", "join", "parent"]

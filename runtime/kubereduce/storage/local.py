@@ -1,0 +1,265 @@
+"""Files on a local or mounted disk. A file is written under a hidden name and renamed, so it appears whole."""
+
+from __future__ import annotations
+
+import errno
+import fcntl
+import io
+import os
+import stat
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, BinaryIO
+
+from kubereduce.errors import InputError, StorageError
+from kubereduce.storage.model import Entry, changed
+
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer, WriteableBuffer
+
+BUFFER_BYTES = 256 << 10
+LOCK_SECONDS = 30
+
+_ABSENT = (FileNotFoundError, NotADirectoryError)
+_NO_HARD_LINKS = {errno.EPERM, errno.EOPNOTSUPP, errno.ENOSYS, errno.EXDEV}
+
+
+class LocalStore:
+    def stat(self, path: str) -> Entry | None:
+        try:
+            status = os.stat(path)
+        except _ABSENT:
+            return None
+        except OSError as error:
+            raise _failure("read", path, error) from None
+        if stat.S_ISDIR(status.st_mode):
+            return None
+        if not stat.S_ISREG(status.st_mode):
+            raise InputError(f"{path} is a pipe or a device, which cannot be read twice: save it to a file first")
+        return Entry(path, status.st_size, _version(status))
+
+    def list(self, folder: str, skip: Callable[[str], bool] | None) -> Iterator[Entry]:
+        return _walk(folder, skip, frozenset())
+
+    def read(self, path: str, start: int, end: int | None, version: str | None) -> bytes:
+        # Bare system calls: file objects would double the cost of reading many small files.
+        descriptor = _open_for_reading(path, version)
+        try:
+            status = os.fstat(descriptor)
+            end = status.st_size if end is None else min(end, status.st_size)
+            chunks = []
+            while start < end and (chunk := os.pread(descriptor, end - start, start)):
+                chunks.append(chunk)
+                start += len(chunk)
+            if version is not None and _version(os.fstat(descriptor)) != version:
+                raise changed(path)
+            return b"".join(chunks)
+        except OSError as error:
+            raise _failure("read", path, error) from None
+        finally:
+            os.close(descriptor)
+
+    def open(self, path: str, start: int, end: int | None, version: str | None) -> BinaryIO:
+        return io.BufferedReader(_Reader(_open_for_reading(path, version), path, start, end, version), BUFFER_BYTES)
+
+    @contextmanager
+    def create(self, path: str) -> Iterator[BinaryIO]:
+        with _draft(path) as draft:
+            with io.BufferedWriter(_Writer(draft, path), BUFFER_BYTES) as target:
+                yield target
+            with _reported("write", path):
+                os.replace(draft, path)
+
+    def put_new(self, path: str, data: bytes) -> bool:
+        with _draft(path) as draft, _reported("write", path):
+            _write(draft, data)
+            try:
+                if not _link(draft, path):
+                    _write(path, data)
+            except FileExistsError:
+                return False
+            return True
+
+    def swap(self, path: str, old: bytes, new: bytes) -> bool:
+        with _draft(path) as draft, _reported("write", path):
+            _write(draft, new)
+            try:
+                with open(path, "r+b") as current:
+                    _lock(current, path)
+                    # A rival that held the lock before us has put another file under this name.
+                    if not os.path.samestat(os.fstat(current.fileno()), os.stat(path)) or current.read() != old:
+                        return False
+                    os.replace(draft, path)
+            except FileNotFoundError:
+                return False
+            return True
+
+    def copy(self, source: str, target: str, size: int) -> None:
+        if not os.path.exists(source):
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), source)
+        with _reported("write", target):
+            os.makedirs(os.path.dirname(target), exist_ok=True)
+            if not _link(source, target):
+                import shutil
+
+                shutil.copyfile(source, target)
+
+    def delete(self, paths: Sequence[str]) -> None:
+        for path in paths:
+            with _reported("remove", path), suppress(*_ABSENT):
+                os.unlink(path)
+
+    def delete_tree(self, folder: str) -> None:
+        """Links are removed, not followed. Another process may be removing the same tree."""
+        with _reported("remove", folder), suppress(*_ABSENT):
+            if os.path.islink(folder):
+                os.unlink(folder)
+                return
+            with os.scandir(folder) as scan:
+                children = tuple(scan)
+            for child in children:
+                if child.is_dir(follow_symlinks=False):
+                    self.delete_tree(child.path)
+                else:
+                    self.delete([child.path])
+            os.rmdir(folder)
+
+    def abort_uploads(self, folder: str) -> None:
+        """A killed local writer leaves an ordinary hidden file, which `delete_tree` removes."""
+
+
+class _Reader(io.RawIOBase):
+    """A range of a file, checked after every read because a file can be rewritten in place."""
+
+    def __init__(self, descriptor: int, path: str, start: int, end: int | None, version: str | None) -> None:
+        self._descriptor, self._path, self._position = descriptor, path, start
+        status = os.fstat(descriptor)
+        self._end = status.st_size if end is None else end
+        self._version = version or _version(status)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: WriteableBuffer) -> int:
+        view = memoryview(buffer)[: max(self._end - self._position, 0)]
+        with _reported("read", self._path):
+            count = os.preadv(self._descriptor, [view], self._position) if view else 0
+            if _version(os.fstat(self._descriptor)) != self._version:
+                raise changed(self._path)
+        self._position += count
+        return count
+
+    def close(self) -> None:
+        if not self.closed:
+            os.close(self._descriptor)
+        super().close()
+
+
+class _Writer(io.FileIO):
+    """Reports a full disk at the write itself, so that an OSError of the caller's own is never taken for one."""
+
+    def __init__(self, draft: str, path: str) -> None:
+        self._path = path
+        with _reported("write", path):
+            super().__init__(draft, "x")
+
+    def write(self, data: ReadableBuffer) -> int:
+        with _reported("write", self._path):
+            return super().write(data)
+
+
+def _walk(folder: str, skip: Callable[[str], bool] | None, above: frozenset[tuple[int, int]]) -> Iterator[Entry]:
+    try:
+        status = os.stat(folder)
+        with os.scandir(folder) as scan:
+            children = [child for child in scan if not (skip and skip(child.name))]
+        # The slash makes this the order of whole paths, as on S3.
+        children.sort(key=lambda child: child.name + "/" if child.is_dir() else child.name)
+    except _ABSENT:
+        return
+    except OSError as error:
+        raise _failure("list", folder, error) from None
+    identity = (status.st_dev, status.st_ino)
+    if identity in above:
+        raise InputError(f"{folder} is a link to a folder that holds it, so its files would be read endlessly")
+    for child in children:
+        if child.is_dir():
+            yield from _walk(child.path, skip, above | {identity})
+            continue
+        try:
+            status = child.stat()
+        except _ABSENT:
+            if child.is_symlink() and not child.name.startswith("."):
+                raise InputError(f"{child.path} is a link to a file that does not exist") from None
+            continue
+        except OSError as error:
+            raise _failure("read", child.path, error) from None
+        if stat.S_ISREG(status.st_mode):
+            yield Entry(child.path, status.st_size, _version(status))
+
+
+def _version(status: os.stat_result) -> str:
+    return f"{status.st_mtime_ns}-{status.st_size}-{status.st_ino}"
+
+
+def _open_for_reading(path: str, version: str | None) -> int:
+    try:
+        return os.open(path, os.O_RDONLY)
+    except _ABSENT:
+        if version is not None:
+            raise changed(path) from None
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path) from None
+    except OSError as error:
+        raise _failure("read", path, error) from None
+
+
+@contextmanager
+def _draft(path: str) -> Iterator[str]:
+    """A hidden name beside `path`, which is gone afterwards."""
+    folder = os.path.dirname(path)
+    with _reported("write", path):
+        os.makedirs(folder, exist_ok=True)
+    draft = f"{folder}/.kubereduce-{os.urandom(6).hex()}.draft"
+    try:
+        yield draft
+    finally:
+        with suppress(OSError):
+            os.unlink(draft)
+
+
+def _write(path: str, data: bytes) -> None:
+    with open(path, "xb") as target:
+        target.write(data)
+
+
+def _link(source: str, target: str) -> bool:
+    """False on a file system without hard links, such as exFAT."""
+    try:
+        os.link(source, target)
+    except OSError as error:
+        if error.errno not in _NO_HARD_LINKS:
+            raise
+        return False
+    return True
+
+
+def _lock(file: BinaryIO, path: str) -> None:
+    deadline = time.monotonic() + LOCK_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(BlockingIOError):
+            return fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        time.sleep(0.005)
+    raise StorageError(f"cannot write {path}: another process has kept it locked for {LOCK_SECONDS} seconds")
+
+
+@contextmanager
+def _reported(action: str, path: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise _failure(action, path, error) from None
+
+
+def _failure(action: str, path: str, error: OSError) -> StorageError:
+    return StorageError(f"cannot {action} {path}: {error.strerror or error}")

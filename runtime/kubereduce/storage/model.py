@@ -1,0 +1,25 @@
+"""What local and S3 storage have in common."""
+
+from msgspec import Struct
+
+from kubereduce.errors import InputError
+
+
+class StorageConfig(Struct, frozen=True):
+    """How to reach S3. It holds no secret: credentials come from the AWS default chain."""
+
+    endpoint: str | None = None
+    region: str | None = None
+    ca_bundle: str | None = None  # PEM text.
+
+
+class Entry(Struct, frozen=True, gc=False):
+    """A file or object as it stood when it was listed."""
+
+    url: str
+    size: int
+    version: str  # An ETag, or modification time, size and inode.
+
+
+def changed(url: str) -> InputError:
+    return InputError(f"{url} was changed or removed while the job was running")
