@@ -1,0 +1,82 @@
+"""Frozen copies of a program's values, so that an operation may mutate its arguments without harming the job.
+
+Taking a snapshot stops as soon as the value proves too large, so its cost does not grow with the value.
+"""
+
+import io
+import pickle
+from collections.abc import Iterable
+from dataclasses import dataclass
+from types import FunctionType
+from typing import Any
+
+_BYTES_PER_OBJECT = 64
+
+
+class _TooLarge(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    data: bytes
+    code: tuple[Any, ...]  # Classes and functions, kept by reference: a program's own may not be importable.
+
+    def restore(self) -> Any:
+        return _Reader(self).load()
+
+
+def take_snapshots(values: Iterable[Any], max_bytes: int) -> list[Snapshot]:
+    """Snapshots of the leading values that fit in `max_bytes` together. None is skipped, so they stay neighbours."""
+    snapshots = []
+    for value in values:
+        buffer = _BoundedBuffer(max_bytes)
+        writer = _Writer(buffer)
+        try:
+            writer.dump(value)
+        except Exception:  # Too large, or not picklable. The engine reports the second if it matters.
+            break
+        snapshots.append(Snapshot(buffer.getvalue(), tuple(writer.code)))
+        max_bytes = buffer.room
+    return snapshots
+
+
+class _BoundedBuffer(io.BytesIO):
+    def __init__(self, room: int) -> None:
+        super().__init__()
+        self.room = room
+
+    def spend(self, size: int) -> None:
+        self.room -= size
+        if self.room < 0:
+            raise _TooLarge
+
+    def write(self, data: Any) -> int:
+        self.spend(memoryview(data).nbytes)
+        return super().write(data)
+
+
+class _Writer(pickle.Pickler):
+    def __init__(self, buffer: _BoundedBuffer) -> None:
+        super().__init__(buffer, protocol=5)
+        self.buffer = buffer
+        self.code: list[Any] = []
+
+    def persistent_id(self, obj: Any) -> int | None:
+        # Pickle writes only every 64 KiB, which is too late to notice a long list of small items.
+        self.buffer.spend(_BYTES_PER_OBJECT)
+        if isinstance(obj, str) and len(obj) > self.buffer.room:
+            raise _TooLarge
+        if isinstance(obj, type | FunctionType):
+            self.code.append(obj)
+            return len(self.code) - 1
+        return None
+
+
+class _Reader(pickle.Unpickler):
+    def __init__(self, snapshot: Snapshot) -> None:
+        super().__init__(io.BytesIO(snapshot.data))
+        self.code = snapshot.code
+
+    def persistent_load(self, pid: int) -> Any:
+        return self.code[pid]
