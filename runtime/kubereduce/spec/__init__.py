@@ -1,0 +1,62 @@
+"""The MapReduceJob and ScheduledMapReduceJob resources as types. `python -m kubereduce.spec` generates the CRDs."""
+
+from kubereduce.spec.base import (
+    API_VERSION,
+    GROUP,
+    JOB_LABEL,
+    MAIN_CONTAINER,
+    ROLE_LABEL,
+    SCHEDULE_LABEL,
+    UID_LABEL,
+    VERSION,
+)
+from kubereduce.spec.job import (
+    ConfigMapKey,
+    InputSpec,
+    JobSpec,
+    LocalityRule,
+    LocalitySpec,
+    OutputSpec,
+    ProgramSpec,
+    StorageSpec,
+    StreamingSpec,
+    rule_of,
+    scratch_path,
+)
+from kubereduce.spec.pods import CoordinatorSpec, PodTemplate, ReduceSpec, Resources, WorkerSpec
+from kubereduce.spec.resources import MapReduceJob, Metadata, ScheduledMapReduceJob, load_manifest, shorten, to_manifest
+from kubereduce.spec.status import JobStatus
+
+__all__ = [
+    "API_VERSION",
+    "GROUP",
+    "JOB_LABEL",
+    "MAIN_CONTAINER",
+    "ROLE_LABEL",
+    "SCHEDULE_LABEL",
+    "UID_LABEL",
+    "VERSION",
+    "ConfigMapKey",
+    "CoordinatorSpec",
+    "InputSpec",
+    "JobSpec",
+    "JobStatus",
+    "LocalityRule",
+    "LocalitySpec",
+    "MapReduceJob",
+    "Metadata",
+    "OutputSpec",
+    "PodTemplate",
+    "ProgramSpec",
+    "ReduceSpec",
+    "Resources",
+    "ScheduledMapReduceJob",
+    "StorageSpec",
+    "StreamingSpec",
+    "WorkerSpec",
+    "load_manifest",
+    "rule_of",
+    "scratch_path",
+    "shorten",
+    "to_manifest",
+]

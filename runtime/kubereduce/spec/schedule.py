@@ -1,0 +1,60 @@
+"""The spec and status of a ScheduledMapReduceJob, which has CronJob's fields and their meanings."""
+
+from datetime import datetime
+from typing import Annotated, ClassVar, Literal
+
+from msgspec import Meta
+
+from kubereduce.spec.base import Check, Count, Name, Record, Section
+from kubereduce.spec.job import JobSpec
+from kubereduce.spec.pods import TemplateMetadata
+
+
+class JobTemplate(Section, frozen=True):
+    spec: JobSpec
+    """The job. In its paths, locality prefixes and params, `{scheduledTime}` stands for the time of the run."""
+    metadata: TemplateMetadata = TemplateMetadata()
+    """Labels and annotations for the jobs."""
+
+
+class ScheduleSpec(Section, frozen=True):
+    schedule: Annotated[str, Meta(max_length=256)]
+    """When to run, in cron's five fields, or as @hourly, @daily, @weekly, @monthly or @yearly."""
+    job_template: JobTemplate
+    """The job to create each time. A change applies to later runs."""
+    time_zone: Name = "UTC"
+    """The time zone of the schedule and of `{scheduledTime}`, such as `Europe/Paris`."""
+    concurrency_policy: Literal["Allow", "Forbid", "Replace"] = "Allow"
+    """If an earlier run has not finished: run beside it, wait for it, or delete it."""
+    starting_deadline_seconds: Count | None = None
+    """Skip a run that cannot start within this long of its time. Of several missed runs, only the last starts."""
+    suspend: bool = False
+    """Start no more runs. Those that have started go on."""
+    successful_jobs_history_limit: Count = 3
+    """How many succeeded jobs to keep."""
+    failed_jobs_history_limit: Count = 1
+    """How many failed jobs to keep."""
+
+    checks: ClassVar = (
+        Check(
+            "self.schedule.matches('^(@(hourly|daily|midnight|weekly|monthly|yearly|annually)"
+            "|[-0-9*?,/]+( +[-0-9A-Za-z*?,/]+){4})$')",
+            "write schedule as five cron fields, such as '30 2 * * *', or as @hourly, @daily, @weekly, @monthly or "
+            "@yearly; a time zone goes in timeZone",
+        ),
+    )
+
+
+class ScheduleStatus(Record, frozen=True):
+    active: list[str] = []
+    """The names of the jobs that have not finished."""
+    last_schedule_time: datetime | None = None
+    """The scheduled time of the last run that was started."""
+    last_successful_time: datetime | None = None
+    """When a run last succeeded."""
+    next_schedule_time: datetime | None = None
+    """When the next run is due."""
+    message: str = ""
+    """Why a run that is due has not started."""
+    observed_generation: int = 0
+    """The generation of the spec that this status reflects."""

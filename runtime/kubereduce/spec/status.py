@@ -1,0 +1,141 @@
+"""The status of a MapReduceJob. It also holds all that a restarted operator must remember about the job."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from kubereduce.spec.base import Record
+from kubereduce.spec.job import StorageSpec
+
+JobPhase = Literal["Pending", "Mapping", "Reducing", "Suspended", "Succeeded", "Failed"]
+
+
+class Condition(Record, frozen=True):
+    type: str
+    """What the condition is about."""
+    status: Literal["True", "False"]
+    """Whether it holds."""
+    reason: str
+    """Why, in one word."""
+    message: str
+    """Why, in a sentence."""
+    last_transition_time: datetime
+    """When its status last changed."""
+
+
+class TaskCounts(Record, frozen=True, omit_defaults=False):
+    total: int = 0
+    """Tasks in the current round."""
+    done: int = 0
+    """Those that have finished."""
+    running: int = 0
+    """Those that are running."""
+    failed: int = 0
+    """Failed attempts."""
+    pods: int = 0
+    """Running pods."""
+    progress: str = "0/0"
+    """`done/total`, for `kubectl get`."""
+
+
+class FailureStatus(Record, frozen=True):
+    reason: str
+    """The kind of failure, such as Exception or OutOfMemory."""
+    message: str
+    """What went wrong, with the file and position where there is one."""
+    task: str = ""
+    """The task that failed."""
+    attempt: int = 0
+    """Which of its attempts this was."""
+    worker: str = ""
+    """The pod that it ran in."""
+    traceback: str = ""
+    """The program's own frames, or the end of a crashed coordinator's log."""
+    split: str = ""
+    """The argument of `kubereduce run --split` that repeats this task's input alone."""
+
+
+class LocalityStatus(Record, frozen=True, omit_defaults=False):
+    ruled_bytes: int
+    """Input read so far that a locality rule covers."""
+    local_bytes: int
+    """The part of it that was read on a node that its rule selects."""
+    percent: int
+    """That part as a percentage, rounded down."""
+
+
+class Waiting(Record, frozen=True):
+    reason: str
+    """What stops the job, such as Unschedulable, ImagePullBackOff or QuotaExceeded."""
+    message: str
+    """What Kubernetes said."""
+    since: datetime | None = None
+    """When pendingTimeoutSeconds began to run. It is unset for a wait that has no limit."""
+
+
+class Resolved(Record, frozen=True):
+    image: str
+    """The image of all the job's pods."""
+    storage: StorageSpec
+    """spec.storage with the chart's defaults and the scratch path filled in."""
+
+
+class PodLedger(Record, frozen=True):
+    coordinator: str = ""
+    """The name of the current coordinator pod."""
+    incarnation: int = 0
+    """How many coordinators have been created."""
+    workers: int = 0
+    """The number in the name of the newest map or reduce pod."""
+    crashes: int = 0
+    """Coordinator crashes since a task last finished."""
+    tasks_done: int = 0
+    """Finished tasks, over all rounds."""
+    memory: dict[str, int] = {}
+    """The bytes that map or reduce pods get, once an out-of-memory kill has raised that."""
+
+
+class JobStatus(Record, frozen=True):
+    phase: JobPhase | None = None
+    """Where the job is. Succeeded and Failed are final."""
+    message: str = ""
+    """One line on what the job is doing, why it waits or why it failed."""
+    conditions: list[Condition] = []
+    """Complete, Failed, Suspended, and Finished, which is true on either outcome."""
+    observed_generation: int = 0
+    """The generation of the spec that this status reflects."""
+    start_time: datetime | None = None
+    """When the job started or was last resumed."""
+    completion_time: datetime | None = None
+    """When it succeeded or failed."""
+    duration: str = ""
+    """The time between the two, for `kubectl get`."""
+    round: int = 0
+    """The current round of map and reduce."""
+    map: TaskCounts | None = None
+    """The round's map tasks."""
+    reduce: TaskCounts | None = None
+    """The round's reduce tasks."""
+    counters: dict[str, int | float] = {}
+    """The counters of winning attempts, as many as fit in 6 KB."""
+    result: Any = None
+    """What `main` returned, if that fits in 6 KB of JSON."""
+    omitted: list[str] = []
+    """The fields that were too big to show whole. `final.json` in the job's scratch folder has them."""
+    warnings: list[str] = []
+    """Broken algebraic laws and skipped records."""
+    failures: list[FailureStatus] = []
+    """The last few failed attempts."""
+    error: FailureStatus | None = None
+    """Why the job failed."""
+    waiting: Waiting | None = None
+    """Set while the job cannot progress for want of a pod."""
+    locality: LocalityStatus | None = None
+    """How much input was read near where it is stored."""
+    resolved: Resolved | None = None
+    """Defaults as they stood when the job started, so that an upgrade does not change a running job."""
+    pods: PodLedger = PodLedger()
+    """The operator's account of the job's pods."""
+
+    @property
+    def finished(self) -> bool:
+        return self.phase in ("Succeeded", "Failed")
