@@ -28,7 +28,7 @@ class Effort:
 
 
 CHEAP = Effort(
-    groups=3, values=12, sample_bytes=64 << 10, longest_run=3, runs=4, cpu_seconds=0.02, seconds=1, ordered=False
+    groups=2, values=12, sample_bytes=64 << 10, longest_run=3, runs=3, cpu_seconds=0.02, seconds=1, ordered=False
 )
 THOROUGH = Effort(
     groups=50, values=200, sample_bytes=16 << 20, longest_run=8, runs=200, cpu_seconds=10, seconds=30, ordered=True
@@ -113,8 +113,8 @@ class Search:
         for law, sample in samples:
             if law.shortest_run <= length <= law.longest_run:
                 runs = dict.fromkeys(tuple(sample[start : start + length]) for start in range(len(sample) - length + 1))
-                smallest_first = sorted(runs, key=lambda run: sum(len(snapshot.data) for snapshot in run))
-                yield from ((law, run) for run in smallest_first[: max(1, self.effort.runs // len(samples))])
+                chosen = sorted(runs, key=_promise)[: max(1, self.effort.runs // len(samples))]
+                yield from ((law, run) for run in chosen)
 
     def _try(self, law: Law, run: Sequence[Snapshot]) -> Counterexample | None:
         try:
@@ -149,6 +149,11 @@ class Search:
             if time.monotonic() > self._deadline:
                 break
         return f"gives {show(actual)}"
+
+
+def _promise(run: Sequence[Snapshot]) -> tuple[int, int]:
+    """Varied runs come first, since equal values hide most faults, and then small ones."""
+    return -len(set(run)), sum(len(snapshot.data) for snapshot in run)
 
 
 @contextmanager

@@ -21,4 +21,4 @@ def count_words(lines: Iterable[tuple[str, str]]) -> Iterator[tuple[str, int]]:
 
 
 def main(job: kr.Job) -> None:
-    job.read().map_partitions(count_words).reduce_by_key(add).write()
+    job.read(format="text").map_partitions(count_words).reduce_by_key(add).write()

@@ -1,0 +1,119 @@
+"""Jobs whose mapper, combiner and reducer are shell commands that speak Hadoop Streaming's protocol.
+
+A line's key is its first `key_fields` tab-separated fields, or the whole line if it has no more. Lines travel as
+`(key, rest)`, where `rest` keeps its leading tab, so a reducer reads exactly the lines that the mappers wrote.
+"""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
+from typing import TYPE_CHECKING
+
+from kubereduce.streaming.commands import pipe_lines
+from kubereduce.errors import ProgramError, UsageError
+
+if TYPE_CHECKING:
+    from kubereduce import Job
+
+Line = tuple[str, str]
+
+_COMBINER_BYTES = 16 << 20  # Sorted in memory for each run of the combiner.
+_BYTES_PER_LINE = 160  # What a tuple of two strings costs beside its text.
+_key_of, _value_of = itemgetter(0), itemgetter(1)
+
+
+@dataclass(frozen=True)
+class Streaming:
+    """A program for `kr.run`. Without a reducer the job is map-only, and keeps the order of its input."""
+
+    mapper: str
+    reducer: str | None = None
+    combiner: str | None = None
+    key_fields: int = 1
+    partition_fields: int | None = None  # Lines that agree in this many fields meet in one reducer. Default: the key.
+
+    def __post_init__(self) -> None:
+        for role, command in (("mapper", self.mapper), ("reducer", self.reducer), ("combiner", self.combiner)):
+            if command is not None and not command.strip():
+                raise UsageError(f"The streaming {role} is empty. To pass lines through, use `cat`.")
+        if self.combiner and not self.reducer:
+            raise UsageError("A streaming combiner needs a reducer.")
+        if self.key_fields < 1:
+            raise UsageError(f"A key needs at least 1 field, not {self.key_fields}.")
+        if self.partition_fields is not None and not 1 <= self.partition_fields <= self.key_fields:
+            raise UsageError(
+                f"The partition fields ({self.partition_fields}) must be from 1 to the key fields ({self.key_fields})."
+            )
+
+    def __call__(self, job: Job) -> None:
+        lines = job.read(format="text", offsets=False).map_partitions(self._map)
+        if self.combiner:
+            lines = lines.map_partitions(self._combine)
+        if self.reducer:
+            partitioner = self._partition if self.partition_fields else None
+            lines = lines.map_reduce(None, None, partitioner=partitioner).map_partitions(self._reduce)
+        else:
+            lines = lines.map_partitions(_as_pairs)
+        lines.write(format=job.output_format or "text")
+
+    def _map(self, records: Iterable[tuple[str, str]]) -> Iterator[Line]:
+        # A task may hold several small files, and each needs its own name in the environment.
+        for path, lines in groupby(records, key=_key_of):
+            settings = {"mapreduce_map_input_file": path, "map_input_file": path, "mapreduce_task_ismap": "true"}
+            with closing(pipe_lines(self.mapper, map(_value_of, lines), settings)) as output:
+                for chunk in output:
+                    yield from _split(chunk, self.key_fields)
+
+    def _combine(self, lines: Iterable[Line]) -> Iterator[Line]:
+        assert self.combiner
+        for run in _sorted_runs(lines):
+            keys = set(map(_key_of, run))
+            with closing(pipe_lines(self.combiner, map("".join, run), {"mapreduce_task_ismap": "true"})) as output:
+                for chunk in output:
+                    combined = _split(chunk, self.key_fields)
+                    if strangers := set(map(_key_of, combined)) - keys:
+                        raise ProgramError(
+                            f"A combiner may not change its key, but `{self.combiner}` wrote {min(strangers)[:80]!r}."
+                        )
+                    yield from combined
+
+    def _partition(self, key: str, partitions: int) -> int:
+        assert self.partition_fields
+        prefix = "\t".join(key.split("\t")[: self.partition_fields])
+        return zlib.crc32(prefix.encode()) % partitions
+
+    def _reduce(self, lines: Iterable[Line]) -> Iterator[tuple[str, str | None]]:
+        assert self.reducer
+        with closing(pipe_lines(self.reducer, map("".join, lines), {"mapreduce_task_ismap": "false"})) as output:
+            for chunk in output:
+                yield from _as_pairs(_split(chunk, 1))
+
+
+def _split(lines: list[str], key_fields: int) -> list[Line]:
+    if key_fields == 1:
+        keys = [line.partition("\t")[0] for line in lines]
+    else:
+        keys = ["\t".join(line.split("\t", key_fields)[:key_fields]) for line in lines]
+    return [(key, line[len(key) :]) for key, line in zip(keys, lines, strict=True)]
+
+
+def _as_pairs(lines: Iterable[Line]) -> Iterator[tuple[str, str | None]]:
+    return ((key, rest[1:] if rest else None) for key, rest in lines)
+
+
+def _sorted_runs(lines: Iterable[Line]) -> Iterator[list[Line]]:
+    run: list[Line] = []
+    size = 0
+    for line in lines:
+        run.append(line)
+        size += len(line[0]) + len(line[1]) + _BYTES_PER_LINE
+        if size >= _COMBINER_BYTES:
+            yield sorted(run, key=_key_of)
+            run, size = [], 0
+    if run:
+        yield sorted(run, key=_key_of)
