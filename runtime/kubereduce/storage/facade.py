@@ -29,6 +29,7 @@ class Storage:
     def __init__(self, config: StorageConfig = _AMBIENT, known_reachable: bool = False) -> None:
         self.config = config
         self._known_reachable = known_reachable
+        self._probed = False
         self._local = LocalStore()
         self._s3: S3Store | None = None
 
@@ -80,6 +81,10 @@ class Storage:
         """Give a finished file a second name in the same store. No data passes through this process."""
         self._store(source).copy(source, target, size)
 
+    def sync(self, urls: Iterable[str]) -> None:
+        """Make files outlast a power cut. Objects do already."""
+        concurrently(self._local.sync, [url for url in urls if not is_remote(url)])
+
     def delete(self, urls: Iterable[str]) -> None:
         """Remove files. Absent ones count as removed."""
         urls = tuple(urls)
@@ -96,7 +101,7 @@ class Storage:
 
     def require_conditional_put(self, folder_url: str) -> None:
         """Refuse a store that would let two writers both win, since commits and fencing rest on that."""
-        if not is_remote(folder_url):
+        if not is_remote(folder_url) or self._probed:
             return
         store = self._s3_store()
         probe = join(folder_url, f"_probe-{os.urandom(6).hex()}")
@@ -108,6 +113,7 @@ class Storage:
                 f"the store that holds {folder_url} ignores conditional PUT, so output cannot be committed safely: "
                 "use AWS S3, MinIO from 2025 or later, or another store that honours If-None-Match and If-Match"
             )
+        self._probed = True
 
     def _store(self, url: str) -> LocalStore | S3Store:
         return self._s3_store() if is_remote(url) else self._local

@@ -6,6 +6,7 @@ import errno
 import fcntl
 import io
 import os
+import shutil
 import stat
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -13,13 +14,14 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, BinaryIO
 
 from kubereduce.errors import InputError, StorageError
-from kubereduce.storage.model import Entry, changed
+from kubereduce.storage.model import Entry, changed, not_found
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer, WriteableBuffer
 
 BUFFER_BYTES = 256 << 10
 LOCK_SECONDS = 30
+DRAFT = ".kubereduce-draft-"
 
 _ABSENT = (FileNotFoundError, NotADirectoryError)
 _NO_HARD_LINKS = {errno.EPERM, errno.EOPNOTSUPP, errno.ENOSYS, errno.EXDEV}
@@ -96,14 +98,15 @@ class LocalStore:
             return True
 
     def copy(self, source: str, target: str, size: int) -> None:
-        if not os.path.exists(source):
-            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), source)
-        with _reported("write", target):
-            os.makedirs(os.path.dirname(target), exist_ok=True)
-            if not _link(source, target):
-                import shutil
-
-                shutil.copyfile(source, target)
+        while os.path.exists(source):
+            # A rival that withdraws its parts removes the folder if it finds it empty.
+            with _reported("write", target):
+                os.makedirs(os.path.dirname(target), exist_ok=True)
+                with suppress(FileNotFoundError):
+                    if not _link(source, target):
+                        shutil.copyfile(source, target)
+                    return
+        raise not_found(source)
 
     def delete(self, paths: Sequence[str]) -> None:
         for path in paths:
@@ -113,17 +116,16 @@ class LocalStore:
     def delete_tree(self, folder: str) -> None:
         """Links are removed, not followed. Another process may be removing the same tree."""
         with _reported("remove", folder), suppress(*_ABSENT):
-            if os.path.islink(folder):
+            if not stat.S_ISDIR(os.lstat(folder).st_mode):
                 os.unlink(folder)
                 return
-            with os.scandir(folder) as scan:
-                children = tuple(scan)
-            for child in children:
-                if child.is_dir(follow_symlinks=False):
-                    self.delete_tree(child.path)
-                else:
-                    self.delete([child.path])
+            for name in os.listdir(folder):
+                self.delete_tree(f"{folder}/{name}")
             os.rmdir(folder)
+
+    def sync(self, path: str) -> None:
+        with _reported("write", path), suppress(*_ABSENT), open(path, "rb") as file:
+            os.fsync(file)
 
     def abort_uploads(self, folder: str) -> None:
         """A killed local writer leaves an ordinary hidden file, which `delete_tree` removes."""
@@ -209,7 +211,7 @@ def _open_for_reading(path: str, version: str | None) -> int:
     except _ABSENT:
         if version is not None:
             raise changed(path) from None
-        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path) from None
+        raise not_found(path) from None
     except OSError as error:
         raise _failure("read", path, error) from None
 
@@ -220,7 +222,7 @@ def _draft(path: str) -> Iterator[str]:
     folder = os.path.dirname(path)
     with _reported("write", path):
         os.makedirs(folder, exist_ok=True)
-    draft = f"{folder}/.kubereduce-{os.urandom(6).hex()}.draft"
+    draft = f"{folder}/{DRAFT}{os.urandom(6).hex()}"
     try:
         yield draft
     finally:

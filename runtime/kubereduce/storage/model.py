@@ -1,5 +1,8 @@
 """What local and S3 storage have in common."""
 
+import errno
+import os
+
 from msgspec import Struct
 
 from kubereduce.errors import InputError
@@ -23,3 +26,7 @@ class Entry(Struct, frozen=True, gc=False):
 
 def changed(url: str) -> InputError:
     return InputError(f"{url} was changed or removed while the job was running")
+
+
+def not_found(url: str) -> FileNotFoundError:
+    return FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), url)

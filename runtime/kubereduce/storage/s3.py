@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any, BinaryIO, cast
 from botocore.exceptions import ClientError
 
 from kubereduce.sizes import GIB, MIB
-from kubereduce.storage.model import Entry, StorageConfig
+from kubereduce.storage.model import Entry, StorageConfig, not_found
 from kubereduce.storage.s3_client import Connection, content_md5
-from kubereduce.storage.s3_errors import Refused, not_found, plain_code, status_of
+from kubereduce.storage.s3_errors import Refused, plain_code, status_of
 from kubereduce.storage.s3_streams import Download, Multipart, Upload, address
 from kubereduce.storage.threads import concurrently
 from kubereduce.storage.urls import S3, bucket_and_key

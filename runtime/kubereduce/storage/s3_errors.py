@@ -3,8 +3,6 @@
 No sentence quotes a library's or a server's message, since those can echo a request's credentials.
 """
 
-import errno
-import os
 import re
 import ssl
 from http.client import HTTPException
@@ -110,10 +108,6 @@ def cause_of(error: Exception, endpoint: str) -> str:
 def explain(error: Exception, action: str, url: str, endpoint: str) -> KubereduceError:
     kind = UsageError if isinstance(error, boto.ParamValidationError) else StorageError
     return kind(f"cannot {action} {url}: {cause_of(error, endpoint)}")
-
-
-def not_found(url: str) -> FileNotFoundError:
-    return FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), url)
 
 
 def _tls_cause(error: Exception) -> str | None:

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 from kubereduce.errors import KubereduceError, TransientStorageError
 from kubereduce.sizes import MIB
-from kubereduce.storage.model import changed
+from kubereduce.storage.model import changed, not_found
 from kubereduce.storage.s3_client import Connection, content_md5
-from kubereduce.storage.s3_errors import Refused, not_found
+from kubereduce.storage.s3_errors import Refused
 from kubereduce.storage.urls import bucket_and_key
 
 if TYPE_CHECKING:

@@ -1,0 +1,19 @@
+"""A job's output, which commits at one point, and the scratch space that leads up to it."""
+
+from kubereduce.output.commit import Output, Part
+from kubereduce.output.layout import checked_folder_name, new_run
+from kubereduce.output.reading import committed_parts, drop_uncommitted, list_folder
+from kubereduce.output.workspace import claim_job_folder, job_folder, local_workspace
+
+__all__ = [
+    "Output",
+    "Part",
+    "checked_folder_name",
+    "claim_job_folder",
+    "committed_parts",
+    "drop_uncommitted",
+    "job_folder",
+    "list_folder",
+    "local_workspace",
+    "new_run",
+]

@@ -1,0 +1,56 @@
+"""`_SUCCESS`: the list of a committed output's parts.
+
+Anyone who can write to the folder can edit it, so its paths are checked before anything is read or deleted by them.
+"""
+
+import msgspec
+from msgspec import Struct
+
+from kubereduce.errors import OutputError
+from kubereduce.output.layout import SUCCESS, is_part_path
+from kubereduce.storage import Storage, join
+
+VERSION = 1
+
+
+class ListedPart(Struct):
+    path: str  # Relative to the output folder.
+    size: int
+
+
+class Manifest(Struct, kw_only=True):
+    kubereduce: int = VERSION  # Tells ours from another tool's `_SUCCESS`, and is the version of this format.
+    run: str
+    parts: list[ListedPart]
+    discards: list[str] = []  # Parts that this commit made obsolete, so that anyone can finish removing them.
+
+    def paths(self) -> list[str]:
+        return [part.path for part in self.parts]
+
+    def encode(self) -> bytes:
+        return msgspec.json.format(msgspec.json.encode(self), indent=1) + b"\n"
+
+
+class _Header(Struct):
+    kubereduce: int
+
+
+def read_manifest(storage: Storage, folder: str) -> Manifest | None:
+    return decode_manifest(storage.read_if_present(join(folder, SUCCESS)), folder)
+
+
+def decode_manifest(data: bytes | None, folder: str) -> Manifest | None:
+    """None if there is no `_SUCCESS`, or if it is another tool's."""
+    if data is None or b'"kubereduce":' not in data:
+        return None
+    url = join(folder, SUCCESS)
+    try:
+        if (version := msgspec.json.decode(data, type=_Header).kubereduce) != VERSION:
+            raise OutputError(f"{url} is in format {version}, and this kubereduce knows format {VERSION}: upgrade it")
+        manifest = msgspec.json.decode(data, type=Manifest)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise OutputError(f"{url} is damaged: {error}") from None
+    for path in manifest.paths() + manifest.discards:
+        if not is_part_path(path):
+            raise OutputError(f"{url} is damaged: it lists {path[:200]!r}, which is not a part inside that folder")
+    return manifest
