@@ -5,7 +5,7 @@
 3. What it made obsolete is removed.
 
 A fence can pass just before a coordinator is replaced, so safety does not rest on it. It rests on one rule: a part is
-deleted only by the attempt that published it, or once `_SUCCESS` has changed so that this attempt's condition must fail.
+deleted only by the attempt that published it, or once `_SUCCESS` has changed so that its condition must fail.
 """
 
 import logging

@@ -1,0 +1,142 @@
+"""An HTTP proxy in front of a real S3 server, which records requests and injects faults.
+
+    proxy.fault = lambda request: Reply(503, "SlowDown") if request.method == "PUT" else None
+    proxy.fault = once(LOSE_ANSWER, lambda request: request.key.endswith("_SUCCESS"))
+
+`fault` runs before the request is forwarded, so it may also block, kill a process or change an object.
+"""
+
+import http.client
+import socket
+import ssl
+import threading
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from email.message import Message
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote, urlsplit
+
+DROP = "drop"  # Hang up without forwarding.
+LOSE_ANSWER = "lose answer"  # Forward, then hang up.
+CUT_BODY = "cut body"  # Forward, and hang up halfway through the answer's body.
+IGNORE_CONDITION = "ignore condition"  # Answer 200 where the server answered 412.
+
+
+@dataclass
+class Reply:
+    """An S3 error, or any other body, in place of the server's answer."""
+
+    status: int
+    code: str = ""
+    message: str = ""
+    body: str | None = None
+
+    def encode(self):
+        error = f"<Error><Code>{self.code}</Code><Message>{self.message}</Message></Error>"
+        return (error if self.body is None else self.body).encode()
+
+
+@dataclass
+class Request:
+    method: str
+    key: str
+    query: str
+    headers: Message
+
+    @property
+    def is_write(self):
+        return self.method in ("PUT", "POST") and self.query != "delete"
+
+
+def once(fault, when):
+    """A `Proxy.fault` that strikes only the first request for which `when` holds."""
+    unspent = threading.Lock()
+    return lambda request: fault if when(request) and unspent.acquire(blocking=False) else None
+
+
+class Proxy:
+    def __init__(self, upstream, certificate=None):
+        """`certificate` is a PEM file with its key, for a proxy that speaks TLS."""
+        self.upstream = urlsplit(upstream).netloc
+        self.requests = []
+        self.fault = lambda request: None
+        self._server = _Server(("127.0.0.1", 0), _Handler)
+        self._server.proxy = self
+        if certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(certificate)
+            self._server.socket = context.wrap_socket(self._server.socket, server_side=True)
+        self.endpoint = f"{'https' if certificate else 'http'}://127.0.0.1:{self._server.server_port}"
+
+    def __enter__(self):
+        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self._server.shutdown()
+        self._server.server_close()
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 128
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def handle(self):
+        with suppress(ConnectionError, ssl.SSLError):  # Tests kill their clients.
+            super().handle()
+
+    def relay(self):
+        proxy = self.server.proxy
+        length = int(self.headers.get("Content-Length", 0))
+        if len(body := self.rfile.read(length)) < length:
+            return self.hang_up()
+        target = urlsplit(self.path)
+        request = Request(self.command, unquote(target.path[1:].partition("/")[2]), target.query, self.headers)
+        proxy.requests.append(request)
+        fault = proxy.fault(request)
+        if fault == DROP:
+            return self.hang_up()
+        if isinstance(fault, Reply):
+            return self.answer(fault.status, {"Content-Length": len(fault.encode())}, fault.encode())
+        status, headers, data = self.forward(proxy.upstream, body)
+        if fault == LOSE_ANSWER:
+            return self.hang_up()
+        if fault == IGNORE_CONDITION and status == 412:
+            return self.answer(200, {"Content-Length": 0}, b"")
+        if fault == CUT_BODY and data:
+            self.answer(status, headers, data[: len(data) // 2])
+            return self.hang_up()
+        return self.answer(status, headers, data)
+
+    do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = relay
+
+    def forward(self, upstream, body):
+        """The Host header goes through unchanged, because it is signed."""
+        with closing(http.client.HTTPConnection(upstream, timeout=120)) as connection:
+            sent = {name: value for name, value in self.headers.items() if name.lower() != "expect"}
+            connection.request(self.command, self.path, body, sent)
+            response = connection.getresponse()
+            data = response.read()
+        hop_by_hop = ("connection", "transfer-encoding")
+        headers = {name.title(): value for name, value in response.getheaders() if name.lower() not in hop_by_hop}
+        return response.status, {"Content-Length": len(data)} | headers, data
+
+    def answer(self, status, headers, data):
+        self.send_response_only(status)
+        for name, value in headers.items():
+            self.send_header(name, value)
+        self.end_headers()
+        if self.command != "HEAD":
+            self.wfile.write(data)
+
+    def hang_up(self):
+        self.close_connection = True
+        with suppress(OSError):
+            self.connection.shutdown(socket.SHUT_RDWR)
+
+    def log_message(self, *_):
+        pass
