@@ -1,0 +1,70 @@
+# The image of the operator, and of every job that names none. Build it from the project's Dockerfile.
+image:
+  repository: "" # Required.
+  tag: "" # By default, the chart's appVersion.
+  digest: "" # Such as sha256:0123..., in place of the tag.
+  pullPolicy: "" # By default, Kubernetes chooses by the tag.
+# For the operator's pods and jobs' pods, so each such Secret must exist in the jobs' namespaces too.
+imagePullSecrets: []
+
+# The namespaces whose jobs the operator runs. Empty means all of them.
+namespaces: []
+
+# Defaults for each job's spec.storage: endpoint, secretName, region, caBundle, scratchPath.
+# The Secret is looked up in the job's own namespace.
+storage: {}
+# A pod template that each job's spec.template is merged over.
+jobTemplate: {}
+
+# One replica holds a Lease and works. Any others stand by.
+replicas: 1
+logLevel: INFO
+resources:
+  requests: {cpu: 100m, memory: 128Mi}
+  limits: {memory: 512Mi}
+nodeSelector: {}
+tolerations: []
+affinity: {} # By default, replicas prefer different nodes.
+priorityClassName: ""
+podLabels: {}
+podAnnotations: {}
+
+# Each job's key derives from the entry `key` (32 or more random characters) of this Secret in the release's namespace.
+# By default the chart makes one and keeps it. Name your own if you render with `helm template`, as Argo CD does.
+keySecretName: ""
+
+crds:
+  # Turn off for a second release in one cluster, or to manage the CRDs yourself.
+  install: true
+
+admissionPolicy:
+  # Without it, whoever may create a job can run pods, and so read every Secret of that namespace.
+  enabled: true
+
+rbac:
+  # Add jobs to the built-in view, edit and admin roles.
+  aggregate: true
+
+serviceMonitor:
+  enabled: false # Needs the Prometheus Operator's CRDs.
+  interval: 30s
+  labels: {}
+
+networkPolicy:
+  enabled: false
+  # Who may reach the operator's metrics, as NetworkPolicy peers. Empty means anyone.
+  metricsFrom: []
+  # Where job pods get a policy too. By default, in `namespaces`.
+  jobNamespaces: []
+
+# A MinIO for trying things out. Its data lasts only as long as its pod. It starts with a bucket `data` that has some
+# text under books/, and becomes the jobs' default store unless `storage` names an endpoint or a Secret.
+demoMinio:
+  enabled: false
+  image: cgr.dev/chainguard/minio:latest # Any image whose entry point is `minio`.
+  # Where to put its credentials for jobs. By default, in `namespaces`, or else in `default`.
+  jobNamespaces: []
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+
+fullnameOverride: ""
