@@ -1,0 +1,165 @@
+"""Three ways to get a cluster. None of them ever falls back on the user's current kubeconfig."""
+
+import ctypes
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from tests.e2e.harness.shell import ROOT, STATE, find_tool, fingerprint, run
+from tests.e2e.harness.waiting import wait_for
+
+FILES = ROOT / "tests/e2e/cluster"
+IMAGE_SOURCES = ("Dockerfile", "constraints.txt", "pyproject.toml", "operator", "runtime")
+CLONE_NEWNET = 0x40000000
+
+
+class Unavailable(Exception):
+    """This machine or cluster cannot do what the test needs."""
+
+
+@dataclass(frozen=True)
+class Access:
+    kubeconfig: Path
+    image: str
+    s3_endpoint: str  # As pods reach it.
+    local_s3_endpoint: str  # As this process does.
+
+
+def current_image():
+    return f"localhost/kubereduce:{fingerprint(*IMAGE_SOURCES)}"
+
+
+class NamespaceCluster:
+    """Real Kubernetes binaries in Linux namespaces. One that is already running is used, and left running."""
+
+    script = FILES / "cluster.sh"
+
+    def __init__(self):
+        if not (STATE / "debian/complete").exists() or os.geteuid() != 0:
+            raise Unavailable(
+                "no cluster: install Docker and kind, or set KUBEREDUCE_E2E_KUBECONFIG, "
+                "or run tests/e2e/cluster/install.sh and these tests as root on Debian"
+            )
+
+    @contextmanager
+    def open(self):
+        with ExitStack() as stack:
+            if run(self.script, "running", check=False).returncode:
+                stack.callback(run, self.script, "down")
+            run(self.script, "up")
+            image = current_image()
+            run(self.script, "load", ROOT, image)
+            stack.enter_context(inside_network("/run/netns/kubereduce-control"))
+            yield Access(STATE / "admin.conf", image, "http://10.200.0.1:9000", "http://10.200.0.1:9000")
+
+    def change_node(self, change, node):
+        run(self.script, change, node)
+
+
+class Kind:
+    """A kind cluster. One of this name that already exists is used, and left running."""
+
+    name = "kubereduce-e2e"
+
+    def __init__(self):
+        if not self.installed():
+            raise Unavailable("the kind provider needs docker and kind on PATH")
+        if run("docker", "info", check=False).returncode:
+            raise Unavailable("kind is installed, but no Docker engine answers")
+
+    @staticmethod
+    def installed():
+        return shutil.which("docker") and shutil.which("kind")
+
+    @contextmanager
+    def open(self):
+        with ExitStack() as stack:
+            kubeconfig = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "kubeconfig"
+            cluster = ("--name", self.name, "--kubeconfig", kubeconfig)
+            if self.name not in run("kind", "get", "clusters").stdout.split():
+                stack.callback(run, "kind", "delete", "cluster", *cluster)
+                run("kind", "create", "cluster", *cluster, "--config", FILES / "kind.yaml", "--wait", "5m")
+            run("kind", "export", "kubeconfig", *cluster)
+            image = current_image()
+            run("docker", "build", "--tag", image, ROOT)
+            run("kind", "load", "docker-image", "--name", self.name, image)
+            yield Access(kubeconfig, image, *stack.enter_context(minio_in_cluster(kubeconfig)))
+
+    def change_node(self, change, node):
+        commands = {"stop-node": "kill", "start-node": "start", "cut-off": "pause", "reconnect": "unpause"}
+        run("docker", commands[change], node)
+
+
+class NamedKubeconfig:
+    """A disposable cluster of the user's, which can pull the image that the user built."""
+
+    def __init__(self):
+        try:
+            self.kubeconfig = Path(os.environ["KUBEREDUCE_E2E_KUBECONFIG"])
+            self.image = os.environ["KUBEREDUCE_E2E_IMAGE"]
+        except KeyError as missing:
+            raise ValueError(f"the kubeconfig provider needs {missing} to be set") from None
+
+    @contextmanager
+    def open(self):
+        with minio_in_cluster(self.kubeconfig) as endpoints:
+            yield Access(self.kubeconfig, self.image, *endpoints)
+
+    def change_node(self, change, node):
+        raise Unavailable("the nodes of a cluster named by kubeconfig cannot be stopped or cut off")
+
+
+def choose_provider():
+    providers = {"kubeconfig": NamedKubeconfig, "kind": Kind, "namespaces": NamespaceCluster}
+    default = (
+        "kubeconfig" if "KUBEREDUCE_E2E_KUBECONFIG" in os.environ else "kind" if Kind.installed() else "namespaces"
+    )
+    name = os.environ.get("KUBEREDUCE_E2E_PROVIDER", default)
+    if name not in providers:
+        raise ValueError(f"KUBEREDUCE_E2E_PROVIDER must be one of {', '.join(providers)}, not {name!r}")
+    provider = providers[name]()
+    for tool in ("helm", "kubectl"):
+        if not find_tool(tool):
+            raise Unavailable(f"{tool} is not on PATH")
+    return provider
+
+
+@contextmanager
+def inside_network(path):
+    """Move this thread, and the threads and processes it starts, into a network namespace."""
+
+    def enter(namespace):
+        if ctypes.CDLL(None, use_errno=True).setns(namespace.fileno(), CLONE_NEWNET):
+            raise OSError(ctypes.get_errno(), f"cannot enter {namespace.name}")
+
+    with open("/proc/thread-self/ns/net") as outside, open(path) as inside:
+        enter(inside)
+        try:
+            yield
+        finally:
+            enter(outside)
+
+
+@contextmanager
+def minio_in_cluster(kubeconfig):
+    """Deploy MinIO and forward a local port to it. Yields its address for pods, and for this process."""
+    kubectl = (find_tool("kubectl"), "--kubeconfig", kubeconfig, "--namespace", "kubereduce-e2e-minio")
+    manifest = (FILES / "minio.yaml").read_text()
+    if image := os.environ.get("KUBEREDUCE_E2E_MINIO_IMAGE"):
+        manifest = re.sub(r"(?<=image: ).*", image, manifest)
+    with ExitStack() as stack:
+        run(*kubectl, "apply", "--filename", "-", input=manifest)
+        stack.callback(run, *kubectl, "delete", "--filename", "-", input=manifest)
+        run(*kubectl, "rollout", "status", "deployment/minio", "--timeout", "5m")
+        # kubectl logs each connection, and would block on a pipe that nobody reads.
+        log = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "port-forward.log"
+        command = [*kubectl, "port-forward", "service/minio", ":9000"]
+        forward = stack.enter_context(subprocess.Popen(command, stdout=stack.enter_context(log.open("w"))))
+        stack.callback(forward.terminate)
+        address = wait_for(lambda: re.search(r"127\.0\.0\.1:\d+ ", log.read_text()), "kubectl port-forward")
+        yield "http://minio.kubereduce-e2e-minio:9000", f"http://{address[0].strip()}"
