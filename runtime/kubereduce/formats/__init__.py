@@ -7,18 +7,20 @@ from kubereduce.formats.listing import InputFile, data_size, list_input
 from kubereduce.formats.options import INPUT_FORMATS, ReadOptions, read_options
 from kubereduce.formats.reading import read_split
 from kubereduce.formats.splits import Split, plan_splits
+from kubereduce.formats.writers.jsonl import to_json
 from kubereduce.formats.writing import (
+    OUTPUT_FORMATS,
     OutputFormat,
     Written,
     concatenate,
     finish_parts,
     output_format,
-    to_json,
     write_batches,
 )
 
 __all__ = [
     "INPUT_FORMATS",
+    "OUTPUT_FORMATS",
     "InputFile",
     "OutputFormat",
     "ReadOptions",

@@ -6,7 +6,7 @@ lines exactly, wherever they were cut.
 
 import re
 from codecs import BOM_UTF8
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 
 from msgspec import Struct
 
@@ -16,6 +16,7 @@ from kubereduce.formats.source import Piece, Source, as_utf8, is_line_addressabl
 from kubereduce.sizes import format_size
 
 LINE_END = re.compile(rb"\r\n?|\n")
+_UTF16_START = re.compile(rb"\xff\xfe(?:.\0|\0.)|\xfe\xff\0|(?:[^\0]\0){3}|(?:\0[^\0]){3}", re.DOTALL)
 
 
 class Block(Struct, gc=False):
@@ -26,11 +27,9 @@ class Block(Struct, gc=False):
     line: int | None  # the first line's number, unless reading began mid-file
     data: bytes
 
-    def where(self, position: int) -> str:
-        """The place of a line that starts at `position` in the data."""
-        if self.line is None:
-            return f"{self.name}, byte {self.offset + position}"
-        return f"{self.name}, line {self.line + count_line_ends(self.data[:position])} (byte {self.offset + position})"
+    def where(self) -> str:
+        line = "" if self.line is None else f"line {self.line}, "
+        return f"{self.name}, {line}byte {self.offset}"
 
     def cut(self, start: int, end: int | None = None) -> "Block":
         line = None if self.line is None else self.line + count_line_ends(self.data[:start])
@@ -55,7 +54,7 @@ def block_encoding(options: ReadOptions) -> str:
     return options.encoding if is_line_addressable(options.encoding) else "utf-8"
 
 
-def line_blocks(source: Source, piece: Piece, options: ReadOptions, size: int) -> Iterator[Block]:
+def line_blocks(source: Source, piece: Piece, options: ReadOptions, size: int) -> Generator[Block, None, None]:
     """The lines that start in the piece, in blocks of about `size` bytes."""
     name, limit = piece.file.name, options.max_record_size
     size = min(size, limit)  # so a line that is too long always spans chunks
@@ -79,7 +78,7 @@ def line_blocks(source: Source, piece: Piece, options: ReadOptions, size: int) -
         if held_size + len(chunk) > limit:
             first_end = LINE_END.search(chunk)
             if held_size + (first_end.start() if first_end else len(chunk)) > limit:
-                raise too_large(Block(name, offset, line, b"").where(0), limit)
+                raise too_large(Block(name, offset, line, b"").where(), limit)
         whole = chunk.rfind(b"\n") + 1
         whole = chunk.rfind(b"\r", whole) + 1 or whole
         if whole:
@@ -106,6 +105,13 @@ def too_large(where: str, limit: int, hint: str = "") -> InputError:
     )
 
 
+def undecodable(record: Block, error: UnicodeDecodeError, options: ReadOptions) -> str:
+    return (
+        f"not valid {options.encoding} at byte {record.offset + error.start} "
+        "(set encoding to the file's own, such as cp1252 or utf-16)"
+    )
+
+
 def _without_split_crlf(chunks: Iterator[bytes]) -> Iterator[bytes]:
     """Holds back a chunk's last CR until the next byte shows whether it is half of a CRLF."""
     held = b""
@@ -119,6 +125,9 @@ def _without_split_crlf(chunks: Iterator[bytes]) -> Iterator[bytes]:
 
 
 def _block(name: str, offset: int, line: int | None, data: bytes, options: ReadOptions) -> Block:
+    if offset == 0 and options.encoding == "utf-8" and _UTF16_START.match(data):
+        # Much of UTF-16 is also valid UTF-8, and would be misread without a word.
+        raise InputError(f"{name}, line 1, byte 0: not utf-8; set encoding to the file's own, which looks like utf-16")
     if offset == 0 and data.startswith(BOM_UTF8):
         return Block(name, len(BOM_UTF8), line, data[len(BOM_UTF8) :])
     return Block(name, offset, line, data)

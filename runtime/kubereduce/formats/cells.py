@@ -32,3 +32,12 @@ CELL_TYPES: dict[str, Callable[[str], Any]] = {
     "date": date.fromisoformat,
     "datetime": datetime.fromisoformat,
 }
+
+SPELLINGS = {
+    "int": "an int such as -1234",
+    "float": "a float such as -1234.5",
+    "bool": "a bool such as true or false",
+    "decimal": "a Decimal such as -1234.50",
+    "date": "a date such as 2024-01-31",
+    "datetime": "a datetime such as 2024-01-31T23:59:00",
+}

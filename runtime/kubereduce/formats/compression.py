@@ -1,13 +1,24 @@
 """Compression, chosen by extension. Streams only, so a file that expands a thousandfold costs no more memory."""
 
+import io
 import sys
-import zlib
+from collections.abc import Callable
 from importlib import import_module
 from types import ModuleType
 from typing import Any, BinaryIO, cast
 
+from kubereduce.sizes import KIB
+
 # Extension -> about how many times larger text is once decompressed.
 EXPANSION = {"gz": 4, "bz2": 5, "xz": 5, "zst": 4}
+
+_LIBRARIES = {
+    "gz": "isal.igzip",
+    "bz2": "bz2",
+    "xz": "lzma",
+    "zst": "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd",
+}
+_READ_BYTES = 128 * KIB
 
 
 def split_compression(name: str) -> tuple[str, str | None]:
@@ -18,47 +29,60 @@ def split_compression(name: str) -> tuple[str, str | None]:
 
 def decompressing(source: BinaryIO, compression: str) -> tuple[BinaryIO, tuple[type[Exception], ...]]:
     """A stream of all the members of `source`, and what it raises if they are damaged or cut short."""
-    stream: Any
-    damage: type[Exception]
+    library = _library(compression)
     if compression == "gz":
-        from isal import igzip, isal_zlib
-
-        stream, damage = igzip.IGzipFile(fileobj=source, mode="rb"), isal_zlib.error
-    elif compression == "bz2":
-        import bz2
-
-        stream, damage = bz2.BZ2File(source), ValueError
+        return library.IGzipFile(fileobj=source, mode="rb"), (EOFError, OSError, library.isal_zlib.error)
+    if compression == "bz2":
+        members, damage = _Members(source, library.BZ2Decompressor), OSError
     elif compression == "xz":
-        import lzma
-
-        stream, damage = lzma.LZMAFile(source), lzma.LZMAError
+        members, damage = _Members(source, library.LZMADecompressor), library.LZMAError
     else:
-        zstd = _zstd()
-        stream, damage = zstd.ZstdFile(source), zstd.ZstdError
-    return stream, (damage, EOFError, OSError, zlib.error)
+        members, damage = _Members(source, library.ZstdDecompressor), library.ZstdError
+    return io.BufferedReader(members), (EOFError, damage)
 
 
 def compressing(target: BinaryIO, compression: str) -> BinaryIO:
     """A stream into `target`, which closing it leaves open. The same data always gives the same bytes."""
-    stream: Any
+    library = _library(compression)
     if compression == "gz":
-        from isal import igzip
-
-        stream = igzip.IGzipFile(filename="", fileobj=target, mode="wb", mtime=0)
-    elif compression == "bz2":
-        import bz2
-
-        stream = bz2.BZ2File(target, "wb")
-    elif compression == "xz":
-        import lzma
-
-        stream = lzma.LZMAFile(target, "wb", preset=2)  # the default preset needs 94 MiB
-    else:
-        zstd = _zstd()
-        stream = zstd.ZstdFile(target, "wb")
-    return cast(BinaryIO, stream)
+        return cast(BinaryIO, library.IGzipFile(filename="", fileobj=target, mode="wb", mtime=0))
+    settings = {"preset": 2} if compression == "xz" else {}  # the default preset needs 94 MiB
+    return cast(BinaryIO, library.open(target, "wb", **settings))
 
 
-def _zstd() -> ModuleType:
-    # The zstandard package's reader takes a truncated frame for a whole one.
-    return import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
+def _library(compression: str) -> ModuleType:
+    return import_module(_LIBRARIES[compression])
+
+
+class _Members(io.RawIOBase):
+    """The standard library's readers take a damaged later member for trailing junk, and stop without a word."""
+
+    def __init__(self, source: BinaryIO, new_decompressor: Callable[[], Any]) -> None:
+        self._source = source
+        self._new_decompressor = new_decompressor
+        self._member = new_decompressor()
+        self._ended = False
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        while not self._ended:
+            stored = b""
+            if self._member.eof:
+                stored = self._start_of_next_member()
+                self._ended = not stored
+                self._member = self._new_decompressor()
+            elif self._member.needs_input and not (stored := self._source.read(_READ_BYTES)):
+                raise EOFError("the data ends inside a member")
+            if data := self._member.decompress(stored, len(buffer)):
+                buffer[: len(data)] = data
+                return len(data)
+        return 0
+
+    def _start_of_next_member(self) -> bytes:
+        """Zeros may pad the gap."""
+        start: bytes = self._member.unused_data.lstrip(b"\0")
+        while not start and (stored := self._source.read(_READ_BYTES)):
+            start = stored.lstrip(b"\0")
+        return start

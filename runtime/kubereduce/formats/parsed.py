@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from msgspec import Struct
 
+from kubereduce.formats.blocks import Block, block_encoding, undecodable
 from kubereduce.formats.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -21,6 +22,10 @@ class Place(NamedTuple):
     offset: int
     description: str
 
+    @classmethod
+    def of(cls, record: Block) -> Place:
+        return cls(record.offset, record.where())
+
 
 class Reading(Struct, frozen=True):
     """What every reader is told."""
@@ -30,10 +35,18 @@ class Reading(Struct, frozen=True):
     columnar: bool
     on_bad: Callable[[str], None]
 
-    def reject(self, where: str, cause: str, record: bytes) -> None:
-        record = record.rstrip(b"\r\n")
-        sample = repr(record[:_SAMPLE_LENGTH].decode(errors="replace")) + "..." * (len(record) > _SAMPLE_LENGTH)
-        self.on_bad(f"{where}: {cause}: {sample}")
+    def reject(self, record: Block, cause: str) -> None:
+        data = record.data.rstrip(b"\r\n")
+        sample = data[:_SAMPLE_LENGTH].decode(block_encoding(self.options), "replace")
+        self.on_bad(f"{record.where()}: {cause}: {sample!r}" + "..." * (len(data) > _SAMPLE_LENGTH))
+
+    def decode(self, record: Block) -> str | None:
+        """The record's text, or None once it has been rejected."""
+        try:
+            return record.data.decode(block_encoding(self.options))
+        except UnicodeDecodeError as error:
+            self.reject(record, undecodable(record, error, self.options))
+            return None
 
 
 class Run(Struct):

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from functools import cache
+from importlib import import_module
 
 from kubereduce.batch import Batch
 from kubereduce.formats.options import ReadOptions
 from kubereduce.formats.parsed import InputBatch, Reading, Run
 from kubereduce.formats.source import Piece, Source, sources
 from kubereduce.formats.splits import Split
-from kubereduce.formats.text import read_text
 from kubereduce.storage import Storage
 
 Reader = Callable[[Source, Piece, Reading], Iterator[Run]]
@@ -48,4 +48,5 @@ def read_split(
 
 @cache
 def _reader(format: str) -> Reader:
-    return {"text": read_text}[format]
+    read: Reader = import_module(f"kubereduce.formats.readers.{format}").read
+    return read

@@ -2,7 +2,7 @@
 
 import codecs
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import cache
 from io import BytesIO
@@ -15,6 +15,9 @@ from kubereduce.formats.compression import decompressing
 from kubereduce.formats.listing import InputFile
 from kubereduce.sizes import KIB
 from kubereduce.storage import Storage, is_remote
+
+# Runs a module-level function over items as a round of tasks, and returns the results in order.
+OnWorkers = Callable[[Callable[[Storage, Any], Any], list[Any]], list[Any]]
 
 _SMALL_FILE = 512 * KIB
 _FETCHES_AT_ONCE = 16
@@ -51,10 +54,7 @@ class Source:
         """A range of the stored bytes."""
         if self._content is not None:
             return self._content[start:end]
-        try:
-            return self._storage.read(self.file.url, start, end, self.file.version) if start < end else b""
-        except FileNotFoundError:
-            raise self._vanished() from None
+        return self._storage.read(self.file.url, start, end, self.file.version) if start < end else b""
 
     def chunks(self, size: int, start: int = 0, expected_end: int | None = None) -> Iterator[bytes]:
         """The decompressed bytes from `start` to the file's end. Little past `expected_end` is fetched unasked."""
@@ -85,16 +85,11 @@ class Source:
                 while chunk := stream.read(size):
                     done += len(chunk)
                     yield chunk
-            except FileNotFoundError:
-                raise self._vanished() from None
             except damage as error:
                 fault = (
                     "is truncated" if isinstance(error, EOFError) else f"is damaged or not a .{file.compression} file"
                 )
                 raise InputError(f"{file.name} {fault} (after {done} decompressed bytes): {error}") from None
-
-    def _vanished(self) -> InputError:
-        return InputError(f"{self.file.name} was deleted while the job was running")
 
 
 def sources(storage: Storage, pieces: Sequence[Piece]) -> Iterator[Source]:
@@ -106,10 +101,12 @@ def sources(storage: Storage, pieces: Sequence[Piece]) -> Iterator[Source]:
             return source
         return Source(storage, piece.file, source.read(0, piece.file.size))
 
-    if len(pieces) == 1 or not any(is_remote(piece.file.url) for piece in pieces):
-        yield from map(fetch, pieces)
-        return
+    remote = len(pieces) > 1 and any(is_remote(piece.file.url) for piece in pieces)
+    return _fetch_ahead(fetch, pieces) if remote else map(fetch, pieces)
 
+
+def _fetch_ahead(fetch: Callable[[Piece], Source], pieces: Sequence[Piece]) -> Iterator[Source]:
+    """Like `map`, with a bounded number of calls running ahead in threads."""
     from concurrent.futures import Future, ThreadPoolExecutor
 
     with ThreadPoolExecutor(_FETCHES_AT_ONCE) as pool:

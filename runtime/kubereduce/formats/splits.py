@@ -2,16 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby, pairwise
-from typing import Any
 
 from msgspec import Struct
 
 from kubereduce.formats.listing import InputFile
 from kubereduce.formats.options import ReadOptions
-from kubereduce.formats.source import Piece, is_line_addressable
+from kubereduce.formats.source import OnWorkers, Piece, is_line_addressable
 from kubereduce.storage import Storage
-
-OnWorkers = Callable[[Callable[[Storage, Any], Any], list[Any]], list[Any]]
 
 
 class Split(Struct, frozen=True):
@@ -46,11 +43,27 @@ def plan_splits(
         for rule, neighbours in groupby(files, lambda file: rule_of(file.url))
         for pieces in _divide(list(neighbours), options, split_size)
     ]
-    return splits
+    cut_csv = [piece for split in splits for piece in split.pieces if _is_cut_csv(piece)]
+    if not cut_csv:
+        return splits
+
+    from kubereduce.formats.readers.csv_cuts import align
+
+    aligned = iter(align(storage, cut_csv, options, on_workers))
+    moved = ([next(aligned) if _is_cut_csv(piece) else piece for piece in split.pieces] for split in splits)
+    return [
+        Split(tuple(filter(None, pieces)), split.rule)
+        for split, pieces in zip(splits, moved, strict=True)
+        if any(pieces)
+    ]
+
+
+def _is_cut_csv(piece: Piece) -> bool:
+    return piece.file.format == "csv" and not piece.is_whole
 
 
 def _divide(files: list[InputFile], options: ReadOptions, split_size: int) -> Iterator[list[Piece]]:
-    """Lays the files end to end and cuts at equal steps, or at the nearest file's edge where that is close or forced."""
+    """Lays the files end to end and cuts at equal steps, or at a file's edge where that is close or forced."""
     total = sum(map(_weight, files))
     count = -(-total // split_size)
     slack = total // count // 16 if count else 0
@@ -80,6 +93,6 @@ def _weight(file: InputFile) -> int:
 
 
 def _can_cut(file: InputFile, options: ReadOptions) -> bool:
-    if file.compression or file.format in ("files", "csv"):
+    if file.compression or file.format == "files":
         return False
     return file.format == "parquet" or is_line_addressable(options.encoding)

@@ -1,0 +1,169 @@
+"""Reading CSV rows as dicts or frames.
+
+A block is parsed in bulk if it is regular, which the bulk parsers check for themselves. Any other goes through
+`_parse_each`, which defines the result and names each fault.
+"""
+
+import csv
+from collections.abc import Iterator, Sequence
+from functools import cache, partial
+from io import StringIO
+from typing import Any
+
+from kubereduce.formats.blocks import Block, block_encoding, count_line_ends, too_large
+from kubereduce.formats.cells import CELL_TYPES, SPELLINGS
+from kubereduce.formats.options import ReadOptions
+from kubereduce.formats.parsed import Place, Reading, Run
+from kubereduce.formats.readers import csv_frames
+from kubereduce.formats.readers.csv_cuts import row_blocks
+from kubereduce.formats.readers.csv_layout import Layout, parse_rows, read_layout
+from kubereduce.formats.readers.csv_quotes import Dialect
+from kubereduce.formats.readers.text import SMALLEST_FRAME, with_plain_line_ends
+from kubereduce.formats.rows import dicts
+from kubereduce.formats.source import Piece, Source
+
+
+def read(source: Source, piece: Piece, reading: Reading) -> Iterator[Run]:
+    options = reading.options
+    layout = piece.layout or read_layout(source, options)
+    if layout is None:
+        return
+    names = layout.names
+    to_frame = partial(csv_frames.from_rows, names, dict(options.types))
+    blocks = row_blocks(source, piece, layout, options, reading.batch_bytes)
+    for block in layout.dialect.whole_records(blocks, options.max_record_size):
+        rows: Any = None
+        if len(block.data) <= options.max_record_size:
+            if reading.columnar and len(block.data) >= SMALLEST_FRAME:
+                rows = csv_frames.parse(block.data, layout, options)
+            if rows is None:
+                rows = _parse_all(block.data, layout, options)
+        if rows is None:
+            rows, kept = _parse_each(block, layout, reading)
+            places = partial(map, Place.of, kept)
+        else:
+            places = partial(map, Place.of, _Records(block, layout.dialect))
+        yield Run(block.name, len(block.data), names, rows, places, to_frame)
+
+
+class _Records:
+    """A block's records other than blank rows, found only when asked for."""
+
+    def __init__(self, block: Block, dialect: Dialect) -> None:
+        self._block = block
+        self._dialect = dialect
+
+    def __iter__(self) -> Iterator[Block]:
+        blank = b" \t\r\n" + self._dialect.delimiter.encode()
+        return (record for record in self._dialect.records(self._block) if record.data.strip(blank))
+
+
+def _parse_all(data: bytes, layout: Layout, options: ReadOptions) -> list[dict[str, Any]] | None:
+    """None if the block holds a fault or may hold a blank row other than an empty line."""
+    types = dict(options.types)
+    try:
+        columns = _columns(data, layout, block_encoding(options))
+        if _may_hold_no_record(columns, layout):
+            return None
+        named = []
+        for name, column in zip(layout.header, columns, strict=True):
+            cells = list(map(str.strip, column)) if layout.dialect.trim else column
+            if name is not None:
+                named.append(_typed(cells, types[name]) if name in types else cells)
+            elif any(cells):
+                return None
+    except (ValueError, csv.Error):
+        return None
+    return dicts(layout.names, named)
+
+
+def _columns(data: bytes, layout: Layout, encoding: str) -> list[Sequence[str]]:
+    """Raises ValueError unless all rows are as wide as the header."""
+    dialect, width = layout.dialect, len(layout.header)
+    if not (dialect.quoting and b'"' in data):
+        data = with_plain_line_ends(data).removesuffix(b"\n")
+        # With all else deleted, a regular block is one row's delimiters over and over.
+        skeleton = data.translate(None, _other_bytes(dialect.delimiter)) + b"\n"
+        if skeleton == (dialect.delimiter * (width - 1) + "\n").encode() * (len(skeleton) // width):
+            cells = data.decode(encoding).replace("\n", dialect.delimiter).split(dialect.delimiter)
+            return [cells[index::width] for index in range(width)]
+    rows = list(filter(None, parse_rows(StringIO(data.decode(encoding), newline=""), dialect)))
+    if set(map(len, rows)) != {width}:
+        raise ValueError("a row has another width")
+    return list(zip(*rows, strict=True))
+
+
+@cache
+def _other_bytes(delimiter: str) -> bytes:
+    return bytes(set(range(256)) - {ord(delimiter), ord("\n")})
+
+
+def _may_hold_no_record(columns: list[Sequence[str]], layout: Layout) -> bool:
+    """Whether a row could be blank or a second header. One column usually rules both out."""
+    last = list(map(str.strip, columns[-1]))
+    if (layout.header[-1] or "") in last and any(_is_header(row, layout) for row in zip(*columns, strict=True)):
+        return True
+    return "" in last and not all(map(str.strip, map("".join, zip(*columns, strict=True))))
+
+
+def _is_header(cells: Sequence[str], layout: Layout) -> bool:
+    return len(layout.names) > 1 and all(
+        cell.strip().removeprefix("\ufeff") == (name or "") for cell, name in zip(cells, layout.header, strict=False)
+    )
+
+
+def _typed(cells: Sequence[str], kind: str) -> Sequence[Any]:
+    if kind == "str":
+        return cells
+    convert = CELL_TYPES[kind]
+    try:
+        return list(map(convert, cells))
+    except ValueError:
+        return [convert(cell) if cell else None for cell in map(str.strip, cells)]
+
+
+def _parse_each(block: Block, layout: Layout, reading: Reading) -> tuple[list[dict[str, Any]], list[Block]]:
+    rows, kept = [], []
+    types, limit = dict(reading.options.types), reading.options.max_record_size
+    for record in _Records(block, layout.dialect):
+        if len(record.data.rstrip(b"\r\n")) > limit:
+            raise too_large(record.where(), limit)
+        if (text := reading.decode(record)) is None:
+            continue
+        try:
+            rows.append(_row(text, layout, types))
+            kept.append(record)
+        except ValueError as error:
+            lines = count_line_ends(record.data.rstrip(b"\r\n")) + 1
+            reading.reject(record, f"in a row that spans {lines} lines, {error}" if lines > 1 else str(error))
+    return rows, kept
+
+
+def _row(text: str, layout: Layout, types: dict[str, str]) -> dict[str, Any]:
+    try:
+        [cells] = parse_rows([text], layout.dialect)
+    except csv.Error:
+        raise ValueError(
+            "text follows a closing quote (if quotes are ordinary characters, set quoting=false)"
+        ) from None
+    if len(cells) > len(layout.header) or any(name is not None for name in layout.header[len(cells) :]):
+        raise ValueError(
+            f"the row has {len(cells)} cell{'s' * (len(cells) > 1)} but the header has {len(layout.header)} "
+            f"(read with delimiter {layout.dialect.delimiter!r}; if the header is wrong, set delimiter or skip_lines)"
+        )
+    if _is_header(cells, layout):
+        raise ValueError("the header is repeated, as when files are joined")
+    row: dict[str, Any] = {}
+    for number, (name, cell) in enumerate(zip(layout.header, cells, strict=False), 1):
+        if name is not None:
+            row[name] = _cell(name, cell.strip() if layout.dialect.trim else cell, types.get(name, "str"))
+        elif cell.strip():
+            raise ValueError(f"column {number} has a value but no name in the header")
+    return row
+
+
+def _cell(name: str, cell: str, kind: str) -> Any:
+    try:
+        return _typed([cell], kind)[0]
+    except ValueError:
+        raise ValueError(f"{cell[:40]!r} in column {name!r} is not {SPELLINGS[kind]}, as types says") from None

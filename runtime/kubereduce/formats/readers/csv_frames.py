@@ -1,0 +1,103 @@
+"""CSV rows as a frame, with the same cells as the dicts have.
+
+Polars is lenient: it pads short rows and has its own reading of stray quotes. So it gets a block only if the quoting
+is well-formed, and its result counts only if every delimiter and line end is accounted for.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from kubereduce.formats.blocks import block_encoding
+from kubereduce.formats.options import ReadOptions
+from kubereduce.formats.readers.csv_layout import Layout
+from kubereduce.formats.readers.text import as_checked_utf8, with_plain_line_ends
+from kubereduce.formats.rows import series
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+def from_rows(names: tuple[str, ...], types: dict[str, str], rows: list[dict[str, Any]]) -> pl.DataFrame:
+    import polars as pl
+
+    empty = {
+        "str": pl.String(),
+        "int": pl.Int64(),
+        "float": pl.Float64(),
+        "bool": pl.Boolean(),
+        "decimal": pl.Decimal(),
+        "date": pl.Date(),
+        "datetime": pl.Datetime(),
+    }
+    columns = {}
+    for name in names:
+        cells = [row[name] for row in rows]
+        all_empty = all(cell is None for cell in cells)
+        columns[name] = pl.Series(name, cells, empty[types[name]]) if all_empty else series(name, cells)
+    return pl.DataFrame(columns)
+
+
+def parse(data: bytes, layout: Layout, options: ReadOptions) -> pl.DataFrame | None:
+    """None if the block is in any way irregular, or has types that Polars does not spell as Python does."""
+    import polars as pl
+
+    dialect, types = layout.dialect, dict(options.types)
+    dtypes = {"str": pl.String, "int": pl.Int64, "float": pl.Float64}
+    if dialect.trim or None in layout.header or not dtypes.keys() >= set(types.values()):
+        return None
+    quoted = dialect.quoting and b'"' in data
+    try:
+        data = as_checked_utf8(data if quoted else with_plain_line_ends(data), block_encoding(options))
+        data = data if data.endswith(b"\n") else data + b"\n"
+        if quoted and not _is_well_quoted(data, dialect.delimiter):
+            return None
+        # A first line of our own keeps Polars from seeing a BOM or a compressed stream in the first cell.
+        frame = pl.read_csv(
+            b"_\n" + data,
+            skip_lines=1,
+            has_header=False,
+            separator=dialect.delimiter,
+            quote_char='"' if quoted else None,
+            schema={f"column_{i}": dtypes[types.get(name, "str")] for i, name in enumerate(layout.names)},
+            empty_string_is_null=False,
+        )
+    except (UnicodeDecodeError, pl.exceptions.PolarsError):
+        return None
+    if not _is_regular(frame, data, dialect.delimiter, quoted) or _may_hold_no_record(frame, layout):
+        return None
+    frame.columns = list(layout.names)
+    return frame
+
+
+def _is_well_quoted(data: bytes, delimiter: str) -> bool:
+    import polars as pl
+
+    separator = rf"\x{ord(delimiter):02x}"
+    cell = rf'(?:"(?:[^"]|"")*"|[^"\r\n{separator}]*)'
+    return bool(pl.Series([data]).cast(pl.String).str.contains(rf"\A(?:{cell}(?:{separator}|\r?\n))*\z").item())
+
+
+def _is_regular(frame: pl.DataFrame, data: bytes, delimiter: str, quoted: bool) -> bool:
+    """Whether each row of the data became a row of the frame, and had the frame's width."""
+    skeleton = data.translate(None, bytes(set(range(256)) - set(f"{delimiter}\n{chr(34) * quoted}".encode())))
+    if quoted:
+        skeleton = b"".join(skeleton.replace(b'""', b"").split(b'"')[::2])
+    return skeleton == (delimiter * (frame.width - 1) + "\n").encode() * frame.height
+
+
+def _may_hold_no_record(frame: pl.DataFrame, layout: Layout) -> bool:
+    """Whether a row could be blank or a second header. One column usually rules both out."""
+    import polars as pl
+
+    for column in reversed(range(frame.width)):
+        cells = frame.to_series(column)
+        if cells.dtype == pl.String:
+            cells = cells.str.strip_chars().str.strip_prefix("\ufeff")
+            suspect = (cells == "") | (cells == layout.names[column])
+        else:
+            suspect = cells.is_null()
+        if not suspect.any():
+            return False
+        frame = frame.filter(suspect)
+    return True

@@ -1,0 +1,94 @@
+"""Telling which line ends of a CSV file end a record, without parsing it.
+
+A quote opens a cell only at the cell's start; elsewhere, as in `5" nail`, it is an ordinary character. Look at each
+maximal run of quotes. An even run changes nothing. An odd run at a cell's start toggles between quoted and unquoted.
+Any other odd run either closes a cell or is ordinary, so after it we are unquoted whatever came before. The state at
+a line's end therefore follows from the last few quotes alone, and is exact for any input, well-formed or not.
+"""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from kubereduce.errors import InputError
+from kubereduce.formats.blocks import LINE_END, Block, too_large
+
+_QUOTE, _SPACE = b'" '
+_UNCLOSED_HINT = "; if quotes are ordinary characters in this file, set quoting=false"
+
+
+class Dialect(Struct, frozen=True):
+    delimiter: str
+    quoting: bool = True
+    trim: bool = False
+
+    def ends_quoted(self, lines: bytes, starts_quoted: bool) -> bool:
+        """Whether the end of these whole lines lies inside a quoted cell."""
+        if not self.quoting or b'"' not in lines:
+            return starts_quoted
+        odd_runs = lines.replace(b'""', b"__")  # leaves the last quote of each odd run, in its place
+        cell_starts = b"\r\n" + self.delimiter.encode()
+        toggled = False
+        position = len(lines)
+        while (position := odd_runs.rfind(b'"', 0, position)) >= 0:
+            before = position - 1
+            while before >= 0 and lines[before] == _QUOTE:
+                before -= 1
+            while self.trim and before >= 0 and lines[before] == _SPACE:
+                before -= 1
+            if before >= 0 and lines[before] not in cell_starts:
+                return toggled
+            toggled = not toggled
+        return starts_quoted != toggled
+
+    def end_of_open_record(self, lines: bytes) -> int | None:
+        """Where a record ends that is inside a quoted cell at the start of these lines; None if it goes on."""
+        end = 0
+        while (quote := lines.find(b'"', end)) >= 0:
+            line_end = LINE_END.search(lines, quote)
+            start, end = end, line_end.end() if line_end else len(lines)
+            if not self.ends_quoted(lines[start:end], starts_quoted=True):
+                return end
+        return None
+
+    def whole_records(self, blocks: Iterator[Block], limit: int) -> Iterator[Block]:
+        """Moves the blocks' edges forward to the ends of records. The first block must start with a record."""
+        for block in blocks:
+            while self.ends_quoted(block.data, starts_quoted=False):
+                whole, block = self._complete(block, blocks, limit)
+                yield whole
+            if block.data:
+                yield block
+
+    def records(self, block: Block) -> Iterator[Block]:
+        """Each record as a block of its own: the slow way, for finding a fault or a position."""
+        lines: list[Block] = []
+        for line in block.lines():
+            quoted = self.ends_quoted(line.data, starts_quoted=bool(lines))
+            lines.append(line)
+            if not quoted:
+                yield _joined(lines)
+                lines = []
+        if lines:
+            yield _joined(lines)
+
+    def _complete(self, first: Block, following: Iterator[Block], limit: int) -> tuple[Block, Block]:
+        """The block with the rest of its last record, and what is left of the block in which that ended."""
+        taken, added = [first], 0
+        for block in following:
+            if (end := self.end_of_open_record(block.data)) is not None:
+                return _joined([*taken, block.cut(0, end)]), block.cut(end)
+            taken.append(block)
+            added += len(block.data)
+            if added > limit + 2:  # the limit leaves out a line's ending
+                break
+        *_, unclosed = self.records(first)
+        if added + len(unclosed.data) > limit:
+            raise too_large(unclosed.where(), limit, ", or a quote in it is never closed")
+        # Skipping this as one bad record would drop the rest of the file.
+        raise InputError(f"{unclosed.where()}: a quote is never closed, or the file is truncated{_UNCLOSED_HINT}")
+
+
+def _joined(blocks: list[Block]) -> Block:
+    first = blocks[0]
+    return first if len(blocks) == 1 else Block(first.name, first.offset, first.line, b"".join(b.data for b in blocks))

@@ -1,0 +1,93 @@
+"""Reading JSON Lines: exactly one value a line, with integers of any width, NaN and Infinity kept."""
+
+import json
+import math
+from array import array
+from collections.abc import Iterator
+from functools import partial
+from itertools import accumulate
+from typing import Any
+
+import msgspec
+
+from kubereduce.formats.blocks import Block, block_encoding, line_blocks
+from kubereduce.formats.parsed import Place, Reading, Run
+from kubereduce.formats.rows import records_frame
+from kubereduce.formats.source import Piece, Source
+
+MAX_NESTING = 200
+
+_decode = msgspec.json.Decoder().decode
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
+_DEPTH_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+
+
+def read(source: Source, piece: Piece, reading: Reading) -> Iterator[Run]:
+    for block in line_blocks(source, piece, reading.options, reading.batch_bytes):
+        try:
+            values = _parse_all(block.data, block_encoding(reading.options))
+        except ValueError:
+            yield _parse_each(block, reading)
+        else:
+            yield Run(block.name, len(block.data), "jsonl", values, partial(_places, block), records_frame)
+
+
+def _parse_all(data: bytes, encoding: str) -> list[Any]:
+    if encoding != "utf-8":
+        data = data.decode(encoding).encode()
+    lines = list(filter(bytes.strip, data.splitlines() if b"\r" in data else data.split(b"\n")))
+    if max(map(len, lines), default=0) > MAX_NESTING:
+        for line in lines:
+            _check_nesting(line)
+    try:
+        # Not `decode_lines`, which also takes two values on one line, and one value over several.
+        return list(map(_decode, lines))
+    except ValueError:
+        return list(map(_parse_line, lines))
+
+
+def _parse_each(block: Block, reading: Reading) -> Run:
+    values, kept = [], []
+    for line in block.lines():
+        if not line.data.strip() or (text := reading.decode(line)) is None:
+            continue
+        try:
+            _check_nesting(line.data)
+            values.append(_parse_line(text.rstrip("\r\n").encode()))
+            kept.append(line)
+        except json.JSONDecodeError as error:
+            reading.reject(
+                line, f"not one JSON value on a line ({error.msg.removesuffix(' at')} at column {error.colno})"
+            )
+        except ValueError as error:
+            reading.reject(line, str(error).partition(";")[0])
+    return Run(block.name, len(block.data), "jsonl", values, lambda: map(Place.of, kept), records_frame)
+
+
+def _parse_line(line: bytes) -> Any:
+    try:
+        return _decode(line)
+    except ValueError:
+        return _decode_with_nan(line.decode())
+
+
+def _finite(number: str) -> float:
+    if math.isinf(value := float(number)):
+        raise ValueError("a number is too large for a float")
+    return value
+
+
+_decode_with_nan = json.JSONDecoder(parse_float=_finite).decode
+
+
+def _check_nesting(line: bytes) -> None:
+    if len(line) <= MAX_NESTING or line.count(b"[") + line.count(b"{") <= MAX_NESTING:
+        return
+    structure = line.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_STRUCTURE).replace(b'""', b"")
+    brackets = b"".join(structure.split(b'"')[::2])
+    if max(accumulate(array("b", brackets.translate(_DEPTH_STEPS))), default=0) > MAX_NESTING:
+        raise ValueError(f"JSON nested more than {MAX_NESTING} deep")
+
+
+def _places(block: Block) -> Iterator[Place]:
+    return (Place.of(line) for line in block.lines() if line.data.strip())

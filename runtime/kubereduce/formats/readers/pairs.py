@@ -1,0 +1,46 @@
+"""Reading an earlier job's `jsonl` output as the pairs that were written."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from kubereduce.formats.key_types import restore_key
+from kubereduce.formats.parsed import Place, Reading, Run
+from kubereduce.formats.readers import jsonl
+from kubereduce.formats.source import Piece, Source
+
+_PLAIN_FIELDS = {"key", "value"}
+_TYPED_FIELDS = {"key", "value", "key_type"}
+
+
+def read(source: Source, piece: Piece, reading: Reading) -> Iterator[Run]:
+    return (_as_pairs(run, reading) for run in jsonl.read(source, piece, reading))
+
+
+def _as_pairs(run: Run, reading: Reading) -> Run:
+    keys, values = [], []
+    faults: dict[int, str] = {}
+    for index, record in enumerate(run.records):
+        try:
+            key, value = _pair(record)
+        except ValueError as error:
+            faults[index] = f"{error}: {record!r:.120}"
+        else:
+            keys.append(key)
+            values.append(value)
+
+    def places() -> Iterator[Place]:
+        return (place for index, place in enumerate(run.places()) if index not in faults)
+
+    for index, place in enumerate(run.places() if faults else ()):
+        if index in faults:
+            reading.on_bad(f"{place.description}: {faults[index]}")
+    return Run(run.name, run.size, "pairs", values, places, run.to_frame, keys)
+
+
+def _pair(record: Any) -> tuple[Any, Any]:
+    if type(record) is not dict:
+        raise ValueError("not a pair or a row of a job's jsonl output (format jsonl reads any value)")
+    fields = record.keys()
+    if fields == _PLAIN_FIELDS or fields == _TYPED_FIELDS:  # noqa: SIM109 (a view is no set member)
+        return restore_key(record["key"], record.get("key_type")), record["value"]
+    return None, record

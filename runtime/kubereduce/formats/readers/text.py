@@ -1,0 +1,78 @@
+"""Reading lines of text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+from kubereduce.formats.blocks import Block, block_encoding, line_blocks
+from kubereduce.formats.parsed import Place, Reading, Run
+from kubereduce.formats.source import Piece, Source
+
+if TYPE_CHECKING:
+    import polars as pl
+
+# Below this, a call into Polars costs more than making the lines in Python.
+SMALLEST_FRAME = 16 * 1024
+
+
+def read(source: Source, piece: Piece, reading: Reading) -> Iterator[Run]:
+    encoding = block_encoding(reading.options)
+    for block in line_blocks(source, piece, reading.options, reading.batch_bytes):
+        try:
+            if reading.columnar and len(block.data) >= SMALLEST_FRAME:
+                lines: list[str] | pl.DataFrame = _parse_frame(as_checked_utf8(block.data, encoding))
+            else:
+                lines = _split_lines(block.data.decode(encoding))
+        except UnicodeDecodeError:
+            yield _decodable_lines(block, reading)
+        else:
+            yield Run(block.name, len(block.data), "text", lines, partial(_places, block), _frame)
+
+
+def as_checked_utf8(data: bytes, encoding: str) -> bytes:
+    if data.isascii():
+        return data
+    text = data.decode(encoding)
+    return data if encoding == "utf-8" else text.encode()
+
+
+def with_plain_line_ends(data: bytes) -> bytes:
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
+
+
+def _split_lines(text: str) -> list[str]:
+    """Unlike `str.splitlines`, this does not end a line at a form feed or U+2028."""
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    lines = text.split("\n")
+    if not lines[-1]:
+        lines.pop()
+    return lines
+
+
+def _parse_frame(data: bytes) -> pl.DataFrame:
+    import polars as pl
+
+    # The extra first line keeps Polars from taking text that starts with `x^` for a zlib stream.
+    return pl.read_lines(b"\n" + with_plain_line_ends(data)).slice(1)
+
+
+def _places(block: Block) -> Iterator[Place]:
+    return (Place.of(line) for line in block.lines())
+
+
+def _decodable_lines(block: Block, reading: Reading) -> Run:
+    lines, kept = [], []
+    for line in block.lines():
+        if (text := reading.decode(line)) is not None:
+            lines.append(text.rstrip("\r\n"))
+            kept.append(line)
+    return Run(block.name, len(block.data), "text", lines, lambda: map(Place.of, kept), _frame)
+
+
+def _frame(lines: list[str]) -> pl.DataFrame:
+    import polars as pl
+
+    return pl.Series("line", lines, pl.String).to_frame()

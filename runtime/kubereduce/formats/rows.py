@@ -1,0 +1,63 @@
+"""Turning columns into dicts, and Python values into frames without changing any of them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
+from itertools import chain, repeat
+from types import NoneType
+from typing import TYPE_CHECKING, Any
+
+from kubereduce.errors import OutputError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_WIDEST_DISPLAY = 200
+
+
+def dicts(names: Sequence[str], columns: Sequence[Iterable[Any]]) -> list[dict[str, Any]]:
+    rows = zip(*columns, strict=True)
+    if len(names) > _WIDEST_DISPLAY:
+        return list(map(dict, map(zip, repeat(names), rows)))
+    return _dict_maker(len(names))(rows, *names)
+
+
+@lru_cache(maxsize=32)
+def _dict_maker(width: int) -> Callable[..., list[dict[str, Any]]]:
+    """A dict display takes half the time of `dict(zip(...))`. The source depends on the width alone, never on input."""
+    keys = "".join(f"k{index}," for index in range(width))
+    cells = "".join(f"v{index}," for index in range(width))
+    display = "".join(f"k{index}: v{index}," for index in range(width))
+    maker: Callable[..., list[dict[str, Any]]] = eval(f"lambda rows, {keys}: [{{{display}}} for {cells} in rows]")
+    return maker
+
+
+def records_frame(records: list[Any]) -> pl.DataFrame:
+    """A column for each field of the dicts, or the one column `value` if the records are not all dicts."""
+    import polars as pl
+
+    names = dict.fromkeys(chain.from_iterable(records)) if set(map(type, records)) == {dict} else {}
+    if not names:
+        return series("value", records).to_frame()
+    return pl.DataFrame({name: series(name, list(map(dict.get, records, repeat(name)))) for name in names})
+
+
+def series(name: str, values: list[Any]) -> pl.Series:
+    """Values that share no type are kept as Python objects, where Polars would turn them into text or drop fields."""
+    import polars as pl
+
+    kinds = set(map(type, values)) - {NoneType}
+    plain = {str: pl.String, int: pl.Int64, float: pl.Float64, bool: pl.Boolean}
+    try:
+        if len(kinds) == 1 and (dtype := plain.get(kinds.pop())):
+            return pl.Series(name, values, dtype)
+    except (TypeError, OverflowError):
+        pass  # an integer past 64 bits
+
+    from kubereduce.formats.arrow import arrow_column
+
+    try:
+        return pl.Series(name, arrow_column(name, values))
+    except OutputError:
+        return pl.Series(name, values, pl.Object)

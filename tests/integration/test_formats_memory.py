@@ -1,0 +1,71 @@
+"""Reading and writing hold a batch at a time. Each case moves more data than the process may grow by."""
+
+import gzip
+import subprocess
+import sys
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import zstandard
+
+from kubereduce.sizes import MIB
+
+MEASURED = """
+import os, sys, threading, time
+import psutil, pyarrow.parquet
+from kubereduce.formats import output_format, write_batches
+from tests.support.files import ListBatch, batches
+
+# Sampled, because getrusage's peak is inherited from the parent process.
+process = psutil.Process()
+sizes = [process.memory_info().rss]
+
+def sample():
+    while True:
+        sizes.append(process.memory_info().rss)
+        time.sleep(0.005)
+
+threading.Thread(target=sample, daemon=True).start()
+path = sys.argv[1]
+print({count}, max(sizes) - sizes[0])
+"""
+READ = "sum(map(len, batches(path)))"
+WRITE = """write_batches(
+    output_format(path.split("/a.")[1]),
+    (ListBatch(list(range(100)), [os.urandom(5000).hex() for _ in range(100)]) for _ in range(200)),
+    open(path, "wb"),
+).records"""
+
+
+def measure(count, path):
+    command = [sys.executable, "-c", MEASURED.format(count=count), str(path)]
+    output = subprocess.run(command, cwd=Path(__file__).parents[2], check=True, stdout=subprocess.PIPE).stdout
+    records, growth = map(int, output.split())
+    return records, growth
+
+
+@pytest.mark.parametrize(("name", "opener"), [("a.jsonl.gz", gzip.open), ("a.txt.zst", zstandard.open)])
+def test_a_file_that_expands_hundreds_of_times(tmp_path, name, opener):
+    with opener(tmp_path / name, "wb") as file:
+        for _ in range(200):
+            file.write((b'"' + b"x" * 10_000 + b'"\n') * 100)
+    records, growth = measure(READ, tmp_path / name)
+    assert records == 20_000
+    assert growth < 30 * MIB
+
+
+def test_one_large_row_group(tmp_path):
+    column = pa.chunked_array([pa.array(["x" * 1000] * 1000)] * 200)
+    pq.write_table(pa.table({"s": column}), tmp_path / "a.parquet", use_dictionary=False, compression="none")
+    records, growth = measure(READ, tmp_path / "a.parquet")
+    assert records == 200_000
+    assert growth < 60 * MIB
+
+
+@pytest.mark.parametrize("format", ["parquet", "csv.zst"])
+def test_writing_a_large_part(tmp_path, format):
+    records, growth = measure(WRITE, tmp_path / f"a.{format}")
+    assert records == 20_000
+    assert growth < 120 * MIB

@@ -1,0 +1,74 @@
+"""The readers and writers on a real MinIO."""
+
+import gzip
+import io
+import threading
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from kubereduce import formats
+from kubereduce.errors import InputError
+from kubereduce.storage import Storage
+from tests.support.files import ListBatch, on_workers, pairs, plan, records, refuse
+from tests.support.minio import bucket  # noqa: F401
+
+# ruff: noqa: F811
+
+
+def test_folders_and_globs(bucket):
+    objects = {"in/": b"", "in/a.txt": b"a", "in/empty.gz": b"", "in/_x/b.txt": b"b", "input2/c.txt": b"c"}
+    for key, data in (objects | {"in/sub/d.txt.gz": gzip.compress(b"d")}).items():
+        bucket.put(key, data)
+    expected = [(f"{bucket.url}/in/a.txt", "a"), (f"{bucket.url}/in/sub/d.txt.gz", "d")]
+    assert pairs(f"{bucket.url}/in", storage=bucket.storage) == expected
+    assert records(f"{bucket.url}/in*/*.txt", storage=bucket.storage) == ["a", "c"]
+
+
+def test_large_objects_are_read_by_range(bucket):
+    rows = [{"n": str(number), "note": "two\nlines " + "x" * 200} for number in range(4000)]
+    bucket.put("a.csv", ("n,note\n" + "".join('{n},"{note}"\n'.format(**row) for row in rows)).encode())
+    table = io.BytesIO()
+    pq.write_table(pa.Table.from_pylist(rows), table, row_group_size=500, compression="none", use_dictionary=False)
+    bucket.put("a.parquet", table.getvalue())
+    bucket.put("a.txt", b"x" * 900_000 + b"\nend")
+    for name, expected in {"a.csv": rows, "a.parquet": rows, "a.txt": ["x" * 900_000, "end"]}.items():
+        assert len(plan(f"{bucket.url}/{name}", 300_000, storage=bucket.storage)) > 2
+        assert records(f"{bucket.url}/{name}", 300_000, storage=bucket.storage) == expected
+
+
+def test_small_objects_are_fetched_at_the_same_time(bucket):
+    together = threading.Barrier(8, timeout=60)
+
+    class Waiting(Storage):
+        def read(self, *args):
+            together.wait()
+            return super().read(*args)
+
+    for number in range(40):
+        bucket.put(f"in/{number:02}", str(number).encode())
+    [split] = plan(f"{bucket.url}/in", storage=bucket.storage)
+    [batch] = formats.read_split(Waiting(bucket.config), split, formats.ReadOptions(), 1000, refuse)
+    assert batch.values == list(map(str, range(40)))
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.txt.gz", "a.parquet"])
+def test_an_object_that_changes_fails_by_name(bucket, name):
+    [split] = plan(bucket.put(name, b"1" * 600_000), storage=bucket.storage)
+    bucket.put(name, b"2" * 600_000)
+    with pytest.raises(InputError, match=f"{name}.* changed"):
+        list(formats.read_split(bucket.storage, split, formats.ReadOptions(), 1000, refuse))
+
+
+@pytest.mark.parametrize("name", ["csv", "csv.gz", "parquet"])
+def test_parts_are_finished_in_the_bucket(bucket, name):
+    format, rows, staged = formats.output_format(name), [{"a": "1", "b": "2"}, {"b": "4", "a": "3"}], []
+    for number, row in enumerate(rows):
+        with bucket.storage.create(url := f"{bucket.url}/{number}.{name}") as target:
+            staged.append((url, formats.write_batches(format, [ListBatch([None], [row])], target)))
+    rewritten = formats.finish_parts(
+        format, staged, lambda function, items: on_workers(function, items, bucket.storage)
+    )
+    bucket.put(f"1.{name}", bucket.storage.read(rewritten[1][0]))
+    assert repr(records([url for url, _ in staged], storage=bucket.storage)) == repr([rows[0], {"a": "3", "b": "4"}])

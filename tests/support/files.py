@@ -1,0 +1,81 @@
+"""Reading and writing through `kubereduce.formats` alone, without the engine."""
+
+import pickle
+from dataclasses import dataclass
+from pathlib import Path
+
+from kubereduce import formats
+from kubereduce.errors import InputError
+from kubereduce.storage import Storage
+
+WHOLE = 1 << 30
+LOCAL = Storage()
+
+
+def on_workers(function, items, storage=LOCAL):
+    return [function(storage, item) for item in pickle.loads(pickle.dumps(items))]
+
+
+def refuse(message):
+    raise InputError(message)
+
+
+def plan(paths, split_size=WHOLE, format=None, storage=LOCAL, rule_of=lambda url: None, **options):
+    paths = [str(path) for path in (paths if isinstance(paths, list) else [paths])]
+    checked = formats.read_options(format, options)
+    files = formats.list_input(storage, paths, checked)
+    return formats.plan_splits(
+        storage, files, checked, split_size, rule_of, lambda function, items: on_workers(function, items, storage)
+    )
+
+
+def batches(
+    paths, split_size=WHOLE, batch_bytes=1 << 18, format=None, on_bad=refuse, columnar=False, storage=LOCAL, **options
+):
+    checked = formats.read_options(format, options)
+    for split in pickle.loads(pickle.dumps(plan(paths, split_size, format, storage, **options))):
+        yield from formats.read_split(storage, split, checked, batch_bytes, on_bad, columnar)
+
+
+def pairs(paths, *args, **options):
+    return [pair for batch in batches(paths, *args, **options) for pair in zip(batch.keys, batch.values, strict=True)]
+
+
+def records(paths, *args, **options):
+    return [value for _, value in pairs(paths, *args, **options)]
+
+
+def frames(paths, *args, **options):
+    return [batch.frame() for batch in batches(paths, *args, columnar=True, **options)]
+
+
+def save(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.unlink(missing_ok=True)  # truncating a file makes ext4 flush it
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path
+
+
+@dataclass
+class ListBatch:
+    keys: list
+    values: list
+
+    def __len__(self):
+        return len(self.keys)
+
+
+def write_parts(folder, format, parts, batch_length=2):
+    """Writes each list of pairs as a part, as tasks would, and returns the finished parts' paths."""
+    chosen = formats.output_format(format)
+    staged = []
+    for index, part in enumerate(parts):
+        chunks = [part[start : start + batch_length] for start in range(0, len(part), batch_length)]
+        url = f"{folder}/part-{index}.{chosen.extension}"
+        with LOCAL.create(url) as target:
+            made = (ListBatch(*map(list, zip(*chunk, strict=True))) for chunk in chunks)
+            staged.append((url, formats.write_batches(chosen, made, target)))
+    for position, (url, size) in formats.finish_parts(chosen, staged, on_workers).items():
+        assert Path(url).stat().st_size == size
+        Path(url).replace(staged[position][0])
+    return [Path(url) for url, _ in staged]

@@ -1,0 +1,261 @@
+import csv
+import gzip
+import io
+import json
+import re
+from datetime import date
+from decimal import Decimal
+
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from kubereduce.errors import InputError
+from kubereduce.formats.readers import csv as csv_reader
+from tests.support.files import WHOLE, batches, frames, pairs, plan, records, save
+
+sizes = st.integers(1, 12) | st.just(WHOLE)
+cells = st.lists(
+    st.sampled_from(["a", "7", "é", " ", ",", ";", '"', "\n", "\r\n", "\r", "\ufeff", "x^", "\0"]), max_size=4
+)
+soup = st.lists(st.sampled_from(["a", ",", ",", '"', '"', '""', "\n", "\n", "\r\n", "\r", " ", "1,2\n"]), max_size=30)
+
+
+@pytest.fixture(autouse=True)
+def frames_of_any_size(monkeypatch):
+    monkeypatch.setattr(csv_reader, "SMALLEST_FRAME", 0)
+
+
+def frame_rows(*args, **options):
+    return [row for frame in frames(*args, **options) for row in frame.to_dicts()]
+
+
+def plain_reading(body, trim):
+    """The good rows and the number of bad ones, by the csv module in one pass; None if a quote is left open."""
+    lines = [*io.StringIO(body, newline=""), "end"]
+    reader = csv.reader(lines, skipinitialspace=trim)
+    ends = [reader.line_num for _ in reader]
+    if [0, *ends][-2] != len(lines) - 1:
+        return None
+    rows, bad = [], 0
+    for start, end in zip([0, *ends], ends[:-1], strict=False):
+        if "".join(lines[start:end]).strip(", \r\n"):
+            try:
+                [(x, y)] = csv.reader(lines[start:end], skipinitialspace=trim, strict=True)
+                rows.append({"x": x.strip(), "y": y.strip()} if trim else {"x": x, "y": y})
+            except (csv.Error, ValueError):
+                bad += 1
+    return rows, bad
+
+
+@settings(max_examples=200)
+@given(
+    st.lists(st.tuples(cells.map("".join), cells.map("".join), st.sampled_from(["z", '"', "\n"])), max_size=6),
+    st.sampled_from(",;\t|"),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    sizes,
+    sizes,
+)
+def test_each_row_is_read_once(tmp_path, rows, delimiter, quoting, split_size, batch_bytes):
+    names = ("id", "two\nlines", "last")
+    content = io.StringIO()
+    csv.writer(content, delimiter=delimiter, quoting=quoting).writerows([names, *rows])
+    path = save(tmp_path / "a.csv", content.getvalue())
+    expected = [dict(zip(names, row, strict=True)) for row in rows]
+    assert records(path, split_size, batch_bytes) == expected
+    assert frame_rows(path, split_size, batch_bytes) == expected
+
+
+@settings(max_examples=600)
+@given(soup.map("".join), st.booleans(), sizes, sizes, st.sampled_from([records, frame_rows]))
+def test_stray_quotes_and_ragged_rows_are_read_as_in_one_pass(tmp_path, body, trim, split_size, batch_bytes, read):
+    path = save(tmp_path / "a.csv", "x,y\n" + body)
+    bad = []
+    options = {"on_bad": bad.append, "trim": trim, "skip_lines": 0}
+    if (expected := plain_reading(body, trim)) is None:
+        with pytest.raises(InputError, match="a quote is never closed"):
+            read(path, split_size, batch_bytes, **options)
+    else:
+        assert (read(path, split_size, batch_bytes, **options), len(bad)) == expected
+
+
+NUMBERS = [
+    "1",
+    "-0",
+    "+7",
+    "007",
+    "",
+    " ",
+    " 5",
+    "5 ",
+    "1.5",
+    "1e3",
+    "1.",
+    ".5",
+    "1x",
+    "0x10",
+    "-",
+    "nan",
+    "inf",
+    '"3"',
+]
+
+
+@settings(max_examples=200)
+@given(st.lists(st.tuples(*[st.sampled_from([*NUMBERS, '""', "0.1234567890123456789", str(2**63)])] * 2), max_size=3))
+def test_typed_frames_agree_with_typed_dicts(tmp_path, rows):
+    path = save(tmp_path / "a.csv", "i,f\n" + "".join(f"{i},{f}\n" for i, f in rows))
+    bad_dicts, bad_frames = [], []
+    as_dicts = records(path, on_bad=bad_dicts.append, types={"i": int, "f": float})
+    as_frames = frame_rows(path, on_bad=bad_frames.append, types={"i": int, "f": float})
+    assert [(row["i"], repr(row["f"])) for row in as_frames] == [(row["i"], repr(row["f"])) for row in as_dicts]
+    assert bad_frames == bad_dicts
+
+
+def test_a_large_file_with_quoted_newlines_is_cut_evenly(tmp_path):
+    path = save(tmp_path / "a.csv", "id,note\n" + '1,"a\nb,c\n"\n2,5" nail\n' * 5000)
+    sizes = [split.size for split in plan(path, split_size=14000)]
+    assert len(sizes) == 8
+    assert max(sizes) - min(sizes) < 30
+
+
+@pytest.mark.parametrize("body", ["1,a\n2,\n", '1,"a,\n""b"""\r\n2,""\r\n'])
+def test_regular_rows_become_frames_without_python_objects(tmp_path, monkeypatch, body):
+    monkeypatch.delattr(csv_reader, "_parse_all")
+    [frame] = frames(save(tmp_path / "a.csv", "n,s\n" + body), types={"n": int})
+    assert frame.schema == {"n": pl.Int64, "s": pl.String}
+    assert frame.row(1) == (2, "")
+
+
+CLEAN = [{"id": "007", "name": "Zoë", "price": "1.5"}, {"id": "8", "name": "Al", "price": ""}]
+SAVED_AS = {
+    "semicolons": "id;name;price\n007;Zoë;1.5\n8;Al;\n",
+    "tabs": "id\tname\tprice\n007\tZoë\t1.5\n8\tAl\t\n",
+    "pipes": "id|name|price\n007|Zoë|1.5\n8|Al|",
+    "bom and quotes": '\ufeff"id","name","price"\r\n"007","Zoë","1.5"\r\n"8","Al",""\r\n',
+    "old mac": "id,name,price\r007,Zoë,1.5\r8,Al,\r",
+    "blank rows": "\n,,\nid,name,price\n\n007,Zoë,1.5\n,,\n  \n8,Al,\n,,\n\n",
+    "title": "Price list\nid,name,price\n007,Zoë,1.5\n8,Al,\n",
+    "padded title": "Price list,,\nMarch,,\n,,\nid,name,price\n007,Zoë,1.5\n8,Al,\n",
+    "title with a comma": "Prices, March\n\nid,name,price\n007,Zoë,1.5\n8,Al,\n",
+    "title with a comma over semicolons": "Prices, March\nid;name;price\n007;Zoë;1.5\n8;Al;\n",
+    "sep line": "sep=;\nid;name;price\n007;Zoë;1.5\n8;Al;\n",
+    "spaces after commas": 'id, name, price\n007, "Zoë", 1.5\n8, Al, \n',
+    "padded names": "id ,name,price \n007,Zoë,1.5\n8,Al,\n",
+    "trailing delimiters": "id,name,price,,\n007,Zoë,1.5,,\n8,Al,,,\n",
+    "empty first column": ",id,name,price\n,007,Zoë,1.5\n,8,Al,\n",
+    "other order": "price,id,name\n1.5,007,Zoë\n,8,Al\n",
+}
+
+
+@pytest.mark.parametrize("split_size", [1, 11, WHOLE])
+@pytest.mark.parametrize("way", SAVED_AS)
+def test_files_as_people_save_them(tmp_path, way, split_size):
+    save(tmp_path / "a.csv", "id,name,price\n007,Zoë,1.5\n8,Al,\n")
+    save(tmp_path / "b.CSV", SAVED_AS[way])
+    assert records(tmp_path, split_size) == frame_rows(tmp_path, split_size) == CLEAN * 2
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("a;b\n1,5;2,5\n", [{"a": "1,5", "b": "2,5"}]),
+        ('a;"b,c"\n1;"2,5"\n', [{"a": "1", "b,c": "2,5"}]),
+        ("name\nAl\nx;y\nBo\nCy\n", [{"name": name} for name in ("Al", "x;y", "Bo", "Cy")]),
+        (",a\n0,x\n1,y\n", [{"": "0", "a": "x"}, {"": "1", "a": "y"}]),
+        ('a,b\n"",""\n', [{"a": "", "b": ""}]),
+        ("a,b\n", []),
+        ("\n\n", []),
+    ],
+)
+def test_look_alikes(tmp_path, content, expected):
+    assert records(save(tmp_path / "a.csv", content)) == expected
+
+
+@pytest.mark.parametrize("split_size", [3, WHOLE])
+@pytest.mark.parametrize(
+    ("content", "message", "options", "expected"),
+    [
+        ("a,b;c\n1,2;3\n", "set delimiter", {"delimiter": ";"}, [{"a,b": "1,2", "c": "3"}]),
+        ("People\nfirst,last\nAl,Ng\n", "set skip_lines=1", {"skip_lines": 1}, [{"first": "Al", "last": "Ng"}]),
+        ("tags\na;b\nc;d\n", "set skip_lines=0", {"skip_lines": 0}, [{"tags": "a;b"}, {"tags": "c;d"}]),
+        ("a,a\n1,2\n", "duplicate column names, 'a'", {"skip_lines": 1, "columns": "a,b"}, [{"a": "1", "b": "2"}]),
+        ("By:,Al,\nx,y,z\n1,2,3\n", "column 3 has values but no name", {"skip_lines": 1}, [dict(x="1", y="2", z="3")]),  # noqa: C408
+        ('a\tb\n"Big" hit\t1\n', "quoting=false", {"quoting": False}, [{"a": '"Big" hit', "b": "1"}]),
+        ('a,b\n"open,1\n', "byte 4: a quote is never closed", {"quoting": "false"}, [{"a": '"open', "b": "1"}]),
+        (b"caf\xe9\n1\n", "set encoding", {"encoding": "cp1252"}, [{"café": "1"}]),
+        ("a\tb\r\n1\té\r\n".encode("utf-16"), "set encoding", {"encoding": "utf-16"}, [{"a": "1", "b": "é"}]),
+    ],
+)
+def test_a_doubtful_file_names_the_option_that_settles_it(tmp_path, content, message, options, expected, split_size):
+    path = save(tmp_path / "a.csv", content)
+    with pytest.raises(InputError, match=re.escape(message)):
+        records(path, split_size)
+    assert records(path, split_size, **options) == expected
+
+
+@pytest.mark.parametrize("read", [records, frame_rows])
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ("3", "the row has 1 cell but the header has 2"),
+        ("3,4,", "the row has 3 cells but the header has 2"),
+        ("a,b", "the header is repeated"),
+        ("\ufeffa,b", "the header is repeated"),
+        ("x,4", "'x' in column 'a' is not an int"),
+        ('3,"4\n5,"6"', "in a row that spans 2 lines, text follows a closing quote"),
+    ],
+)
+def test_a_bad_row_is_named_and_its_neighbours_are_kept(tmp_path, row, cause, read):
+    path = save(tmp_path / "a.csv", f"a,b\n1,2\n{row}\n7,8\n")
+    bad = []
+    assert read(path, on_bad=bad.append, types={"a": int}) == [{"a": 1, "b": "2"}, {"a": 7, "b": "8"}]
+    [message] = bad
+    assert message.startswith(f"{path}, line 3, byte 8: {cause}")
+    assert message.endswith(repr(row))
+
+
+def test_types(tmp_path):
+    path = save(
+        tmp_path / "a.csv.gz", gzip.compress(f"i,f,b,d,day,s\n{10**30},.1,TRUE,1.10,2024-01-31,007\n,,,,,x\n".encode())
+    )
+    types = {"i": int, "f": float, "b": bool, "d": Decimal, "day": date}
+    expected = [
+        {"i": 10**30, "f": 0.1, "b": True, "d": Decimal("1.10"), "day": date(2024, 1, 31), "s": "007"},
+        dict.fromkeys(types) | {"s": "x"},
+    ]
+    assert records(path, types=types) == frame_rows(path, types=types) == expected
+    assert records(path, types="i:int,f:float,b:bool,d:decimal,day:date") == expected
+    with pytest.raises(InputError, match="has no column 'id', which types names"):
+        records(path, types={"id": int})
+
+
+def test_positions_pass_over_blank_rows_and_quoted_newlines(tmp_path):
+    path = save(tmp_path / "a.csv", 'a,b\n1,"x\ny"\n\n2,z\n')
+    assert [key for key, _ in pairs(path, split_size=2, offsets=True)] == [(str(path), 4), (str(path), 13)]
+    assert next(batches(path)).where(1) == f"{path}, line 5, byte 13"
+
+
+@given(sizes, sizes)
+def test_the_record_limit_covers_a_row_of_many_lines(tmp_path, split_size, batch_bytes):
+    path = save(tmp_path / "a.csv", 'a,b\n1,"' + "x\n" * 20 + '"\n2,y\n')
+    assert len(records(path, split_size, batch_bytes, max_record_size=44)) == 2
+    with pytest.raises(InputError, match="byte 4: a record is larger than 43 B"):
+        records(path, split_size, batch_bytes, max_record_size=43)
+
+
+def test_wide_rows_and_long_cells(tmp_path):
+    row = {f"c{index}": str(index) for index in range(3000)} | {"long": "x," * 200_000}
+    content = io.StringIO()
+    csv.writer(content).writerows([row, row.values(), row.values()])
+    assert records(save(tmp_path / "a.csv", content.getvalue()), split_size=300_000) == [row, row]
+
+
+@pytest.mark.parametrize("split_size", [1, 7, WHOLE])
+def test_csv_spectrum(shared_data, split_size):
+    paths = sorted((shared_data / "csv-spectrum/csvs").iterdir())
+    assert paths
+    for path in paths:
+        expected = json.loads((shared_data / f"csv-spectrum/json/{path.stem}.json").read_text())
+        assert records(path, split_size) == frame_rows(path, split_size) == expected
