@@ -17,12 +17,14 @@ def add_rerun_advice(error: Exception, failure: Failure, argv: Sequence[str]) ->
     if failure.split:
         replaced.add_argument("--split")
     command, *words = replaced.parse_known_args(argv)[1]
-    extra = [f"--split={failure.split}"] if failure.split else []
-    extra += ["--workers", "0", "--debug"]
     end = words.index("--") if "--" in words else len(words)
-    words[end:end] = extra
+    words[end:end] = shlex.split(flags_for(failure))
     error.add_note(f"\nTo run {'just that split' if failure.split else 'the job'} under a debugger:")
     error.add_note(f"  {invocation()} {shlex.join([command, *words])}")
+
+
+def flags_for(failure: Failure) -> str:
+    return shlex.join([*([f"--split={failure.split}"] if failure.split else []), "--workers", "0", "--debug"])
 
 
 def post_mortem(error: BaseException) -> None:

@@ -80,7 +80,7 @@ def storage_config(args: argparse.Namespace, base: Any = None) -> StorageConfig:
     return StorageConfig(**{name: getattr(args, name, None) or getattr(base, name, None) for name in fields})
 
 
-def given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
+def given(args: object, *names: str) -> dict[str, Any]:
     return {name: value for name in names if (value := getattr(args, name, None)) is not None}
 
 

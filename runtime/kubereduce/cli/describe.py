@@ -1,0 +1,152 @@
+"""Turns the flags of `submit`, over the manifest of `-f` if there is one, into a MapReduceJob."""
+
+import argparse
+import os
+import re
+import tokenize
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from kubereduce import formats, programs
+from kubereduce.cli import flags, job_flags, manifest
+from kubereduce.cli.manifest import Bundle
+from kubereduce.errors import UsageError
+from kubereduce.program import gather_helpers
+from kubereduce.sizes import GIB, KIB, MIB
+from kubereduce.spec import JobSpec, MapReduceJob, Metadata, StreamingSpec
+from kubereduce.spec.base import Object
+from kubereduce.storage import is_remote
+
+_FIELDS_OF_FLAGS = {
+    "format": ["input.format"],
+    "encoding": ["input.encoding"],
+    "split_size": ["input.splitSize"],
+    "output_format": ["output.format"],
+    "overwrite": ["output.overwrite"],
+    "workers": ["map.parallelism", "reduce.parallelism"],
+    "memory": [f"{role}.resources.{kind}.memory" for role in ("map", "reduce") for kind in ("requests", "limits")],
+    "partitions": ["reduce.partitions"],
+    "max_attempts": ["maxAttempts"],
+    "task_timeout": ["taskTimeoutSeconds"],
+    "speculation": ["speculation"],
+    "package_index": ["packageIndex"],
+    "image": ["image"],
+    "service_account": ["serviceAccountName"],
+    "endpoint": ["storage.endpoint"],
+    "region": ["storage.region"],
+    "ca_bundle": ["storage.caBundle"],
+    "secret": ["storage.secretName"],
+    "scratch": ["storage.scratchPath"],
+}
+_NAME_CHARACTERS = 40
+
+
+def describe(args: argparse.Namespace) -> Bundle:
+    """Its input may still be local, and its name empty. Without an output, it has none."""
+    job_flags.check_choice(args)
+    if args.workers == 0:
+        raise UsageError("--workers 0 runs in-process, which only `run` can do")
+    base, helpers = manifest.read(args) if args.filename else (None, {})
+    spec: Object = msgspec.to_builtins(base.spec) if base else {}
+
+    script = _set_program(spec, args)
+    helpers |= gather_helpers(script, args.file or ())
+    if helpers and "files" in spec:
+        raise UsageError(
+            f"a job has one ConfigMap of helper files, and this one's is {spec['files']}: "
+            f"add {', '.join(helpers)} to it, or put it in the manifest too"
+        )
+    _set_data(spec, args)
+    for flag, value in flags.given(args, *_FIELDS_OF_FLAGS).items():
+        for field in _FIELDS_OF_FLAGS[flag]:
+            _set(spec, field, _quantity(value) if flag in ("memory", "split_size") else value)
+    if "path" not in spec.get("output", {}):
+        spec.pop("output", None)
+    if "input" in spec and "paths" not in spec["input"]:
+        raise UsageError("the flags say how to read the input, but there is no --input")
+    try:
+        job = MapReduceJob(msgspec.convert(spec, JobSpec), _metadata(base, args))
+    except msgspec.ValidationError as error:
+        raise UsageError(f"the job is invalid: {error}") from error
+    _check_formats(job.spec, args)
+    return Bundle(job, helpers)
+
+
+def name_stem(spec: JobSpec, args: argparse.Namespace) -> str:
+    """What the job's program is called, as a Kubernetes name."""
+    called = Path(args.program).stem if args.program else spec.program.builtin or spec.program.module
+    words = re.sub("[^a-z0-9]+", "-", (called or ("streaming" if spec.program.streaming else "")).lower())
+    return words[:_NAME_CHARACTERS].strip("-") or "job"
+
+
+def _set_program(spec: Object, args: argparse.Namespace) -> str | None:
+    """Returns the program's path, if it is a file."""
+    if streaming := job_flags.streaming_fields(args):
+        job_flags.chosen_program(args)  # Refuses here what the coordinator would.
+        spec["program"] = {"streaming": msgspec.to_builtins(StreamingSpec(**streaming))}
+    elif args.program in programs.NAMES:
+        spec["program"] = {"builtin": args.program}
+    elif args.program:
+        spec["program"] = {"inline": _source(args.program)}
+        return str(args.program)
+    return None
+
+
+def _source(path: str) -> str:
+    if not os.path.isfile(path):
+        raise UsageError(f"{path} is neither a file nor a built-in program ({', '.join(programs.NAMES)})")
+    try:
+        with tokenize.open(path) as file:
+            source = file.read()
+        compile(source, path, "exec", dont_inherit=True)
+    except (OSError, SyntaxError, ValueError) as error:
+        raise UsageError(f"cannot load {path}: {error}") from error
+    return source
+
+
+def _set_data(spec: Object, args: argparse.Namespace) -> None:
+    if args.input:
+        _set(spec, "input.paths", args.input)
+    for name, value in args.option or ():
+        spec.setdefault("input", {}).setdefault("options", {})[name] = value
+    spec["params"] = spec.get("params", {}) | job_flags.params(args)
+    if args.output:
+        if args.output != "-" and not is_remote(args.output):
+            raise UsageError(f"pods cannot write to {args.output}: give an s3:// --output, or none to print the pairs")
+        # The manifest's leave to overwrite is for the manifest's output.
+        written = spec.pop("output", {})
+        if args.output != "-":
+            spec["output"] = written | {"path": args.output, "overwrite": False}
+
+
+def _check_formats(spec: JobSpec, args: argparse.Namespace) -> None:
+    """A typo should not have to wait for a pod."""
+    if spec.input:
+        formats.read_options(spec.input.format, spec.input.options | flags.given(spec.input, "encoding"))
+    formats.output_format(args.output_format)
+
+
+def _metadata(base: MapReduceJob | None, args: argparse.Namespace) -> Metadata:
+    """Leaves behind what the cluster wrote, so that the output of `kubectl get -o yaml` can be submitted again."""
+    written = base.metadata if base else Metadata()
+    return Metadata(
+        name=args.name or written.name,
+        generate_name="" if args.name or written.name else written.generate_name,
+        namespace=args.namespace or written.namespace,
+        labels=written.labels,
+        annotations={key: value for key, value in written.annotations.items() if not key.startswith("kubectl.")},
+    )
+
+
+def _set(document: Object, field: str, value: Any) -> None:
+    *parents, name = field.split(".")
+    for parent in parents:
+        document = document.setdefault(parent, {})
+    document[name] = value
+
+
+def _quantity(size: int) -> str | int:
+    units = {"Gi": GIB, "Mi": MIB, "Ki": KIB}
+    return next((f"{size // unit}{suffix}" for suffix, unit in units.items() if size % unit == 0), size)

@@ -1,0 +1,51 @@
+"""Reaches a cluster job's store from this machine, with the user's own credentials.
+
+The job's endpoint is often a name that only pods can resolve, so an address given for this machine comes first.
+"""
+
+import argparse
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from kubereduce.cli import flags
+from kubereduce.errors import KubereduceError, StorageError
+from kubereduce.output import job_folder
+from kubereduce.spec import MapReduceJob, StorageSpec
+from kubereduce.storage import Storage, StorageConfig
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    """For a command about a job that exists."""
+    flags.add_cluster(parser)
+    parser.add_argument_group("S3 (credentials come from the usual AWS variables and files)").add_argument(
+        "--local-endpoint",
+        "--endpoint",
+        metavar="URL",
+        help="the job's store as this machine reaches it (default: $AWS_ENDPOINT_URL, else the job's endpoint)",
+    )
+
+
+def connect(args: argparse.Namespace, spec: StorageSpec) -> Storage:
+    ambient = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+    return Storage(StorageConfig(args.local_endpoint or ambient or spec.endpoint, spec.region, spec.ca_bundle))
+
+
+def open_folder(args: argparse.Namespace, job: MapReduceJob) -> tuple[Storage, str]:
+    """The job's store, and its own folder there."""
+    resolved = job.status.resolved
+    if resolved is None or resolved.storage.scratch_path is None:
+        raise KubereduceError(f"{job.metadata.name} has not started: {job.status.message or 'it has no status yet'}")
+    return connect(args, resolved.storage), job_folder(resolved.storage.scratch_path, job.metadata.uid)
+
+
+@contextmanager
+def advice_on_reaching_it() -> Iterator[None]:
+    try:
+        yield
+    except StorageError as error:
+        error.add_note(
+            "This machine needs credentials of its own for the job's store, in the usual AWS variables or files. "
+            "If the store has another address here, as behind `kubectl port-forward`, give --local-endpoint."
+        )
+        raise

@@ -1,0 +1,85 @@
+"""Write one self-contained HTML page about a finished or running job: its timeline, skew, counters and advice.
+
+examples:
+  kubereduce report                     the latest run on this machine
+  kubereduce report --local pagerank    the latest of that program
+  kubereduce report nightly -n data     a job on the cluster
+  kubereduce report s3://data/_kubereduce/JOB_UID/history.json
+"""
+
+import argparse
+import re
+import sys
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from kubereduce.cli import flags, job_store, recent
+from kubereduce.cli.console import say
+from kubereduce.errors import KubereduceError
+from kubereduce.progress import History
+from kubereduce.report import render
+from kubereduce.spec import StorageSpec
+from kubereduce.storage import Storage, absolute, join
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("job", nargs="?", metavar="JOB", help="a MapReduceJob's name, or the location of a history.json")
+    add("--local", action="store_true", help="JOB is the name of a program that ran on this machine")
+    add("-o", "--output", type=flags.path, metavar="FILE", help="default: JOB-report.html; - is standard output")
+    job_store.add_flags(parser)
+
+
+def execute(args: argparse.Namespace) -> None:
+    if args.local or not args.job:
+        history = _latest_local_run(args.job)
+    elif args.job.endswith(".json"):
+        history = _read(job_store.connect(args, StorageSpec()), absolute(args.job))
+    else:
+        history = _from_cluster(args)
+    page = render(history).encode()
+    if args.output == "-":
+        sys.stdout.buffer.write(page)
+        return
+    target = Path(args.output or re.sub(r"[^\w]+", "-", f"{history.name}-report").strip("-") + ".html")
+    target.write_bytes(page)
+    say(f"Wrote the report on {history.name} ({history.progress.phase}) to {target}")
+
+
+def _latest_local_run(program: str | None) -> History:
+    names = []
+    for file in recent.newest_first():
+        history = _read(Storage(), str(file))
+        if program is None or Path(program).stem == Path(history.name).stem:
+            return history
+        names.append(history.name)
+    if names:
+        raise KubereduceError(f"{program} has not run here lately; these have: {', '.join(sorted(set(names)))}")
+    raise KubereduceError("nothing has run on this machine lately; for a job on the cluster, give its name")
+
+
+def _from_cluster(args: argparse.Namespace) -> History:
+    from kubereduce.cli.cluster import Cluster
+    from kubereduce.cli.watching import progress_of
+
+    job = Cluster(args).existing_job(args.job)
+    storage, folder = job_store.open_folder(args, job)
+    with job_store.advice_on_reaching_it():
+        if storage.stat(join(folder, "history.json")) is None:
+            raise KubereduceError(f"{job.metadata.name} has no history in {folder}. {job.status.message}".strip())
+        history = _read(storage, join(folder, "history.json"))
+    # A job that the operator ended, at its deadline say, had no chance to write that down.
+    if job.status.phase == "Failed" and history.progress.phase != "Failed":
+        return replace(history, progress=replace(history.progress, phase="Failed", error=progress_of(job.status).error))
+    return history
+
+
+def _read(storage: Storage, url: str) -> History:
+    try:
+        return msgspec.json.decode(storage.read(url), type=History)
+    except FileNotFoundError as error:
+        raise KubereduceError(f"there is no {url}") from error
+    except msgspec.DecodeError as error:
+        raise KubereduceError(f"{url} is not a job's history: {error}") from error

@@ -1,0 +1,156 @@
+"""Run a program on the cluster, follow it, and exit as it does.
+
+The program and its helper files travel with the job. Without --output, its pairs go to standard output.
+Ctrl-C stops the following, not the job.
+
+examples:
+  kubereduce submit wordcount --input s3://data/books/ --output s3://data/counts/
+  kubereduce submit job.py --input samples/ --upload s3://data/uploads/
+  kubereduce submit job.py --input s3://data/logs/ --output s3://data/daily/ --dry-run > job.yaml
+  kubereduce submit -f job.yaml --detach
+"""
+
+import argparse
+import os
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from kubereduce.cli import flags, job_flags, job_store, manifest, printed, upload
+from kubereduce.cli.console import say
+from kubereduce.cli.describe import describe, name_stem
+from kubereduce.cli.manifest import Bundle
+from kubereduce.errors import KubereduceError, UsageError
+from kubereduce.spec import API_VERSION, JobSpec, MapReduceJob, shorten
+from kubereduce.spec.base import Object
+from kubereduce.storage import is_remote
+
+if TYPE_CHECKING:
+    from kubereduce.cli.cluster import Cluster
+
+_CLUSTER_FLAGS = {
+    "--name": ("NAME", "default: the manifest's, else the program's with a random ending"),
+    "--image": ("IMAGE", "one built on kubereduce's own (default: the chart's)"),
+    "--service-account": ("NAME", "for the pods' cloud identity"),
+    "--upload": ("S3_FOLDER", "copy local input to a folder under this one, where it stays"),
+}
+_STORAGE_FLAGS = {
+    "--secret": ("NAME", "a Secret with the pods' AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"),
+    "--scratch": ("S3_FOLDER", "for journals and shuffles (default: _kubereduce in the job's bucket)"),
+    "--endpoint": ("URL", "of an S3-compatible store, as pods reach it"),
+    "--local-endpoint": ("URL", "as this machine reaches it (default: $AWS_ENDPOINT_URL, else as pods do)"),
+}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    job_flags.add_program(parser)
+    flags.add_input(parser)
+    flags.add_output(parser)
+    flags.add_tuning(parser, workers="the most map pods, and the most reduce pods (default: 4)")
+    flags.add_cluster(parser)
+
+    add = parser.add_argument_group("submission").add_argument
+    for flag, (metavar, text) in _CLUSTER_FLAGS.items():
+        add(flag, metavar=metavar, help=text)
+    add("--dry-run", action="store_true", help="print the manifest, and touch neither the cluster nor the store")
+    add("--detach", action="store_true", help="print the job's name and return at once")
+
+    add = parser.add_argument_group("S3 (default: the chart's settings)").add_argument
+    for flag, (metavar, text) in _STORAGE_FLAGS.items():
+        add(flag, metavar=metavar, help=text)
+    add("--region", metavar="NAME")
+    add("--ca-bundle", type=flags.text_file, metavar="FILE", help="PEM certificates to trust for the endpoint")
+
+
+def execute(args: argparse.Namespace) -> None:
+    job, helpers = describe(args)
+    copies = _plan_upload(job.spec, args)
+    if copies and job.spec.input:
+        job = replace(job, spec=replace(job.spec, input=replace(job.spec.input, paths=copies.paths)))
+    if args.dry_run:
+        _print_manifest(Bundle(job, helpers), args)
+        return
+
+    # Importing the Kubernetes client takes longer than all the rest, and a dry run or a mistake need not wait for it.
+    from kubereduce.cli.cluster import Cluster
+    from kubereduce.cli.follow import advice_on_leaving, follow
+
+    ending = os.urandom(3).hex()
+    name = job.metadata.name or f"{job.metadata.generate_name or name_stem(job.spec, args) + '-'}{ending}"
+    args.namespace = job.metadata.namespace
+    spec = job.spec if job.spec.output else replace(job.spec, output=printed.output_for(job.spec, args.output_format))
+    job = replace(job, spec=spec, metadata=replace(job.metadata, name=name, generate_name=""))
+    resources = manifest.documents(Bundle(job, helpers), f"{shorten(name)}-files-{ending}")
+
+    cluster = Cluster(args)
+    if cluster.job(name):
+        raise KubereduceError(
+            f"the job {name} exists already: choose another --name, or kubectl delete mrj {name} {cluster.flags()}"
+        )
+    if copies:
+        with job_store.advice_on_reaching_it():
+            upload.send(copies, job_store.connect(args, spec.storage))
+    job = _create(cluster, *resources)
+    if args.detach:
+        print(name)
+        if not args.quiet:
+            say(advice_on_leaving(cluster, job))
+        return
+    if not args.quiet:
+        say(f"Submitted {name} to the namespace {cluster.namespace}")
+    follow(cluster, job, args, local_argv=_as_run(args, spec))
+
+
+def _plan_upload(spec: JobSpec, args: argparse.Namespace) -> upload.Upload | None:
+    if args.upload is None:
+        # A manifest's absolute path may be a volume that its pods mount. A flag's is surely this machine's.
+        if local := [path for path in args.input or () if not is_remote(path)]:
+            raise UsageError(f"pods cannot read {local[0]}: add --upload s3://BUCKET/FOLDER to copy it there first")
+        return None
+    if not is_remote(args.upload):
+        raise UsageError(f"--upload takes the s3:// folder to copy local input to, not {args.upload}")
+    return upload.plan(spec.input.paths if spec.input else [], args.upload)
+
+
+def _print_manifest(bundle: Bundle, args: argparse.Namespace) -> None:
+    job, metadata = bundle.job, bundle.job.metadata
+    stem = metadata.name or metadata.generate_name.rstrip("-") or name_stem(job.spec, args)
+    if not metadata.generate_name:
+        job = replace(job, metadata=replace(metadata, name=stem))
+    document, config_map = manifest.documents(Bundle(job, bundle.helpers), f"{shorten(stem)}-files")
+    print(manifest.to_yaml([config_map, document] if config_map else [document]), end="")
+    if args.upload:
+        say("warning: the manifest names the input's copy, which a dry run does not upload")
+    if job.spec.output is None and not args.quiet:
+        say("The manifest has no output. If the program writes pairs, add --output before you kubectl apply it.")
+
+
+def _create(cluster: "Cluster", document: Object, config_map: Object | None) -> MapReduceJob:
+    """The job comes first, so that its ConfigMap is owned from birth and goes when the job does."""
+    job = cluster.create_job(document)
+    if config_map:
+        owner = {
+            "apiVersion": API_VERSION,
+            "kind": document["kind"],
+            "name": job.metadata.name,
+            "uid": job.metadata.uid,
+        }
+        config_map["metadata"]["ownerReferences"] = [owner]
+        try:
+            cluster.create_config_map(config_map | {"immutable": True})
+        except BaseException:
+            cluster.delete_job(job)
+            raise
+    return job
+
+
+def _as_run(args: argparse.Namespace, spec: JobSpec) -> list[str]:
+    """The same job's arguments for `run`, reading the same objects."""
+    dropped = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    for flag in (*_CLUSTER_FLAGS, *_STORAGE_FLAGS, "--kubeconfig", "--context", "--namespace", "-n", "--output", "-o"):
+        dropped.add_argument(flag)
+    added = ["--output", "-"] if args.filename else []
+    if args.upload and spec.input:
+        dropped.add_argument("-i", "--input", nargs="+")
+        added += ["--input", *spec.input.paths]
+    return ["run", *dropped.parse_known_args(args.argv[1:])[1], *added]

@@ -1,0 +1,124 @@
+"""Reads a history for what cost time, and says what to try. Nothing is said about work too small to matter."""
+
+from collections.abc import Iterator
+from statistics import median
+
+from kubereduce.progress import History, StageRecord
+from kubereduce.sizes import MIB, format_size
+from kubereduce.wording import counted, format_duration
+
+_PAIRS_THAT_MATTER = 10_000
+_BYTES_THAT_MATTER = MIB
+_SECONDS_THAT_MATTER = 5
+_HOT_KEY_SHARE = 0.2
+_SKEWED = 3  # Times the typical size or duration.
+_COMBINABLE = 10  # Pairs in for each pair out.
+_GOOD_LOCALITY = 0.8
+
+
+def advise(history: History) -> list[str]:
+    """At most one piece of each kind, about the slowest stage that it applies to: a loop repeats its faults."""
+    stages = sorted(history.stages, key=lambda stage: duration(stage, history), reverse=True)
+    advice = []
+    for check in (_hot_key, _no_combiner, _uneven_partitions, _spills, _idle_workers, _straggler):
+        if found := next(filter(None, (check(stage, history) for stage in stages)), None):
+            advice.append(found)
+    return [*advice, *_about_the_job(history)]
+
+
+def duration(stage: StageRecord, history: History) -> float:
+    return max(0, (history.seconds if stage.ended is None else stage.ended) - stage.started)
+
+
+def _hot_key(stage: StageRecord, _history: History) -> str | None:
+    if not stage.hot_keys or stage.pairs_in < _PAIRS_THAT_MATTER:
+        return None
+    key, pairs = max(stage.hot_keys, key=lambda hot: hot[1])
+    if pairs / stage.pairs_in < _HOT_KEY_SHARE:
+        return None
+    return (
+        f"The key {key} is {pairs / stage.pairs_in:.0%} of the pairs that round {stage.round} reduces, and one task "
+        "gets them all. More partitions cannot help: combine on the map side, filter the key out, or make it finer."
+    )
+
+
+def _no_combiner(stage: StageRecord, history: History) -> str | None:
+    if stage.role != "reduce" or stage.pairs_in < max(_PAIRS_THAT_MATTER, _COMBINABLE * stage.pairs_out):
+        return None
+    feeders = [other for other in history.stages if other.round == stage.round and other.role == "map"]
+    if stage.ended is None or not stage.pairs_out or len(feeders) != 1 or feeders[0].combined:
+        return None
+    return (
+        f"Round {stage.round} shuffles {counted(stage.pairs_in, 'pair')} to produce {stage.pairs_out:,}. If the "
+        "reducer's work can be done in parts, add a combiner, or use reduce_by_key or aggregate_by_key."
+    )
+
+
+def _uneven_partitions(stage: StageRecord, _history: History) -> str | None:
+    sizes = stage.partition_bytes
+    if not sizes or max(sizes) < max(_BYTES_THAT_MATTER, _SKEWED * sum(sizes) / len(sizes)):
+        return None
+    return (
+        f"In round {stage.round}, one of {len(sizes):,} partitions holds {max(sizes) / sum(sizes):.0%} of the "
+        f"shuffle ({format_size(max(sizes))}), and the round waits for it. Look at the hottest keys, and at the "
+        "partitioner if you gave one."
+    )
+
+
+def _spills(stage: StageRecord, _history: History) -> str | None:
+    spills = sum(attempt.spills for attempt in stage.attempts)
+    if not spills:
+        return None
+    remedy = "a smaller --split-size" if stage.role == "map" else "more --partitions"
+    return (
+        f"The {stage.role} tasks of round {stage.round} spilled to disk {counted(spills, 'time')}. "
+        f"More --memory, or {remedy}, would spare them that."
+    )
+
+
+def _idle_workers(stage: StageRecord, history: History) -> str | None:
+    if duration(stage, history) < _SECONDS_THAT_MATTER or stage.tasks > 1:
+        return None
+    remedy = (
+        "Try a smaller --split-size. A compressed file cannot be split, so store the input as several."
+        if stage.role == "map"
+        else "Try more --partitions."
+    )
+    return (
+        f"The {stage.role} of round {stage.round} is a single task of {format_duration(duration(stage, history))}, "
+        f"so only one worker can be busy. {remedy}"
+    )
+
+
+def _straggler(stage: StageRecord, _history: History) -> str | None:
+    winners = [attempt for attempt in stage.attempts if attempt.outcome == "won"]
+    if len(winners) < 3:
+        return None
+    slowest = max(winners, key=lambda attempt: attempt.ended - attempt.started)
+    seconds, typical = slowest.ended - slowest.started, median(won.ended - won.started for won in winners)
+    if seconds < max(_SECONDS_THAT_MATTER, _SKEWED * typical):
+        return None
+    return (
+        f"In round {stage.round}, {stage.role} task {slowest.task} took {format_duration(seconds)} on "
+        f"{slowest.worker}, where the median is {format_duration(typical)}. Its data is heavier, or its node slower."
+    )
+
+
+def _about_the_job(history: History) -> Iterator[str]:
+    progress = history.progress
+    attempts = [attempt for stage in history.stages for attempt in stage.attempts]
+    failed = [attempt for attempt in attempts if attempt.outcome == "failed"]
+    if failed and progress.phase != "Failed":
+        lost = format_duration(sum(attempt.ended - attempt.started for attempt in failed))
+        yield f"{counted(len(failed), 'attempt')} failed, at a cost of {lost} of work. See the failures below."
+    wait = min((attempt.started for attempt in attempts), default=0)
+    if wait >= max(_SECONDS_THAT_MATTER, history.seconds / 2):
+        yield (
+            f"The first task started after {format_duration(wait)}. That time goes to listing the input, installing "
+            "packages, and scheduling pods and pulling their image."
+        )
+    if progress.local_bytes < _GOOD_LOCALITY * progress.ruled_bytes:
+        yield (
+            f"Only {progress.local_bytes / progress.ruled_bytes:.0%} of the input that a locality rule covers was "
+            "read where the rule asks. Make room on those nodes, or set the policy to Required."
+        )
