@@ -1,0 +1,240 @@
+"""Parses the input once, settles the schema over all of it, and leaves the encoded rows cached in the workers.
+
+A batch cannot know the other batches' values, so it is first cached with a dictionary of its own. The dictionaries are
+merged into the schema, and the batches recoded and joined into blocks, without going back to the text.
+"""
+
+from __future__ import annotations
+
+import pickle
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Literal
+
+import msgspec
+import numpy as np
+
+import kubereduce as kr
+from kubereduce.tree.arrays import Floats, sums
+from kubereduce.tree.rows import Column, Rows, Table, join_tables, merge_duplicates
+from kubereduce.tree.schema import Attribute, Schema
+
+if TYPE_CHECKING:
+    import polars as pl
+
+MAX_VALUES = 100_000
+MAX_CLASSES = 1_000
+BLOCK_CELLS = 1 << 22
+
+ColumnType = Literal["numeric", "nominal"] | tuple[str, ...]
+
+
+def column_types(declared: Any) -> dict[str, ColumnType]:
+    """Checks a schema given as JSON data. A declared value may be a JSON number, which stands for its text."""
+    try:
+        raw = msgspec.convert(declared, dict[str, Literal["numeric", "nominal"] | list[str | int | float]])
+    except msgspec.ValidationError as error:
+        raise kr.UsageError(f'a schema maps columns to "numeric", "nominal" or a list of values: {error}') from None
+    types: dict[str, ColumnType] = {}
+    for name, kind in raw.items():
+        types[name] = kind if isinstance(kind, str) else tuple(str(value).strip() for value in kind)
+        if not isinstance(kind, str) and not 0 < len(set(types[name])) == len(kind):
+            raise kr.UsageError(f"the schema must list one or more values for column {name!r}, each of them once")
+    return types
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the user said about the columns. The types of the others are inferred."""
+
+    label: str
+    types: Mapping[str, ColumnType]
+    ignored: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        if self.types.get(self.label) == "numeric":
+            raise kr.UsageError(
+                f"the schema calls the label {self.label!r} numeric; C4.5 predicts classes, so list them"
+            )
+        if self.label in self.ignored:
+            raise kr.UsageError(f"the label {self.label!r} cannot be ignored")
+
+    def attributes_among(self, columns: list[str]) -> list[str]:
+        named = {"the label": [self.label], "the ignored column": self.ignored, "the schema's column": self.types}
+        for role, names in named.items():
+            if absent := [name for name in names if name not in columns]:
+                hint = "; for a CSV or Parquet file under another name, give its format" if columns == ["line"] else ""
+                raise kr.UsageError(f"{role} {absent[0]!r} is not in the input, which has: {', '.join(columns)}{hint}")
+        return [name for name in columns if name != self.label and name not in self.ignored]
+
+
+@dataclass
+class ParsedBatch:
+    """Columns by name, the label last. Those in `words` are nominal, with levels that point into their list."""
+
+    columns: dict[str, Column]
+    words: dict[str, list[str]]
+    weight: Floats
+
+
+@dataclass
+class Profile:
+    """What some of the input holds."""
+
+    names: list[str]
+    words: dict[str, set[str]]
+    with_numbers: set[str]
+    classes: Counter[str]
+
+
+@dataclass
+class TrainingSet:
+    schema: Schema
+    blocks: kr.Dataset[None, Rows]
+    class_weights: Floats
+
+
+def load(job: kr.Job, layout: Layout) -> TrainingSet:
+    parsed, profile = _parse_input(job, layout)
+    if mixed := profile.with_numbers & profile.words.keys():
+        # Batches that saw only numbers in these columns did not keep their spelling.
+        layout = replace(layout, types={**layout.types, **dict.fromkeys(mixed, "nominal")})
+        parsed, profile = _parse_input(job, layout)
+
+    def values_of(name: str) -> tuple[str, ...] | None:
+        declared = layout.types.get(name)
+        if isinstance(declared, tuple):
+            return declared
+        return tuple(sorted(profile.words[name])) if profile.words.get(name) else None
+
+    attributes = tuple(Attribute(name, values_of(name)) for name in profile.names[:-1])
+    schema = Schema(attributes, layout.label, values_of(layout.label) or ())
+    shared = job.broadcast(schema)
+    blocks = parsed.map_partitions(lambda pairs: _encode((pickle.loads(batch) for _, batch in pairs), shared.value))
+    return TrainingSet(schema, blocks.cache(), np.array([profile.classes[name] for name in schema.classes], np.float64))
+
+
+def _parse_input(job: kr.Job, layout: Layout) -> tuple[kr.Dataset[int, bytes], Profile]:
+    parsed = job.read().map_batches(lambda frame: as_pairs(parse(frame, layout))).cache()
+    profiles = parsed.map(lambda _, batch: [(None, _profile(pickle.loads(batch)))])
+    profile: Profile | None = profiles.fold(None, _merge_profiles)
+    if profile is None:
+        raise kr.InputError(f"there is nothing to learn from: the input has no row with a value for {layout.label!r}")
+    return parsed, profile
+
+
+def as_pairs(value: object | None) -> pl.DataFrame | None:
+    """A result for `map_batches`: one pair that holds the pickled value, or no pair for None."""
+    import polars as pl
+
+    return (
+        None if value is None else pl.DataFrame({"key": [0], "value": [pickle.dumps(value, pickle.HIGHEST_PROTOCOL)]})
+    )
+
+
+def parse(frame: pl.DataFrame, layout: Layout) -> ParsedBatch | None:
+    """Encodes the rows that have a label."""
+    from kubereduce.tree import cells
+
+    names = layout.attributes_among(frame.columns)
+    label, classes = cells.words(frame[layout.label])
+    if not classes:
+        return None
+    if not (labelled := label.levels >= 0).all():
+        kept = labelled[label.codes]
+        kr.count("rows without a label", int((~kept).sum()))
+        frame, label = frame.filter(kept), Column(label.codes[kept], label.levels)
+
+    columns, words = {}, {}
+    for name in names:
+        declared = layout.types.get(name)
+        if declared == "numeric":
+            columns[name] = Column.of_values(cells.numbers(frame[name]))
+        elif declared is None and (numbers := cells.numbers_if_all(frame[name])) is not None:
+            columns[name] = Column.of_values(numbers)
+        else:
+            columns[name], words[name] = cells.words(frame[name])
+    columns[layout.label], words[layout.label] = label, classes
+    for name, found in words.items():
+        declared = layout.types.get(name)
+        if isinstance(declared, tuple) and (undeclared := set(found).difference(declared)):
+            raise kr.InputError(f"column {name!r} holds {min(undeclared)[:60]!r}, which the schema does not list")
+
+    table = list(columns.values()), np.ones(len(frame))
+    if len(words) == len(columns):  # Numbers have no dictionary yet, so their rows cannot be seen to repeat.
+        table = merge_duplicates(*table)
+    return ParsedBatch(dict(zip(columns, table[0], strict=True)), words, table[1])
+
+
+def _profile(batch: ParsedBatch) -> Profile:
+    *_, label = batch.columns
+    classes = batch.words[label]
+    column = batch.columns[label]
+    weights = sums(column.levels[column.codes].astype(np.int64), batch.weight, len(classes))
+    profile = Profile(
+        names=list(batch.columns),
+        words={name: set(words) for name, words in batch.words.items()},
+        with_numbers={n for n, c in batch.columns.items() if n not in batch.words and np.isfinite(c.levels).any()},
+        classes=Counter(dict(zip(classes, map(int, weights), strict=True))),
+    )
+    return _within_limits(profile)
+
+
+def _merge_profiles(first: Profile | None, second: Profile | None) -> Profile | None:
+    if first is None or second is None:
+        return first or second
+    if odd := set(first.names).symmetric_difference(second.names):
+        raise kr.InputError(f"the input files have different columns: {min(odd)!r} is in some of them only")
+    words = {name: first.words.get(name, set()) | second.words.get(name, set()) for name in first.words | second.words}
+    with_numbers = first.with_numbers | second.with_numbers
+    return _within_limits(Profile(first.names, words, with_numbers, first.classes + second.classes))
+
+
+def _within_limits(profile: Profile) -> Profile:
+    if len(profile.classes) > MAX_CLASSES:
+        raise kr.InputError(
+            f"the label {profile.names[-1]!r} has over {MAX_CLASSES:,} classes; is it the right column?"
+        )
+    for name, words in profile.words.items():
+        if len(words) > MAX_VALUES:
+            raise kr.InputError(
+                f"column {name!r} is not all numbers, and has over {MAX_VALUES:,} values, from {min(words)[:60]!r} to "
+                f"{max(words)[:60]!r}; ignore it, or write its missing values as ? or empty cells"
+            )
+    return profile
+
+
+def recode(column: Column, words: Sequence[str], positions: Mapping[str, int]) -> Column:
+    """Makes levels that point into `words` the positions of those words. A word that has none becomes missing."""
+    known = column.levels >= 0
+    levels = column.levels.copy()
+    levels[known] = np.array([positions.get(word, -np.inf) for word in words])[column.levels[known].astype(np.int64)]
+    return Column(column.codes, levels)
+
+
+def positions_of(values: Sequence[str] | None) -> dict[str, int]:
+    return {value: position for position, value in enumerate(values or ())}
+
+
+def _encode(batches: Iterable[ParsedBatch], schema: Schema) -> Iterator[tuple[None, Rows]]:
+    positions = {attribute.name: positions_of(attribute.values) for attribute in schema.attributes}
+    positions[schema.label] = positions_of(schema.classes)
+    held, cells = [], 0
+    for batch in batches:
+        columns = [
+            recode(batch.columns[name], batch.words[name], known) if name in batch.words else batch.columns[name]
+            for name, known in positions.items()
+        ]
+        held.append((columns, batch.weight))
+        cells += len(batch.weight) * len(columns)
+        if cells >= BLOCK_CELLS:
+            yield None, _block(held)
+            held, cells = [], 0
+    if held:
+        yield None, _block(held)
+
+
+def _block(tables: list[Table]) -> Rows:
+    columns, weight = join_tables(tables)
+    return Rows(*merge_duplicates(columns, weight), first_seen=[column.first_rows() for column in columns])

@@ -1,0 +1,198 @@
+"""The best test on one attribute, for many nodes at once.
+
+Entropies are kept multiplied by their weight, as sums of x log x, so that no probabilities are formed.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from kubereduce.tree.arrays import TOLERANCE, Flags, Floats, Ints, run_starts, sums
+from kubereduce.tree.counts import Counts, merge
+from kubereduce.tree.rows import MISSING
+from kubereduce.tree.schema import Attribute
+
+MIN_GAP = 1e-5  # Numbers closer than this are never separated.
+MAX_SIDE = 25  # A cut is never required to leave more weight than this on each side, unless `min_rows` is more.
+SLICE_CELLS = 1 << 15  # Entries x classes scored at a time: small enough to stay in the processor's cache.
+
+
+@dataclass
+class Offer:
+    """What a test on one attribute would bring at each node."""
+
+    valid: Flags
+    gain: Floats
+    ratio: Floats
+    cut: Floats  # The midpoint of a numeric cut; NaN for a nominal test.
+    outcome: Counts  # Of the valid nodes. A value is the number of a branch, or MISSING.
+
+
+def best_tests(attribute: Attribute, stream: Iterable[Counts], totals: Floats, min_rows: int) -> Offer:
+    """Scores an ordered stream of counts. `totals` has the weight of each node by class."""
+    classes = totals.shape[1]
+    if attribute.values is not None:
+        pieces = list(stream)
+        return _nominal_tests(pieces[0] if len(pieces) == 1 else merge(pieces, classes), totals, min_rows)
+    search = _CutSearch(totals, min_rows)
+    for piece in stream:
+        for chunk in piece.chunks(max(1, SLICE_CELLS // classes)):
+            search.feed(chunk)
+    return search.offer()
+
+
+def _x_log_x(weights: Floats) -> Floats:
+    terms = np.where(weights < TOLERANCE, 1.0, weights)
+    np.log2(terms, out=terms)
+    terms *= weights
+    return terms
+
+
+def _disorder(weights: Floats) -> Floats:
+    """Entropy times weight, of distributions that run down the first axis."""
+    return np.asarray(_x_log_x(weights.sum(axis=0)) - _x_log_x(weights).sum(axis=0))
+
+
+def _ratio(gain: Floats, weight: Floats, known: Floats, branch_terms: Floats) -> Floats:
+    """Gain over split information, in which the missing weight is one more branch."""
+    information = _x_log_x(weight) - _x_log_x(weight - known) - branch_terms
+    return np.where(information < TOLERANCE, 0.0, gain * weight / np.maximum(information, TOLERANCE))
+
+
+def _nominal_tests(entries: Counts, totals: Floats, min_rows: int) -> Offer:
+    nodes, classes = totals.shape
+    known = entries[entries.value != MISSING]
+    starts = run_starts(known.node) | run_starts(known.value)
+    branch_weight = sums(np.cumsum(starts) - 1, known.weight, 0)
+    branch_node = known.node[starts]
+    valid = sums(branch_node, branch_weight > min_rows - TOLERANCE, nodes) >= 2
+
+    by_class = sums(known.label * nodes + known.node, known.weight, classes * nodes).reshape(classes, nodes)
+    branch_terms = sums(branch_node, _x_log_x(branch_weight), nodes)
+    weight = totals.sum(axis=1)
+    gain = (_disorder(by_class) - branch_terms + sums(known.node, _x_log_x(known.weight), nodes)) / weight
+    ratio = _ratio(gain, weight, by_class.sum(axis=0), branch_terms)
+    return Offer(valid, gain, ratio, np.full(nodes, np.nan), entries[valid[entries.node]])
+
+
+class _CutSearch:
+    """Tries every cut of a numeric attribute, holding only running totals between chunks of its sorted counts.
+
+    Weights here are by class, then node: sums over the classes are then sums of whole rows.
+    """
+
+    def __init__(self, totals: Floats, min_rows: int) -> None:
+        nodes = len(totals)
+        self.min_rows = min_rows
+        self.weight = totals.sum(axis=1)
+        self.totals = np.ascontiguousarray(totals.T)
+        self.missing = np.zeros_like(self.totals)
+        self.missing_size = np.zeros(nodes)
+        self.seen = np.zeros_like(self.totals)
+        self.seen_size = np.zeros(nodes)
+        self.last_value = np.full(nodes, np.inf)
+        self.candidates = np.zeros(nodes)
+        self.gain = np.zeros(nodes)
+        self.cut = np.full(nodes, np.nan)
+        self.left = np.zeros_like(self.totals)
+        self.left_size = np.zeros(nodes)
+
+    def feed(self, entries: Counts) -> None:
+        if (lacking := entries.value == MISSING).any():
+            missing, entries = entries[lacking], entries[~lacking]
+            np.add.at(self.missing, (missing.label, missing.node), missing.weight)
+            np.add.at(self.missing_size, missing.node, missing.size.astype(np.float64))
+        if not len(entries):
+            return
+        first = np.flatnonzero(run_starts(entries.node))
+        last = np.append(first[1:], len(entries)) - 1
+        nodes = entries.node[first]
+        below = np.concatenate([[0.0], entries.value[:-1]])
+        below[first] = self.last_value[nodes]
+        self.last_value[nodes] = entries.value[last]
+
+        # A group is a run of entries that no cut can separate. Each is scored for the cut just before it.
+        after_gap = below + MIN_GAP < entries.value
+        opens = after_gap.copy()
+        opens[first] = True
+        group = np.cumsum(opens) - 1
+        group_start = np.flatnonzero(opens)
+        heads = group[first]
+        lengths = group[last] - heads + 1
+
+        left = self._weight_before(entries, group, nodes, heads, lengths)
+        gain = self._gains(left, after_gap[group_start], nodes, heads, lengths)
+        improved, winner = _scan(gain, heads, lengths, self.gain[nodes])
+        size_before = np.concatenate([[0], np.cumsum(entries.size)])
+        won, entry = nodes[improved], group_start[winner]
+        self.gain[won] = gain[winner]
+        self.left[:, won] = left[:, winner]
+        self.left_size[won] = self.seen_size[won] + size_before[entry] - size_before[first[improved]]
+        self.seen_size[nodes] += size_before[last + 1] - size_before[first]
+        middle = below[entry] / 2 + entries.value[entry] / 2
+        self.cut[won] = np.where(middle == entries.value[entry], below[entry], middle)
+
+    def _weight_before(self, entries: Counts, group: Ints, nodes: Ints, heads: Ints, lengths: Ints) -> Floats:
+        classes, groups = len(self.totals), int(group[-1]) + 1
+        within = sums(entries.label * groups + group, entries.weight, classes * groups).reshape(classes, groups)
+        running = np.cumsum(within, axis=1)
+        offset = self.seen[:, nodes] - running[:, heads] + within[:, heads]
+        self.seen[:, nodes] = running[:, heads + lengths - 1] + offset
+        running -= within
+        running += np.repeat(offset, lengths, axis=1)
+        return running
+
+    def _gains(self, left: Floats, after_gap: Flags, nodes: Ints, heads: Ints, lengths: Ints) -> Floats:
+        """The gain of each cut, or -1 where it is no candidate."""
+        known = self.totals[:, nodes] - self.missing[:, nodes]
+        right = np.repeat(known, lengths, axis=1) - left
+        tenth = 0.1 * known.sum(axis=0) / len(known)
+        least = np.where(tenth < self.min_rows + TOLERANCE, self.min_rows, np.minimum(tenth, MAX_SIDE))
+        # With this much weight on both sides, J48's other demand, for twice as many rows, is always met.
+        lighter = np.minimum(left.sum(axis=0), right.sum(axis=0))
+        candidate = after_gap & (lighter > np.repeat(least - TOLERANCE, lengths))
+        self.candidates[nodes] += np.add.reduceat(candidate, heads, dtype=np.int64)
+        removed = np.repeat(_disorder(known), lengths) - _disorder(left) - _disorder(right)
+        return np.where(candidate, removed / np.repeat(self.weight[nodes], lengths), -1.0)
+
+    def offer(self) -> Offer:
+        # Choosing among many cuts flatters an attribute, so it pays for the bits that name its cut.
+        gain = self.gain - np.log2(np.maximum(self.candidates, 1)) / self.weight
+        valid = gain > TOLERANCE
+        right = np.maximum(self.seen - self.left, 0)
+        branch_terms = _x_log_x(self.left.sum(axis=0)) + _x_log_x(right.sum(axis=0))
+        ratio = _ratio(gain, self.weight, self.seen.sum(axis=0), branch_terms)
+
+        weight = np.stack([self.missing, self.left, right]).transpose(2, 0, 1)[valid]
+        size = np.zeros(weight.shape, np.int64)
+        size[:, :, 0] = np.stack([self.missing_size, self.left_size, self.seen_size - self.left_size], axis=1)[valid]
+        cells = node, side, label = np.nonzero(weight + size)
+        branch = np.array([MISSING, 0, 1])[side]
+        outcome = Counts(np.flatnonzero(valid)[node], branch, label, weight[cells], size[cells])
+        return Offer(valid, gain, ratio, self.cut, outcome)
+
+
+def _scan(gain: Floats, heads: Ints, lengths: Ints, best_so_far: Floats) -> tuple[Ints, Ints]:
+    """The segments of `gain` that improve on `best_so_far`, and the position that wins in each.
+
+    J48 goes left to right and takes a cut only if it beats the last one taken by more than the tolerance. That is the
+    first cut near the maximum, unless near ties lead up to it, in which case the scan is really made.
+    """
+
+    def first_within_tolerance_of(target: Floats) -> Ints:
+        near = np.flatnonzero(gain >= np.repeat(target - TOLERANCE, lengths))
+        return near[np.searchsorted(near, heads)]
+
+    top = np.maximum.reduceat(gain, heads)
+    improved = top > best_so_far + TOLERANCE
+    winner = first_within_tolerance_of(top)
+    contested = (first_within_tolerance_of(gain[winner]) < winner) | (gain[winner] <= best_so_far + TOLERANCE)
+    for segment in np.flatnonzero(improved & contested):
+        head, bar = heads[segment], float(best_so_far[segment]) + TOLERANCE
+        highest = np.maximum.accumulate(gain[head : head + lengths[segment]])
+        for record in highest[run_starts(highest)].tolist():
+            if record > bar:
+                taken, bar = record, record + TOLERANCE
+        winner[segment] = head + np.searchsorted(highest, taken)
+    return np.flatnonzero(improved), winner[improved]
