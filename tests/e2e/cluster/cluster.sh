@@ -5,6 +5,7 @@
 #   cluster.sh running              succeed if the cluster is up
 #   cluster.sh exec COMMAND...      run a command that must reach the cluster
 #   cluster.sh load CONTEXT IMAGE   build a Dockerfile and load it on the nodes that lack IMAGE
+#   cluster.sh load-minio           load an image of MinIO on the nodes, and print its name
 #   cluster.sh stop-node | start-node | cut-off | reconnect NODE
 #   cluster.sh down
 # shellcheck source-path=SCRIPTDIR
@@ -135,7 +136,11 @@ case ${1:-} in
   up | down) "$1" ;;
   running) alive control ;;
   exec) exec ip netns exec kubereduce-control "${@:2}" ;;
-  load) load "${2:?the build context}" "${3:?the image name}" ;;
+  load) provide "${3:?the image name}" build_dockerfile "$2" ;;
+  load-minio)
+    provide localhost/minio:1 build_minio
+    echo localhost/minio:1
+    ;;
   stop-node) require_node "${2:-}" && halt "$2" ;;
   start-node) require_node "${2:-}" && boot "$2" ;;
   cut-off) require_node "${2:-}" && ip -n kubereduce-control link set "$2" down ;;

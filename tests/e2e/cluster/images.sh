@@ -34,26 +34,38 @@ create_base_image() {
   rm "$STATE/base.tar"
 }
 
-# build CONTEXT IMAGE: leave the image in an uncompressed OCI layout, where a layer that is already present costs nothing.
-build() {
+build_dockerfile() {
   create_base_image
   buildah bud -q --layers --isolation chroot --network host -v /etc/ssl/certs:/etc/ssl/certs:ro \
     --build-arg BASE_IMAGE=$BASE_IMAGE ${PIP_INDEX_URL:+--build-arg PIP_INDEX_URL} -t localhost/last-build "$1" >/dev/null
-  rm -f "$STATE/layout/index.json"
-  buildah commit -q --rm --disable-compression "$(buildah from localhost/last-build)" "oci:$STATE/layout:$2" >/dev/null
+  buildah from localhost/last-build
 }
 
-# send N: import the layout's image on node N, without the blobs that the node holds.
-send() {
-  node_ctr "$1" content ls --quiet | sed 's|^sha256:|./blobs/sha256/|' >"$STATE/node$1/blobs"
-  tar -C "$STATE/layout" --exclude-from "$STATE/node$1/blobs" -c . | node_ctr "$1" images import - >/dev/null
+build_minio() {
+  local container entrypoint='["/minio"]'
+  container=$(buildah from scratch)
+  buildah copy -q "$container" "$STATE/conda/bin/minio" /minio >/dev/null
+  if [ "$(uname -m)" != x86_64 ]; then
+    buildah copy -q "$container" "$(readlink -f /usr/bin/qemu-x86_64-static)" /qemu >/dev/null
+    entrypoint='["/qemu", "/minio"]'
+  fi
+  buildah config --entrypoint "$entrypoint" "$container"
+  echo "$container"
 }
 
-load() {
-  local lacking=()
+# provide IMAGE COMMAND...: if a node lacks IMAGE, make it from the container that COMMAND builds and names.
+# It travels by an uncompressed OCI layout, so a layer that the layout or a node already holds costs nothing.
+provide() {
+  local container lacking=()
   for n in "${NODES[@]}"; do
-    [ -n "$(node_ctr "$n" images ls --quiet "name==$2")" ] || lacking+=("$n")
+    [ -n "$(node_ctr "$n" images ls --quiet "name==$1")" ] || lacking+=("$n")
   done
-  [ ${#lacking[@]} = 0 ] || build "$1" "$2"
-  for n in "${lacking[@]}"; do send "$n"; done
+  [ ${#lacking[@]} != 0 ] || return 0
+  container=$("${@:2}")
+  rm -f "$STATE/layout/index.json"
+  buildah commit -q --rm --disable-compression "$container" "oci:$STATE/layout:$1" >/dev/null
+  for n in "${lacking[@]}"; do
+    node_ctr "$n" content ls --quiet | sed 's|^sha256:|./blobs/sha256/|' >"$STATE/node$n/blobs"
+    tar -C "$STATE/layout" --exclude-from "$STATE/node$n/blobs" -c . | node_ctr "$n" images import - >/dev/null
+  done
 }

@@ -1,6 +1,10 @@
 #!/bin/bash
 # Install what the tests need, as far as this machine allows, and say what was left out. Quick when nothing is missing.
 #   install.sh [--beside-docker]
+if [ "$(uname -s)" != Linux ]; then
+  echo "Not installing the test tools: they are Linux programs." >&2
+  exit 0
+fi
 # shellcheck source-path=SCRIPTDIR
 source "$(dirname "$0")/settings.sh"
 
@@ -60,7 +64,6 @@ unpack_daemons() {
   touch complete
 }
 
-[ "$(uname -s)" = Linux ] || leave_out "the test tools" "they are Linux programs"
 if docker_in_use && [ "${1:-}" != --beside-docker ]; then
   [ "$(uname -m)" != x86_64 ] || install_programs # These stay inside $STATE.
   leave_out "system packages" "a Docker engine is in use. Use kind, or pass --beside-docker"

@@ -1,6 +1,7 @@
 # shellcheck shell=bash disable=SC2034
 # What the scripts of the namespace cluster share.
 set -euo pipefail
+shopt -s inherit_errexit
 
 STATE=${KUBEREDUCE_CLUSTER_DIR:-/var/tmp/kubereduce-cluster}
 SCRIPTS=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")

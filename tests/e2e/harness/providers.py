@@ -15,6 +15,8 @@ from tests.e2e.harness.waiting import wait_for
 
 FILES = ROOT / "tests/e2e/cluster"
 IMAGE_SOURCES = ("Dockerfile", "constraints.txt", "pyproject.toml", "operator", "runtime")
+MINIO_MANIFEST = FILES / "minio.yaml"
+IMAGE_FIELD = re.compile(r"(?<=image: ).*")
 CLONE_NEWNET = 0x40000000
 
 
@@ -60,8 +62,35 @@ class NamespaceCluster:
     def change_node(self, change, node):
         run(self.script, change, node)
 
+    def minio_image(self):
+        return run(self.script, "load-minio").stdout.strip()
 
-class Kind:
+
+class ClusterWithRegistry:
+    """One that can pull images."""
+
+    def minio_image(self):
+        return os.environ.get("KUBEREDUCE_E2E_MINIO_IMAGE") or IMAGE_FIELD.search(MINIO_MANIFEST.read_text())[0]
+
+    @contextmanager
+    def minio(self, kubeconfig):
+        """Deploy MinIO and forward a local port to it. Yields its address for pods, and for this process."""
+        kubectl = (find_tool("kubectl"), "--kubeconfig", kubeconfig, "--namespace", "kubereduce-e2e-minio")
+        manifest = IMAGE_FIELD.sub(self.minio_image(), MINIO_MANIFEST.read_text())
+        with ExitStack() as stack:
+            run(*kubectl, "apply", "--filename", "-", input=manifest)
+            stack.callback(run, *kubectl, "delete", "--filename", "-", input=manifest)
+            run(*kubectl, "rollout", "status", "deployment/minio", "--timeout", "5m")
+            # kubectl logs each connection, and would block on a pipe that nobody reads.
+            log = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "port-forward.log"
+            command = [*kubectl, "port-forward", "service/minio", ":9000"]
+            forward = stack.enter_context(subprocess.Popen(command, stdout=stack.enter_context(log.open("w"))))
+            stack.callback(forward.terminate)
+            address = wait_for(lambda: re.search(r"(127\.0\.0\.1:\d+) ", log.read_text()), "kubectl port-forward")
+            yield "http://minio.kubereduce-e2e-minio:9000", f"http://{address[1]}"
+
+
+class Kind(ClusterWithRegistry):
     """A kind cluster. One of this name that already exists is used, and left running."""
 
     name = "kubereduce-e2e"
@@ -88,14 +117,14 @@ class Kind:
             image = current_image()
             run("docker", "build", "--tag", image, ROOT)
             run("kind", "load", "docker-image", "--name", self.name, image)
-            yield Access(kubeconfig, image, *stack.enter_context(minio_in_cluster(kubeconfig)))
+            yield Access(kubeconfig, image, *stack.enter_context(self.minio(kubeconfig)))
 
     def change_node(self, change, node):
         commands = {"stop-node": "kill", "start-node": "start", "cut-off": "pause", "reconnect": "unpause"}
         run("docker", commands[change], node)
 
 
-class NamedKubeconfig:
+class NamedKubeconfig(ClusterWithRegistry):
     """A disposable cluster of the user's, which can pull the image that the user built."""
 
     def __init__(self):
@@ -107,7 +136,7 @@ class NamedKubeconfig:
 
     @contextmanager
     def open(self):
-        with minio_in_cluster(self.kubeconfig) as endpoints:
+        with self.minio(self.kubeconfig) as endpoints:
             yield Access(self.kubeconfig, self.image, *endpoints)
 
     def change_node(self, change, node):
@@ -116,9 +145,8 @@ class NamedKubeconfig:
 
 def choose_provider():
     providers = {"kubeconfig": NamedKubeconfig, "kind": Kind, "namespaces": NamespaceCluster}
-    default = (
-        "kubeconfig" if "KUBEREDUCE_E2E_KUBECONFIG" in os.environ else "kind" if Kind.installed() else "namespaces"
-    )
+    own = "kind" if Kind.installed() else "namespaces"
+    default = "kubeconfig" if "KUBEREDUCE_E2E_KUBECONFIG" in os.environ else own
     name = os.environ.get("KUBEREDUCE_E2E_PROVIDER", default)
     if name not in providers:
         raise ValueError(f"KUBEREDUCE_E2E_PROVIDER must be one of {', '.join(providers)}, not {name!r}")
@@ -143,23 +171,3 @@ def inside_network(path):
             yield
         finally:
             enter(outside)
-
-
-@contextmanager
-def minio_in_cluster(kubeconfig):
-    """Deploy MinIO and forward a local port to it. Yields its address for pods, and for this process."""
-    kubectl = (find_tool("kubectl"), "--kubeconfig", kubeconfig, "--namespace", "kubereduce-e2e-minio")
-    manifest = (FILES / "minio.yaml").read_text()
-    if image := os.environ.get("KUBEREDUCE_E2E_MINIO_IMAGE"):
-        manifest = re.sub(r"(?<=image: ).*", image, manifest)
-    with ExitStack() as stack:
-        run(*kubectl, "apply", "--filename", "-", input=manifest)
-        stack.callback(run, *kubectl, "delete", "--filename", "-", input=manifest)
-        run(*kubectl, "rollout", "status", "deployment/minio", "--timeout", "5m")
-        # kubectl logs each connection, and would block on a pipe that nobody reads.
-        log = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "port-forward.log"
-        command = [*kubectl, "port-forward", "service/minio", ":9000"]
-        forward = stack.enter_context(subprocess.Popen(command, stdout=stack.enter_context(log.open("w"))))
-        stack.callback(forward.terminate)
-        address = wait_for(lambda: re.search(r"127\.0\.0\.1:\d+ ", log.read_text()), "kubectl port-forward")
-        yield "http://minio.kubereduce-e2e-minio:9000", f"http://{address[0].strip()}"

@@ -33,9 +33,8 @@ class Release:
         if not deployment or deployment["spec"]["template"]["metadata"]["annotations"].get(FINGERPRINT) != wanted:
             # `stop` takes over the replica count, which Helm must take back.
             flags = ("--install", "--force-conflicts", "--history-max", "2", "--values", "-")
-            self.helm(
-                "upgrade", NAME, chart, *flags, input=json.dumps(values | {"podAnnotations": {FINGERPRINT: wanted}})
-            )
+            marked = values | {"podAnnotations": {FINGERPRINT: wanted}}
+            self.helm("upgrade", NAME, chart, *flags, input=json.dumps(marked))
         elif not deployment["spec"]["replicas"]:
             self._scale(1)
         self.wait_ready()

@@ -1,0 +1,119 @@
+"""The manifests under examples/, applied as a user would, with the store that the chart's values name."""
+
+import csv
+import json
+import random
+from collections import Counter
+
+import pytest
+import yaml
+
+import kubereduce as kr
+from tests.e2e.harness import ROOT, wait_for
+from tests.e2e.harness.bucket import Bucket
+from tests.e2e.harness.kube import name_of
+from tests.e2e.harness.words import assert_counts, put_text
+
+EXAMPLES = ROOT / "examples"
+
+
+@pytest.fixture
+def data(cluster):
+    """The bucket that the examples name."""
+    bucket = Bucket(cluster.s3, "data")
+    bucket.empty()
+    yield bucket
+    bucket.empty()
+
+
+def load(example):
+    return yaml.safe_load((EXAMPLES / example).read_text())
+
+
+def start(sandbox, manifest):
+    return sandbox.job(name_of(sandbox.kube.create(manifest)))
+
+
+def test_word_count_by_kubectl_apply(sandbox, data):
+    expected = put_text(data, "books", files=3, lines=2000)
+
+    sandbox.kubectl("apply", "-f", EXAMPLES / "wordcount.yaml")
+    job = sandbox.job("wordcount")
+    job.wait_succeeded()  # Only so that a failed job fails the test at once.
+    sandbox.kubectl("wait", "--for=condition=Complete", "mrj/wordcount")
+
+    assert_counts(data.pairs("counts"), expected)
+    assert data.keys("counts/_SUCCESS")
+    assert "Succeeded" in sandbox.kubectl("get", "mrj").stdout
+    job.wait_no_pods()
+    for role in ("coordinator", "map", "reduce"):
+        pods = job.pods_seen(role)
+        assert pods, f"no {role} pod was seen"
+        assert {pod["spec"]["containers"][0]["image"] for pod in pods} == {sandbox.cluster.access.image}
+        assert {pod["metadata"]["labels"]["kubereduce.dev/job"] for pod in pods} == {"wordcount"}
+    wait_for(job.events, "the job's events")
+    assert [key for key in data.keys("_kubereduce/") if "/data/" in key] == [], "shuffle data was left behind"
+
+
+def test_many_rounds_keep_their_pods_and_equal_the_local_run(sandbox, data, tmp_path):
+    page = random.Random(0).randrange
+    edges = tmp_path / "edges.txt"
+    edges.write_text("".join(f"p{page(150)} p{page(200)}\n" for _ in range(1500)))
+    data.put("graph/edges.txt", edges.read_bytes())
+    manifest = load("pagerank.yaml")
+    manifest["spec"]["input"]["splitSize"] = "4Ki"
+    manifest["spec"]["reduce"]["partitions"] = 2
+
+    job = start(sandbox, manifest)
+    local = kr.run("pagerank", input=str(edges), params=manifest["spec"]["params"], workers=0)
+    status = job.wait_succeeded()
+
+    assert len(local.pairs) > 150
+    assert dict(data.pairs("ranks")) == pytest.approx(dict(local.pairs), rel=1e-12)
+    assert status["round"] > manifest["spec"]["params"]["iterations"]
+    job.wait_no_pods()
+    assert len(job.pods_seen("coordinator")) == 1
+    assert 1 <= len(job.pods_seen("map")) <= 2
+    assert 1 <= len(job.pods_seen("reduce")) <= 2
+
+
+def test_inline_program_with_params_counters_and_a_result(sandbox, data):
+    words = put_text(data, "books")
+    long_words = {word: count for word, count in words.items() if len(word) >= 6}
+
+    status = start(sandbox, load("inline.yaml")).wait_succeeded()
+
+    ranked = sorted(long_words.items(), key=lambda pair: (-pair[1], pair[0]))
+    assert status["result"] == [list(pair) for pair in ranked[:5]]
+    assert status["counters"]["short words"] == words.total() - sum(long_words.values())
+
+
+def test_program_from_a_config_map_equals_the_local_run(sandbox, data):
+    program, log = EXAMPLES / "log_rollup.py", EXAMPLES / "data/access.log"
+    data.put("logs/access.log", log.read_bytes())
+    sandbox.config_map("log-rollup", {program.name: program.read_text()})
+
+    job = start(sandbox, load("configmap.yaml"))
+    local = kr.run(str(program), input=str(log), workers=0)
+    status = job.wait_succeeded()
+
+    parts = [data.get(key).decode().splitlines() for key in data.keys("rollup/part-")]
+    rows = [row for part in parts for row in csv.DictReader(part)]
+    assert rows == [json.loads(json.dumps(row), parse_int=str) for _, row in local.pairs] != []
+    assert status["counters"]["unparsed lines"] == local.counters["unparsed lines"]
+
+
+def test_streaming_in_awk(sandbox, data):
+    text = "so much depends\nupon\n\na red wheel\nbarrow\n\nglazed with rain\nwater\n"
+    data.put("books/poem.txt", text.encode())
+
+    status = start(sandbox, load("streaming.yaml")).wait_succeeded()
+
+    lengths = Counter(map(len, text.split()))
+    assert sorted(data.lines("lengths")) == sorted(f"{length:03}\t{count}" for length, count in lengths.items())
+    assert [count for name, count in status["counters"].items() if "blank" in name] == [2]
+
+
+def test_the_api_server_accepts_every_example(sandbox):
+    for example in sorted(EXAMPLES.glob("*.yaml")):
+        assert sandbox.kube.create(load(example.name), dry_run=True)["metadata"]["uid"]

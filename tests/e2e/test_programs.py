@@ -1,0 +1,93 @@
+"""A program's helpers and dependencies reach the pods, and a pod's death does not change its answer."""
+
+import base64
+import io
+import zipfile
+
+from tests.e2e.harness.kube import name_of
+from tests.e2e.harness.words import GATED_WORDCOUNT, assert_counts, put_text
+
+
+def test_a_map_pod_and_then_a_reduce_pod_are_force_deleted_mid_task(sandbox):
+    expected = put_text(sandbox.bucket, files=1)
+    job = sandbox.submit(GATED_WORDCOUNT, speculation=False, map={"parallelism": 1}, reduce={"parallelism": 1})
+
+    for role in ("map", "reduce"):
+        gate = sandbox.gate(role)
+        victim = gate.wait()
+        assert victim.pod in map(name_of, job.pods(role))
+        sandbox.kube.delete("Pod", victim.pod, force=True)
+        assert gate.wait(2).pod != victim.pod
+        gate.open()
+
+    job.wait_succeeded()
+    assert_counts(job.output(), expected)
+    assert len(sandbox.gate("map").arrivals()) == 2, "the finished map task was run again"
+
+
+def test_a_module_with_helper_code_and_data_files(sandbox):
+    sandbox.bucket.put("in/a.txt", b"The cats and the dogs\nand a cat\n")
+    program = """
+        from operator import add
+        from stemming import stem
+
+        def terms(path, line):
+            with open("stop.txt") as file:
+                stop = file.read().split()
+            return [(stem(word), 1) for word in line.lower().split() if word not in stop]
+
+        def main(job, weight: int):
+            job.read().map(terms).reduce_by_key(add).map(lambda term, n: [(term, n * weight)]).write()
+    """
+    stemming = "def stem(word):\n    return word.removesuffix('s')\n"
+    sandbox.config_map("code", {"terms.py": sandbox.source(program), "stemming.py": stemming, "stop.txt": "the and a"})
+
+    job = sandbox.submit({"module": "terms"}, files="code", params={"weight": 10})
+
+    job.wait_succeeded()
+    assert sorted(job.output()) == [("cat", 20), ("dog", 10)]
+
+
+def test_declared_dependencies_are_installed_under_a_uid_that_the_image_does_not_know(sandbox):
+    wheel = "shouting-1.0-py3-none-any.whl"
+    index = {
+        "kind": "ConfigMap",
+        "metadata": {"name": "index"},
+        "data": {"index.html": f'<!DOCTYPE html><a href="{wheel}">{wheel}</a>'},
+        "binaryData": {wheel: base64.b64encode(shouting_wheel()).decode()},
+    }
+    sandbox.kube.create(index)
+    sandbox.bucket.put("in/a.txt", b"hello\n")
+    program = """
+        # /// script
+        # dependencies = ["shouting"]
+        # ///
+        from shouting import shout
+
+        def mapper(path, line):
+            yield shout(line), 1
+    """
+    pod = {
+        "securityContext": {"runAsUser": 1_000_620_000},
+        "volumes": [{"name": "index", "configMap": {"name": "index"}}],
+        "containers": [{"name": "main", "volumeMounts": [{"name": "index", "mountPath": "/index/shouting"}]}],
+    }
+
+    job = sandbox.submit(program, packageIndex="file:///index", template={"spec": pod})
+
+    job.wait_succeeded()
+    assert job.output() == [("HELLO", 1)]
+
+
+def shouting_wheel():
+    files = {
+        "shouting.py": "shout = str.upper\n",
+        "shouting-1.0.dist-info/METADATA": "Metadata-Version: 2.1\nName: shouting\nVersion: 1.0\n",
+        "shouting-1.0.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+        "shouting-1.0.dist-info/RECORD": "",
+    }
+    wheel = io.BytesIO()
+    with zipfile.ZipFile(wheel, "w") as archive:
+        for name, text in files.items():
+            archive.writestr(name, text)
+    return wheel.getvalue()
