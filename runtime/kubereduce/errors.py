@@ -1,8 +1,12 @@
 """The errors that users see. Each message names its cause and stands alone, without a traceback of ours."""
 
+from kubereduce.progress import Failure, History
+
 
 class KubereduceError(Exception):
     """A fault that another attempt would meet again, so the job fails at once."""
+
+    failure: Failure | None = None  # Of the task that it happened in.
 
 
 class UsageError(KubereduceError):
@@ -29,8 +33,22 @@ class ProgramError(KubereduceError):
     """The program broke a rule of the programming model."""
 
 
+class NotAKey(ProgramError):
+    """The program yielded a key of a type that has no place in the order of keys."""
+
+
 class JobFailed(KubereduceError):
-    """A task used up its attempts. The user's own exception, where there was one, is the `__cause__`."""
+    """The program raised, or a task used up its attempts. The user's own exception, if any, is the `__cause__`."""
+
+    failure: Failure
+
+    def __init__(self, failure: Failure) -> None:
+        super().__init__(failure)
+        self.failure = failure
+        self.history: History | None = None
+
+    def __str__(self) -> str:
+        return f"{self.failure.message}\n{self.failure.traceback}".rstrip()
 
 
 class Superseded(KubereduceError):

@@ -1,0 +1,113 @@
+"""Pairs as Python lists, and the loop that collects them from a user's function.
+
+This loop is the only code of the engine that runs once a pair, so it does the least that keeps two promises:
+only real pairs get in, and changing an object after it was yielded changes nothing.
+"""
+
+from __future__ import annotations
+
+import reprlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+from kubereduce.batch import Batch
+from kubereduce.errors import ProgramError
+from kubereduce.keys import SCALAR_TYPES, require_keys
+from kubereduce.sizes import MIB
+from kubereduce.values import snapshot, weigh
+
+if TYPE_CHECKING:
+    import polars as pl
+
+MAX_PAIRS = 8192  # Few enough that a batch's objects stay in the CPU's cache.
+_TARGET_BYTES = 2 * MIB
+_UNSEEN = object()
+
+
+@dataclass
+class Rows:
+    keys: list[Any]
+    values: list[Any]
+    origin: Batch | None = None  # The batch that these were made from.
+    constant: bool = False  # Whether every value is one and the same immutable object.
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    @cached_property
+    def key_types(self) -> set[type]:
+        return set(map(type, self.keys))
+
+    @cached_property
+    def weight(self) -> int:
+        sample = range(0, len(self), len(self) // 4 + 1)
+        return sum(weigh(self.keys[at]) + weigh(self.values[at]) for at in sample) * len(self) // max(len(sample), 1)
+
+    def frame(self) -> pl.DataFrame:
+        from kubereduce.shuffle.frame import Frame
+
+        return Frame.of(self).frame()
+
+    def where(self, index: int) -> str:
+        return span_of(self.origin) if self.origin else ""
+
+
+def span_of(batch: Batch) -> str:
+    """Where a whole batch came from."""
+    first, last = batch.where(0), batch.where(len(batch) - 1)
+    return first if first == last else f"between {first} and {last}"
+
+
+class Collector:
+    """Cuts a stream of pairs into batches, learning as it goes how many fit in one."""
+
+    def __init__(self, max_pairs: int = MAX_PAIRS) -> None:
+        self._max_pairs = max_pairs
+        self._limit = min(8, max_pairs)
+
+    def batches(self, pairs: Iterator[Any], origin: Batch | None = None) -> Iterator[Rows]:
+        while rows := _take(pairs, self._limit):
+            rows.origin = origin
+            require_keys(rows.keys, rows.key_types)
+            self._limit = min(_TARGET_BYTES * len(rows) // rows.weight + 1, self._limit * 8, self._max_pairs)
+            yield rows
+
+
+def _take(pairs: Iterator[Any], limit: int) -> Rows:
+    keys: list[Any] = []
+    values: list[Any] = []
+    pair: Any = (None, None)
+    checked = _UNSEEN
+    changes = 0
+    try:
+        for pair in islice(pairs, limit):
+            key, value = pair
+            if value is not checked:
+                changes += 1
+                if type(pair) is not tuple:
+                    require_pair(pair)
+                if type(value) in SCALAR_TYPES:
+                    checked = value
+                else:
+                    value = snapshot(value)
+            keys.append(key)
+            values.append(value)
+    except (TypeError, ValueError):
+        require_pair(pair)
+        raise
+    return Rows(keys, values, constant=changes == 1 and checked is not _UNSEEN)
+
+
+def require_pair(pair: Any) -> None:
+    if not isinstance(pair, (tuple, list)) or len(pair) != 2:
+        raise ProgramError(f"expected a (key, value) pair, but got the {type(pair).__name__} {brief(pair)}") from None
+
+
+def brief(value: Any) -> str:
+    """A repr that fits in a message."""
+    shortener = reprlib.Repr()
+    shortener.maxstring = shortener.maxother = 120
+    return shortener.repr(value)[:300]

@@ -1,0 +1,1 @@
+"""Moving pairs between tasks: typed columns, partitioning, sorting, combining and joining, in bounded memory."""

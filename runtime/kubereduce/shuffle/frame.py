@@ -1,0 +1,175 @@
+"""Pairs in columns. Everything that is buffered, sorted, shuffled or cached is a `Frame`."""
+
+from __future__ import annotations
+
+import io
+import pickle
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial, reduce
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from kubereduce.batch import Batch
+from kubereduce.keys import collate, invert
+from kubereduce.rows import Rows
+from kubereduce.shuffle import layout, tables
+from kubereduce.shuffle.layout import COLLATED, PICKLED, Layout
+
+KEY, VALUE = "k", "v"
+Indexes = NDArray[np.integer[Any]]
+
+_CELL_BYTES = 16  # What a cell costs beyond the contents that Polars counts.
+
+
+@dataclass(frozen=True)
+class Frame:
+    key_layout: Layout
+    value_layout: Layout
+    table: pl.DataFrame
+
+    @staticmethod
+    def of(batch: Batch) -> Frame:
+        if isinstance(batch, Frame):
+            return batch
+        rows = batch if isinstance(batch, Rows) else Rows(batch.keys, batch.values)
+        key_layout, keys = layout.encode(KEY, rows.keys, COLLATED, rows.key_types)
+        if rows.constant:
+            value_layout, (value,) = layout.encode(VALUE, rows.values[:1], PICKLED)
+            values = [value.new_from_index(0, len(rows))]
+        else:
+            value_layout, values = layout.encode(VALUE, rows.values, PICKLED)
+        return Frame(key_layout, value_layout, pl.DataFrame(keys + values))
+
+    @staticmethod
+    def from_table(table: pl.DataFrame) -> Frame:
+        """From what a `map_batches` function returned."""
+        key_layout, keys = tables.from_series(KEY, table.get_column("key"), COLLATED)
+        value_layout, values = tables.from_series(VALUE, table.get_column("value"), PICKLED)
+        return Frame(key_layout, value_layout, pl.DataFrame(keys + values))
+
+    @staticmethod
+    def from_bytes(block: bytes) -> Frame:
+        stream = io.BytesIO(block)
+        key_layout, value_layout = pickle.load(stream)
+        return Frame(key_layout, value_layout, pl.read_ipc_stream(block[stream.tell() :]))
+
+    def to_bytes(self) -> bytes:
+        stream = io.BytesIO()
+        pickle.dump((self.key_layout, self.value_layout), stream)
+        self.table.rechunk().write_ipc_stream(stream, compression="lz4")
+        return stream.getvalue()
+
+    @property
+    def keys(self) -> list[Any]:
+        return layout.decode(KEY, self.key_layout, self.table)
+
+    @property
+    def values(self) -> list[Any]:
+        return layout.decode(VALUE, self.value_layout, self.table)
+
+    def __len__(self) -> int:
+        return self.table.height
+
+    def frame(self) -> pl.DataFrame:
+        key = tables.to_series(KEY, self.key_layout, self.table)
+        value = tables.to_series(VALUE, self.value_layout, self.table)
+        return pl.DataFrame([key.alias("key"), value.alias("value")])
+
+    def where(self, index: int) -> str:
+        return ""
+
+    @cached_property
+    def size(self) -> int:
+        """Bytes in memory."""
+        return int(self.table.estimated_size()) + _CELL_BYTES * self.table.width * len(self)
+
+    @property
+    def key_columns(self) -> list[str]:
+        return [name for name, _ in layout.leaves(KEY, self.key_layout)]
+
+    def with_table(self, table: pl.DataFrame) -> Frame:
+        return Frame(self.key_layout, self.value_layout, table)
+
+    def slice(self, start: int, stop: int | None = None) -> Frame:
+        return self.with_table(self.table.slice(start, None if stop is None else stop - start))
+
+    def take(self, indexes: Indexes) -> Frame:
+        return self.with_table(self.table[indexes])
+
+    def only_keys(self) -> Frame:
+        keys = layout.convert(KEY, self.key_layout, self.key_layout, self.table)
+        nothing = pl.Series(VALUE, dtype=layout.DTYPES[layout.NONE]).extend_constant(None, len(self))
+        return Frame(self.key_layout, layout.NONE, pl.DataFrame([*keys, nothing]))
+
+    def pieces(self, max_bytes: int) -> Iterator[Frame]:
+        """Even slices of about this size or less."""
+        count = self.size // max_bytes + 1
+        if count == 1 or len(self) == 1:
+            yield self
+            return
+        rows = -(-len(self) // count)
+        for start in range(0, len(self), rows):
+            piece = self.slice(start, start + rows)
+            # Rows differ in size, so a slice may still be far too large.
+            yield from piece.pieces(max_bytes) if piece.size > 2 * max_bytes else [piece]
+
+    def rank(self, row: int, descending: bool = False) -> bytes:
+        """Bytes that compare as this row's key does in a sort."""
+        collated = collate(self.slice(row, row + 1).keys[0])
+        return invert(collated) if descending else collated
+
+    def group_starts(self) -> Indexes:
+        """The first row of each run of equal keys."""
+        changed = np.zeros(len(self), bool)
+        changed[0] = True
+        for name in self.key_columns:
+            column = self.table.get_column(name)
+            changed[1:] |= column[1:].ne_missing(column[:-1]).to_numpy()
+        return np.flatnonzero(changed)
+
+
+def concat(frames: Sequence[Frame]) -> Frame:
+    if len(frames) == 1:
+        return frames[0]
+    keys = reduce(partial(layout.common, opaque=COLLATED), [frame.key_layout for frame in frames])
+    values = reduce(partial(layout.common, opaque=PICKLED), [frame.value_layout for frame in frames])
+    return Frame(keys, values, pl.concat([_laid_out(frame, keys, values) for frame in frames], rechunk=True))
+
+
+def _laid_out(frame: Frame, keys: Layout, values: Layout) -> pl.DataFrame:
+    if (frame.key_layout, frame.value_layout) == (keys, values):
+        return frame.table
+    return pl.DataFrame(
+        layout.convert(KEY, frame.key_layout, keys, frame.table)
+        + layout.convert(VALUE, frame.value_layout, values, frame.table)
+    )
+
+
+def buffers(batches: Iterable[Batch], min_bytes: int) -> Iterator[tuple[Frame, bool]]:
+    """The same pairs in frames of at least this size, and whether each is the smaller rest that ends them."""
+    held: list[Frame] = []
+    size = 0
+    for batch in batches:
+        held.append(Frame.of(batch))
+        size += held[-1].size
+        if size >= min_bytes:
+            size = 0
+            yield _drain(held), False
+    if held:
+        yield _drain(held), True
+
+
+def coalesce(batches: Iterable[Batch], min_bytes: int) -> Iterator[Frame]:
+    return map(itemgetter(0), buffers(batches, min_bytes))
+
+
+def _drain(frames: list[Frame]) -> Frame:
+    """Concatenate and let go of the parts, so that only one copy is alive while the consumer works."""
+    whole = concat(frames)
+    frames.clear()
+    return whole

@@ -1,0 +1,60 @@
+"""Which partition a key belongs to: the same in every process, on every CPU, and whatever its frame's layout.
+
+Neither `hash()` nor Polars' hash promises that, so the hash is CRC-32 for text and the value itself for whole numbers.
+"""
+
+from decimal import Decimal
+from typing import Any
+from zlib import crc32
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from kubereduce.keys import collate
+from kubereduce.shuffle import layout
+from kubereduce.shuffle.frame import KEY, Frame, Indexes
+from kubereduce.shuffle.layout import Layout, Record
+
+_MIX = 0x9E3779B97F4A7C15
+_MASK = (1 << 64) - 1
+
+
+def partitions_of(frame: Frame, partitions: int) -> Indexes:
+    mixed = _hash_column(KEY, frame.key_layout, frame.table) * np.uint64(_MIX)
+    return ((mixed >> np.uint64(32)) * np.uint64(partitions) >> np.uint64(32)).astype(np.int64)
+
+
+def _hash_column(name: str, source: Layout, table: pl.DataFrame) -> NDArray[np.uint64]:
+    """`_hash_key` of every row, without making the keys where their type allows."""
+    if isinstance(source, Record):
+        hashes = np.zeros(table.height, np.uint64)
+        for index, field in enumerate(source.fields):
+            hashes = (hashes + _hash_column(f"{name}.{index}", field, table)) * np.uint64(_MIX)
+        return hashes
+    column = table.get_column(name)
+    if source in ("int", "bool", layout.NONE):
+        return column.cast(pl.Int64).fill_null(0).to_numpy().view(np.uint64)
+    if source in ("str", "bytes"):
+        each = map(crc32, column.cast(pl.Binary).fill_null(b"").to_list())
+    else:
+        each = map(_hash_key, layout.decode(name, source, table))
+    return np.fromiter(each, np.uint64, table.height)
+
+
+def _hash_key(key: Any) -> int:
+    if key is None:
+        return 0
+    if isinstance(key, str):
+        return crc32(key.encode("utf-8", "surrogatepass"))
+    if isinstance(key, bytes):
+        return crc32(key)
+    if isinstance(key, tuple):
+        combined = 0
+        for element in key:
+            combined = (combined + _hash_key(element)) * _MIX & _MASK
+        return combined
+    is_number = isinstance(key, (int, float)) or (isinstance(key, Decimal) and key.is_finite())
+    if is_number and -(1 << 63) <= key < 1 << 63 and key == int(key):
+        return int(key) & _MASK
+    return crc32(collate(key))

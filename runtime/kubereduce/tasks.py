@@ -1,0 +1,181 @@
+"""A task, and what comes of it: pairs flow from one source, through steps, into one sink.
+
+Fields called `code` hold the id of a blob. Fields called `counter` name a step of the program, so that its counts are
+taken once however often it is recomputed.
+"""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from kubereduce.context import Counts
+from kubereduce.progress import Failure
+from kubereduce.scratch import Extent, Stored
+
+BAD_RECORDS = "kubereduce.bad_records"
+SKIPPED = "skipped a bad record: "
+FENCE_BYTES = 256
+
+LawCheck = Literal["off", "sample", "full"]
+
+
+class Fence(Struct, array_like=True, gc=False):
+    """The ranks that a sorted block starts and ends with, cut short."""
+
+    first: bytes
+    last: bytes
+    pairs: int
+
+
+class Bound(Struct, array_like=True, frozen=True, order=True):
+    """Where a range of a sort starts. Rows at exactly this rank go by their block, so one key can span ranges."""
+
+    rank: bytes
+    block: int
+
+
+class _Tagged(Struct, tag=True, array_like=True):
+    pass
+
+
+class ReadSplit(_Tagged):
+    split: bytes  # Pickled.
+    options: str  # A blob.
+    counter: str
+    first_batch_only: bool = False
+
+
+class ReadPairs(_Tagged):
+    """Pickled lists of keys and values, as `job.pairs` and the `Collect` and `Fold` sinks store them."""
+
+    extents: list[Extent]
+
+
+class ReadCache(_Tagged):
+    extent: Extent
+
+
+class ReadGroups(_Tagged):
+    """One partition of a shuffle, reduced."""
+
+    extents: list[Extent]
+    code: str  # A Grouping or a Folding.
+    counter: str
+
+
+class ReadRange(_Tagged):
+    """One range of a sort."""
+
+    extents: list[Extent]
+    ordinals: list[int]  # Of every block in the extents.
+    low: Bound | None
+    high: Bound | None
+    descending: bool
+
+
+class ReadJoin(_Tagged):
+    left: list[Extent]
+    right: list[Extent]
+    keep_left: bool
+    keep_right: bool
+    join: str  # Names the join in `TaskResult.key_kinds`.
+
+
+class Call(_Tagged):
+    """Not the program's work but a reader's, such as finding row boundaries. Yields the result as one value."""
+
+    function: bytes  # Pickled with its argument.
+
+
+class Apply(_Tagged):
+    how: Literal["map", "map_partitions", "map_batches"]
+    code: str
+    counter: str
+
+
+class Lookup(_Tagged):
+    """The broadcast form of a join."""
+
+    small: list[Extent]
+    small_is_left: bool
+    keep_large: bool
+    join: str
+
+
+class Partition(_Tagged):
+    partitions: int
+    code: str | None  # A Grouping or a Folding.
+    counter: str = ""
+
+
+class SortRuns(_Tagged):
+    descending: bool
+    min_blocks: int
+
+
+class Cache(_Tagged):
+    pass
+
+
+class Collect(_Tagged):
+    limit: int | None = None
+
+
+class Count(_Tagged):
+    pass
+
+
+class Fold(_Tagged):
+    code: str
+    counter: str
+    of_partials: bool = False
+
+
+class WritePart(_Tagged):
+    format: bytes  # Pickled.
+    staging: str
+
+
+Source = ReadSplit | ReadPairs | ReadCache | ReadGroups | ReadRange | ReadJoin | Call
+Step = Apply | Lookup
+Sink = Partition | SortRuns | Cache | Collect | Count | Fold | WritePart
+
+
+class Task(Struct, array_like=True):
+    source: Source
+    steps: list[Step]
+    sink: Sink
+    inline_limit: int = 0
+    check_laws: LawCheck = "off"
+
+
+class StagedPart(Struct, array_like=True):
+    url: str
+    size: int
+    written: bytes  # What the format needs to finish the part, pickled.
+
+
+class TaskResult(Struct, omit_defaults=True, gc=False):
+    pairs: int = 0  # That reached the sink.
+    stored: Stored | None = None
+    part: StagedPart | None = None
+    fences: list[Fence] | None = None
+    counts: dict[str, Counts] | None = None
+    key_kinds: list[tuple[str, bool, Any]] | None = None  # A join, whether it is the left side, and a kind of key.
+    warnings: list[str] | None = None
+    hot_keys: list[tuple[str, int]] | None = None
+    pairs_in: int = 0
+    memory: int = 0  # Bytes that a cached piece takes when loaded.
+    spills: int = 0
+    combined: bool = False
+    held: bool = False  # Whether the worker keeps the dataset that it cached or read.
+
+
+class TaskError(Struct):
+    failure: Failure
+    retry: bool
+    exception: bytes = b""  # The user's own, pickled if it could be.
+
+
+def bad_record_advice(allowed: int) -> str:
+    return f"that is more than max_bad_records={allowed}" if allowed else "set max_bad_records to skip such records"
