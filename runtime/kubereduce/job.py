@@ -1,0 +1,55 @@
+"""The object that a program's `main` receives."""
+
+import os
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeVar
+
+from kubereduce.capture import Broadcast
+from kubereduce.context import Counts
+from kubereduce.dataset import Dataset
+from kubereduce.plan import Engine
+
+K = TypeVar("K")
+V = TypeVar("V")
+Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+
+
+class Job:
+    """Where datasets come from. It lives in the coordinator, so mappers and reducers cannot use it."""
+
+    def __init__(self, engine: Engine, input: list[str], output: str | None, output_format: str | None) -> None:
+        self._engine = engine
+        self.input = input
+        """The paths that the job was given."""
+        self.output = output
+        """The folder that the job writes to, if it has one."""
+        self.output_format = output_format
+        """The output format that the user chose, if any."""
+
+    def read(self, path: Paths | None = None, format: str | None = None, **options: Any) -> Dataset[Any, Any]:
+        """Pairs of `(path of the file, record)`, from the job's input or from `path`.
+
+        The job's own format and options apply to its own input. Costs a listing now; files are read at each use.
+        """
+        return Dataset(self._engine, self._engine.read(None if path is None else as_paths(path), format, options))
+
+    def pairs(self, pairs: Iterable[tuple[K, V]]) -> Dataset[K, V]:
+        """A dataset of pairs from memory. Costs copying them to scratch storage now."""
+        return Dataset(self._engine, self._engine.pairs(pairs))
+
+    def broadcast(self, value: V) -> Broadcast[V]:
+        """Read-only side data, as it stands now. Costs one transfer to each worker that reads `.value`."""
+        blob = self._engine.capture(value)
+        return Broadcast(blob.id, blob)
+
+    @property
+    def counters(self) -> Counts:
+        """The totals of `kr.count` over finished actions. A step that was recomputed counts once."""
+        return self._engine.counters
+
+    def __reduce__(self) -> Any:
+        raise TypeError("it refers to the job, which only main can use")
+
+
+def as_paths(paths: Paths) -> list[str]:
+    return [os.fspath(paths)] if isinstance(paths, (str, os.PathLike)) else [os.fspath(path) for path in paths]
