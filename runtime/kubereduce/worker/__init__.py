@@ -1,0 +1,1 @@
+"""The processes that run tasks, and the host that starts and watches them."""

@@ -1,0 +1,16 @@
+"""The local runner's host. Its arguments arrive as JSON on standard input, since they include the job's key."""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+from kubereduce.messages import Join
+from kubereduce.worker.host import Host
+
+if __name__ == "__main__":
+    given = json.load(sys.stdin)
+    address = ("127.0.0.1", given["port"])
+    key, folder = bytes.fromhex(given["key"]), Path(given["folder"])
+    host = Host(Join("local", None), address, key, folder, given["processes"], given["memory"], given["police_memory"])
+    os._exit(host.serve())  # The user is waiting, and there is nothing to finalise.

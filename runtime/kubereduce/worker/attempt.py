@@ -1,0 +1,113 @@
+"""The state of one attempt at a task: its counters, its place in the data, and what it will report."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from operator import length_hint
+from typing import Any, TypeVar
+
+from kubereduce.batch import Batch
+from kubereduce.context import Context
+from kubereduce.errors import NotAKey
+from kubereduce.messages import Assign
+from kubereduce.rows import Rows, brief, span_of
+from kubereduce.shuffle.frame import Frame
+from kubereduce.shuffle.groups import Values
+from kubereduce.shuffle.spill import Spill
+from kubereduce.tasks import TaskResult
+from kubereduce.worker.state import WorkerState
+
+T = TypeVar("T")
+
+
+class Feed:
+    """Hands records to a user's function. The position is read off the list iterator, so it costs nothing a record."""
+
+    def __init__(self) -> None:
+        self._batch: Batch | None = None
+        self._keys: list[Any] = []
+        self._values: list[Any] = []
+        self._rest: Iterator[Any] = iter(())
+
+    def open(self, batch: Batch) -> tuple[list[Any], Iterator[Any]]:
+        self._batch, self._keys, self._values = batch, batch.keys, batch.values
+        self._rest = iter(self._values)
+        return self._keys, self._rest
+
+    @property
+    def taken(self) -> int:
+        return len(self._values) - length_hint(self._rest)
+
+    def place(self, error: BaseException) -> str:
+        if self._batch is None or not self.taken:
+            return ""
+        if isinstance(error, NotAKey):  # Found only once a whole batch has been yielded.
+            return span_of(self._batch)
+        index = self.taken - 1
+        key, value, where = self._keys[index], self._values[index], self._batch.where(index)
+        if isinstance(value, Values):
+            return f"at the key {brief(key)}"
+        if isinstance(self._batch, (Rows, Frame)):
+            return f"at the pair {brief((key, value))}" + (f", from {where}" if where else "")
+        return f"at {where}: {brief(value)}"
+
+
+class Attempt(Context):
+    def __init__(self, assignment: Assign, worker: WorkerState) -> None:
+        super().__init__()
+        self.name = assignment.attempt
+        self.task = assignment.task
+        self.worker = worker
+        self.spill = Spill(max(worker.buffer_bytes >> assignment.shrink, 1))
+        self.result = TaskResult()
+        self.cleanup = ExitStack()
+        self.step_counts: defaultdict[str, defaultdict[str, int | float]] = defaultdict(lambda: defaultdict(int))
+        self.key_kinds: set[tuple[str, bool, Any]] = set()
+        self.error: BaseException | None = None
+        self.place = ""
+        self._feeds: list[Feed] = []
+        self._ticks = 0
+
+    def broadcast_value(self, blob_id: str) -> Any:
+        return self.worker.broadcast_value(blob_id)
+
+    def feed(self) -> Feed:
+        self._feeds.append(Feed())
+        return self._feeds[-1]
+
+    def release(self, feed: Feed) -> None:
+        self._feeds.remove(feed)
+
+    def position(self) -> Any:
+        """Changes whenever the task makes progress. Another thread may ask."""
+        counts = [list(counts.values()) for counts in list(self.step_counts.values())]
+        return self._ticks, [feed.taken for feed in list(self._feeds)], counts
+
+    def warn(self, message: str) -> None:
+        self.result.warnings = [*(self.result.warnings or ()), message]
+
+    def blame(self, error: BaseException, feed: Feed | None = None) -> None:
+        """Note where an error arose. The innermost step sees it first, and knows best."""
+        if error is not self.error:
+            self.error, self.place = error, feed.place(error) if feed else ""
+
+    def step(self, counter: str | None, items: Iterable[T]) -> Iterator[T]:
+        """`items`, with its progress and its errors noted, even if the program catches them.
+
+        What is counted while it produces an item belongs to `counter`, or to the current step if that is None.
+        """
+        own = self.counts if counter is None else self.step_counts[counter]
+        iterator = iter(items)
+        while True:
+            outer, self.counts = self.counts, own
+            try:
+                item = next(iterator)
+            except StopIteration:
+                return
+            except Exception as error:
+                self.blame(error)
+                raise
+            finally:
+                self.counts = outer
+            self._ticks += 1
+            yield item

@@ -1,0 +1,110 @@
+"""The three ways to call a user's function: once a pair, once a task, and once a frame."""
+
+import inspect
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain
+from typing import Any
+
+import polars as pl
+
+from kubereduce.batch import Batch
+from kubereduce.errors import ProgramError
+from kubereduce.rows import Collector, Rows, brief, span_of
+from kubereduce.shuffle.frame import Frame
+from kubereduce.sizes import MIB
+from kubereduce.worker.attempt import Attempt, Feed
+
+_DECODE_BYTES = MIB
+
+
+@contextmanager
+def feeding(attempt: Attempt) -> Iterator[Feed]:
+    """A feed whose position is noted if the user's function raises."""
+    feed = attempt.feed()
+    try:
+        yield feed
+    except (Exception, SystemExit) as error:
+        attempt.blame(error, feed)
+        raise
+    finally:
+        attempt.release(feed)
+
+
+def small(batches: Iterable[Batch]) -> Iterator[Batch]:
+    """Batches that can safely be turned into Python objects."""
+    for batch in batches:
+        yield from batch.pieces(_DECODE_BYTES) if isinstance(batch, Frame) else [batch]
+
+
+def map_pairs(attempt: Attempt, function: Callable[[Any, Any], Any], batches: Iterable[Batch]) -> Iterator[Rows]:
+    collector = Collector(attempt.worker.batch_pairs)
+    call = function if inspect.isgeneratorfunction(function) else checked(function)
+    with feeding(attempt) as feed:
+        for batch in small(batches):
+            yield from collector.batches(chain.from_iterable(map(call, *feed.open(batch))), batch)
+
+
+def map_partition(attempt: Attempt, function: Callable[[Any], Any], batches: Iterable[Batch]) -> Iterator[Rows]:
+    with feeding(attempt) as feed:
+        pairs = chain.from_iterable(zip(*feed.open(batch), strict=True) for batch in small(batches))
+        produced = _as_pairs(function(pairs), function)
+        if inspect.isgenerator(produced):
+            attempt.cleanup.callback(produced.close)
+        yield from Collector(attempt.worker.batch_pairs).batches(iter(produced))
+
+
+def map_frames(attempt: Attempt, function: Callable[[pl.DataFrame], Any], batches: Iterable[Batch]) -> Iterator[Frame]:
+    for batch in batches:
+        try:
+            table = function(batch.frame())
+            if table is not None and (frame := Frame.from_table(_as_table(table))):
+                yield frame
+        except Exception as error:
+            attempt.blame(error)
+            attempt.place = span_of(batch)
+            raise
+
+
+def checked(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Iterable[Any]]:
+    """For a function that is no generator, and so may return anything."""
+
+    def call(key: Any, value: Any) -> Iterable[Any]:
+        try:
+            returned = function(key, value)
+        except StopIteration as error:  # It would silently end the loop that called us.
+            raise RuntimeError(f"{_name(function)} raised StopIteration") from error
+        return returned if type(returned) is list else _as_pairs(returned, function)
+
+    return call
+
+
+def _as_pairs(returned: Any, function: Any) -> Iterable[Any]:
+    if returned is None:
+        return ()
+    if isinstance(returned, (tuple, str, bytes, dict)) or not hasattr(returned, "__iter__"):
+        raise ProgramError(
+            f"{_name(function)} returned the {type(returned).__name__} {brief(returned)}: "
+            "it must yield (key, value) pairs, or return a list of them or None"
+        )
+    return returned  # type: ignore[no-any-return]
+
+
+def _as_table(returned: Any) -> pl.DataFrame:
+    table = returned.collect() if isinstance(returned, pl.LazyFrame) else returned
+    if not isinstance(table, pl.DataFrame):
+        raise ProgramError(f"a map_batches function must return a Polars frame, not a {type(table).__name__}")
+    if sorted(table.columns) != ["key", "value"]:
+        raise ProgramError(f"a map_batches function must return the columns key and value, not {brief(table.columns)}")
+    return table
+
+
+def _name(function: Any) -> str:
+    return getattr(function, "__name__", "the function")
+
+
+CALLS: dict[str, Callable[[Attempt, Any, Iterable[Batch]], Iterable[Batch]]] = {
+    "map": map_pairs,
+    "map_partitions": map_partition,
+    "map_batches": map_frames,
+}

@@ -1,0 +1,78 @@
+"""A host's or a worker's authenticated connection to its coordinator."""
+
+import hmac
+import os
+import socket
+import threading
+import time
+
+import msgspec
+
+from kubereduce.messages import LENGTH_BYTES, NONCE_BYTES, PROOF_BYTES, ToCoordinator, ToWorker, framed, proof
+
+Address = tuple[str, int]
+
+_decode = msgspec.msgpack.Decoder(ToWorker).decode
+
+
+class CoordinatorLost(BaseException):
+    """No Exception, so that a program cannot catch it by accident."""
+
+
+class Channel:
+    def __init__(self, address: Address, key: bytes, patience: float = 0) -> None:
+        """`patience` is how long to wait for a coordinator that is not listening yet."""
+        self._socket = _connect(address, patience)
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+        self._sending = threading.Lock()
+        nonce = os.urandom(NONCE_BYTES)
+        self._write(proof(key, b"worker", bytes(self._read(NONCE_BYTES))) + nonce)
+        if not hmac.compare_digest(self._read(PROOF_BYTES), proof(key, b"coordinator", nonce)):
+            raise CoordinatorLost("the other side does not hold this job's key")
+
+    def fileno(self) -> int:
+        return self._socket.fileno()
+
+    def close(self) -> None:
+        self._socket.close()
+
+    def send(self, message: ToCoordinator) -> None:
+        self._write(framed(message))
+
+    def receive(self) -> ToWorker:
+        message: ToWorker = _decode(self._read(int.from_bytes(self._read(LENGTH_BYTES), "big")))
+        return message
+
+    def _write(self, data: bytes) -> None:
+        try:
+            with self._sending:
+                self._socket.sendall(data)
+        except OSError as error:
+            raise CoordinatorLost(error) from None
+
+    def _read(self, size: int) -> bytearray:
+        data = bytearray(size)
+        rest = memoryview(data)
+        try:
+            while rest:
+                if not (count := self._socket.recv_into(rest)):
+                    raise CoordinatorLost("it closed the connection")
+                rest = rest[count:]
+        except OSError as error:
+            raise CoordinatorLost(error) from None
+        return data
+
+
+def _connect(address: Address, patience: float) -> socket.socket:
+    deadline = time.monotonic() + patience
+    while True:
+        try:
+            connection = socket.create_connection(address, timeout=5)
+        except OSError as error:
+            if time.monotonic() > deadline:
+                raise CoordinatorLost(error) from None
+            time.sleep(0.02)
+        else:
+            connection.settimeout(None)
+            return connection

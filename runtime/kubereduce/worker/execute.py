@@ -1,0 +1,68 @@
+"""Runs one attempt from source to sink, and turns any way it ends into a report."""
+
+import contextlib
+import gc
+from collections.abc import Iterable
+
+from kubereduce import context, tasks, tracebacks
+from kubereduce.batch import Batch
+from kubereduce.errors import KubereduceError, TransientStorageError
+from kubereduce.messages import Finished
+from kubereduce.shuffle.frame import coalesce
+from kubereduce.values import dumps
+from kubereduce.worker import calling, sinks, sources
+from kubereduce.worker.attempt import Attempt
+
+# The cyclic collector would walk every batch again and again, and batches hold no cycles.
+_GC_THRESHOLD = (200_000, 10, 10)
+
+
+def execute(attempt: Attempt) -> Finished:
+    usual = gc.get_threshold()
+    gc.set_threshold(*_GC_THRESHOLD)
+    try:
+        with context.entered(attempt), contextlib.closing(attempt.spill), attempt.cleanup:
+            attempt.counts = attempt.step_counts[getattr(attempt.task.sink, "counter", "")]
+            sinks.drain(attempt, attempt.task.sink, _pipeline(attempt))
+        if attempt.error:  # The program caught what a step before it raised, and so saw only part of its input.
+            raise attempt.error
+        return Finished(attempt.name, _result(attempt))
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:  # Polars' panics and sys.exit() are no Exceptions.
+        attempt.blame(error)
+        return Finished(attempt.name, None, _error(error, attempt.place))
+    finally:
+        gc.set_threshold(*usual)
+
+
+def _pipeline(attempt: Attempt) -> Iterable[Batch]:
+    source, steps = attempt.task.source, attempt.task.steps
+    wants_frames = [isinstance(step, tasks.Apply) and step.how == "map_batches" for step in steps]
+    columnar = isinstance(source, tasks.ReadSplit) and wants_frames[:1] == [True]
+    batches: Iterable[Batch] = attempt.step(getattr(source, "counter", ""), sources.read(attempt, source, columnar))
+    for index, step in enumerate(steps):
+        if isinstance(step, tasks.Lookup):
+            batches = attempt.step("", sources.look_up(attempt, step, batches))
+            continue
+        if wants_frames[index] and (index or not columnar):
+            batches = coalesce(batches, min(sources.FRAME_BYTES, attempt.spill.budget))
+        batches = attempt.step(step.counter, calling.CALLS[step.how](attempt, attempt.worker.load(step.code), batches))
+    return batches
+
+
+def _result(attempt: Attempt) -> tasks.TaskResult:
+    result = attempt.result
+    counted = {step: context.plain_counts(counts) for step, counts in attempt.step_counts.items() if step and counts}
+    result.counts = counted or None
+    result.key_kinds = list(attempt.key_kinds) or None
+    result.spills = attempt.spill.count
+    return result
+
+
+def _error(error: BaseException, place: str) -> tasks.TaskError:
+    retry = not isinstance(error, KubereduceError) or isinstance(error, TransientStorageError)
+    report = tasks.TaskError(tracebacks.describe(error, place), retry)
+    with contextlib.suppress(Exception):
+        report.exception = dumps(error)
+    return report

@@ -1,0 +1,77 @@
+"""Where a task's pairs go. Whatever is stored is named after the attempt, so attempts never collide."""
+
+import pickle
+from collections import deque
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+from kubereduce import formats, tasks
+from kubereduce.batch import Batch
+from kubereduce.shuffle.frame import coalesce
+from kubereduce.shuffle.runs import partitioned, sorted_runs
+from kubereduce.storage import join
+from kubereduce.values import dumps
+from kubereduce.worker import reducing
+from kubereduce.worker.attempt import Attempt
+from kubereduce.worker.calling import feeding, small
+from kubereduce.worker.checking import check_laws
+from kubereduce.worker.sources import holding
+
+
+def drain(attempt: Attempt, sink: tasks.Sink, batches: Iterable[Batch]) -> None:
+    batches = _tallied(attempt, batches)
+    spill = attempt.spill
+    match sink:
+        case tasks.Partition():
+            operation = None
+            if sink.code:
+                batches = check_laws(attempt, sink.code, batches, by_key=True)
+                operation = attempt.worker.load(sink.code)
+            batches = reducing.combine(attempt, operation, batches)
+            _store(attempt, partitioned(batches, sink.partitions, reducing.assigner(operation, sink.partitions), spill))
+        case tasks.SortRuns():
+            attempt.result.fences = []
+            _store(attempt, sorted_runs(batches, sink.descending, sink.min_blocks, spill, attempt.result.fences))
+        case tasks.Cache():
+            blocks = chain.from_iterable(map(spill.blocks, coalesce(batches, spill.block_bytes // 2)))
+            _store(attempt, [(block for block, _ in holding(attempt, attempt.name, blocks))])
+        case tasks.Collect():
+            _store(attempt, [_pickled(batches, sink.limit)])
+        case tasks.Count():
+            deque(batches, 0)
+        case tasks.Fold():
+            _store(attempt, [_folded(attempt, sink, batches)])
+        case tasks.WritePart():
+            url = join(sink.staging, attempt.name)
+            with attempt.worker.storage.create(url) as target:
+                written = formats.write_batches(pickle.loads(sink.format), small(batches), target)
+                size = target.tell()
+            attempt.result.part = tasks.StagedPart(url, size, pickle.dumps(written))
+
+
+def _tallied(attempt: Attempt, batches: Iterable[Batch]) -> Iterator[Batch]:
+    for batch in batches:
+        attempt.result.pairs += len(batch)
+        yield batch
+
+
+def _store(attempt: Attempt, sections: Iterable[Iterable[bytes]]) -> None:
+    attempt.result.stored = attempt.worker.scratch.write(attempt.name, sections, attempt.task.inline_limit)
+
+
+def _pickled(batches: Iterable[Batch], limit: int | None) -> Iterator[bytes]:
+    for batch in small(batches):
+        yield dumps((batch.keys[:limit], batch.values[:limit]))
+        if limit is not None and (limit := limit - len(batch)) <= 0:
+            return
+
+
+def _folded(attempt: Attempt, sink: tasks.Fold, batches: Iterable[Batch]) -> Iterator[bytes]:
+    folding = attempt.worker.load(sink.code)
+    if not sink.of_partials:
+        batches = check_laws(attempt, sink.code, batches, by_key=False)
+    with feeding(attempt) as feed:
+        values = chain.from_iterable(feed.open(batch)[1] for batch in small(batches))
+        for first in values:  # Once, unless there are no values.
+            partial = (folding.combine if sink.of_partials else folding.start)(chain([first], values))
+            yield dumps(([None], [partial]))

@@ -1,0 +1,108 @@
+"""Where a task's pairs come from."""
+
+import pickle
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+from kubereduce import formats, tasks
+from kubereduce.batch import Batch
+from kubereduce.errors import InputError
+from kubereduce.rows import Rows
+from kubereduce.scratch import Extent
+from kubereduce.shuffle.frame import Frame, coalesce, concat
+from kubereduce.shuffle.join import key_kinds, match, merge_join
+from kubereduce.shuffle.merge import sorted_frames
+from kubereduce.shuffle.order import sort
+from kubereduce.shuffle.runs import within
+from kubereduce.sizes import KIB, MIB
+from kubereduce.worker import reducing
+from kubereduce.worker.attempt import Attempt
+
+FRAME_BYTES = 4 * MIB  # Of input, for a function of frames.
+_RECORD_BATCH_BYTES = 256 * KIB
+_BAD_SAMPLES = 3
+
+
+def read(attempt: Attempt, source: tasks.Source, columnar: bool) -> Iterator[Batch]:
+    match source:
+        case tasks.ReadSplit():
+            yield from _read_split(attempt, source, columnar)
+        case tasks.ReadPairs():
+            yield from (Rows(*pickle.loads(block)) for block in attempt.worker.scratch.read(source.extents))
+        case tasks.ReadCache():
+            yield from _read_cache(attempt, source.extent)
+        case tasks.ReadGroups():
+            yield from reducing.reduce(attempt, attempt.worker.load(source.code), _frames(attempt, source.extents))
+        case tasks.ReadRange():
+            blocks = zip(_frames(attempt, source.extents), source.ordinals, strict=True)
+            trimmed = (within(*block, source.low, source.high, source.descending) for block in blocks)
+            yield from sorted_frames(filter(None, trimmed), attempt.spill, source.descending)
+        case tasks.ReadJoin():
+            left, right = (
+                sorted_frames(_noting_kinds(attempt, source.join, is_left, _frames(attempt, extents)), attempt.spill)
+                for is_left, extents in ((True, source.left), (False, source.right))
+            )
+            yield from merge_join(left, right, source.keep_left, source.keep_right, attempt.spill)
+        case tasks.Call():
+            function, argument = pickle.loads(source.function)
+            yield Rows([None], [function(attempt.worker.storage, argument)])
+
+
+def look_up(attempt: Attempt, step: tasks.Lookup, batches: Iterable[Batch]) -> Iterator[Batch]:
+    """Join with a side that is small enough to hold. The large side keeps its order."""
+    parts = list(_noting_kinds(attempt, step.join, step.small_is_left, _frames(attempt, step.small)))
+    small = sort(concat(parts))
+    del parts
+    large = coalesce(batches, min(max(2 * small.size, FRAME_BYTES), attempt.spill.budget))
+    for frame in _noting_kinds(attempt, step.join, not step.small_is_left, large):
+        yield from match(frame, small, step.keep_large, keep_right=False, swap=step.small_is_left)
+
+
+def holding(attempt: Attempt, name: str, blocks: Iterable[bytes]) -> Iterator[tuple[bytes, Frame]]:
+    """Decode the blocks of a cached piece, and keep them in the worker if they all fit."""
+    frames: list[Frame] = []
+    room = attempt.worker.cache_room
+    for block in blocks:
+        frames.append(frame := Frame.from_bytes(block))
+        attempt.result.memory += frame.size
+        room -= frame.size
+        if room < 0:
+            frames.clear()
+        yield block, frame
+    if room >= 0:
+        attempt.worker.hold(name, frames)
+        attempt.result.held = True
+
+
+def _read_cache(attempt: Attempt, extent: Extent) -> Iterable[Frame]:
+    frames = attempt.worker.held(extent.name)
+    if frames is not None:
+        attempt.result.held = True
+        return frames
+    return (frame for _, frame in holding(attempt, extent.name, attempt.worker.scratch.read([extent])))
+
+
+def _read_split(attempt: Attempt, source: tasks.ReadSplit, columnar: bool) -> Iterator[Batch]:
+    options = attempt.worker.load(source.options)
+    counts = attempt.step_counts[source.counter]
+
+    def on_bad(message: str) -> None:
+        counts[tasks.BAD_RECORDS] += 1
+        if counts[tasks.BAD_RECORDS] > options.max_bad_records:
+            raise InputError(f"{message} ({tasks.bad_record_advice(options.max_bad_records)})")
+        if counts[tasks.BAD_RECORDS] <= _BAD_SAMPLES:
+            attempt.warn(tasks.SKIPPED + message)
+
+    size = FRAME_BYTES if columnar and not source.first_batch_only else _RECORD_BATCH_BYTES
+    batches = formats.read_split(attempt.worker.storage, pickle.loads(source.split), options, size, on_bad, columnar)
+    return islice(batches, 1) if source.first_batch_only else batches
+
+
+def _frames(attempt: Attempt, extents: list[Extent]) -> Iterator[Frame]:
+    return attempt.step(None, map(Frame.from_bytes, attempt.worker.scratch.read(extents)))
+
+
+def _noting_kinds(attempt: Attempt, join: str, is_left: bool, frames: Iterable[Frame]) -> Iterator[Frame]:
+    for frame in frames:
+        attempt.key_kinds.update((join, is_left, kind) for kind in key_kinds(frame))
+        yield frame
