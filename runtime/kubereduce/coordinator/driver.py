@@ -1,0 +1,89 @@
+"""Runs a program's `main` to its end. Committing what it wrote is left to the launcher."""
+
+import contextlib
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from kubereduce import context, formats, params, tracebacks
+from kubereduce.coordinator.engine import Engine, Written
+from kubereduce.coordinator.hub import Hub
+from kubereduce.coordinator.journal import Restarted
+from kubereduce.coordinator.stages import StartOver
+from kubereduce.dataset import Dataset
+from kubereduce.errors import JobFailed, KubereduceError, OutputError, ProgramError, UsageError
+from kubereduce.job import Job
+from kubereduce.output import Output, Part
+from kubereduce.program import Program
+from kubereduce.progress import Progress
+from kubereduce.scratch import Scratch
+from kubereduce.settings import Settings
+
+UNNAMED_OUTPUT = "_stdout"  # `submit` supplies such a folder when the user names no output, so it may stay empty.
+
+
+@dataclass
+class Ending:
+    result: Any
+    written: list[Written]
+    pairs: list[tuple[Any, Any]]
+
+    @property
+    def parts(self) -> list[Part]:
+        return [part for write in self.written for part in write.parts]
+
+
+def run_main(
+    program: Program, hub: Hub, scratch: Scratch, settings: Settings, output: Output | None, is_local: bool
+) -> Ending:
+    """Raises only KubereduceErrors and interruptions. The program's bundle must be active."""
+    in_main = context.Context()
+    in_main.counts = hub.tracker.counts_of_main
+    while True:
+        engine = Engine(hub, scratch, settings, output, keep_pairs=is_local)
+        job = Job(engine, list(settings.input), output and output.url, settings.output_format)
+        try:
+            with context.entered(in_main), contextlib.redirect_stdout(sys.stderr), program.loaded() as main:
+                result = _call(main, job, settings)
+            break
+        except StartOver:
+            hub.journal.past.add(Restarted())
+            hub.journal.record(Restarted())
+            hub.journal.fence()
+            hub.tracker.start_over()
+        except KubereduceError:
+            raise
+        except (Exception, SystemExit) as error:
+            raise JobFailed(tracebacks.describe(error)) from error
+    if output and not engine.written and not output.url.rstrip("/").endswith("/" + UNNAMED_OUTPUT):
+        raise UsageError(f"the program wrote nothing to {output.url}: call write(), or give the job no output")
+    return Ending(result, engine.written, engine.kept_pairs)
+
+
+def succeeded(hub: Hub, result: Any, needs_json: bool) -> Progress:
+    """The final progress. Make it before the commit, since the result may have no JSON form."""
+    progress = hub.progress()
+    progress.phase = "Succeeded"
+    try:
+        progress.result = msgspec.json.decode(formats.to_json(result))
+    except (OutputError, msgspec.DecodeError) as error:
+        if needs_json:
+            raise ProgramError(f"what main returned has no JSON form: {error}") from None
+    return progress
+
+
+def failed(progress: Progress, error: BaseException) -> Progress:
+    failure = error.failure if isinstance(error, KubereduceError) else None
+    return msgspec.structs.replace(progress, phase="Failed", error=failure or tracebacks.describe(error))
+
+
+def _call(main: Callable[..., Any], job: Job, settings: Settings) -> Any:
+    result = main(job, **params.bind(main, settings.params))
+    if isinstance(result, Dataset):
+        raise ProgramError("main returned a dataset: call write() on it, or return its collect()")
+    if hasattr(result, "__next__") or hasattr(result, "__await__"):
+        raise ProgramError(f"main returned a {type(result).__name__}: it must be a plain function that returns data")
+    return result

@@ -1,0 +1,138 @@
+"""The coordinator's event loop: connects the transport, the scheduler and whoever watches the job."""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from kubereduce import messages
+from kubereduce.capture import Blobs
+from kubereduce.control import Demand, Poll, Report
+from kubereduce.coordinator.journal import Journal, Placed
+from kubereduce.coordinator.network import Transport
+from kubereduce.coordinator.scheduler import Scheduler
+from kubereduce.coordinator.tracker import Tracker
+from kubereduce.coordinator.work import Peer, Stage
+from kubereduce.errors import ProgramError
+from kubereduce.progress import History, Progress
+from kubereduce.settings import Settings
+
+_TICK_SECONDS = 0.05
+_REPORT_SECONDS = 0.2
+_HISTORY_SECONDS = 2.0
+
+
+@dataclass
+class Watchers:
+    on_report: Callable[[Report], None] | None = None
+    on_history: Callable[[History], None] | None = None
+    on_log: Callable[[str, bytes], None] | None = None
+    on_tick: Callable[[], None] | None = None  # May raise, to end the job.
+    polls: deque[Poll] = field(default_factory=deque)  # What the operator has said. Another thread adds to it.
+
+
+class Hub:
+    def __init__(
+        self,
+        name: str,
+        settings: Settings,
+        setup: messages.Setup,
+        transport: Transport,
+        journal: Journal,
+        watchers: Watchers,
+        clock: Callable[[], float],
+    ) -> None:
+        self.journal = journal
+        self.blobs = Blobs(setup.bundle.module)
+        self.tracker = Tracker(name, clock)
+        self.tracker.tasks_done = journal.past.tasks_done
+        self.scheduler = Scheduler(settings, journal.incarnation, transport.send, clock)
+        self.scheduler.node_rules = dict(journal.past.node_rules)
+        self._slots = settings.slots
+        self._setup = setup
+        self._transport = transport
+        self._watchers = watchers
+        self._clock = clock
+        self._upcoming = 0
+        self._stage: Stage | None = None
+        self._next_tick = self._next_report = 0.0
+        self._next_history = clock() + _HISTORY_SECONDS
+
+    def run(self, stage: Stage, upcoming_reducers: int) -> None:
+        """Until every task has a winner, or one has failed for good."""
+        self._stage, self._upcoming = stage, upcoming_reducers
+        self.scheduler.start(stage)
+        try:
+            self.scheduler.dispatch()
+            self._report()
+            while stage.unfinished and not stage.error:
+                self._turn()
+        finally:
+            self.scheduler.stop()
+            self._stage = None
+
+    def dismiss_hosts(self, patience: float) -> None:
+        """Wait for them to end, so that no task writes after the clean-up."""
+        deadline = self._clock() + patience
+        for peer in self.scheduler.host_peers():
+            self._transport.send(peer, messages.Stop())
+        while self.scheduler.host_peers() and self._clock() < deadline:
+            for peer, message in self._transport.exchange(_TICK_SECONDS):
+                if not isinstance(message, messages.Join | messages.Leave):
+                    self._receive(peer, message)
+
+    def progress(self) -> Progress:
+        self._hear_operator()
+        return self.tracker.snapshot(self.scheduler.node_rules)
+
+    def _turn(self) -> None:
+        for peer, message in self._transport.exchange(_TICK_SECONDS):
+            self._receive(peer, message)
+        now = self._clock()
+        if now < self._next_tick:
+            self.scheduler.dispatch()
+            return
+        self._next_tick = now + _TICK_SECONDS
+        self._hear_operator()
+        self.scheduler.tick()
+        if self._watchers.on_tick:
+            self._watchers.on_tick()
+        if now >= self._next_report:
+            self._report()
+        if now >= self._next_history and self._watchers.on_history:
+            self._watchers.on_history(self.tracker.history(self.progress()))
+            # A long history takes a while to save, and that must stay a small share of the time.
+            self._next_history = self._clock() + max(_HISTORY_SECONDS, 50 * (self._clock() - now))
+
+    def _receive(self, peer: Peer, message: messages.ToCoordinator | None) -> None:
+        match message:
+            case messages.Join():
+                self._transport.send(peer, messages.Welcome(self._setup))
+            case messages.Fetch():
+                self._transport.send(peer, messages.Fetched(self.blobs.data(message.blob)))
+            case messages.Heartbeat() if message.log and self._watchers.on_log:
+                self._watchers.on_log(self.scheduler.host_name(peer) or "unknown", message.log)
+            case messages.Leave() if message.fatal:
+                raise ProgramError(message.fatal)
+        self.scheduler.receive(peer, message)
+
+    def _hear_operator(self) -> None:
+        while self._watchers.polls:
+            poll = self._watchers.polls.popleft()
+            for loss in poll.losses:
+                self.scheduler.explain(loss)
+            known = self.scheduler.node_rules
+            if news := {node: rules for node, rules in poll.node_rules.items() if known.get(node) != rules}:
+                known |= news
+                self.journal.record(Placed(news))
+
+    def _report(self) -> None:
+        self._next_report = self._clock() + _REPORT_SECONDS
+        if not self._watchers.on_report:
+            return
+        scheduler = self.scheduler
+        progress = self.progress()
+        demand = scheduler.demand()
+        if self._upcoming and self._stage and self._stage.unfinished <= 2 * self._slots:
+            demand.append(Demand("reduce", None, self._upcoming, upcoming=True))
+        busy, silent, memory = scheduler.busy_hosts(), list(scheduler.silent), dict(scheduler.out_of_memory)
+        self._watchers.on_report(Report(0, progress, demand, busy, silent, memory, self.tracker.tasks_done))

@@ -1,0 +1,144 @@
+"""Where datasets start: files, which are listed once and for all, and pairs from the program's memory."""
+
+import contextlib
+import hashlib
+import math
+import pickle
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from functools import cache, partial
+from itertools import pairwise
+from typing import Any
+
+import msgspec
+
+from kubereduce import formats, tasks
+from kubereduce.capture import Blob
+from kubereduce.coordinator import sizing
+from kubereduce.coordinator.hub import Hub
+from kubereduce.coordinator.pieces import Branch, Input, Piece
+from kubereduce.coordinator.stages import Stages
+from kubereduce.errors import UsageError
+from kubereduce.rows import Collector
+from kubereduce.scratch import Scratch
+from kubereduce.settings import Settings
+from kubereduce.sizes import MIB
+
+OnWorkers = Callable[[Callable[[Any, Any], Any], list[Any]], list[Any]]
+
+_SAMPLE_SPLITS = 4
+_PAIRS_BLOCK_BYTES = 2 * MIB
+
+
+class Inputs:
+    def __init__(self, hub: Hub, stages: Stages, scratch: Scratch, settings: Settings, on_workers: OnWorkers) -> None:
+        self._hub = hub
+        self._stages = stages
+        self._scratch = scratch
+        self._settings = settings
+        self._on_workers = on_workers
+
+    def read(
+        self, node_id: int, paths: list[str] | None, format: str | None, given: Mapping[str, Any]
+    ) -> tuple[Input, list[str]]:
+        """The dataset, and the URLs of its files."""
+        settings = self._settings
+        if paths is None and not settings.input:
+            raise UsageError("the program reads the job's input, but there is none: pass --input, or set spec.input")
+        if paths is None or set(paths) <= set(settings.input):
+            format, given = format or settings.format, {**settings.options, **given}
+        paths = settings.input if paths is None else paths
+        options = formats.read_options(format, given)
+
+        def listing() -> bytes:
+            with contextlib.chdir(settings.base_folder):
+                return pickle.dumps(formats.list_input(self._scratch.storage, paths, options))
+
+        question = f"{node_id} {hashlib.sha256(repr((paths, options)).encode()).hexdigest()}"
+        files = pickle.loads(self._hub.journal.remember(f"list {question}", listing))
+        branch = cache(partial(self._splits, node_id, question, files, options))
+        return Input(node_id, (), formats.data_size(files), branch), [file.url for file in files]
+
+    def pairs(self, node_id: int, pairs: Iterable[Any]) -> Input:
+        keys: list[Any] = []
+        values: list[Any] = []
+        size = 0
+        for rows in Collector().batches(iter(pairs.items() if isinstance(pairs, Mapping) else pairs)):
+            keys += rows.keys
+            values += rows.values
+            size += rows.weight
+
+        # Even a few pairs get a task for each slot, since each may stand for a lot of work.
+        split_size = self._settings.split_size or min(sizing.split_size(size, 1), size / self._settings.slots)
+        count = max(min(math.ceil(size / split_size - 1e-9), len(keys)), 1) if keys else 1
+        step = _PAIRS_BLOCK_BYTES * len(keys) // (size + 1) + 1
+        edges = [len(keys) * index // count for index in range(count + 1)]
+        broadcasts: list[Blob] = []
+        digest = hashlib.sha256()
+
+        def block(start: int, stop: int) -> bytes:
+            data, uses = self._hub.blobs.freeze((keys[start:stop], values[start:stop]))
+            broadcasts.extend(uses)
+            digest.update(data)
+            return data
+
+        sections = [
+            [block(at, min(at + step, stop)) for at in range(start, stop, step)] for start, stop in pairwise(edges)
+        ]
+        name = f"pairs-{node_id}-{count}-{digest.hexdigest()[:24]}"
+        stored = self._scratch.write(name, sections, self._settings.tuning.inline_bytes)
+        pieces = [
+            Piece(
+                partial(tasks.ReadPairs, [stored.extent(index, index + 1)]), f"{name} {index}".encode(), size // count
+            )
+            for index in range(count)
+        ]
+        branch = Branch(pieces, needs=(self._stages.hold([stored]), *broadcasts))
+        return Input(node_id, (), size, lambda: branch)
+
+    def _splits(self, node_id: int, question: str, files: list[Any], options: formats.ReadOptions) -> Branch:
+        settings = self._settings
+        only = self._only_split(node_id)
+        sampled = settings.laws == "full"
+        split_size = (only and only[1]) or options.split_size or settings.split_size
+        split_size = split_size or sizing.split_size(
+            formats.data_size(files), _SAMPLE_SPLITS if sampled else settings.slots
+        )
+
+        def planned() -> bytes:
+            storage = self._scratch.storage
+            splits = formats.plan_splits(storage, files, options, split_size, settings.rule_of, self._on_workers)
+            return msgspec.msgpack.encode(
+                (split_size, [(pickle.dumps(each), each.size, each.rule, each.describe()) for each in splits])
+            )
+
+        used_size, splits = msgspec.msgpack.decode(self._hub.journal.remember(f"splits {question}", planned))
+        blob = self._hub.blobs.capture(options)
+        counter = f"read-{node_id}"
+        pieces = [
+            Piece(
+                partial(tasks.ReadSplit, data, blob.id, counter, sampled),
+                hashlib.sha256(question.encode() + data).digest()[:12],
+                size,
+                rule=rule,
+                label=label,
+                split=f"{node_id}:{index}:{used_size}",
+            )
+            for index, (data, size, rule, label) in enumerate(splits)
+        ]
+        branch = Branch(pieces, needs=(blob,), max_bad_records=(counter, options.max_bad_records))
+        if only:
+            if only[0] >= len(pieces):
+                raise UsageError(f"the input has no split {settings.only_split}: it has changed since that run")
+            return replace(branch, pieces=[pieces[only[0]]])
+        return replace(branch, pieces=pieces[:: math.ceil(len(pieces) / _SAMPLE_SPLITS) or 1]) if sampled else branch
+
+    def _only_split(self, node_id: int) -> tuple[int, int] | None:
+        """The index and split size that `--split` names, if it names this input."""
+        if self._settings.only_split is None:
+            return None
+        try:
+            wanted, index, split_size = map(int, self._settings.only_split.split(":"))
+        except ValueError:
+            raise UsageError(f"{self._settings.only_split!r} is not a split: copy it from a failure") from None
+        return (index, split_size) if wanted == node_id else None

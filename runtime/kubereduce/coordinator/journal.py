@@ -1,0 +1,197 @@
+"""What a replacement coordinator needs in order to redo only unfinished work.
+
+The journal is a series of numbered, create-only objects. A replacement takes the next number, so its predecessor's next
+write fails: that is the fence. Entries are written in batches, so a crash forgets the last moments, which are redone.
+"""
+
+from __future__ import annotations
+
+import hmac
+import threading
+from collections.abc import Callable
+
+import msgspec
+from msgspec import Struct
+
+from kubereduce.errors import StorageError, Superseded
+from kubereduce.output import Part
+from kubereduce.progress import Failure, Progress
+from kubereduce.scratch import HEADER_BYTES, Scratch
+from kubereduce.storage import concurrently, join
+from kubereduce.tasks import TaskResult
+
+FORMAT_VERSION = 1
+
+
+class _Entry(Struct, tag=True):
+    pass
+
+
+class Remembered(_Entry):
+    """An answer from the outside world, such as a listing, that a replay must be given again."""
+
+    question: str
+    answer: bytes
+
+
+class Won(_Entry):
+    stage: str
+    task: int
+    node: str
+    result: TaskResult
+
+
+class Failed(_Entry):
+    stage: str
+    task: int
+    failure: Failure
+
+
+class Freed(_Entry):
+    names: list[str]
+
+
+class Placed(_Entry):
+    node_rules: dict[str, list[int]]
+
+
+class Restarted(_Entry):
+    """Everything before this is void."""
+
+
+class Committing(_Entry):
+    """`main` has returned. All that remains is to commit these parts."""
+
+    parts: list[Part]
+    progress: Progress
+
+
+Entry = Remembered | Won | Failed | Freed | Placed | Restarted | Committing
+
+
+class _Batch(Struct):
+    version: int
+    entries: list[Entry]
+
+
+class Past:
+    """What earlier coordinators of this job recorded."""
+
+    def __init__(self) -> None:
+        self.answers: dict[str, bytes] = {}
+        self.stages: dict[str, list[Won | Failed]] = {}
+        self.freed: set[str] = set()
+        self.node_rules: dict[str, list[int]] = {}
+        self.committing: Committing | None = None
+        self.tasks_done = 0
+
+    def add(self, entry: Entry) -> None:
+        match entry:
+            case Remembered():
+                self.answers[entry.question] = entry.answer
+            case Won() | Failed():
+                self.stages.setdefault(entry.stage, []).append(entry)
+                self.tasks_done += isinstance(entry, Won)
+            case Freed():
+                self.freed.update(entry.names)
+            case Placed():
+                self.node_rules |= entry.node_rules
+            case Restarted():
+                self.answers, self.stages, self.freed = {}, {}, set()
+            case Committing():
+                self.committing = entry
+
+
+class Journal:
+    """A local run has no successor, so this one keeps nothing."""
+
+    def __init__(self, scratch: Scratch) -> None:
+        self._scratch = scratch
+        self.past = Past()
+        self.incarnation = 0
+
+    def record(self, entry: Entry) -> None:
+        pass
+
+    def remember(self, question: str, ask: Callable[[], bytes]) -> bytes:
+        answer = self.past.answers.pop(question, None)
+        if answer is None:
+            self.record(Remembered(question, answer := ask()))
+        return answer
+
+    def free(self, names: list[str]) -> None:
+        """Delete scratch objects that nothing refers to."""
+        self._scratch.storage.delete(map(self._scratch.url, names))
+
+    def fence(self) -> None:
+        """Make all entries durable. Raises Superseded unless this is still the job's coordinator."""
+
+
+class DurableJournal(Journal):
+    def __init__(self, scratch: Scratch, folder: str, is_over: Callable[[], bool]) -> None:
+        """Takes the job over. `is_over` tells whether it has ended, after which the journal is removed."""
+        super().__init__(scratch)
+        self._folder = folder
+        self._is_over = is_over
+        self._pending: list[Entry] = []
+        self._writing = threading.Lock()
+        self._superseded = False
+        self._next = 0
+        self._catch_up()
+        while not self._put([]):
+            self._catch_up()
+        self.incarnation = self._next
+
+    def record(self, entry: Entry) -> None:
+        self._pending.append(entry)
+
+    def free(self, names: list[str]) -> None:
+        """They go once the journal says so, and with it the results that were made from them."""
+        self.record(Freed(names))
+
+    def flush(self) -> None:
+        """Another thread may call this."""
+        if self._pending:
+            self._write()
+
+    def fence(self) -> None:
+        self._write()
+        if self._is_over():  # Then the number was free only because the journal is gone.
+            self._superseded = True
+            raise Superseded("another coordinator has finished this job")
+
+    def _write(self) -> None:
+        with self._writing:
+            entries = self._pending[:]
+            self._superseded = self._superseded or not self._put(entries)
+            if self._superseded:
+                raise Superseded("a newer coordinator has taken this job over")
+            del self._pending[: len(entries)]
+            super().free([name for entry in entries if isinstance(entry, Freed) for name in entry.names])
+
+    def _put(self, entries: list[Entry]) -> bool:
+        body = msgspec.msgpack.encode(_Batch(FORMAT_VERSION, entries))
+        sealed = self._scratch.seal("journal", self._next, body) + body
+        created = self._scratch.storage.put_new(self._url(self._next), sealed)
+        self._next += created
+        return created
+
+    def _catch_up(self) -> None:
+        count = sum(1 for _ in self._scratch.storage.list(self._folder))
+        for entries in concurrently(self._read, range(self._next, count)):
+            self._next += 1
+            for entry in entries:
+                self.past.add(entry)
+
+    def _read(self, number: int) -> list[Entry]:
+        sealed = self._scratch.storage.read_if_present(self._url(number)) or b""
+        header, body = sealed[:HEADER_BYTES], sealed[HEADER_BYTES:]
+        if not hmac.compare_digest(header, self._scratch.seal("journal", number, body)):
+            raise StorageError(
+                f"the journal object {self._url(number)} failed verification: "
+                "it is missing, damaged or was tampered with, and was not loaded"
+            )
+        return msgspec.msgpack.decode(body, type=_Batch).entries
+
+    def _url(self, number: int) -> str:
+        return join(self._folder, f"{number:08}")

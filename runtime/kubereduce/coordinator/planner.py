@@ -1,0 +1,139 @@
+"""Turns a plan into branches. Steps are fused into the task before them; a shuffle runs its map side on the spot."""
+
+import hashlib
+from collections.abc import Callable
+from functools import partial
+
+from kubereduce import plan, tasks
+from kubereduce.capture import Blob
+from kubereduce.coordinator import ranges, sizing
+from kubereduce.coordinator.pieces import Branch, Cached, Held, Input, Piece
+from kubereduce.coordinator.stages import Stages
+from kubereduce.scratch import Extent
+from kubereduce.settings import Settings
+from kubereduce.sizes import MIB
+
+_MAX_BROADCAST_MEMORY = 32 * MIB
+_SORT_BLOCKS_A_RANGE = 8
+
+
+class Planner:
+    def __init__(self, stages: Stages, settings: Settings) -> None:
+        self._stages = stages
+        self._settings = settings
+
+    def branches(self, node: plan.Node) -> list[Branch]:
+        line = []  # Walked, not recursed into, since a loop in the program can make it long.
+        while isinstance(node, plan.Transform | plan.Shuffle | plan.Sort):
+            line.append(node)
+            node = node.parents[0]
+        branches = self._start(node)
+        for each in reversed(line):
+            match each:
+                case plan.Transform():
+                    branches = [
+                        branch.then(tasks.Apply(each.how, each.function.id, f"{each.id}.{number}"), each.function)
+                        for number, branch in enumerate(branches)
+                    ]
+                case plan.Shuffle():
+                    branches = [self._shuffle(each, branches)]
+                case plan.Sort():
+                    branches = [self._sort(each, branches)]
+        return branches
+
+    def cache(self, node: plan.Node, node_id: int) -> Cached:
+        if isinstance(node, Cached):
+            return node
+        results = self._stages.run("cache", self.branches(node), tasks.Cache())
+        held = self._stages.hold(result.stored for result in results)
+        pairs, memory = sum(result.pairs for result in results), sum(result.memory for result in results)
+        return Cached(node_id, (), held, pairs, memory, sizing.origins(node))
+
+    def _start(self, node: plan.Node) -> list[Branch]:
+        match node:
+            case Input():
+                return [node.branch()]
+            case Cached():
+                pieces = [
+                    Piece(partial(tasks.ReadCache, each.extent()), each.name.encode(), each.size, cached=each.name)
+                    for each in node.held.objects
+                ]
+                return [Branch(pieces, needs=(node.held,))]
+            case plan.Join():
+                return self._join(node)
+            case _:
+                return [branch for parent in node.parents for branch in self.branches(parent)]
+
+    def _partitions(self, node: plan.Node) -> int:
+        return self._settings.partitions or sizing.partitions(node)
+
+    def _shuffle(self, node: plan.Shuffle, branches: list[Branch]) -> Branch:
+        count = node.partitions or self._partitions(node)
+        held = self._partition(branches, tasks.Partition(count, node.operation.id, f"{node.id}-combine"))
+        code, counter = node.operation.id, str(node.id)
+        return _reduce_side(count, [held], lambda extents: tasks.ReadGroups(extents, code, counter), node.operation)
+
+    def _partition(self, branches: list[Branch], sink: tasks.Partition) -> Held:
+        results = self._stages.run("shuffle", branches, sink, reducers=sink.partitions)
+        return self._stages.hold(result.stored for result in results)
+
+    def _sort(self, node: plan.Sort, branches: list[Branch]) -> Branch:
+        count = self._partitions(node)
+        sink = tasks.SortRuns(node.descending, min(_SORT_BLOCKS_A_RANGE * (count - 1) + 1, max(count, 128)))
+        results = self._stages.run("sort", branches, sink, reducers=count)
+        held = self._stages.hold(result.stored for result in results)
+        identity = _identity([held], f"sort {count}")
+        pieces = [
+            Piece(each.source, identity + b"%d" % index, each.size, "reduce")
+            for index, each in enumerate(ranges.divide(results, count, node.descending))
+        ]
+        return Branch(pieces, needs=(held,))
+
+    def _join(self, node: plan.Join) -> list[Branch]:
+        sides = list(node.parents)
+        small_side = self._side_to_broadcast(node)
+        if small_side is not None:
+            small = sides[small_side] = self.cache(sides[small_side], node.id)
+            if 0 < small.pairs <= self._settings.tuning.broadcast_pairs and small.memory <= _MAX_BROADCAST_MEMORY:
+                extents = [stored.extent() for stored in small.held.objects]
+                step = tasks.Lookup(extents, small_side == 0, node.keep_left or node.keep_right, str(node.id))
+                return [branch.then(step, small.held) for branch in self.branches(sides[1 - small_side])]
+        count = self._partitions(node)
+        shuffled = [self._partition(self.branches(side), tasks.Partition(count, None)) for side in sides]
+        source = partial(tasks.ReadJoin, keep_left=node.keep_left, keep_right=node.keep_right, join=str(node.id))
+        return [_reduce_side(count, shuffled, source, variant=f"{node.keep_left} {node.keep_right}")]
+
+    def _side_to_broadcast(self, node: plan.Join) -> int | None:
+        """The side that looks small enough. It cannot be one whose unmatched pairs are kept."""
+        tuning = self._settings.tuning
+        for side, is_kept in ((1, node.keep_right), (0, node.keep_left)):
+            small, large = node.parents[side], sizing.size_of(node.parents[1 - side])
+            size = sizing.PAIR_BYTES * small.pairs if isinstance(small, Cached) else sizing.size_of(small)
+            fits = size <= sizing.PAIR_BYTES * tuning.broadcast_pairs
+            if fits and not is_kept and large >= max(tuning.broadcast_over_bytes, tuning.broadcast_ratio * size):
+                return side
+        return None
+
+
+def _reduce_side(
+    count: int, sides: list[Held], source: Callable[..., tasks.Source], code: Blob | None = None, variant: str = ""
+) -> Branch:
+    """A piece for each partition. `source` is given that partition's extents on each side."""
+
+    def build(partition: int) -> tasks.Source:
+        return source(*(_extents(held, partition) for held in sides))
+
+    identity = _identity(sides, f"{code and code.id} {variant}")
+    sizes = [sum(each) for each in zip(*(held.section_sizes(count) for held in sides), strict=True)]
+    pieces = [Piece(partial(build, index), identity + b"%d" % index, sizes[index], "reduce") for index in range(count)]
+    return Branch(pieces, needs=(*sides, *([code] if code else [])))
+
+
+def _extents(held: Held, partition: int) -> list[Extent]:
+    extents = (stored.extent(partition, partition + 1) for stored in held.objects)
+    return [extent for extent in extents if extent.start < extent.end]
+
+
+def _identity(sides: list[Held], variant: str) -> bytes:
+    names = [[stored.name for stored in held.objects] for held in sides]
+    return hashlib.sha256(repr((names, variant)).encode()).digest()[:12]

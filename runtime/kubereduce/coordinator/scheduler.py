@@ -1,0 +1,270 @@
+"""Hands out tasks, retries them, and picks each one's single winner.
+
+It does no I/O and reads no clock of its own: messages and the time come in, and messages go out. An attempt that the
+scheduler has given up on is unknown to it from then on, so whatever that attempt reports later changes nothing.
+"""
+
+import itertools
+from collections import Counter
+from collections.abc import Callable, Iterable
+
+from kubereduce import messages
+from kubereduce.control import Demand, PodLoss
+from kubereduce.coordinator import placement
+from kubereduce.coordinator.work import Attempt, Host, Peer, Stage, TaskState, Worker
+from kubereduce.progress import Failure, Outcome, Role
+from kubereduce.settings import Settings
+from kubereduce.tasks import TaskError, TaskResult
+
+SILENCE_SECONDS = 10.0
+_PAUSE_SECONDS = 2.0  # A longer gap between ticks means that we were away, not the hosts.
+
+
+class Scheduler:
+    def __init__(
+        self,
+        settings: Settings,
+        incarnation: int,
+        send: Callable[[Peer, messages.ToWorker], None],
+        clock: Callable[[], float],
+    ) -> None:
+        self._settings = settings
+        self._send = send
+        self._clock = clock
+        self._names = (f"{incarnation}-{serial}" for serial in itertools.count())
+        self._ticked = clock()
+        self._stage: Stage | None = None
+        self._hosts: dict[str, Host] = {}
+        self._peers: dict[Peer, Host | Worker] = {}
+        self._idle: dict[Worker, None] = {}
+        self._attempts: dict[str, Attempt] = {}
+        self._holders: dict[str, list[Worker]] = {}
+        self._released: list[str] = []
+        self.silent: list[str] = []
+        self.node_rules: dict[str, list[int]] = {}
+        self.out_of_memory: dict[Role, int] = {}
+
+    def start(self, stage: Stage) -> None:
+        self._stage, stage.started = stage, self._clock()
+        for host in self._hosts.values():
+            for worker in host.workers.values():
+                worker.own.clear()
+        held = []
+        for task in stage.tasks:
+            self._note_memory(task)
+            if task.result is None:
+                stage.unfinished += 1
+                if holders := self._holders_of(task):
+                    min(holders, key=lambda worker: len(worker.own)).own.append(task)
+                    held.append(task)
+                else:
+                    stage.enqueue(task)
+        for task in reversed(held):  # Other workers take these last, and from the end that their holder reaches last.
+            stage.enqueue(task)
+
+    def stop(self) -> None:
+        """End the stage, finished or not."""
+        for attempt in list(self._attempts.values()):
+            self._cancel(attempt, "interrupted")
+        self._stage = None
+
+    def release(self, names: Iterable[str]) -> None:
+        """Workers may drop these blobs and cached objects."""
+        for name in names:
+            self._holders.pop(name, None)
+            self._released.append(name)
+
+    def receive(self, peer: Peer, message: messages.ToCoordinator | None) -> None:
+        """None stands for the end of the connection."""
+        sender = self._peers.get(peer)
+        match message, sender:
+            case messages.Join(host=name) as identity, None if name not in self.silent:
+                self._drop_host(self._hosts.get(name), suspect=False)
+                self._peers[peer] = self._hosts[name] = Host(identity, peer)
+            case messages.Ready(host=name, worker=worker_name), None if name in self._hosts:
+                worker = Worker(worker_name, self._hosts[name], peer, len(self._released), self._clock())
+                self._peers[peer] = worker.host.workers[worker_name] = worker
+                self._idle[worker] = None
+            case messages.Heartbeat(), Host() as host:
+                host.heard = self._clock()
+            case messages.Died(worker=name, cause=cause, detail=detail), Host() as host:
+                self._worker_died(host.workers.get(name), cause, detail)
+            case messages.Leave(), Host() as host:
+                self._drop_host(host, suspect=False)
+            case None, Host() as host:
+                self._drop_host(host, suspect=True)
+            case messages.Advanced(), Worker(attempt=Attempt() as attempt):
+                attempt.advanced = self._clock()
+            case messages.Finished(attempt=name) as report, Worker(attempt=Attempt() as attempt) if (
+                name == attempt.name
+            ):
+                self._finished(attempt, report)
+            case None, Worker() as worker:
+                self._idle.pop(worker, None)  # Its host will say how it died.
+
+    def explain(self, loss: PodLoss) -> None:
+        """The operator has seen why a pod ended."""
+        self._drop_host(self._hosts.get(loss.pod), suspect=True)
+        for task in self._stage.suspects.pop(loss.pod, ()) if self._stage else ():
+            if loss.cause == "Disrupted":
+                task.alone = task.failures > 0 and task.alone
+            elif task.result is None:
+                self._charge(task, loss.pod, _death(loss.cause, f"its pod ended: {loss.detail or loss.cause}"))
+
+    def tick(self) -> None:
+        """Act on the passing of time, then give work to idle workers."""
+        now = self._clock()
+        paused, self._ticked = now - self._ticked > _PAUSE_SECONDS, now
+        for host in list(self._hosts.values()):
+            if paused:
+                host.heard = host.heard and now
+            elif host.identity.role and host.heard is not None and now - host.heard > SILENCE_SECONDS:
+                self.silent.append(host.identity.host)
+                self._send(host.peer, messages.Stop())
+                self._drop_host(host, suspect=False)
+        for attempt in list(self._attempts.values()):
+            if paused:
+                attempt.advanced = now
+            elif now - attempt.advanced > self._settings.task_timeout:
+                self._cancel(attempt, "failed")
+                stalled = _death("Stalled", f"it made no progress for {self._settings.task_timeout:g} s")
+                self._charge(attempt.task, attempt.worker.name, stalled)
+        if self._stage and self._settings.speculation:
+            self._stage.stragglers = placement.stragglers(self._stage, self._attempts.values(), now)
+        self.dispatch()
+
+    def dispatch(self) -> None:
+        stage = self._stage
+        if not stage or stage.error or not (stage.waiting or stage.stragglers):
+            return
+        required, now = self._settings.locality_required, self._clock()
+        for worker in list(self._idle):
+            self._assign(stage, worker, placement.own_task(stage, worker))
+        for worker in sorted(self._idle, key=lambda worker: len(worker.host.attempts)):
+            task = placement.next_task(stage, worker, self.node_rules, required, now)
+            self._assign(stage, worker, task or placement.straggler_for(stage, worker, required))
+
+    def demand(self) -> list[Demand]:
+        if not self._stage:
+            return []
+        counts = Counter({pool: len(queue) for pool, queue in self._stage.waiting.items()})
+        counts.update(attempt.task.pool for attempt in self._attempts.values())
+        counts.update(task.pool for task in self._stage.stragglers if len(task.running) == 1)
+        return [Demand(role, rule, tasks) for (role, rule), tasks in counts.items()]
+
+    def busy_hosts(self) -> list[str]:
+        return [name for name, host in self._hosts.items() if host.attempts]
+
+    def host_peers(self) -> list[Peer]:
+        return [host.peer for host in self._hosts.values()]
+
+    def host_name(self, peer: Peer) -> str | None:
+        sender = self._peers.get(peer)
+        return sender.identity.host if isinstance(sender, Host) else None
+
+    def _assign(self, stage: Stage, worker: Worker, task: TaskState | None) -> None:
+        others = worker.host.attempts
+        if task is None or (others and (task.alone or any(other.task.alone for other in others))):
+            return
+        now = self._clock()
+        attempt = Attempt(next(self._names), task, worker, now, now, speculative=bool(task.running))
+        stage.dequeue(task)
+        task.running += (attempt,)
+        worker.attempt = self._attempts[attempt.name] = attempt
+        others.add(attempt)
+        del self._idle[worker]
+        forget, worker.forgotten = self._released[worker.forgotten :], len(self._released)
+        stage.observer.started(attempt)
+        self._send(worker.peer, messages.Assign(attempt.name, stage.build(task.index), forget, task.out_of_memory))
+
+    def _finished(self, attempt: Attempt, report: messages.Finished) -> None:
+        self._idle[attempt.worker] = None
+        if attempt.task.pool[1] == attempt.worker.host.identity.rule:
+            attempt.worker.free_since = self._clock()
+        if report.result is not None:
+            self._win(attempt, report.result)
+        elif report.error:
+            self._end(attempt, "failed")
+            self._charge(attempt.task, attempt.worker.name, report.error)
+
+    def _win(self, attempt: Attempt, result: TaskResult) -> None:
+        assert self._stage
+        task = attempt.task
+        task.result = result
+        self._stage.unfinished -= 1
+        self._stage.durations.append((self._clock() - attempt.started, task.size))
+        if result.held:
+            for name in {task.cached, attempt.name} - {None}:
+                holders = self._holders.setdefault(str(name), [])
+                holders += [] if attempt.worker in holders else [attempt.worker]
+        self._end(attempt, "won", result)
+        for rival in task.running:
+            self._cancel(rival, "lost")
+
+    def _charge(self, task: TaskState, worker: str, error: TaskError) -> None:
+        assert self._stage
+        failure = error.failure
+        task.failures += 1
+        if failure.reason == "OutOfMemory":
+            task.out_of_memory += 1
+            task.alone = True
+            self._note_memory(task)
+        failure.task, failure.split = self._stage.observer.describe(task)
+        failure.attempt, failure.worker = task.failures, worker
+        if not failure.traceback and error.retry:
+            failure.message = f"{failure.task} failed: {failure.message}"
+        self._stage.observer.failed(task, failure)
+        if not error.retry or task.failures >= self._settings.max_attempts:
+            self._stage.error = self._stage.error or error
+
+    def _end(self, attempt: Attempt, outcome: Outcome, result: TaskResult | None = None) -> None:
+        assert self._stage
+        task = attempt.task
+        del self._attempts[attempt.name]
+        attempt.worker.attempt = None
+        attempt.worker.host.attempts.remove(attempt)
+        task.running = tuple(other for other in task.running if other is not attempt)
+        if task.result is None and not task.running:
+            self._stage.enqueue(task, first=True)
+        self._stage.observer.ended(attempt, outcome, result)
+
+    def _cancel(self, attempt: Attempt, outcome: Outcome) -> None:
+        self._send(attempt.worker.host.peer, messages.Kill(attempt.worker.name))
+        self._drop_worker(attempt.worker, outcome)
+
+    def _worker_died(self, worker: Worker | None, cause: messages.Death, detail: str) -> None:
+        if worker and (attempt := self._drop_worker(worker, "failed")):
+            self._charge(attempt.task, worker.name, _death(cause, detail))
+
+    def _drop_worker(self, worker: Worker, outcome: Outcome) -> Attempt | None:
+        del self._peers[worker.peer], worker.host.workers[worker.name]
+        self._idle.pop(worker, None)
+        if attempt := worker.attempt:
+            self._end(attempt, outcome)
+        return attempt
+
+    def _drop_host(self, host: Host | None, suspect: bool) -> None:
+        """Its tasks run again at once. If they may have brought it down, `explain` settles later whether they pay."""
+        if host is None:
+            return
+        del self._peers[host.peer], self._hosts[host.identity.host]
+        for worker in list(host.workers.values()):
+            if (attempt := self._drop_worker(worker, "interrupted")) and suspect and self._stage:
+                attempt.task.alone = True
+                self._stage.suspects.setdefault(host.identity.host, []).append(attempt.task)
+
+    def _holders_of(self, task: TaskState) -> list[Worker]:
+        holders = self._holders.get(task.cached or "", ())
+        return [
+            each for each in holders if each.peer in self._peers and each.host.identity.role in (None, task.pool[0])
+        ]
+
+    def _note_memory(self, task: TaskState) -> None:
+        if task.out_of_memory > self.out_of_memory.get(task.pool[0], 0):
+            self.out_of_memory[task.pool[0]] = task.out_of_memory
+
+
+def _death(reason: str, detail: str) -> TaskError:
+    if reason == "OutOfMemory":
+        detail += ". A single record, an accumulator and whatever the program keeps must fit in memory"
+    return TaskError(Failure(reason, detail), retry=True)

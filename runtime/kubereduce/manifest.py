@@ -1,0 +1,62 @@
+"""A resource's spec in the engine's terms, the same for `run -f` and for a coordinator pod."""
+
+import os
+from collections.abc import Iterable
+from typing import Any
+
+from kubereduce.errors import UsageError
+from kubereduce.messages import Bundle
+from kubereduce.program import FilePath, Program, attach_helpers
+from kubereduce.sizes import parse_size
+from kubereduce.spec import JobSpec
+from kubereduce.storage import StorageConfig
+from kubereduce.streaming import Streaming
+
+SOURCE_NAME = "program.py"
+
+
+def run_arguments(spec: JobSpec) -> dict[str, Any]:
+    """Keyword arguments of `kr.run`. All but `storage` and `package_index` are fields of `Settings` too."""
+    source, target = spec.input, spec.output
+    encoding = {"encoding": source.encoding} if source and source.encoding else {}
+    return {
+        "input": list(source.paths) if source else [],
+        "format": source and source.format,
+        "options": {**source.options, **encoding} if source else {},
+        "split_size": parse_size(source.split_size) if source and source.split_size else None,
+        "output": target and target.path,
+        "output_format": target and target.format,
+        "overwrite": bool(target and target.overwrite),
+        "params": dict(spec.params),
+        "partitions": spec.reduce.partitions,
+        "max_attempts": spec.max_attempts,
+        "speculation": spec.speculation,
+        "task_timeout": spec.task_timeout_seconds,
+        "storage": StorageConfig(spec.storage.endpoint, spec.storage.region, spec.storage.ca_bundle),
+        "package_index": spec.package_index,
+    }
+
+
+def program_of(spec: JobSpec, config_map_source: str | None = None) -> Program:
+    chosen = spec.program
+    if source := chosen.inline or config_map_source:
+        return Program.from_source(source, SOURCE_NAME)
+    if chosen.builtin:
+        return Program.built_in(chosen.builtin)
+    if chosen.module:
+        return Program(chosen.module, Bundle(module=chosen.module), chosen.module)
+    if commands := chosen.streaming:
+        main = Streaming(
+            commands.mapper, commands.reducer, commands.combiner, commands.key_fields, commands.partition_fields
+        )
+        return Program("streaming", Bundle(), main)
+    raise UsageError("the program is in a ConfigMap, which this run cannot read or which is empty: name its file")
+
+
+def local_program(spec: JobSpec, files: Iterable[FilePath]) -> Program:
+    """A ConfigMap of helpers is out of reach here, so they come as files, and a module may be in the current folder."""
+    program = program_of(spec)
+    attach_helpers(program, None, files)
+    if spec.program.module:
+        program.bundle.path = [os.getcwd()]
+    return program

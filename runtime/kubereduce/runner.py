@@ -1,0 +1,106 @@
+"""`kr.run`: the local runner, for Python, pytest and notebooks. The command line is a thin layer over it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from kubereduce import formats
+from kubereduce.errors import UsageError
+from kubereduce.job import Paths, as_paths
+from kubereduce.local.launch import LocalRun, RunResult
+from kubereduce.local.processes import cores
+from kubereduce.program import FilePath, Main, Program, resolve
+from kubereduce.progress import History, Progress
+from kubereduce.settings import Settings, Tuning
+from kubereduce.sizes import MIB, parse_size
+from kubereduce.storage import StorageConfig
+from kubereduce.tasks import LawCheck
+
+if TYPE_CHECKING:
+    from kubereduce.spec import JobSpec
+
+__all__ = ["RunResult", "Tuning", "run", "run_spec"]
+
+MIN_MEMORY = 160 * MIB
+
+
+def run(
+    program: FilePath | ModuleType | Main | Program,
+    input: Paths | None = None,
+    output: FilePath | None = None,
+    params: Mapping[str, Any] | None = None,
+    *,
+    files: Iterable[FilePath] = (),
+    format: str | None = None,
+    encoding: str | None = None,
+    options: Mapping[str, Any] | None = None,
+    output_format: str | None = None,
+    overwrite: bool = False,
+    workers: int | None = None,
+    partitions: int | None = None,
+    split_size: int | str | None = None,
+    memory: int | str | None = None,
+    max_attempts: int = 4,
+    speculation: bool = True,
+    task_timeout: float = 600,
+    storage: StorageConfig | None = None,
+    scratch: str | None = None,
+    package_index: str | None = None,
+    split: str | None = None,
+    laws: LawCheck = "sample",
+    tuning: Tuning | None = None,
+    watch: Callable[[Progress], None] | None = None,
+    watch_history: Callable[[History], None] | None = None,
+) -> RunResult:
+    """Run a program on this machine, with a worker process for each core. It needs no service.
+
+    `program` is a `.py` file, a built-in's name, a module, or a function `main(job)`. Without `output`, what it writes
+    is returned in `RunResult.pairs`; with "-", it goes to standard output. The other arguments are the flags of
+    `kubereduce run`. `workers=0` runs every task in this process, for a debugger.
+
+    Raises JobFailed if the program raises, and another KubereduceError for any other fault. Nothing is then committed.
+    """
+    workers = cores() if workers is None else workers
+    if workers < 0:
+        raise UsageError(f"workers must be 0 or more, not {workers}")
+    limit = None if memory is None else parse_size(memory)
+    if limit is not None and limit < MIN_MEMORY:
+        raise UsageError(f"a worker needs at least {MIN_MEMORY // MIB}Mi of memory, not {memory}")
+    options = {**(options or {}), **({"encoding": encoding} if encoding else {})}
+    formats.read_options(format, options)
+    formats.output_format(output_format)
+    settings = Settings(
+        input=[] if input is None else as_paths(input),
+        output=None if output is None else os.fspath(output),
+        params=params or {},
+        format=format,
+        options=options,
+        output_format=output_format,
+        overwrite=overwrite,
+        partitions=partitions,
+        split_size=None if split_size is None else parse_size(split_size),
+        max_attempts=max_attempts if split is None else 1,
+        speculation=speculation,
+        task_timeout=task_timeout,
+        slots=max(workers, 1),
+        only_split=split,
+        laws=laws if split is None else "off",
+        tuning=tuning or Tuning(),
+    )
+    resolved = program if isinstance(program, Program) else resolve(program, files)
+    resolved.bundle.package_index = package_index
+    return LocalRun(resolved, settings, storage or StorageConfig(), workers, limit, scratch, watch, watch_history).run()
+
+
+def run_spec(spec: JobSpec, **overrides: Any) -> RunResult:
+    """Run a resource's spec on this machine. `overrides` are arguments of `run`; `params` and `options` are merged."""
+    from kubereduce import manifest
+
+    arguments = manifest.run_arguments(spec)
+    for name in ("params", "options"):
+        overrides[name] = {**arguments[name], **(overrides.get(name) or {})}
+    program = overrides.pop("program", None) or manifest.local_program(spec, overrides.get("files", ()))
+    return run(program, **arguments | overrides)
