@@ -50,8 +50,12 @@ class Cluster:
         return shlex.join(word for flag, value in chosen.items() if value for word in (flag, value))
 
     def job(self, name: str, namespace: str | None = None) -> Object | None:
+        return self.get(self._jobs(namespace, name))
+
+    def get(self, path: str, **query: str) -> Object | None:
+        """What the API has at `path`, or None if it has no such object."""
         try:
-            return self._json("GET", self._jobs(namespace, name))
+            return self._json("GET", path, None, **query)
         except Refused as refusal:
             if refusal.status == 404:
                 return None
