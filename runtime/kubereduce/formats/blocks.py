@@ -16,6 +16,7 @@ from kubereduce.formats.source import Piece, Source, as_utf8, is_line_addressabl
 from kubereduce.sizes import format_size
 
 LINE_END = re.compile(rb"\r\n?|\n")
+_LONE_CR = re.compile(rb"\r(?!\n)")
 _UTF16_START = re.compile(rb"\xff\xfe(?:.\0|\0.)|\xfe\xff\0|(?:[^\0]\0){3}|(?:\0[^\0]){3}", re.DOTALL)
 
 
@@ -45,8 +46,17 @@ class Block(Struct, gc=False):
 
 
 def count_line_ends(data: bytes) -> int:
-    count = data.count(b"\n")
-    return count + data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else count
+    return data.count(b"\n") + (len(_LONE_CR.findall(data)) if b"\r" in data else 0)
+
+
+def without_lone_cr(data: bytes) -> bytes:
+    """The same lines, each ended by LF or CRLF."""
+    return _LONE_CR.sub(b"\n", data) if b"\r" in data else data
+
+
+def with_plain_line_ends(data: bytes) -> bytes:
+    """The same lines, each ended by LF."""
+    return without_lone_cr(data).replace(b"\r", b"")
 
 
 def block_encoding(options: ReadOptions) -> str:
@@ -83,6 +93,7 @@ def line_blocks(source: Source, piece: Piece, options: ReadOptions, size: int) -
         whole = chunk.rfind(b"\r", whole) + 1 or whole
         if whole:
             data = b"".join((*held, memoryview(chunk)[:whole])) if held or whole < len(chunk) else chunk
+            held, held_size = [], 0
             if end is not None and offset + len(data) >= end:
                 last_end = LINE_END.search(data, end - offset - 1)
                 assert last_end
@@ -91,7 +102,6 @@ def line_blocks(source: Source, piece: Piece, options: ReadOptions, size: int) -
             yield _block(name, offset, line, data, options)
             offset += len(data)
             line = line and line + count_line_ends(data)
-            held, held_size = [], 0
         if whole < len(chunk):
             held.append(chunk[whole:])
             held_size += len(chunk) - whole

@@ -97,7 +97,7 @@ def _files_at(storage: Storage, url: str) -> Iterable[Entry]:
 
 
 def _fits(pattern: list[str], names: list[str]) -> bool:
-    """Whether the path, or a folder above it, matches. A hidden name is matched only if its first character is given."""
+    """Whether the path, or a folder above it, matches. Only a literal _ or . matches a hidden name."""
     pattern = [*pattern, "**"]
     reached = {0}  # how many segments of the pattern the names so far can have used up
     for name in names:

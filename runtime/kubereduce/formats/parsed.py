@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from itertools import chain, repeat
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Protocol
 
 from msgspec import Struct
 
@@ -18,13 +18,11 @@ if TYPE_CHECKING:
 _SAMPLE_LENGTH = 120
 
 
-class Place(NamedTuple):
-    offset: int
-    description: str
+class Place(Protocol):
+    @property
+    def offset(self) -> int: ...
 
-    @classmethod
-    def of(cls, record: Block) -> Place:
-        return cls(record.offset, record.where())
+    def where(self) -> str: ...
 
 
 class Reading(Struct, frozen=True):
@@ -94,7 +92,7 @@ class InputBatch:
     def where(self, index: int) -> str:
         for run, length in zip(self._runs, self._lengths, strict=True):
             if index < length:
-                return list(run.places())[index].description
+                return list(run.places())[index].where()
             index -= length
         return self._runs[-1].name
 

@@ -8,12 +8,13 @@ from itertools import chain, repeat
 from types import NoneType
 from typing import TYPE_CHECKING, Any
 
-from kubereduce.errors import OutputError
+from kubereduce.errors import InputError, OutputError
 
 if TYPE_CHECKING:
     import polars as pl
 
 _WIDEST_DISPLAY = 200
+_MOST_CELLS = 10_000_000
 
 
 def dicts(names: Sequence[str], columns: Sequence[Iterable[Any]]) -> list[dict[str, Any]]:
@@ -40,6 +41,11 @@ def records_frame(records: list[Any]) -> pl.DataFrame:
     names = dict.fromkeys(chain.from_iterable(records)) if set(map(type, records)) == {dict} else {}
     if not names:
         return series("value", records).to_frame()
+    if len(names) * len(records) > _MOST_CELLS:
+        raise InputError(
+            f"{len(records)} records have {len(names)} different fields between them, too sparse for a frame: "
+            "use map rather than map_batches"
+        )
     return pl.DataFrame({name: series(name, list(map(dict.get, records, repeat(name)))) for name in names})
 
 

@@ -24,7 +24,7 @@ _FETCHES_AT_ONCE = 16
 _OVERRUN = 64 * KIB
 
 # Undecodable input becomes a byte that UTF-8 never holds, so it is found later as one bad record, with its line.
-codecs.register_error("kubereduce.mark", lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
+codecs.register_error("kubereduce.mark", lambda error: ("\udcff", error.end))
 
 
 class Piece(Struct, frozen=True, gc=False):

@@ -113,6 +113,17 @@ def test_typed_frames_agree_with_typed_dicts(tmp_path, rows):
     assert bad_frames == bad_dicts
 
 
+@pytest.mark.parametrize("kind", [int, float])
+def test_numbers_are_read_as_python_reads_them(tmp_path, kind):
+    for cell in [*NUMBERS, "1,2", "null", "1e999", "4.9e-324", "9007199254740993", str(2**64 + 2**11 + 1), "9" * 400]:
+        try:
+            expected = [{"n": kind(cell) if cell.strip() else None, "s": "x"}]
+        except ValueError:
+            expected = []
+        path = save(tmp_path / "a.csv", 'n,s\n"{}",x\n'.format(cell.replace('"', '""')))
+        assert repr(records(path, on_bad=[].append, types={"n": kind})) == repr(expected)
+
+
 def test_a_large_file_with_quoted_newlines_is_cut_evenly(tmp_path):
     path = save(tmp_path / "a.csv", "id,note\n" + '1,"a\nb,c\n"\n2,5" nail\n' * 5000)
     sizes = [split.size for split in plan(path, split_size=14000)]

@@ -4,6 +4,7 @@ import bz2
 import gzip
 import json
 import lzma
+import math
 import random
 
 import pytest
@@ -53,13 +54,19 @@ def test_the_outcome_does_not_depend_on_splits_or_on_the_parser(tmp_path, monkey
         assert (outcome(frames, path) is None) == (whole is None), seed
 
 
+def finite(number):
+    if math.isinf(float(number)):
+        raise ValueError(number)
+    return float(number)
+
+
 def test_json_lines_agree_with_the_standard_library(tmp_path):
     for seed in range(1000):
         data = damaged(SAMPLES["jsonl"].encode(), seed)
         values, bad = [], 0
         for line in filter(bytes.strip, data.splitlines()):
             try:
-                values.append(json.loads(line.decode()))
+                values.append(json.loads(line.decode(), parse_float=finite))
             except ValueError:
                 bad += 1
         assert outcome(records, save(tmp_path / "a.jsonl", data)) == (repr(values), bad), seed

@@ -67,6 +67,11 @@ def test_a_frame_has_every_field_and_changes_no_value(tmp_path):
     }
 
 
+def test_records_that_share_no_fields_are_refused_as_a_frame(tmp_path):
+    with pytest.raises(InputError, match="too sparse for a frame"):
+        frames(save(tmp_path / "a.jsonl", "".join(f'{{"{number}":1}}\n' for number in range(5000))))
+
+
 def test_pairs_names_a_line_that_is_no_pair(tmp_path):
     path = save(tmp_path / "a.jsonl", '[1, 2]\n{"key":"x","value":1,"key_type":"date"}\n{"key":[1,[2]],"value":[3]}\n')
     bad = []

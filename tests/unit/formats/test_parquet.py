@@ -62,6 +62,13 @@ def test_nanoseconds_are_not_rounded_away(tmp_path):
         records(tmp_path)
 
 
+def test_sparks_far_dates_do_not_wrap(tmp_path):
+    rows = [{"at": datetime(9999, 12, 31)}]
+    table = pa.Table.from_pylist(rows)
+    pq.write_table(table, tmp_path / "a.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
+    assert records(tmp_path) == rows
+
+
 def test_a_repeated_long_value_still_comes_in_small_batches(tmp_path):
     pq.write_table(pa.table({"s": ["x" * 10_000] * 1000}), tmp_path / "a.parquet")
     lengths = [len(batch) for batch in batches(tmp_path, batch_bytes=200_000)]

@@ -5,22 +5,29 @@ A block is parsed in bulk if it is regular, which the bulk parsers check for the
 """
 
 import csv
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cache, partial
 from io import StringIO
 from typing import Any
 
-from kubereduce.formats.blocks import Block, block_encoding, count_line_ends, too_large
+from msgspec.json import Decoder
+
+from kubereduce.formats.blocks import Block, block_encoding, count_line_ends, too_large, with_plain_line_ends
 from kubereduce.formats.cells import CELL_TYPES, SPELLINGS
 from kubereduce.formats.options import ReadOptions
-from kubereduce.formats.parsed import Place, Reading, Run
+from kubereduce.formats.parsed import Reading, Run
 from kubereduce.formats.readers import csv_frames
 from kubereduce.formats.readers.csv_cuts import row_blocks
 from kubereduce.formats.readers.csv_layout import Layout, parse_rows, read_layout
 from kubereduce.formats.readers.csv_quotes import Dialect
-from kubereduce.formats.readers.text import SMALLEST_FRAME, with_plain_line_ends
+from kubereduce.formats.readers.text import SMALLEST_FRAME
 from kubereduce.formats.rows import dicts
 from kubereduce.formats.source import Piece, Source
+
+_NUMBER_LISTS: dict[str, Decoder[list[Any]]] = {"int": Decoder(list[int]), "float": Decoder(list[float])}
+_MINUS_ZERO = re.compile(r"-0(?!\.)")
 
 
 def read(source: Source, piece: Piece, reading: Reading) -> Iterator[Run]:
@@ -38,24 +45,17 @@ def read(source: Source, piece: Piece, reading: Reading) -> Iterator[Run]:
                 rows = csv_frames.parse(block.data, layout, options)
             if rows is None:
                 rows = _parse_all(block.data, layout, options)
+        places: Callable[[], Iterable[Block]] = partial(_records, block, layout.dialect)
         if rows is None:
             rows, kept = _parse_each(block, layout, reading)
-            places = partial(map, Place.of, kept)
-        else:
-            places = partial(map, Place.of, _Records(block, layout.dialect))
+            places = kept.copy
         yield Run(block.name, len(block.data), names, rows, places, to_frame)
 
 
-class _Records:
-    """A block's records other than blank rows, found only when asked for."""
-
-    def __init__(self, block: Block, dialect: Dialect) -> None:
-        self._block = block
-        self._dialect = dialect
-
-    def __iter__(self) -> Iterator[Block]:
-        blank = b" \t\r\n" + self._dialect.delimiter.encode()
-        return (record for record in self._dialect.records(self._block) if record.data.strip(blank))
+def _records(block: Block, dialect: Dialect) -> Iterator[Block]:
+    """A block's records other than blank rows."""
+    blank = b" \t\r\n" + dialect.delimiter.encode()
+    return (record for record in dialect.records(block) if record.data.strip(blank))
 
 
 def _parse_all(data: bytes, layout: Layout, options: ReadOptions) -> list[dict[str, Any]] | None:
@@ -115,6 +115,12 @@ def _is_header(cells: Sequence[str], layout: Layout) -> bool:
 def _typed(cells: Sequence[str], kind: str) -> Sequence[Any]:
     if kind == "str":
         return cells
+    if kind in _NUMBER_LISTS:
+        # Most numbers are spelled as in JSON, which parses in a third of the time. It reads -0 as 0, though.
+        text = f"[{','.join(cells)}]"
+        with suppress(ValueError):
+            if len(numbers := _NUMBER_LISTS[kind].decode(text)) == len(cells) and not _MINUS_ZERO.search(text):
+                return numbers
     convert = CELL_TYPES[kind]
     try:
         return list(map(convert, cells))
@@ -125,7 +131,7 @@ def _typed(cells: Sequence[str], kind: str) -> Sequence[Any]:
 def _parse_each(block: Block, layout: Layout, reading: Reading) -> tuple[list[dict[str, Any]], list[Block]]:
     rows, kept = [], []
     types, limit = dict(reading.options.types), reading.options.max_record_size
-    for record in _Records(block, layout.dialect):
+    for record in _records(block, layout.dialect):
         if len(record.data.rstrip(b"\r\n")) > limit:
             raise too_large(record.where(), limit)
         if (text := reading.decode(record)) is None:
@@ -164,6 +170,6 @@ def _row(text: str, layout: Layout, types: dict[str, str]) -> dict[str, Any]:
 
 def _cell(name: str, cell: str, kind: str) -> Any:
     try:
-        return _typed([cell], kind)[0]
+        return cell if kind == "str" else CELL_TYPES[kind](cell.strip()) if cell.strip() else None
     except ValueError:
         raise ValueError(f"{cell[:40]!r} in column {name!r} is not {SPELLINGS[kind]}, as types says") from None

@@ -8,10 +8,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from kubereduce.formats.blocks import block_encoding
+from kubereduce.formats.blocks import block_encoding, without_lone_cr
 from kubereduce.formats.options import ReadOptions
 from kubereduce.formats.readers.csv_layout import Layout
-from kubereduce.formats.readers.text import as_checked_utf8, with_plain_line_ends
+from kubereduce.formats.readers.text import as_checked_utf8
 from kubereduce.formats.rows import series
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ def parse(data: bytes, layout: Layout, options: ReadOptions) -> pl.DataFrame | N
         return None
     quoted = dialect.quoting and b'"' in data
     try:
-        data = as_checked_utf8(data if quoted else with_plain_line_ends(data), block_encoding(options))
+        data = as_checked_utf8(data if quoted else without_lone_cr(data), block_encoding(options))
         data = data if data.endswith(b"\n") else data + b"\n"
         if quoted and not _is_well_quoted(data, dialect.delimiter):
             return None
@@ -80,7 +80,8 @@ def _is_well_quoted(data: bytes, delimiter: str) -> bool:
 
 def _is_regular(frame: pl.DataFrame, data: bytes, delimiter: str, quoted: bool) -> bool:
     """Whether each row of the data became a row of the frame, and had the frame's width."""
-    skeleton = data.translate(None, bytes(set(range(256)) - set(f"{delimiter}\n{chr(34) * quoted}".encode())))
+    structure = delimiter + ('\n"' if quoted else "\n")
+    skeleton = data.translate(None, bytes(set(range(256)) - set(structure.encode())))
     if quoted:
         skeleton = b"".join(skeleton.replace(b'""', b"").split(b'"')[::2])
     return skeleton == (delimiter * (frame.width - 1) + "\n").encode() * frame.height

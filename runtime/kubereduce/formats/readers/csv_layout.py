@@ -73,8 +73,8 @@ class _Table(NamedTuple):
 
 
 def parse_rows(lines: Iterable[str], dialect: Dialect, strict: bool = True) -> Iterator[list[str]]:
-    quoting = csv.QUOTE_MINIMAL if dialect.quoting else csv.QUOTE_NONE
-    return csv.reader(lines, delimiter=dialect.delimiter, quoting=quoting, skipinitialspace=dialect.trim, strict=strict)
+    quote = '"' if dialect.quoting else None
+    return csv.reader(lines, delimiter=dialect.delimiter, quotechar=quote, skipinitialspace=dialect.trim, strict=strict)
 
 
 def read_layout(source: Source, options: ReadOptions) -> Layout | None:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from io import BytesIO
 from typing import TYPE_CHECKING
 
-from kubereduce.formats.blocks import too_large
-from kubereduce.formats.parsed import Place, Reading, Run
+from kubereduce.formats.blocks import Block, too_large
+from kubereduce.formats.parsed import Reading, Run
 from kubereduce.formats.source import Piece, Source
 from kubereduce.sizes import MIB
 
@@ -24,7 +24,7 @@ def read(source: Source, piece: Piece, reading: Reading) -> Iterator[Run]:
         content.write(chunk)
         if content.tell() > limit:
             raise too_large(name, limit)
-    yield Run(name, content.tell(), "files", [content.getvalue()], lambda: [Place(0, name)], _frame)
+    yield Run(name, content.tell(), "files", [content.getvalue()], lambda: [Block(name, 0, None, b"")], _frame)
 
 
 def _frame(contents: list[bytes]) -> pl.DataFrame:

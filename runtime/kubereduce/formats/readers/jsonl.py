@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from kubereduce.formats.blocks import Block, block_encoding, line_blocks
-from kubereduce.formats.parsed import Place, Reading, Run
+from kubereduce.formats.parsed import Reading, Run
 from kubereduce.formats.rows import records_frame
 from kubereduce.formats.source import Piece, Source
 
@@ -61,7 +61,7 @@ def _parse_each(block: Block, reading: Reading) -> Run:
             )
         except ValueError as error:
             reading.reject(line, str(error).partition(";")[0])
-    return Run(block.name, len(block.data), "jsonl", values, lambda: map(Place.of, kept), records_frame)
+    return Run(block.name, len(block.data), "jsonl", values, lambda: kept, records_frame)
 
 
 def _parse_line(line: bytes) -> Any:
@@ -89,5 +89,5 @@ def _check_nesting(line: bytes) -> None:
         raise ValueError(f"JSON nested more than {MAX_NESTING} deep")
 
 
-def _places(block: Block) -> Iterator[Place]:
-    return (Place.of(line) for line in block.lines() if line.data.strip())
+def _places(block: Block) -> Iterator[Block]:
+    return (line for line in block.lines() if line.data.strip())

@@ -33,7 +33,7 @@ def _as_pairs(run: Run, reading: Reading) -> Run:
 
     for index, place in enumerate(run.places() if faults else ()):
         if index in faults:
-            reading.on_bad(f"{place.description}: {faults[index]}")
+            reading.on_bad(f"{place.where()}: {faults[index]}")
     return Run(run.name, run.size, "pairs", values, places, run.to_frame, keys)
 
 

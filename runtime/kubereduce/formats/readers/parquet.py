@@ -6,13 +6,13 @@ import io
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from kubereduce.errors import InputError
-from kubereduce.formats.parsed import Place, Reading, Run
+from kubereduce.formats.parsed import Reading, Run
 from kubereduce.formats.rows import dicts, records_frame
 from kubereduce.formats.source import Piece, Source
 from kubereduce.sizes import KIB, MIB
@@ -25,7 +25,15 @@ _FIRST_BATCH_ROWS = 16
 _MOST_BATCH_ROWS = 1 << 17
 
 
-class SeekableSource(io.RawIOBase):
+class _Row(NamedTuple):
+    name: str
+    offset: int
+
+    def where(self) -> str:
+        return f"{self.name}, row {self.offset + 1}"
+
+
+class _SeekableSource(io.RawIOBase):
     def __init__(self, source: Source) -> None:
         self._source = source
         self._position = 0
@@ -57,7 +65,7 @@ def read(source: Source, piece: Piece, reading: Reading) -> Iterator[Run]:
         )
     row = None
     try:
-        file = open_parquet(SeekableSource(source))
+        file = open_parquet(_SeekableSource(source))
         names = file.schema_arrow.names
         if repeated := [column for column, count in Counter(names).items() if count > 1]:
             raise InputError(f"{name} has duplicate column names: {', '.join(map(repr, repeated))}")
@@ -68,7 +76,7 @@ def read(source: Source, piece: Piece, reading: Reading) -> Iterator[Run]:
                 records = _frame(batch) if reading.columnar else dicts(names, _columns(name, batch))
                 yield Run(name, batch.nbytes, shape, records, places, records_frame)
                 row += batch.num_rows
-    except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
+    except (pa.ArrowException, OSError, ValueError, OverflowError, KeyError, TypeError) as error:
         fault = "is truncated, damaged or not Parquet" if row is None else f"cannot be read from row {row + 1}"
         raise InputError(f"{name} {fault}: {str(error).strip()}") from None
 
@@ -77,7 +85,12 @@ def open_parquet(stream: Any) -> pq.ParquetFile:
     metadata = pq.read_metadata(stream)
     buffer_size = min(max(_READ_BUFFERS // max(metadata.num_columns, 1), 16 * KIB), 4 * MIB)
     return pq.ParquetFile(
-        stream, metadata=metadata, buffer_size=buffer_size, pre_buffer=False, page_checksum_verification=True
+        stream,
+        metadata=metadata,
+        buffer_size=buffer_size,
+        pre_buffer=False,
+        page_checksum_verification=True,
+        coerce_int96_timestamp_unit="us",  # in nanoseconds, Spark's dates after 2262 would wrap
     )
 
 
@@ -116,7 +129,7 @@ def _columns(name: str, batch: pa.RecordBatch) -> list[list[Any]]:
                 raise InputError(
                     f"{name}: column {field.name!r} has nanoseconds, which datetime lacks; map_batches keeps them"
                 ) from None
-        columns.append(column.to_pylist(maps_as_pydicts="lossy") if field.type.num_fields else column.to_pylist())
+        columns.append(column.to_pylist(maps_as_pydicts="strict") if field.type.num_fields else column.to_pylist())
     return columns
 
 
@@ -126,5 +139,5 @@ def _frame(batch: pa.RecordBatch) -> pl.DataFrame:
     return pl.DataFrame(batch)
 
 
-def _places(name: str, first_row: int, count: int) -> Iterator[Place]:
-    return (Place(row, f"{name}, row {row + 1}") for row in range(first_row, first_row + count))
+def _places(name: str, first_row: int, count: int) -> Iterator[_Row]:
+    return (_Row(name, row) for row in range(first_row, first_row + count))

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import partial
 from typing import TYPE_CHECKING
 
-from kubereduce.formats.blocks import Block, block_encoding, line_blocks
-from kubereduce.formats.parsed import Place, Reading, Run
+from kubereduce.formats.blocks import Block, block_encoding, line_blocks, with_plain_line_ends, without_lone_cr
+from kubereduce.formats.parsed import Reading, Run
 from kubereduce.formats.source import Piece, Source
 
 if TYPE_CHECKING:
@@ -24,11 +23,11 @@ def read(source: Source, piece: Piece, reading: Reading) -> Iterator[Run]:
             if reading.columnar and len(block.data) >= SMALLEST_FRAME:
                 lines: list[str] | pl.DataFrame = _parse_frame(as_checked_utf8(block.data, encoding))
             else:
-                lines = _split_lines(block.data.decode(encoding))
+                lines = _split_lines(block.data, encoding)
         except UnicodeDecodeError:
             yield _decodable_lines(block, reading)
         else:
-            yield Run(block.name, len(block.data), "text", lines, partial(_places, block), _frame)
+            yield Run(block.name, len(block.data), "text", lines, block.lines, _frame)
 
 
 def as_checked_utf8(data: bytes, encoding: str) -> bytes:
@@ -38,15 +37,9 @@ def as_checked_utf8(data: bytes, encoding: str) -> bytes:
     return data if encoding == "utf-8" else text.encode()
 
 
-def with_plain_line_ends(data: bytes) -> bytes:
-    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
-
-
-def _split_lines(text: str) -> list[str]:
+def _split_lines(data: bytes, encoding: str) -> list[str]:
     """Unlike `str.splitlines`, this does not end a line at a form feed or U+2028."""
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    lines = text.split("\n")
+    lines = with_plain_line_ends(data).decode(encoding).split("\n")
     if not lines[-1]:
         lines.pop()
     return lines
@@ -56,11 +49,7 @@ def _parse_frame(data: bytes) -> pl.DataFrame:
     import polars as pl
 
     # The extra first line keeps Polars from taking text that starts with `x^` for a zlib stream.
-    return pl.read_lines(b"\n" + with_plain_line_ends(data)).slice(1)
-
-
-def _places(block: Block) -> Iterator[Place]:
-    return (Place.of(line) for line in block.lines())
+    return pl.read_lines(b"\n" + without_lone_cr(data)).slice(1)
 
 
 def _decodable_lines(block: Block, reading: Reading) -> Run:
@@ -69,7 +58,7 @@ def _decodable_lines(block: Block, reading: Reading) -> Run:
         if (text := reading.decode(line)) is not None:
             lines.append(text.rstrip("\r\n"))
             kept.append(line)
-    return Run(block.name, len(block.data), "text", lines, lambda: map(Place.of, kept), _frame)
+    return Run(block.name, len(block.data), "text", lines, lambda: kept, _frame)
 
 
 def _frame(lines: list[str]) -> pl.DataFrame:
