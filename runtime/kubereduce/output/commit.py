@@ -15,7 +15,7 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from kubereduce.errors import KubereduceError, OutputError, StorageError
+from kubereduce.errors import KubereduceError, OutputError, StorageError, TransientStorageError
 from kubereduce.output import layout
 from kubereduce.output.leftovers import Survey, remove_dead_run, remove_parts, take_survey
 from kubereduce.output.manifest import ListedPart, Manifest, decode_manifest, read_manifest
@@ -92,7 +92,7 @@ class Output:
             manifest = self._earlier
         else:
             manifest = self._try_commit(parts, fence) or self._commit_of_this_run(fence)
-        self._finish(manifest)
+        self._finish(manifest, fence)
         return [join(self.url, path) for path in manifest.paths()]
 
     def withdraw(self, fence: Fence = lambda: None) -> bool:
@@ -159,7 +159,12 @@ class Output:
     def _write_success(self, manifest: Manifest, publication: str) -> bool:
         if is_remote(self.url):  # A PUT that we give up on may still land.
             self._withdrawable.remove(publication)
-        written = self._storage.swap(self._success, self._earlier_data, manifest.encode())
+        try:
+            written = self._storage.swap(self._success, self._earlier_data, manifest.encode())
+        except StorageError as error:
+            if not isinstance(error, TransientStorageError):  # The store has answered, with a refusal.
+                self._withdrawable.add(publication)
+            raise
         self._withdrawable.add(publication)
         return written
 
@@ -178,13 +183,16 @@ class Output:
             raise OutputError(f"another job committed to {self.url} first, so this job's parts were withdrawn")
         raise self._disturbed()
 
-    def _finish(self, manifest: Manifest) -> None:
+    def _finish(self, manifest: Manifest, fence: Fence) -> None:
         """The job has succeeded, so a failure to tidy up is only a warning."""
         try:
             survey = take_survey(self._storage, self.url)
-            if not _is_whole(manifest, survey) and read_manifest(self._storage, self.url) == manifest:
-                self._storage.delete([self._success])
-                raise self._disturbed()
+            if not _is_whole(manifest, survey) or len(survey.parts_of(self.run)) > len(manifest.parts):
+                if read_manifest(self._storage, self.url) != manifest:
+                    fence()  # We have been overwritten already, so a successor may be committing afresh.
+                elif not _is_whole(manifest, survey):
+                    self._storage.delete([self._success])
+                    raise self._disturbed()
             self._remove_all_but(manifest, survey)
         except StorageError as error:
             log.warning("the output is committed, but %s; `kubereduce gc %s` removes what is left", error, self.url)

@@ -30,7 +30,7 @@ class LocalRun(Struct, tag="local"):
     storage: StorageConfig
 
 
-class ClusterJob(Struct, tag="cluster"):
+class ClusterJob(Struct, tag="cluster", frozen=True):
     cluster: str | None  # See `cluster_identity`.
     namespace: str
     name: str

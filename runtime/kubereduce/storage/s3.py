@@ -7,15 +7,13 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any, BinaryIO, cast
-
-from botocore.exceptions import ClientError
+from typing import TYPE_CHECKING, BinaryIO, cast
 
 from kubereduce.sizes import GIB, MIB
 from kubereduce.storage.model import Entry, StorageConfig, not_found
 from kubereduce.storage.s3_client import Connection, content_md5
-from kubereduce.storage.s3_errors import Refused, plain_code, status_of
-from kubereduce.storage.s3_streams import Download, Multipart, Upload, address
+from kubereduce.storage.s3_errors import Refused, plain_code
+from kubereduce.storage.s3_streams import Arguments, Download, Multipart, Upload, address, head
 from kubereduce.storage.threads import concurrently
 from kubereduce.storage.urls import S3, bucket_and_key
 
@@ -34,8 +32,8 @@ class S3Store:
     def stat(self, url: str) -> Entry | None:
         if url.endswith("/") or not bucket_and_key(url)[1]:
             return None
-        head = self._head(url)
-        return None if head is None else Entry(url, head["ContentLength"], head["ETag"])
+        found = head(self._connection, url)
+        return None if found is None else Entry(url, found["ContentLength"], found["ETag"])
 
     def list(self, folder: str, skip: Callable[[str], bool] | None) -> Iterator[Entry]:
         below = len(folder.removesuffix("/")) + 1
@@ -75,18 +73,22 @@ class S3Store:
     def put_if(self, url: str, data: bytes, etag: str | None) -> bool:
         """Write only over the version `etag`, where None stands for no object."""
         writer = os.urandom(8).hex()
-        request = address(url) | {"Body": data, "ContentMD5": content_md5(data), "Metadata": {WRITER: writer}}
+        request: Arguments = address(url) | {
+            "Body": data,
+            "ContentMD5": content_md5(data),
+            "Metadata": {WRITER: writer},
+        }
         request |= {"IfNoneMatch": "*"} if etag is None else {"IfMatch": etag}
         try:
             self._connection.call("write", url, lambda client: client.put_object(**request))
         except Refused as refusal:
             # When the answer to a successful PUT is lost, its repeat is refused because of that very object.
-            head = self._head(url) if refusal.repeated else None
-            return head is not None and {k.lower(): v for k, v in head["Metadata"].items()}.get(WRITER) == writer
+            found = head(self._connection, url) if refusal.repeated else None
+            return found is not None and writer in found["Metadata"].values()
         return True
 
     def copy(self, source: str, target: str, size: int) -> None:
-        request = address(target) | {"CopySource": address(source)}
+        request: Arguments = address(target) | {"CopySource": address(source)}
         try:
             if size <= COPY_PART_BYTES:
                 self._connection.call("write", target, lambda client: client.copy_object(**request))
@@ -121,22 +123,8 @@ class S3Store:
         with suppress(Refused):
             self._connection.call("remove unfinished uploads in", folder, abort_all)
 
-    def _head(self, url: str) -> dict[str, Any] | None:
-        def head(client: S3Client) -> dict[str, Any]:
-            try:
-                return dict(client.head_object(**address(url)))
-            except ClientError as error:
-                if status_of(error) in (400, 403):  # The answer to a HEAD has no body to name the cause in.
-                    client.get_object(**address(url))["Body"].close()
-                raise
-
-        try:
-            return self._connection.call("read", url, head)
-        except Refused:
-            return None
-
     def _objects(self, folder: str) -> Iterator[Entry]:
-        request = _scope(folder) | {"MaxKeys": PAGE_KEYS}
+        request: Arguments = _scope(folder) | {"MaxKeys": PAGE_KEYS}
         root = f"{S3}{request['Bucket']}/"
         while True:
             try:
@@ -175,7 +163,7 @@ class S3Store:
             self._connection.call("remove", f"{S3}{bucket}/{keys[0]}", delete)
 
 
-def _scope(folder: str) -> dict[str, Any]:
+def _scope(folder: str) -> Arguments:
     """The slash keeps `in` from matching `input2/`."""
     bucket, key = bucket_and_key(folder)
     return {"Bucket": bucket, "Prefix": f"{key.removesuffix('/')}/" if key else ""}

@@ -34,6 +34,7 @@ Result = TypeVar("Result")
 FIRST_CONTACT_SECONDS = 2.0
 OUTAGE_SECONDS = 60.0
 CONNECT_SECONDS = 4
+FIRST_ANSWER_SECONDS = 10
 SILENCE_SECONDS = 60
 SMALL_BODY_BYTES = 1 << 20
 
@@ -67,7 +68,7 @@ class Connection:
             try:
                 result = request(self._client())
             except s3_errors.FAILURES as error:
-                self._reached |= s3_errors.status_of(error) is not None
+                self._reached |= s3_errors.is_from_a_store(error)
                 if s3_errors.is_refusal(error):
                     raise s3_errors.Refused(s3_errors.status_of(error) or 0, first_failure is not None) from None
                 now = time.monotonic()
@@ -88,7 +89,7 @@ class Connection:
 
     def not_s3(self, action: str, url: str) -> StorageError:
         """For a refusal that no S3 store would give."""
-        return StorageError(f"cannot {action} {url}: {self._endpoint} does not answer as an S3 store does")
+        return StorageError(f"cannot {action} {url}: {self._endpoint} {s3_errors.NOT_S3}")
 
     def _client(self) -> S3Client:
         process = os.getpid()
@@ -120,7 +121,12 @@ class Connection:
         )
         client.meta.events.register("before-sign.s3.PutObject", _send_small_body_at_once)
         client.meta.events.register("before-sign.s3.DeleteObjects", _add_content_md5)
+        client.meta.events.register("before-sign.s3", self._limit_first_wait)
         return client
+
+    def _limit_first_wait(self, request: AWSRequest, **_: Any) -> None:
+        if not self._reached:
+            request.context["read_timeout"] = FIRST_ANSWER_SECONDS
 
     def _ca_path(self) -> str | None:
         """botocore takes only a path. A file with no name cannot be left behind, however the process ends."""
@@ -163,4 +169,4 @@ def _send_small_body_at_once(request: AWSRequest, **_: Any) -> None:
 def _add_content_md5(request: AWSRequest, **_: Any) -> None:
     """Stores from before 2025 insist on it, and botocore no longer sends it."""
     del request.headers["Content-MD5"]
-    request.headers["Content-MD5"] = content_md5(request.data)
+    request.headers["Content-MD5"] = content_md5(request.data or b"")

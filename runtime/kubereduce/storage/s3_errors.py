@@ -9,11 +9,21 @@ from http.client import HTTPException
 
 import urllib3.exceptions
 from botocore import exceptions as boto
+from botocore.parsers import ResponseParserError
 
 from kubereduce.errors import KubereduceError, StorageError, UsageError
 
 # Reading a response's body lets some of the lower layers' errors through unwrapped.
-FAILURES = (boto.BotoCoreError, boto.ClientError, urllib3.exceptions.HTTPError, HTTPException, ssl.SSLError)
+FAILURES = (
+    boto.BotoCoreError,
+    boto.ClientError,
+    ResponseParserError,
+    urllib3.exceptions.HTTPError,
+    HTTPException,
+    ssl.SSLError,
+)
+
+NOT_S3 = "does not answer as an S3 store does"
 
 _PASSING_CODES = {
     "RequestTimeout",
@@ -77,6 +87,12 @@ def plain_code(code: str | None) -> str:
     return code if code and re.fullmatch(r"[A-Za-z]{1,64}", code) else ""
 
 
+def is_from_a_store(error: Exception) -> bool:
+    """botocore presents a page that is not XML as a 500 with no code."""
+    status = status_of(error)
+    return status is not None and (status != 500 or bool(code_of(error)))
+
+
 def is_refusal(error: Exception) -> bool:
     status = status_of(error)
     return status in (412, 416) or (status == 404 and code_of(error) in ("", "NoSuchKey", "NoSuchUpload"))
@@ -91,11 +107,17 @@ def may_pass(error: Exception) -> bool:
 def cause_of(error: Exception, endpoint: str) -> str:
     if (status := status_of(error)) is not None:
         code = code_of(error)
-        return _CAUSES.get(code) or f"{endpoint} answers {status} {code or 'with no S3 error code'}"
+        if not is_from_a_store(error):
+            return f"{endpoint} {NOT_S3}"
+        return _CAUSES.get(code) or f"{endpoint} answers {status} {code}".rstrip()
     if isinstance(error, boto.NoCredentialsError | boto.PartialCredentialsError):
         return "no S3 credentials were found: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or storage.secretName"
     if isinstance(error, boto.ProfileNotFound):
         return "the profile that AWS_PROFILE names does not exist"
+    if isinstance(error, boto.InvalidRegionError):
+        return "the region is not a valid name, such as us-east-1"
+    if isinstance(error, ResponseParserError):
+        return f"{endpoint} {NOT_S3}"
     if tls := _tls_cause(error):
         return f"{endpoint} {tls}"
     if isinstance(error, _NETWORK_FAILURES):

@@ -8,11 +8,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+from botocore.exceptions import ClientError
+
 from kubereduce.errors import KubereduceError, TransientStorageError
 from kubereduce.sizes import MIB
 from kubereduce.storage.model import changed, not_found
 from kubereduce.storage.s3_client import Connection, content_md5
-from kubereduce.storage.s3_errors import Refused
+from kubereduce.storage.s3_errors import Refused, status_of
 from kubereduce.storage.urls import bucket_and_key
 
 if TYPE_CHECKING:
@@ -25,9 +27,30 @@ PARTS_IN_FLIGHT = 2
 PARTS_PER_SIZE = 1000  # S3 allows 10,000 parts. Doubling their size this often reaches 7 TiB.
 
 
-def address(url: str) -> dict[str, Any]:
+Arguments = dict[str, Any]
+
+
+def address(url: str) -> Arguments:
     bucket, key = bucket_and_key(url)
     return {"Bucket": bucket, "Key": key}
+
+
+def head(connection: Connection, url: str) -> dict[str, Any] | None:
+    def request(client: S3Client) -> dict[str, Any]:
+        try:
+            return dict(client.head_object(**address(url)))
+        except ClientError as error:
+            if status_of(error) in (400, 403):  # The answer to a HEAD has no body to name the cause in.
+                client.get_object(**address(url))["Body"].close()
+            raise
+
+    try:
+        found = connection.call("read", url, request)
+    except Refused:
+        return None
+    if "ETag" not in found:
+        raise connection.not_s3("read", url)
+    return found
 
 
 class Download(io.RawIOBase):
@@ -67,10 +90,14 @@ class Download(io.RawIOBase):
         try:
             return self._connection.call("read", self._url, lambda client: self._try_read(client, count))
         except Refused as refusal:
-            if refusal.status == 416:  # The range starts at or past the end.
+            # The range starts at or past the end. Stores say that before they look at the version.
+            if refusal.status == 416 and self._is_unchanged():
                 self._end = self._position
                 return b""
             raise (not_found(self._url) if self.version is None else changed(self._url)) from None
+
+    def _is_unchanged(self) -> bool:
+        return self.version is None or (head(self._connection, self._url) or {}).get("ETag") == self.version
 
     def _try_read(self, client: S3Client, count: int) -> bytes:
         body, self._body = self._body or self._request(client), None  # A body that fails is not read again.
@@ -86,6 +113,8 @@ class Download(io.RawIOBase):
         if self.version is not None:
             request["IfMatch"] = self.version
         response = client.get_object(**request)
+        if "ETag" not in response or (self._position and "ContentRange" not in response):
+            raise self._connection.not_s3("read", self._url)
         if self.version is not None and response["ETag"].strip('"') != self.version.strip('"'):
             raise changed(self._url)
         self.version = response["ETag"]
@@ -98,40 +127,38 @@ class Multipart:
 
     def __init__(self, connection: Connection, url: str) -> None:
         self._connection, self._url = connection, url
-        response = connection.call("write", url, lambda client: client.create_multipart_upload(**address(url)))
-        self._upload = address(url) | {"UploadId": response["UploadId"]}
+        try:
+            response = connection.call("write", url, lambda client: client.create_multipart_upload(**address(url)))
+        except Refused:
+            raise connection.not_s3("write", url) from None
+        self._upload: Arguments = address(url) | {"UploadId": response["UploadId"]}
 
     def send(self, number: int, data: bytearray) -> str:
-        part = self._upload | {"PartNumber": number, "Body": data, "ContentMD5": content_md5(data)}
+        part: Arguments = self._upload | {"PartNumber": number, "Body": data, "ContentMD5": content_md5(data)}
         try:
             return self._connection.call("write", self._url, lambda client: client.upload_part(**part))["ETag"]
         except Refused:
             raise self._dropped() from None
 
     def copy(self, number: int, source: str, span: range) -> str:
-        part = self._upload | {"PartNumber": number, "CopySource": address(source)}
+        part: Arguments = self._upload | {"PartNumber": number, "CopySource": address(source)}
         part["CopySourceRange"] = f"bytes={span.start}-{span.stop - 1}"
         response = self._connection.call("write", self._url, lambda client: client.upload_part_copy(**part))
         return response["CopyPartResult"]["ETag"]
 
     def complete(self, etags: list[str], size: int) -> None:
         parts = [{"PartNumber": number, "ETag": etag} for number, etag in enumerate(etags, 1)]
-        request = self._upload | {"MultipartUpload": {"Parts": parts}}
+        request: Arguments = self._upload | {"MultipartUpload": {"Parts": parts}}
         try:
             self._connection.call("write", self._url, lambda client: client.complete_multipart_upload(**request))
         except Refused as refusal:
-            if not (refusal.repeated and self._stored_size() == size):
+            stored = head(self._connection, self._url) if refusal.repeated else None  # The first try may have done it.
+            if stored is None or stored["ContentLength"] != size:
                 raise self._dropped() from None
 
     def abort(self) -> None:
         with suppress(KubereduceError, Refused):  # The failure that led here is the one to report.
             self._connection.call("remove", self._url, lambda client: client.abort_multipart_upload(**self._upload))
-
-    def _stored_size(self) -> int | None:
-        with suppress(Refused):
-            response = self._connection.call("read", self._url, lambda client: client.head_object(**address(self._url)))
-            return response["ContentLength"]
-        return None
 
     def _dropped(self) -> TransientStorageError:
         return TransientStorageError(f"cannot write {self._url}: the store dropped the unfinished upload")
@@ -168,7 +195,7 @@ class Upload(io.BufferedIOBase):
 
     def finish(self) -> None:
         if self._multipart is None:
-            request = address(self._url) | {"Body": self._buffer, "ContentMD5": content_md5(self._buffer)}
+            request: Arguments = address(self._url) | {"Body": self._buffer, "ContentMD5": content_md5(self._buffer)}
             try:
                 self._connection.call("write", self._url, lambda client: client.put_object(**request))
             except Refused:

@@ -1,0 +1,99 @@
+"""Remove what crashed runs and deleted jobs left behind.
+
+Looks in TMPDIR and below each PATH: an output, a scratch path, or a folder or bucket that holds some. Committed output,
+the data of live and suspended jobs, and whatever cannot be proven dead are spared.
+"""
+
+from __future__ import annotations
+
+import argparse
+from functools import cache, cached_property
+from typing import TYPE_CHECKING
+from urllib.parse import quote
+
+from kubereduce.cli import flags
+from kubereduce.cli.console import printable, say
+from kubereduce.errors import KubereduceError
+from kubereduce.output.garbage import Verdict, collect_garbage
+from kubereduce.output.owner import ClusterJob, cluster_identity
+from kubereduce.storage import Storage
+
+if TYPE_CHECKING:
+    from kubereduce.cli.cluster import Cluster
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("paths", nargs="*", type=flags.path, metavar="PATH", help="a folder or an s3:// URI")
+    parser.add_argument("--dry-run", action="store_true", help="say what would be removed, and remove nothing")
+    parser.add_argument(
+        "--assume-dead",
+        action="append",
+        default=[],
+        metavar="RUN",
+        help="also remove this run, which you know has ended and gc cannot judge",
+    )
+    flags.add_storage(parser)
+    flags.add_cluster(parser)
+
+
+def execute(args: argparse.Namespace) -> int:
+    storage = Storage(flags.storage_config(args))
+    outcomes = set()
+    for finding in collect_garbage(storage, args.paths, cache(JobJudge(args)), args.assume_dead, args.dry_run):
+        outcomes.add(finding.outcome)
+        if finding.outcome == "failed":
+            say(f"error: cannot clean {finding.folder}: {finding.reason}")
+            continue
+        verb = "kept" if finding.outcome != "removed" else "would remove" if args.dry_run else "removed"
+        advice = f"; if it has ended, add --assume-dead {finding.run}" if finding.outcome == "unknown" else ""
+        print(printable(f"{verb} {finding.folder}: {finding.reason}{advice}"), flush=True)
+    if not outcomes:
+        say("nothing to remove")
+    return int("failed" in outcomes)
+
+
+class JobJudge:
+    """Asks Kubernetes about a job. It connects only once a cluster job's folder has been found."""
+
+    def __init__(self, args: argparse.Namespace) -> None:
+        self._args = args
+
+    def __call__(self, job: ClusterJob) -> Verdict:
+        name = f"the job {job.namespace}/{job.name}"
+        try:
+            resource = self._cluster.job(job.name, job.namespace)
+            if resource is not None and resource["metadata"]["uid"] == job.uid:
+                phase = resource.get("status", {}).get("phase", "Pending")
+                if phase not in ("Succeeded", "Failed"):
+                    return Verdict("live", f"{name} is {phase}")
+                verdict = Verdict("finished", f"{name} has {phase.lower()}")
+            elif job.cluster is not None and job.cluster == self._identity(job.namespace):
+                verdict = Verdict("dead", f"{name} was deleted")
+            else:
+                return Verdict("unknown", f"{name} is not in this cluster, but may be in another")
+            return Verdict("live", f"{name} still has pods") if self._has_pods(job) else verdict
+        except KubereduceError as error:
+            return Verdict("unknown", f"cannot ask about {name}: {error}")
+
+    @cached_property
+    def _cluster(self) -> Cluster:
+        from kubereduce.cli.cluster import Cluster
+
+        return Cluster(self._args)
+
+    def _identity(self, namespace: str) -> str | None:
+        """Every namespace holds the cluster's CA, and the job's own may have been deleted with it."""
+        for where in (namespace, self._cluster.namespace, "default"):
+            if published := self._cluster.get(f"{_core(where)}/configmaps/kube-root-ca.crt"):
+                return cluster_identity(published["data"]["ca.crt"].encode())
+        return None
+
+    def _has_pods(self, job: ClusterJob) -> bool:
+        from kubereduce.spec import UID_LABEL
+
+        pods = self._cluster.get(f"{_core(job.namespace)}/pods", labelSelector=f"{UID_LABEL}={job.uid}") or {}
+        return any(pod.get("status", {}).get("phase") not in ("Succeeded", "Failed") for pod in pods.get("items", ()))
+
+
+def _core(namespace: str) -> str:
+    return f"/api/v1/namespaces/{quote(namespace, safe='')}"
