@@ -262,7 +262,7 @@ spec:
                   caBundle:
                     description: PEM certificates that the endpoint's own is checked against.
                     type: string
-                    maxLength: 16384
+                    maxLength: 262144
                   scratchPath:
                     description: The folder for journals and shuffle data. By default, `_kubereduce` in the output's bucket,
                       else the input's.
@@ -2024,6 +2024,12 @@ spec:
                   failed:
                     description: Failed attempts.
                     type: integer
+                  totalBytes:
+                    description: What the round's tasks have to read.
+                    type: integer
+                  doneBytes:
+                    description: What the finished ones have read.
+                    type: integer
                   pods:
                     description: Running pods.
                     type: integer
@@ -2045,6 +2051,12 @@ spec:
                     type: integer
                   failed:
                     description: Failed attempts.
+                    type: integer
+                  totalBytes:
+                    description: What the round's tasks have to read.
+                    type: integer
+                  doneBytes:
+                    description: What the finished ones have read.
                     type: integer
                   pods:
                     description: Running pods.
@@ -2170,7 +2182,7 @@ spec:
                     description: The image of all the job's pods.
                     type: string
                   storage:
-                    description: spec.storage with the chart's defaults and the scratch path filled in.
+                    description: spec.storage with the chart's defaults and the scratch path filled in, and without caBundle.
                     type: object
                     properties:
                       endpoint:
@@ -2192,7 +2204,7 @@ spec:
                       caBundle:
                         description: PEM certificates that the endpoint's own is checked against.
                         type: string
-                        maxLength: 16384
+                        maxLength: 262144
                       scratchPath:
                         description: The folder for journals and shuffle data. By default, `_kubereduce` in the output's bucket,
                           else the input's.

@@ -256,7 +256,7 @@ spec:
                           caBundle:
                             description: PEM certificates that the endpoint's own is checked against.
                             type: string
-                            maxLength: 16384
+                            maxLength: 262144
                           scratchPath:
                             description: The folder for journals and shuffle data. By default, `_kubereduce` in the output's
                               bucket, else the input's.
@@ -1845,7 +1845,11 @@ spec:
             - schedule
             - jobTemplate
             x-kubernetes-validations:
-            - rule: self.schedule.matches('^(@(hourly|daily|midnight|weekly|monthly|yearly|annually)|[-0-9*?,/]+( +[-0-9A-Za-z*?,/]+){4})$')
+            - rule: self.schedule.matches('^(@hourly|@daily|@midnight|@weekly|@monthly|@yearly|@annually|([*?]|([0-5]?[0-9])(-([0-5]?[0-9]))?)(/[1-9][0-9]?)?(,([*?]|([0-5]?[0-9])(-([0-5]?[0-9]))?)(/[1-9][0-9]?)?)*
+                +([*?]|([01]?[0-9]|2[0-3])(-([01]?[0-9]|2[0-3]))?)(/[1-9][0-9]?)?(,([*?]|([01]?[0-9]|2[0-3])(-([01]?[0-9]|2[0-3]))?)(/[1-9][0-9]?)?)*
+                +([*?]|(0?[1-9]|[12][0-9]|3[01])(-(0?[1-9]|[12][0-9]|3[01]))?)(/[1-9][0-9]?)?(,([*?]|(0?[1-9]|[12][0-9]|3[01])(-(0?[1-9]|[12][0-9]|3[01]))?)(/[1-9][0-9]?)?)*
+                +([*?]|(0?[1-9]|1[0-2]|(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))(-(0?[1-9]|1[0-2]|(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)))?)(/[1-9][0-9]?)?(,([*?]|(0?[1-9]|1[0-2]|(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))(-(0?[1-9]|1[0-2]|(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)))?)(/[1-9][0-9]?)?)*
+                +([*?]|([0-7]|(?i:sun|mon|tue|wed|thu|fri|sat))(-([0-7]|(?i:sun|mon|tue|wed|thu|fri|sat)))?)(/[1-9][0-9]?)?(,([*?]|([0-7]|(?i:sun|mon|tue|wed|thu|fri|sat))(-([0-7]|(?i:sun|mon|tue|wed|thu|fri|sat)))?)(/[1-9][0-9]?)?)*)$')
               message: write schedule as five cron fields, such as '30 2 * * *', or as @hourly, @daily, @weekly, @monthly
                 or @yearly; a time zone goes in timeZone
           status:

@@ -116,7 +116,7 @@ class StorageSpec(Section, frozen=True):
     """A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. By default, the AWS credential chain applies."""
     region: Name | None = None
     """The store's region."""
-    ca_bundle: Annotated[str, Meta(max_length=16_384)] | None = None
+    ca_bundle: Annotated[str, Meta(max_length=262_144)] | None = None
     """PEM certificates that the endpoint's own is checked against."""
     scratch_path: Location | None = None
     """The folder for journals and shuffle data. By default, `_kubereduce` in the output's bucket, else the input's."""

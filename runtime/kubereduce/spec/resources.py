@@ -62,7 +62,7 @@ def load_manifest(text: str | bytes) -> MapReduceJob:
     class Loader(yaml.SafeLoader):
         """Leaves `2027-01-01` a string, as kubectl does, so that params are the same here and on a cluster."""
 
-    Loader.add_constructor("tag:yaml.org,2002:timestamp", Loader.construct_yaml_str)
+    Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
     try:
         documents = list(yaml.load_all(text, Loader))
     except yaml.YAMLError as error:
@@ -80,7 +80,7 @@ def load_manifest(text: str | bytes) -> MapReduceJob:
 
 def to_manifest(resource: MapReduceJob | ScheduledMapReduceJob) -> Object:
     """The resource as JSON data, without the fields that are at their defaults."""
-    fields = msgspec.to_builtins(resource)
+    fields: Object = msgspec.to_builtins(resource)
     return {"apiVersion": API_VERSION, "kind": fields["kind"], "metadata": {}} | fields
 
 

@@ -9,6 +9,28 @@ from kubereduce.spec.base import Check, Count, Name, Record, Section
 from kubereduce.spec.job import JobSpec
 from kubereduce.spec.pods import TemplateMetadata
 
+SCHEDULE_ALIASES = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+}
+_CRON_VALUES = (
+    "[0-5]?[0-9]",
+    "[01]?[0-9]|2[0-3]",
+    "0?[1-9]|[12][0-9]|3[01]",
+    "0?[1-9]|1[0-2]|(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)",
+    "[0-7]|(?i:sun|mon|tue|wed|thu|fri|sat)",
+)
+
+
+def _cron_field(value: str) -> str:
+    item = f"([*?]|({value})(-({value}))?)(/[1-9][0-9]?)?"
+    return f"{item}(,{item})*"
+
 
 class JobTemplate(Section, frozen=True):
     spec: JobSpec
@@ -37,8 +59,7 @@ class ScheduleSpec(Section, frozen=True):
 
     checks: ClassVar = (
         Check(
-            "self.schedule.matches('^(@(hourly|daily|midnight|weekly|monthly|yearly|annually)"
-            "|[-0-9*?,/]+( +[-0-9A-Za-z*?,/]+){4})$')",
+            f"self.schedule.matches('^({'|'.join(SCHEDULE_ALIASES)}|{' +'.join(map(_cron_field, _CRON_VALUES))})$')",
             "write schedule as five cron fields, such as '30 2 * * *', or as @hourly, @daily, @weekly, @monthly or "
             "@yearly; a time zone goes in timeZone",
         ),

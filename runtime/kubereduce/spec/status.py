@@ -31,6 +31,10 @@ class TaskCounts(Record, frozen=True, omit_defaults=False):
     """Those that are running."""
     failed: int = 0
     """Failed attempts."""
+    total_bytes: int = 0
+    """What the round's tasks have to read."""
+    done_bytes: int = 0
+    """What the finished ones have read."""
     pods: int = 0
     """Running pods."""
     progress: str = "0/0"
@@ -76,7 +80,7 @@ class Resolved(Record, frozen=True):
     image: str
     """The image of all the job's pods."""
     storage: StorageSpec
-    """spec.storage with the chart's defaults and the scratch path filled in."""
+    """spec.storage with the chart's defaults and the scratch path filled in, and without caBundle."""
 
 
 class PodLedger(Record, frozen=True):

@@ -72,11 +72,11 @@ def definition(resource: Resource) -> Object:
 
 
 def _resource_schema(resource: Resource) -> Object:
-    spec, status = (
-        {"description": field_docs(resource)[name]}
-        | schema_of(type_info(resource.__annotations__[name]), defaults=name == "spec")
-        for name in ("spec", "status")
-    )
+    def part(name: str) -> Object:
+        schema = schema_of(type_info(resource.__annotations__[name]), defaults=name == "spec")
+        return {"description": field_docs(resource)[name], **schema}
+
+    spec, status = part("spec"), part("status")
     if resource is MapReduceJob:
         for role in ("map", "reduce"):
             spec["properties"][role]["default"] = {}  # So that a patch of parallelism always finds its parent.

@@ -1,0 +1,77 @@
+"""Runs the operator. When any part of it ends the process does, since a restart recovers everything."""
+
+import asyncio
+import logging
+import os
+import signal
+import sys
+from collections.abc import Coroutine
+from typing import Any
+
+import aiohttp
+from kubernetes.aio import client, config
+
+from kubereduce.errors import UsageError
+from kubereduce_operator import metrics
+from kubereduce_operator.api import LEASE, KubernetesApi, Ref
+from kubereduce_operator.config import Config, load_config
+from kubereduce_operator.controller import Controller
+from kubereduce_operator.endpoints import application, serving
+from kubereduce_operator.leader import Election, LeaseLost
+from kubereduce_operator.watches import watch
+
+
+async def operate(settings: Config) -> None:
+    stopping = asyncio.Event()
+    for stop_signal in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(stop_signal, stopping.set)
+    async with (
+        await connect(settings) as api_client,
+        await connect(settings) as lease_client,  # Its own connections, so that no backlog can delay a renewal.
+        aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as to_coordinators,
+    ):
+        controller = Controller(KubernetesApi(api_client), to_coordinators, settings)
+        lease = Ref(LEASE, settings.lease_namespace, settings.lease_name)
+        election = Election(KubernetesApi(lease_client), lease, settings.identity)
+        async with serving(application(controller, election), settings.port):
+            try:
+                await until_one_ends(stopping.wait(), election.acquire())
+                if not stopping.is_set():
+                    metrics.LEADER.set(1)
+                    watches = watch(controller, settings, stopping)
+                    await until_one_ends(stopping.wait(), election.hold(), controller.run(), watches)
+            finally:
+                await election.release()
+
+
+async def connect(settings: Config) -> client.ApiClient:
+    configuration = client.Configuration()
+    if settings.kubeconfig:
+        await config.load_kube_config(settings.kubeconfig, None, configuration, False)  # type: ignore[no-untyped-call]
+    else:
+        config.load_incluster_config(configuration)  # type: ignore[no-untyped-call]
+    configuration.connection_pool_maxsize = 32
+    return client.ApiClient(configuration)
+
+
+async def until_one_ends(*parts: Coroutine[Any, Any, object]) -> None:
+    tasks = [asyncio.create_task(part) for part in parts]
+    ended, others = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    for task in others:
+        task.cancel()
+    for task in ended:
+        task.result()
+
+
+def main() -> None:
+    try:
+        settings = load_config(os.environ)
+        logging.basicConfig(level=settings.log_level, format="%(asctime)s %(levelname)s %(message)s")
+        logging.getLogger("kopf").setLevel(logging.WARNING)  # It would log a line for every event.
+        asyncio.run(operate(settings))
+    except (UsageError, LeaseLost, config.ConfigException) as error:
+        sys.exit(f"kubereduce operator: {error}")
+
+
+if __name__ == "__main__":
+    main()

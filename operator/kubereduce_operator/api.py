@@ -1,0 +1,152 @@
+"""The few Kubernetes calls that the operator makes.
+
+Bodies are plain JSON, because the client's typed models refuse values that Kubernetes accepts and drop fields that they
+do not know. No call is retried here: the pass that made it is repeated, from a fresh look at the cluster.
+"""
+
+from collections.abc import AsyncIterator
+from typing import Any, NamedTuple, Protocol
+
+import aiohttp
+import msgspec
+from kubernetes.aio.client import ApiClient
+
+from kubereduce.spec import API_VERSION, MapReduceJob, ScheduledMapReduceJob
+from kubereduce.spec.base import Object
+from kubereduce_operator import metrics
+
+PAGE_SIZE = 200
+TIMEOUT = aiohttp.ClientTimeout(total=35, sock_connect=5)  # An admission webhook may take 30 s.
+
+
+class Kind(NamedTuple):
+    name: str
+    api_version: str
+    plural: str
+
+
+JOB = Kind("MapReduceJob", API_VERSION, MapReduceJob.plural)
+SCHEDULE = Kind("ScheduledMapReduceJob", API_VERSION, ScheduledMapReduceJob.plural)
+POD = Kind("Pod", "v1", "pods")
+SECRET = Kind("Secret", "v1", "secrets")
+EVENT = Kind("Event", "v1", "events")
+NODE = Kind("Node", "v1", "nodes")
+LEASE = Kind("Lease", "coordination.k8s.io/v1", "leases")
+
+
+class Ref(NamedTuple):
+    """One object. With the UID, a namesake that replaces it is another."""
+
+    kind: Kind
+    namespace: str
+    name: str
+    uid: str = ""
+
+
+class ApiError(Exception):
+    def __init__(self, code: int, reason: str, message: str):
+        super().__init__(message)
+        self.code, self.reason = code, reason
+
+    @property
+    def refused(self) -> bool:
+        """The request was understood and turned down. After any other error it may have taken effect."""
+        return self.code in (400, 403, 404, 413, 422)
+
+
+class Api(Protocol):
+    """Every method raises ApiError. An empty namespace is the whole cluster."""
+
+    async def get(self, ref: Ref) -> Object | None: ...
+
+    def pages(self, kind: Kind, namespace: str, labels: str = "") -> AsyncIterator[Object]:
+        """A consistent listing, as List objects."""
+
+    async def create(self, kind: Kind, namespace: str, body: Object) -> Object: ...
+
+    async def replace(self, ref: Ref, body: Object) -> Object: ...
+
+    async def write_status(self, ref: Ref, version: str, status: Object) -> Object:
+        """Fails with a 409 unless the object is still at that resource version."""
+
+    async def delete(self, ref: Ref, *, force: bool = False, version: str = "") -> Object | None:
+        """The object if it lingers, marked as deleted. None if it is gone."""
+
+
+class KubernetesApi:
+    def __init__(self, client: ApiClient):
+        self._client = client
+
+    async def get(self, ref: Ref) -> Object | None:
+        return await self._unless_absent("GET", _path(ref))
+
+    async def pages(self, kind: Kind, namespace: str, labels: str = "") -> AsyncIterator[Object]:
+        query = {"limit": str(PAGE_SIZE), "labelSelector": labels}
+        while True:
+            page = await self._request("GET", _path(Ref(kind, namespace, "")), query=query)
+            yield page
+            if not page["metadata"].get("continue"):
+                return
+            query["continue"] = page["metadata"]["continue"]
+
+    async def create(self, kind: Kind, namespace: str, body: Object) -> Object:
+        # Strict, so that a misspelt field deep in a pod template is reported and not ignored.
+        return await self._request("POST", _path(Ref(kind, namespace, "")), body, {"fieldValidation": "Strict"})
+
+    async def replace(self, ref: Ref, body: Object) -> Object:
+        return await self._request("PUT", _path(ref), body)
+
+    async def write_status(self, ref: Ref, version: str, status: Object) -> Object:
+        patch = [
+            {"op": "replace", "path": "/metadata/resourceVersion", "value": version},
+            {"op": "add", "path": "/status", "value": status},
+        ]
+        return await self._request("PATCH", f"{_path(ref)}/status", patch)
+
+    async def delete(self, ref: Ref, *, force: bool = False, version: str = "") -> Object | None:
+        options = {
+            "preconditions": {"uid": ref.uid, "resourceVersion": version or None},
+            "propagationPolicy": "Background",
+            "gracePeriodSeconds": 0 if force else None,
+        }
+        answer = await self._unless_absent("DELETE", _path(ref), options)
+        metadata = answer.get("metadata", {}) if answer else {}
+        return answer if metadata.get("deletionGracePeriodSeconds") or metadata.get("finalizers") else None
+
+    async def _unless_absent(self, method: str, path: str, body: Any = None) -> Object | None:
+        try:
+            return await self._request(method, path, body)
+        except ApiError as error:
+            if error.code != 404:
+                raise
+            return None
+
+    async def _request(self, method: str, path: str, body: Any = None, query: dict[str, str] | None = None) -> Object:
+        content_type = "application/json-patch+json" if method == "PATCH" else "application/json"
+        _, url, headers, *_ = await self._client.param_serialize(
+            method,
+            path,
+            query_params=list((query or {}).items()),
+            header_params={"Content-Type": content_type, "Accept": "application/json"},
+            auth_settings=["BearerToken"],
+        )
+        try:
+            response = await self._client.call_api(method, url, headers, body, _request_timeout=TIMEOUT)
+            data = await response.response.read()
+        except (aiohttp.ClientError, OSError) as error:
+            metrics.API_REQUESTS.labels(method, 0).inc()
+            raise ApiError(0, "NoAnswer", f"the API server did not answer: {type(error).__name__}: {error}") from None
+        metrics.API_REQUESTS.labels(method, response.status).inc()
+        try:
+            answer = msgspec.json.decode(data, type=Object)
+        except msgspec.DecodeError:  # A proxy or the rate limiter spoke.
+            raise ApiError(response.status, "", f"{response.status} {data[:200].decode(errors='replace')}") from None
+        if response.status >= 300:
+            raise ApiError(response.status, answer.get("reason", ""), answer.get("message", ""))
+        return answer
+
+
+def _path(ref: Ref) -> str:
+    root = "/api" if ref.kind.api_version == "v1" else "/apis"
+    scope = f"namespaces/{ref.namespace}" if ref.namespace else ""
+    return "/".join(filter(None, (root, ref.kind.api_version, scope, ref.kind.plural, ref.name)))

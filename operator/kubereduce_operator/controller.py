@@ -1,0 +1,115 @@
+"""The loop that runs passes: when something changes, when a pass asks to be repeated, and after a failure."""
+
+import asyncio
+import logging
+import time
+from collections import Counter
+from typing import get_args
+
+import aiohttp
+
+from kubereduce.spec import MapReduceJob
+from kubereduce.spec.base import Object
+from kubereduce.spec.status import JobPhase
+from kubereduce_operator import metrics
+from kubereduce_operator.api import JOB, POD, SCHEDULE, Api, ApiError, Kind, Ref
+from kubereduce_operator.cache import Cache, Unreadable, ref_of
+from kubereduce_operator.config import Config
+from kubereduce_operator.decide.text import one_line
+from kubereduce_operator.links import HttpLinks
+from kubereduce_operator.reconcile import JobReconciler
+from kubereduce_operator.schedules.reconcile import ScheduleReconciler
+from kubereduce_operator.workqueue import WorkQueue
+
+WORKERS = 16
+RELIST_SECONDS = 60
+STUCK_SECONDS = 300
+MOST_RETRY_SECONDS = 15
+
+log = logging.getLogger(__name__)
+
+
+class Controller:
+    def __init__(self, api: Api, session: aiohttp.ClientSession, config: Config):
+        self._api, self._config = api, config
+        self._queue = WorkQueue[Ref]()
+        self._failures = Counter[Ref]()
+        self.cache = Cache(self._queue.add)
+        links = HttpLinks(session, time.time, self._queue.add)
+        self._jobs = JobReconciler(api, self.cache, links, config, time.time)
+        self._schedules = ScheduleReconciler(api, self.cache, time.time)
+
+    def observe(self, kind: Kind, raw: Object, *, deleted: bool) -> None:
+        if not deleted:
+            self.cache.put(kind, raw)
+            return
+        self.cache.drop(ref := ref_of(kind, raw))
+        if kind == POD:
+            for job in self._jobs.room_freed(ref.namespace):
+                self._queue.add(job)
+
+    async def run(self) -> None:
+        # Before a full listing, a pod that is not in the cache could be taken for one that has vanished.
+        while not await self._relist():
+            await asyncio.sleep(2)
+        async with asyncio.TaskGroup() as group:
+            for _ in range(WORKERS):
+                group.create_task(self._work())
+            while True:
+                await asyncio.sleep(RELIST_SECONDS)
+                await self._relist()
+
+    def is_stuck(self) -> bool:
+        return self._queue.longest_wait() > STUCK_SECONDS
+
+    def refresh_gauges(self) -> None:
+        statuses = [job.status for job in self.cache.all(JOB) if isinstance(job, MapReduceJob)]
+        phases = Counter(status.phase or "Pending" for status in statuses)
+        for phase in get_args(JobPhase):
+            metrics.JOBS.labels(phase).set(phases[phase])
+        metrics.JOBS_WAITING.set(sum(status.waiting is not None for status in statuses))
+        metrics.QUEUE_DEPTH.set(len(self._queue))
+
+    async def _relist(self) -> bool:
+        try:
+            for namespace in self._config.namespaces or ("",):
+                for kind in (JOB, SCHEDULE, POD):
+                    await self.cache.relist(self._api, kind, namespace)
+        except ApiError as error:
+            log.warning("cannot list: %s", error)
+            return False
+        return True
+
+    async def _work(self) -> None:
+        while True:
+            async with self._queue.take() as ref:
+                try:
+                    with metrics.RECONCILE_SECONDS.labels(ref.kind.name).time():
+                        wake_at = await self._reconcile(ref)
+                except Exception as error:  # One job's trouble must not stop the others.
+                    self._queue.add_after(ref, self._retry_delay(ref, error))
+                else:
+                    del self._failures[ref]
+                    self._queue.add_after(ref, wake_at - time.time())
+
+    async def _reconcile(self, ref: Ref) -> float:
+        if isinstance(resource := self.cache.get(ref), Unreadable):
+            # It is left as it is, and not failed: during an upgrade, the next operator will be able to read it.
+            message = one_line(f"the operator cannot read this resource: {resource.problem}")
+            log.warning("%s/%s: %s", ref.namespace, ref.name, message)
+            if not resource.started and resource.message != message:
+                self.cache.put(ref.kind, await self._api.write_status(ref, resource.version, {"message": message}))
+        return await (self._jobs if ref.kind == JOB else self._schedules).reconcile(ref)
+
+    def _retry_delay(self, ref: Ref, error: Exception) -> float:
+        metrics.RECONCILE_ERRORS.labels(ref.kind.name).inc()
+        self._failures[ref] += 1
+        if isinstance(error, ApiError):
+            log.log(logging.DEBUG if error.code in (404, 409) else logging.WARNING, "%s: %s", _label(ref), error)
+        else:
+            log.error("%s: the pass failed", _label(ref), exc_info=error)
+        return min(0.05 * 2.0 ** min(self._failures[ref], 20), MOST_RETRY_SECONDS)
+
+
+def _label(ref: Ref) -> str:
+    return f"{ref.namespace}/{ref.name}"

@@ -1,0 +1,118 @@
+"""Start, suspension, deadline, the final status and TTL, each meaning what it means for a Kubernetes Job."""
+
+from msgspec.structs import replace
+
+from kubereduce.errors import UsageError
+from kubereduce.sizes import parse_size
+from kubereduce.spec.status import Condition, FailureStatus
+from kubereduce_operator.build.secret import resolve
+from kubereduce_operator.decide.model import Contact, Decision, Event, Memory, Observation
+from kubereduce_operator.decide.text import one_line
+
+FIRST_ANSWER_SECONDS = 5
+
+
+def may_run(seen: Observation, plan: Decision, contact: Contact | None) -> bool:
+    if not plan.status.resolved:
+        try:
+            for ceiling in filter(None, (seen.spec.map.memory_ceiling, seen.spec.reduce.memory_ceiling)):
+                parse_size(ceiling)
+            plan.update(resolved=resolve(seen.spec, seen.defaults))
+        except UsageError as error:
+            fail(seen, plan, FailureStatus("InvalidSpec", str(error)))
+            return False
+    if seen.spec.suspend:
+        _suspend(seen, plan)
+        return False
+    if not plan.status.start_time:
+        _start(seen, plan)
+    if _past_deadline(seen, plan, contact):
+        message = f"the job ran for longer than activeDeadlineSeconds ({seen.spec.active_deadline_seconds})"
+        fail(seen, plan, FailureStatus("DeadlineExceeded", message))
+    return not plan.status.finished
+
+
+def succeed(seen: Observation, plan: Decision) -> None:
+    message = f"wrote {seen.spec.output.path}" if seen.spec.output else "finished"
+    _finish(seen, plan, "Complete", Event("Succeeded", one_line(message)))
+    plan.update(phase="Succeeded")
+
+
+def fail(seen: Observation, plan: Decision, error: FailureStatus) -> None:
+    _finish(seen, plan, "Failed", Event(error.reason, one_line(error.message), warning=True))
+    plan.update(phase="Failed", error=error, message=one_line(f"{error.reason}: {error.message}"))
+
+
+def clean_up(seen: Observation, plan: Decision) -> None:
+    for pod in seen.pods:
+        # A crashed coordinator could not save its log. Its pod holds no room, so it stays for `kubectl logs`.
+        crashed = pod.end and pod.end.cause != "Disrupted" and not pod.has_sidecars
+        if not (crashed and pod.name == plan.status.pods.coordinator and plan.status.phase == "Failed"):
+            plan.remove(pod)
+    ttl, finished = seen.spec.ttl_seconds_after_finished, plan.status.completion_time
+    if ttl is not None and finished:
+        plan.delete_job = plan.reached(finished.timestamp() + ttl, seen.now)
+
+
+def _start(seen: Observation, plan: Decision) -> None:
+    if plan.status.phase == "Suspended":
+        event = Event("Resumed", "the job was resumed")
+        _set_condition(seen, plan, "Suspended", event, holds=False)
+    else:
+        event = Event("Started", "the job was started")
+    plan.update(phase="Pending", start_time=seen.timestamp)
+    plan.events.append(event)
+
+
+def _suspend(seen: Observation, plan: Decision) -> None:
+    if plan.status.phase != "Suspended":
+        event = Event("Suspended", "set spec.suspend to false to go on")
+        _set_condition(seen, plan, "Suspended", event)
+        plan.update(phase="Suspended", message=event.message, start_time=None)
+        _release(plan)
+        plan.account(coordinator="")
+        plan.events.append(event)
+    plan.memory = Memory()
+    for pod in seen.pods:
+        plan.remove(pod)
+
+
+def _past_deadline(seen: Observation, plan: Decision, contact: Contact | None) -> bool:
+    limit, started = seen.spec.active_deadline_seconds, plan.status.start_time
+    if not (limit and started and plan.reached(started.timestamp() + limit, seen.now)):
+        return False
+    # The job may have committed while the operator was down, so its coordinator is asked first.
+    if not any(pod.name == plan.status.pods.coordinator and pod.running and pod.ip for pod in seen.pods):
+        return True
+    if not contact:
+        plan.reached(seen.now + FIRST_ANSWER_SECONDS, seen.now)
+        return False
+    return bool(contact.report) or plan.reached(contact.heard_at + FIRST_ANSWER_SECONDS, seen.now)
+
+
+def _finish(seen: Observation, plan: Decision, outcome: str, event: Event) -> None:
+    for condition in (outcome, "Finished"):
+        _set_condition(seen, plan, condition, event)
+    seconds = int((seen.timestamp - (plan.status.start_time or seen.timestamp)).total_seconds())
+    plan.update(message=event.message, completion_time=seen.timestamp, duration=_duration(seconds))
+    _release(plan)
+    plan.events.append(event)
+
+
+def _release(plan: Decision) -> None:
+    for role in ("map", "reduce"):
+        if counts := getattr(plan.status, role):
+            plan.update(**{role: replace(counts, running=0, pods=0)})
+    plan.update(waiting=None)
+
+
+def _set_condition(seen: Observation, plan: Decision, kind: str, why: Event, *, holds: bool = True) -> None:
+    condition = Condition(kind, "True" if holds else "False", why.reason, why.message, seen.timestamp)
+    plan.update(conditions=[*(other for other in plan.status.conditions if other.type != kind), condition])
+
+
+def _duration(seconds: int) -> str:
+    if seconds < 120:
+        return f"{seconds}s"
+    minutes = seconds // 60
+    return f"{minutes}m{seconds % 60}s" if minutes < 60 else f"{minutes // 60}h{minutes % 60}m"

@@ -1,0 +1,122 @@
+"""The coordinator's report as a status. The report comes from user code, so every part of it is bounded here."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec.structs import asdict, replace
+
+from kubereduce.control import Report
+from kubereduce.progress import Failure, Progress, Tally
+from kubereduce.spec.status import FailureStatus, LocalityStatus, TaskCounts
+from kubereduce.wording import counted
+from kubereduce_operator.decide import lifecycle
+from kubereduce_operator.decide.model import Decision, Event, Observation
+from kubereduce_operator.decide.text import clip, one_line, stored_size
+from kubereduce_operator.pods import Obstacle, Pod
+
+COUNTERS_BYTES = RESULT_BYTES = 6000
+SHOWN_FAILURES, SHOWN_WARNINGS = 3, 4
+MAX_DEPTH = 32
+INT64 = range(-(2**63), 2**63)  # The API server would round any other integer.
+
+
+def adopt(seen: Observation, plan: Decision, report: Report) -> None:
+    progress = report.progress
+    if (tasks_done := _natural(report.tasks_done)) > plan.status.pods.tasks_done:
+        plan.account(tasks_done=tasks_done, crashes=0)
+        plan.memory.setbacks.clear()
+        plan.memory.idle_since = None
+        plan.update(waiting=None)
+    if progress.phase == "Pending":
+        return  # A replacement coordinator starts from nothing, and what its predecessor said still holds.
+
+    failures = [_failure(failure, 700) for failure in progress.failures[-SHOWN_FAILURES:]]
+    warnings = [clip(warning, 600) for warning in progress.warnings[:SHOWN_WARNINGS]]
+    if failures and not plan.status.failures:
+        plan.events.append(Event("TaskFailed", one_line(f"{failures[0].task}: {failures[0].message}"), warning=True))
+    if warnings and not plan.status.warnings:
+        plan.events.append(Event("ProgramWarning", one_line(warnings[0]), warning=True))
+    counters = _counters(progress.counters)
+    plan.update(
+        round=_natural(progress.round),
+        map=_counts(progress.map),
+        reduce=_counts(progress.reduce),
+        counters=counters,
+        omitted=["counters"] if len(counters) < len(progress.counters) else [],
+        failures=failures or plan.status.failures,
+        warnings=warnings or plan.status.warnings,
+        locality=_locality(progress) or plan.status.locality,
+    )
+    if progress.phase == "Succeeded":
+        if _survives_storage(progress.result) and stored_size(progress.result) <= RESULT_BYTES:
+            plan.update(result=progress.result)
+        else:
+            plan.update(omitted=[*plan.status.omitted, "result"])
+        lifecycle.succeed(seen, plan)
+    elif progress.phase == "Failed":
+        lifecycle.fail(seen, plan, _failure(progress.error or Failure("Failed", "no reason was given"), 4000))
+    else:
+        plan.update(phase=progress.phase)
+
+
+def describe(plan: Decision, workers: Sequence[Pod], obstacle: Obstacle | None, shortfall: Obstacle | None) -> None:
+    """Set the pod counts, and the line that `kubectl get` shows."""
+    parts = []
+    for role in ("map", "reduce"):
+        running = sum(pod.role == role and pod.running and pod.name not in plan.delete for pod in workers)
+        if counts := getattr(plan.status, role):
+            plan.update(**{role: replace(counts, pods=running)})
+        if running:
+            parts.append(counted(running, f"{role} pod"))
+    parts = [" and ".join(parts) or "running main in the coordinator"]
+    if shortfall and shortfall.reason != "Starting":
+        parts.append(f"more are waiting: {shortfall.reason}: {shortfall.message}")
+    if plan.status.failures:
+        parts.append(f"last failed attempt: {plan.status.failures[-1].message}")
+    plan.update(message=one_line(f"{obstacle.reason}: {obstacle.message}" if obstacle else "; ".join(parts)))
+
+
+def _natural(number: int) -> int:
+    return min(max(number, 0), INT64[-1])
+
+
+def _counts(tally: Tally) -> TaskCounts:
+    counts = {name: _natural(count) for name, count in asdict(tally).items() if name in TaskCounts.__struct_fields__}
+    return replace(TaskCounts(), **counts, progress=f"{counts['done']}/{counts['total']}")
+
+
+def _counters(counters: dict[str, int | float]) -> dict[str, int | float]:
+    kept, size = {}, 0
+    for name in sorted(counters):
+        size += stored_size({name: counters[name]})
+        if size > COUNTERS_BYTES:
+            break
+        if _survives_storage(counters[name]):
+            kept[name] = counters[name]
+    return kept
+
+
+def _survives_storage(value: Any, depth: int = 0) -> bool:
+    if isinstance(value, dict | list):
+        items = value.values() if isinstance(value, dict) else value
+        return depth < MAX_DEPTH and all(_survives_storage(item, depth + 1) for item in items)
+    return not isinstance(value, int) or int(value) in INT64
+
+
+def _failure(failure: Failure, traceback_bytes: int) -> FailureStatus:
+    return FailureStatus(
+        reason=re.sub("[^A-Za-z0-9]", "", failure.reason[:64]) or "Failed",  # It becomes a condition's reason.
+        message=clip(failure.message, 600),
+        task=clip(failure.task, 200),
+        attempt=_natural(failure.attempt),
+        worker=clip(failure.worker, 80),
+        traceback=clip(failure.traceback, traceback_bytes, keep_end=True),
+        split=clip(failure.split, 300),
+    )
+
+
+def _locality(progress: Progress) -> LocalityStatus | None:
+    ruled = _natural(progress.ruled_bytes)
+    local = min(_natural(progress.local_bytes), ruled)
+    return LocalityStatus(ruled, local, 100 * local // ruled) if ruled else None

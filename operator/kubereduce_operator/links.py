@@ -1,0 +1,143 @@
+"""The long poll of each job's coordinator.
+
+A coordinator runs user code, so its answer is capped in size, validated, and asked for at a bounded rate. The only
+address used is the pod's own, as Kubernetes reports it, and a redirect is not followed.
+"""
+
+import asyncio
+import errno
+from collections.abc import Callable, Mapping, Sequence
+from typing import Protocol
+
+import aiohttp
+import msgspec
+from msgspec.structs import replace
+from yarl import URL
+
+from kubereduce.control import CONTROL_PORT, MAX_REPORT_BYTES, PodLoss, Poll, Report, poll_token
+from kubereduce_operator.api import Ref
+from kubereduce_operator.decide.model import Contact
+from kubereduce_operator.pods import Pod
+
+WAIT_SECONDS = 3  # Short, because a poll that times out is the first sign of a dead node.
+CONNECT_SECONDS, ANSWER_SECONDS, SLOW_ANSWER_SECONDS = 2, 5, 30
+POLLS_PER_SECOND = 200  # Over all jobs.
+BYTES_PER_SECOND = 1 << 20  # Of one job's reports.
+LEAST_PAUSE = 0.02
+
+
+class Links(Protocol):
+    def contact(self, job: Ref) -> Contact | None: ...
+
+    def follow(self, job: Ref, pod: Pod, key: bytes, losses: Sequence[PodLoss], nodes: Mapping[str, list[int]]) -> None:
+        """Keep polling this pod, and tell it this news until it has heard."""
+
+    def drop(self, job: Ref) -> None: ...
+
+
+class BadAnswer(Exception):
+    pass
+
+
+class Link:
+    def __init__(self, pod: Pod, key: bytes, port: int, now: float):
+        self.url = URL.build(scheme="http", host=pod.ip, port=port, path="/poll")
+        self.headers = {"Authorization": f"Bearer {poll_token(key)}", "Content-Type": "application/json"}
+        self.pod = pod
+        self.contact = Contact(pod.name, now)
+        self.losses: list[PodLoss] = []
+        self.node_rules: dict[str, list[int]] = {}
+        self.news = asyncio.Event()
+        self.task: asyncio.Task[None] | None = None
+
+
+class HttpLinks:
+    def __init__(
+        self,
+        session: aiohttp.ClientSession,
+        clock: Callable[[], float],
+        on_change: Callable[[Ref], None],
+        port: int = CONTROL_PORT,
+    ):
+        self._session, self._clock, self._on_change, self._port = session, clock, on_change, port
+        self._links: dict[Ref, Link] = {}
+
+    def contact(self, job: Ref) -> Contact | None:
+        return link.contact if (link := self._links.get(job)) else None
+
+    def follow(self, job: Ref, pod: Pod, key: bytes, losses: Sequence[PodLoss], nodes: Mapping[str, list[int]]) -> None:
+        link = self._links.get(job)
+        # Silence is timed from when the container starts, which init containers can delay.
+        if link is None or (link.pod.uid, link.pod.ip) != (pod.uid, pod.ip) or pod.running > link.pod.running:
+            unheard = link.losses if link and link.pod.uid == pod.uid else []
+            self.drop(job)
+            link = self._links[job] = Link(pod, key, self._port, self._clock())
+            link.losses = unheard
+            link.task = asyncio.create_task(self._keep_polling(job, link))
+        if losses or not nodes.items() <= link.node_rules.items():
+            link.losses += losses
+            link.node_rules |= nodes
+            link.news.set()
+
+    def drop(self, job: Ref) -> None:
+        if (link := self._links.pop(job, None)) and link.task:
+            link.task.cancel()
+
+    async def _keep_polling(self, job: Ref, link: Link) -> None:
+        pause = LEAST_PAUSE
+        while True:
+            before = link.contact
+            try:
+                if (answer := await self._poll(link)) is None:
+                    continue
+                link.contact = Contact(before.pod, self._clock(), msgspec.json.decode(answer, type=Report))
+                pause = max(LEAST_PAUSE, len(self._links) / POLLS_PER_SECOND, len(answer) / BYTES_PER_SECOND)
+            except (aiohttp.ClientError, OSError, BadAnswer, ValueError, RecursionError) as error:
+                unreachable = before.unreachable + 1 if _nothing_there(error) else 0
+                failure = f"{type(error).__name__}: {error}"[:300]
+                link.contact = replace(before, failure=failure, unreachable=unreachable)
+                pause = min(pause * 1.2, 1)
+            if link.contact.failure or before.failure or link.contact.report != before.report:
+                self._on_change(job)
+            await asyncio.sleep(pause)
+
+    async def _poll(self, link: Link) -> bytes | None:
+        """None if the wait was cut short by news to send."""
+        report, losses = link.contact.report, list(link.losses)
+        urgent = link.news.is_set() or link.contact.failure or not report
+        link.news.clear()
+        poll = Poll(report.version if report else -1, 0 if urgent else WAIT_SECONDS, losses, link.node_rules)
+        request, news = asyncio.create_task(self._post(link, poll)), asyncio.create_task(link.news.wait())
+        try:
+            await asyncio.wait([request] if urgent else [request, news], return_when=asyncio.FIRST_COMPLETED)
+            if not request.done():
+                return None
+            answer = request.result()
+            del link.losses[: len(losses)]
+            return answer
+        finally:
+            request.cancel()
+            news.cancel()
+
+    async def _post(self, link: Link, poll: Poll) -> bytes:
+        # After a failure the connection is new, so getting one shows life, and a slow answer is waited for.
+        patience = SLOW_ANSWER_SECONDS if link.contact.failure else ANSWER_SECONDS
+        timeout = aiohttp.ClientTimeout(total=patience, sock_connect=CONNECT_SECONDS)
+        body, answer = msgspec.json.encode(poll), bytearray()
+        async with self._session.post(
+            link.url, data=body, headers=link.headers, timeout=timeout, allow_redirects=False, auto_decompress=False
+        ) as response:
+            if response.status != 200:
+                raise BadAnswer(f"HTTP {response.status}")
+            async for chunk in response.content.iter_any():
+                answer += chunk
+                if len(answer) > MAX_REPORT_BYTES:
+                    raise BadAnswer(f"the report is longer than {MAX_REPORT_BYTES} bytes")
+        return bytes(answer)
+
+
+def _nothing_there(error: Exception) -> bool:
+    """A refused connection, like a slow answer, shows that the pod's node is alive."""
+    if isinstance(error, aiohttp.ClientConnectorError):
+        return error.errno in (errno.EHOSTUNREACH, errno.ENETUNREACH, errno.ETIMEDOUT)
+    return isinstance(error, aiohttp.ConnectionTimeoutError)

@@ -1,0 +1,210 @@
+"""One pass over one job: observe, decide, act, write the status.
+
+A pass may stop at any call. The next one reads the job and its pods afresh and decides again.
+"""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from math import inf
+
+import msgspec
+
+from kubereduce.spec import JobStatus, MapReduceJob
+from kubereduce.spec.base import Object
+from kubereduce_operator import metrics
+from kubereduce_operator.api import JOB, NODE, POD, SECRET, Api, ApiError, Ref
+from kubereduce_operator.build.locality import rules_selecting
+from kubereduce_operator.build.pod import NewPod, build_pod
+from kubereduce_operator.build.secret import build_secret, job_key
+from kubereduce_operator.cache import Cache
+from kubereduce_operator.config import Config
+from kubereduce_operator.decide import decide
+from kubereduce_operator.decide.coordinator import note_pods
+from kubereduce_operator.decide.model import Claim, Decision, Event, Memory, Observation, Refusal
+from kubereduce_operator.decide.refusals import refusal_after
+from kubereduce_operator.events import post_events
+from kubereduce_operator.links import Links
+from kubereduce_operator.pods import Pod, PodRole
+
+STATUS_INTERVAL = 1.0
+PODS_PER_PASS = 16  # So that a big job neither hogs the API server nor works long from one observation.
+EVENTS_PER_STATUS = 6
+WOKEN_BY_ROOM = 4
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Tracked:
+    """What is kept between passes over an unfinished job. All of it can be lost."""
+
+    status: JobStatus
+    written: JobStatus
+    written_at: float = -inf
+    memory: Memory = field(default_factory=Memory)
+    refusals: dict[PodRole, Refusal] = field(default_factory=dict)
+    events: list[Event] = field(default_factory=list)  # Held until the status that explains them is written.
+    node_rules: dict[str, list[int]] = field(default_factory=dict)
+    in_doubt: bool = False  # A call failed, and may or may not have taken effect.
+
+
+class JobReconciler:
+    def __init__(self, api: Api, cache: Cache, links: Links, config: Config, clock: Callable[[], float]):
+        self._api, self._cache, self._links, self._config, self._clock = api, cache, links, config, clock
+        self._tracked: dict[Ref, Tracked] = {}
+        self._claims: dict[Ref, Claim] = {}
+
+    async def reconcile(self, ref: Ref) -> float:
+        """Returns when to run again if nothing changes. Passes over one job must not overlap."""
+        if not isinstance(job := self._cache.get(ref), MapReduceJob):
+            return self._forget(ref)
+        tracked = self._tracked.setdefault(ref, Tracked(job.status, job.status))
+        seen, plan = self._decide(ref, job, tracked)
+        # A job's deletion can be seen after that of its pods, and must not be answered with a new coordinator.
+        if tracked.in_doubt or any(new.role == "coordinator" and new.incarnation > 1 for new in plan.create):
+            await self._cache.refetch(self._api, ref)
+            await self._cache.relist(self._api, POD, ref.namespace, ref)
+            if not isinstance(job := self._cache.get(ref), MapReduceJob):
+                return self._forget(ref)
+            seen, plan = self._decide(ref, job, tracked)
+
+        tracked.in_doubt = False
+        self._adopt(ref, seen, plan, tracked)
+        try:
+            await _all(self._write_status(ref, job, tracked), self._act(ref, seen, plan, tracked))
+        except ApiError:
+            tracked.in_doubt = True
+            raise
+        if tracked.status != tracked.written or tracked.events:
+            return min(plan.wake_at, tracked.written_at + STATUS_INTERVAL)
+        if job.status.finished:
+            self._forget(ref)
+        return seen.now if plan.create else plan.wake_at
+
+    def room_freed(self, namespace: str) -> list[Ref]:
+        """A pod has gone: let the first few jobs that its quota refused try again soon. Returns them."""
+        now = self._clock()
+        refused = [ref for ref, tracked in self._tracked.items() if ref.namespace == namespace and tracked.refusals]
+        refused.sort(key=lambda ref: self._claims[ref].rank if ref in self._claims else (inf,))
+        for ref in refused[:WOKEN_BY_ROOM]:
+            refusals = self._tracked[ref].refusals
+            for role, refusal in refusals.items():
+                refusals[role] = Refusal(refusal.obstacle, now, min(refusal.retry_at, now + 0.2))
+        return refused[:WOKEN_BY_ROOM]
+
+    def _decide(self, ref: Ref, job: MapReduceJob, tracked: Tracked) -> tuple[Observation, Decision]:
+        seen = Observation(
+            now=self._clock(),
+            job=job,
+            status=tracked.status,
+            defaults=self._config.defaults,
+            pods=self._cache.pods(ref),
+            contact=self._links.contact(ref),
+            refusals=dict(tracked.refusals),
+            claims=[claim for other, claim in self._claims.items() if other != ref],
+        )
+        return seen, decide(seen, tracked.memory)
+
+    def _adopt(self, ref: Ref, seen: Observation, plan: Decision, tracked: Tracked) -> None:
+        """The part of a decision that cannot fail."""
+        tracked.status, tracked.memory = plan.status, plan.memory
+        tracked.events = (tracked.events + plan.events)[-EVENTS_PER_STATUS:]
+        wanted = {new.role for new in plan.create}
+        tracked.refusals = {
+            role: refusal for role, refusal in tracked.refusals.items() if role in wanted or seen.now < refusal.retry_at
+        }
+        self._claims.pop(ref, None)
+        if plan.memory.claim and not seen.job.metadata.deletion_timestamp:
+            self._claims[ref] = plan.memory.claim
+        for loss in plan.losses:
+            metrics.WORKERS_LOST.labels(loss.cause).inc()
+        if plan.poll:
+            self._links.follow(ref, plan.poll, job_key(self._config.key, seen.job), plan.losses, tracked.node_rules)
+        else:
+            self._links.drop(ref)
+
+    async def _act(self, ref: Ref, seen: Observation, plan: Decision, tracked: Tracked) -> None:
+        doomed = [pod for pod in seen.pods if pod.name in plan.delete]
+        await _all(*(self._delete(ref, pod, force=plan.delete[pod.name]) for pod in doomed[:PODS_PER_PASS]))
+        for new in plan.create[:PODS_PER_PASS]:
+            if not await self._create(ref, seen.job, new, tracked):
+                break  # What follows is needed less, and must not take the room.
+        if plan.poll and await self._locate(seen.job, seen.pods, tracked):
+            self._links.follow(ref, plan.poll, job_key(self._config.key, seen.job), [], tracked.node_rules)
+        if plan.delete_job:
+            await self._cache.delete(self._api, ref, version=seen.job.metadata.resource_version)
+
+    async def _delete(self, job: Ref, pod: Pod, *, force: bool) -> None:
+        await self._cache.delete(self._api, Ref(POD, job.namespace, pod.name, pod.uid), force=force)
+
+    async def _create(self, ref: Ref, job: MapReduceJob, new: NewPod, tracked: Tracked) -> bool:
+        resolved = tracked.status.resolved
+        assert resolved
+        try:
+            if new.role == "coordinator":
+                await self._create_secret(ref, build_secret(job, resolved, self._config))
+            body = build_pod(job, resolved, new, self._config.defaults.template)
+            created = await self._api.create(POD, ref.namespace, body)
+        except ApiError as error:
+            log.debug("%s/%s: cannot create a %s pod: %s", ref.namespace, ref.name, new.role, error)
+            tracked.in_doubt |= not error.refused
+            earlier = tracked.refusals.get(new.role)
+            tracked.refusals[new.role] = refusal_after(earlier, error.refused, str(error), self._clock())
+            return False
+        tracked.refusals.pop(new.role, None)
+        tracked.status = note_pods(tracked.status, [self._cache.put(POD, created)])
+        metrics.PODS_CREATED.labels(new.role).inc()
+        return True
+
+    async def _create_secret(self, ref: Ref, secret: Object) -> None:
+        try:
+            await self._api.create(SECRET, ref.namespace, secret)
+        except ApiError as error:
+            if error.reason != "AlreadyExists":
+                raise
+
+    async def _locate(self, job: MapReduceJob, pods: Sequence[Pod], tracked: Tracked) -> bool:
+        """Learn which rules select the nodes that map pods have landed on. Returns whether there was a new one."""
+        if not job.spec.locality:
+            return False
+        nodes = {pod.node for pod in pods if pod.role == "map" and pod.node} - tracked.node_rules.keys()
+        for name in sorted(nodes):
+            node = await self._api.get(Ref(NODE, "", name))
+            labels = node["metadata"].get("labels", {}) if node else {}
+            tracked.node_rules[name] = rules_selecting(job.spec.locality, labels)
+        return bool(nodes)
+
+    async def _write_status(self, ref: Ref, job: MapReduceJob, tracked: Tracked) -> None:
+        status, now = tracked.status, self._clock()
+        if now < tracked.written_at + STATUS_INTERVAL and not status.finished:
+            return
+        if status not in (tracked.written, job.status):
+            tracked.written, tracked.written_at = JobStatus(), now  # Unknown, should the call fail.
+            written = await self._api.write_status(ref, job.metadata.resource_version, msgspec.to_builtins(status))
+            self._cache.put(JOB, written)
+            if status.finished and not job.status.finished:
+                _count_finished(status)
+        tracked.written = status
+        events, tracked.events = tracked.events, []
+        await post_events(self._api, ref, events, now)
+
+    def _forget(self, ref: Ref) -> float:
+        self._tracked.pop(ref, None)
+        self._claims.pop(ref, None)
+        self._links.drop(ref)
+        return inf
+
+
+def _count_finished(status: JobStatus) -> None:
+    metrics.JOBS_FINISHED.labels(status.phase).inc()
+    if status.start_time and status.completion_time:
+        metrics.JOB_SECONDS.observe((status.completion_time - status.start_time).total_seconds())
+
+
+async def _all(*calls: Awaitable[None]) -> None:
+    """Run calls side by side. All end before an error is raised, so none outlives its pass."""
+    outcomes: Iterable[BaseException | None] = await asyncio.gather(*calls, return_exceptions=True)
+    for error in filter(None, outcomes):
+        raise error
