@@ -67,7 +67,7 @@ class Blobs:
 
     def data(self, blob_id: str) -> bytes | None:
         blob = self._live.get(blob_id)
-        return blob and blob.data
+        return blob.data if blob else None
 
     def freeze(self, value: Any) -> tuple[bytes, list[Blob]]:
         """The pickle of a value, and the broadcasts that it mentions."""
@@ -108,7 +108,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         owner = sys.modules[value.__module__]
         for name in value.__qualname__.split("."):
             owner = getattr(owner, name, None)  # type: ignore[assignment]
-        return owner is value  # type: ignore[comparison-overlap]
+        return owner is value
 
 
 def _globals_can_travel(function: FunctionType) -> bool:

@@ -29,6 +29,8 @@ ENV_ROLE = "KUBEREDUCE_ROLE"
 ENV_RULE = "KUBEREDUCE_RULE"  # The index of the locality rule that placed a map pod; unset if none did.
 ENV_COORDINATOR = "KUBEREDUCE_COORDINATOR"  # Its IP address.
 ENV_PROCESSES = "KUBEREDUCE_PROCESSES"  # One for each CPU the pod was allotted.
+ENV_MAP_SLOTS = "KUBEREDUCE_MAP_SLOTS"  # In a coordinator: the map pods' parallelism times their processes.
+ENV_RESUMED = "KUBEREDUCE_RESUMED"  # In a coordinator: set if an earlier one has reported progress.
 ENV_MEMORY = "KUBEREDUCE_MEMORY"  # Bytes for the whole pod.
 
 

@@ -168,7 +168,7 @@ class TaskResult(Struct, omit_defaults=True, gc=False):
     memory: int = 0  # Bytes that a cached piece takes when loaded.
     spills: int = 0
     combined: bool = False
-    held: bool = False  # Whether the worker keeps the dataset that it cached or read.
+    held: tuple[str, ...] = ()  # The cached objects, read or written, that the worker keeps in memory.
 
 
 class TaskError(Struct):

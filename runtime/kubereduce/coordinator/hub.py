@@ -53,22 +53,21 @@ class Hub:
         self._watchers = watchers
         self._clock = clock
         self._upcoming = 0
-        self._stage: Stage | None = None
         self._next_tick = self._next_report = 0.0
         self._next_history = clock() + _HISTORY_SECONDS
 
     def run(self, stage: Stage, upcoming_reducers: int) -> None:
         """Until every task has a winner, or one has failed for good."""
-        self._stage, self._upcoming = stage, upcoming_reducers
+        self._upcoming = upcoming_reducers
         self.scheduler.start(stage)
         try:
             self.scheduler.dispatch()
-            self._report()
+            self._report(stage)
             while stage.unfinished and not stage.error:
-                self._turn()
+                self._turn(stage)
         finally:
             self.scheduler.stop()
-            self._stage = None
+        self._report(stage)  # `main` may now think for a long time.
 
     def dismiss_hosts(self, patience: float) -> None:
         """Wait for them to end, so that no task writes after the clean-up."""
@@ -84,7 +83,7 @@ class Hub:
         self._hear_operator()
         return self.tracker.snapshot(self.scheduler.node_rules)
 
-    def _turn(self) -> None:
+    def _turn(self, stage: Stage) -> None:
         for peer, message in self._transport.exchange(_TICK_SECONDS):
             self._receive(peer, message)
         now = self._clock()
@@ -97,7 +96,7 @@ class Hub:
         if self._watchers.on_tick:
             self._watchers.on_tick()
         if now >= self._next_report:
-            self._report()
+            self._report(stage)
         if now >= self._next_history and self._watchers.on_history:
             self._watchers.on_history(self.tracker.history(self.progress()))
             # A long history takes a while to save, and that must stay a small share of the time.
@@ -125,14 +124,14 @@ class Hub:
                 known |= news
                 self.journal.record(Placed(news))
 
-    def _report(self) -> None:
+    def _report(self, stage: Stage) -> None:
         self._next_report = self._clock() + _REPORT_SECONDS
         if not self._watchers.on_report:
             return
         scheduler = self.scheduler
         progress = self.progress()
         demand = scheduler.demand()
-        if self._upcoming and self._stage and self._stage.unfinished <= 2 * self._slots:
+        if self._upcoming and stage.unfinished <= 2 * self._slots:
             demand.append(Demand("reduce", None, self._upcoming, upcoming=True))
         busy, silent, memory = scheduler.busy_hosts(), list(scheduler.silent), dict(scheduler.out_of_memory)
         self._watchers.on_report(Report(0, progress, demand, busy, silent, memory, self.tracker.tasks_done))

@@ -62,7 +62,7 @@ class Restarted(_Entry):
 class Committing(_Entry):
     """`main` has returned. All that remains is to commit these parts."""
 
-    parts: list[Part]
+    parts: list[Part] | None  # None if it never wrote.
     progress: Progress
 
 

@@ -193,10 +193,9 @@ class Scheduler:
         task.result = result
         self._stage.unfinished -= 1
         self._stage.durations.append((self._clock() - attempt.started, task.size))
-        if result.held:
-            for name in {task.cached, attempt.name} - {None}:
-                holders = self._holders.setdefault(str(name), [])
-                holders += [] if attempt.worker in holders else [attempt.worker]
+        for name in result.held:
+            if attempt.worker not in self._holders.setdefault(name, []):
+                self._holders[name].append(attempt.worker)
         self._end(attempt, "won", result)
         for rival in task.running:
             self._cancel(rival, "lost")

@@ -29,7 +29,7 @@ DTYPES: dict[str, pl.DataType] = {
     "date": pl.Date(),
     NONE: pl.Boolean(),  # All null.
 }
-_LEAVES = {kind: kind.__name__ for kind in (int, float, str, bytes, bool, date)}
+_LEAVES: dict[type, str] = {kind: kind.__name__ for kind in (int, float, str, bytes, bool, date)}
 _NONE_TYPE = type(None)
 _MAX_FIELDS = 64
 _MAX_DEPTH = 4

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from kubereduce.shuffle.frame import Frame, buffers, coalesce, concat
 from kubereduce.shuffle.order import sort
-from kubereduce.shuffle.spill import MERGE_WIDTH, Spill
+from kubereduce.shuffle.spill import MERGE_WIDTH, Span, Spill
 
 
 def rows_before(frame: Frame, rank: bytes, descending: bool, inclusive: bool = False) -> int:
@@ -67,7 +67,7 @@ def merge(runs: Iterable[Iterable[Frame]], descending: bool) -> Iterator[Frame]:
 
 
 def sorted_frames(frames: Iterable[Frame], spill: Spill, descending: bool = False) -> Iterator[Frame]:
-    runs = []
+    runs: list[list[Span]] = []
     for run, is_last in buffers(frames, spill.budget):
         run = sort(run, descending)
         if is_last and not runs:

@@ -43,7 +43,7 @@ def _divide(frame: Frame, assigned: Indexes) -> dict[int, Frame]:
 def sorted_runs(
     batches: Iterable[Batch], descending: bool, min_blocks: int, spill: Spill, fences: list[Fence]
 ) -> Iterator[list[bytes]]:
-    """Sorted runs, a block a section. Adds each block's fence to `fences`: they are the sample that ranges come from."""
+    """Sorted runs, a block a section. Adds each block's fence to `fences`, the sample that ranges come from."""
     for frame, is_last in buffers(batches, spill.budget):
         spill.count += not is_last
         frame = sort(frame, descending)

@@ -71,13 +71,13 @@ def holding(attempt: Attempt, name: str, blocks: Iterable[bytes]) -> Iterator[tu
         yield block, frame
     if room >= 0:
         attempt.worker.hold(name, frames)
-        attempt.result.held = True
+        attempt.result.held += (name,)
 
 
 def _read_cache(attempt: Attempt, extent: Extent) -> Iterable[Frame]:
     frames = attempt.worker.held(extent.name)
     if frames is not None:
-        attempt.result.held = True
+        attempt.result.held += (extent.name,)
         return frames
     return (frame for _, frame in holding(attempt, extent.name, attempt.worker.scratch.read([extent])))
 

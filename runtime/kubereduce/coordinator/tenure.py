@@ -1,0 +1,105 @@
+"""One coordinator's time in charge of a job that can outlive it.
+
+The job ends when `final.json` is created. That record is create-only and survives the clean-up, so a job has one
+outcome, and a coordinator that finds the record only finishes tidying up and repeats it.
+"""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+
+import msgspec
+
+from kubereduce.coordinator import driver
+from kubereduce.coordinator.hub import Hub, Watchers
+from kubereduce.coordinator.journal import Committing, DurableJournal
+from kubereduce.coordinator.network import Transport
+from kubereduce.errors import KubereduceError, Superseded, TransientStorageError
+from kubereduce.messages import Setup
+from kubereduce.output import Output
+from kubereduce.program import Program
+from kubereduce.progress import Progress
+from kubereduce.scratch import Scratch
+from kubereduce.settings import Settings
+from kubereduce.storage import Storage, concurrently, join
+
+_DISMISSAL_SECONDS = 3.0
+
+
+@dataclass
+class Tenure:
+    name: str
+    run: str
+    folder: str  # The job's own, under the scratch path.
+    key: bytes
+    settings: Settings
+    storage: Storage
+    transport: Transport
+    watchers: Watchers
+    clock: Callable[[], float]
+    claim: Callable[[], None]  # Marks the job's folders as its own.
+    program: Callable[[], AbstractContextManager[Program]]
+    last_words: Callable[[], dict[str, bytes]] = dict  # More files to leave in the folder.
+    journal: DurableJournal | None = None
+
+    def serve(self) -> Progress:
+        """The job's outcome. Raises Superseded, or TransientStorageError if another coordinator should try again."""
+        url = self.settings.output
+        output = Output(self.storage, url, self.run, self.settings.overwrite) if url else None
+        final = self._final()
+        if final is None:
+            self.storage.require_conditional_put(self.folder)
+            scratch = Scratch(self.storage, join(self.folder, "data"), self.key)
+            final = self._conclude(scratch, output)
+        if output and final.phase == "Failed":
+            output.withdraw()
+        concurrently(self.storage.delete_tree, [join(self.folder, name) for name in ("data", "journal")])
+        return final
+
+    def _conclude(self, scratch: Scratch, output: Output | None) -> Progress:
+        hub = None
+        files = {}
+        try:
+            self.journal = DurableJournal(scratch, join(self.folder, "journal"), lambda: self._final() is not None)
+            self.claim()
+            with self.program() as program:
+                tuning = self.settings.tuning
+                setup = Setup(
+                    self.storage.config, scratch.folder, program.bundle, tuning.buffer_bytes, tuning.batch_pairs
+                )
+                hub = Hub(self.name, self.settings, setup, self.transport, self.journal, self.watchers, self.clock)
+                ending = self.journal.past.committing or self._compute(program, hub, scratch, output)
+            if output and ending.parts is not None:
+                output.commit(ending.parts, self.journal.fence)
+            else:
+                self.journal.fence()
+            outcome = ending.progress
+        except KubereduceError as error:
+            if isinstance(error, Superseded | TransientStorageError) and not error.failure:
+                raise
+            if self.journal:
+                self.journal.fence()  # A stale coordinator's failures are not the job's.
+            outcome = driver.failed(hub.progress() if hub else Progress(), error)
+            print(f"kubereduce: the job failed: {error}", flush=True)
+        if hub and not (self.journal and self.journal.past.committing):
+            files["history.json"] = msgspec.json.encode(hub.tracker.history(outcome))
+        files |= self.last_words()
+        concurrently(lambda name: self.storage.put(join(self.folder, name), files[name]), files)
+        if self.storage.put_new(join(self.folder, "final.json"), msgspec.json.encode(outcome)):
+            return outcome
+        return self._final() or outcome
+
+    def _compute(self, program: Program, hub: Hub, scratch: Scratch, output: Output | None) -> Committing:
+        try:
+            if output:
+                output.check(())
+            ending = driver.run_main(program, hub, scratch, self.settings, output, is_local=False)
+        finally:
+            hub.dismiss_hosts(_DISMISSAL_SECONDS)
+        entry = Committing(ending.parts if ending.written else None, driver.succeeded(hub, ending.result, True))
+        hub.journal.record(entry)
+        return entry
+
+    def _final(self) -> Progress | None:
+        data = self.storage.read_if_present(join(self.folder, "final.json"))
+        return None if data is None else msgspec.json.decode(data, type=Progress)

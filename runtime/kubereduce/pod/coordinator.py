@@ -1,0 +1,148 @@
+"""A coordinator pod."""
+
+import contextlib
+import os
+import signal
+import socket
+import threading
+import time
+import traceback
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import msgspec
+
+from kubereduce import bundle, control, manifest, shipping
+from kubereduce.coordinator import driver
+from kubereduce.coordinator.hub import Watchers
+from kubereduce.coordinator.network import Network
+from kubereduce.coordinator.tenure import Tenure
+from kubereduce.errors import KubereduceError, StorageError, Superseded, TransientStorageError
+from kubereduce.output import claim_job_folder, job_folder
+from kubereduce.pod.logs import Tails, Tee
+from kubereduce.pod.server import ControlServer
+from kubereduce.program import Program
+from kubereduce.progress import History, Progress
+from kubereduce.settings import Settings
+from kubereduce.spec import MapReduceJob, rule_of, scratch_path
+from kubereduce.storage import Storage, join
+
+_TERMINATED = 143
+_FLUSH_SECONDS = 0.5
+_TERMINATION_LOG = Path("/dev/termination-log")
+
+
+def serve(task_listener: socket.socket, control_listener: socket.socket) -> int:
+    """Runs the job, then repeats its outcome until the pod is deleted. Returns only to be replaced."""
+    key = Path(control.JOB_DIR, control.KEY_FILE).read_bytes()
+    job = msgspec.json.decode(Path(control.JOB_DIR, control.JOB_FILE).read_bytes(), type=MapReduceJob)
+    server = ControlServer(control_listener, key)
+    tee = Tee()
+    pod = _Coordinator(job, key, Network(task_listener, key), server, tee)
+    try:
+        outcome = pod.run()
+    except Superseded:
+        return _TERMINATED
+    except Exception as error:
+        reason = str(error) if isinstance(error, KubereduceError) else traceback.format_exc()
+        print(f"kubereduce: {reason}", flush=True)
+        with contextlib.suppress(OSError):
+            _TERMINATION_LOG.write_text(reason[-2000:])
+        tee.take()
+        return 1
+    server.publish(control.Report(0, outcome))
+    while True:
+        signal.pause()
+
+
+class _Coordinator:
+    def __init__(self, job: MapReduceJob, key: bytes, network: Network, server: ControlServer, tee: Tee) -> None:
+        spec, metadata = job.spec, job.metadata
+        arguments = manifest.run_arguments(spec)
+        self._spec = spec
+        self._package_index = arguments.pop("package_index")
+        self._resumed = bool(os.environ.get(control.ENV_RESUMED))
+        self._tee = tee
+        self._tails = Tails()
+        self._history: bytes | None = None
+        self._ended = threading.Event()
+        storage = Storage(arguments.pop("storage"), known_reachable=self._resumed)
+        folder = job_folder(scratch_path(spec), metadata.uid)
+        settings = Settings(
+            **arguments,
+            slots=int(os.environ.get(control.ENV_MAP_SLOTS, spec.map.parallelism)),
+            rule_of=partial(rule_of, spec),
+            locality_required=bool(spec.locality and spec.locality.policy == "Required"),
+        )
+        self._tenure = Tenure(
+            name=metadata.name,
+            run=metadata.uid.replace("-", "")[:12],
+            folder=folder,
+            key=key,
+            settings=settings,
+            storage=storage,
+            transport=network,
+            watchers=Watchers(server.publish, self._note_history, self._tails.add, polls=server.polls),
+            clock=time.monotonic,
+            claim=partial(
+                claim_job_folder, storage, folder, metadata.namespace, metadata.name, metadata.uid, settings.output
+            ),
+            program=self._program,
+            last_words=self._last_words,
+        )
+        self._saver = threading.Thread(target=self._save_regularly, daemon=True)
+
+    def run(self) -> Progress:
+        # In a thread, since the signal may arrive in the middle of a write to the journal.
+        signal.signal(signal.SIGTERM, lambda *_: threading.Thread(target=self._flush_and_exit).start())
+        self._saver.start()
+        try:
+            return self._tenure.serve()
+        except StorageError as error:
+            if isinstance(error, TransientStorageError) or self._tenure.journal:
+                raise
+            return driver.failed(Progress(), error)  # A wrong address or key: there is nowhere to record it.
+
+    @contextlib.contextmanager
+    def _program(self) -> Iterator[Program]:
+        source = Path(control.PROGRAM_DIR, manifest.SOURCE_NAME)
+        program = manifest.program_of(self._spec, source.read_text("utf-8-sig") if source.exists() else None)
+        helpers = [path for path in Path(control.FILES_DIR).glob("*") if not path.name.startswith("..")]
+        program.bundle.files = {shipping.from_key(path.name): path.read_bytes() for path in helpers}
+        program.bundle.enter_files = True
+        program.bundle.package_index = self._package_index
+        folder = Path(control.WORK_DIR, "kubereduce-files")
+        bundle.unpack(program.bundle, folder)
+        with bundle.activated(program.bundle, folder):
+            yield program
+
+    def _note_history(self, history: History) -> None:
+        self._history = msgspec.json.encode(history)
+
+    def _last_words(self) -> dict[str, bytes]:
+        self._ended.set()
+        self._saver.join()  # Or it might write after the clean-up.
+        self._tails.add(os.environ[control.ENV_POD], self._tee.take())
+        return {f"logs/{pod}.log": bytes(tail) for pod, tail in self._tails.by_pod.items() if tail}
+
+    def _save_regularly(self) -> None:
+        while not self._ended.wait(_FLUSH_SECONDS):
+            history, self._history = self._history, None
+            try:
+                if self._tenure.journal:
+                    self._tenure.journal.flush()
+                if history:
+                    self._tenure.storage.put(join(self._tenure.folder, "history.json"), history)
+            except Superseded:
+                os._exit(_TERMINATED)
+            except StorageError as error:
+                print(f"kubereduce: cannot save progress, and will try again: {error}", flush=True)
+
+    def _flush_and_exit(self) -> None:
+        """Scratch stays: the job may be suspended, or this pod evicted."""
+        try:
+            if self._tenure.journal and not self._ended.is_set():
+                self._tenure.journal.flush()
+        finally:
+            os._exit(_TERMINATED)

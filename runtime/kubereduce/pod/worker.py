@@ -1,0 +1,39 @@
+"""A map or reduce pod."""
+
+import os
+from pathlib import Path
+
+from kubereduce import control
+from kubereduce.messages import Join
+from kubereduce.pod.logs import Tee
+from kubereduce.worker.host import Host
+
+_PATIENCE_SECONDS = 60
+
+
+def serve() -> int:
+    import kubereduce.storage.s3  # noqa: F401  Once here, rather than in each process after the fork.
+
+    environment = os.environ
+    rule = environment.get(control.ENV_RULE)
+    processes = int(environment[control.ENV_PROCESSES])
+    tee = Tee()
+    host = Host(
+        Join(
+            environment[control.ENV_POD],
+            "reduce" if environment[control.ENV_ROLE] == "reduce" else "map",
+            int(rule) if rule else None,
+            environment[control.ENV_NODE],
+        ),
+        (environment[control.ENV_COORDINATOR], control.TASK_PORT),
+        Path(control.JOB_DIR, control.KEY_FILE).read_bytes(),
+        Path(control.WORK_DIR, "kubereduce-files"),
+        processes,
+        int(environment[control.ENV_MEMORY]) // processes,
+        in_pod=True,
+        new_output=tee.take,
+    )
+    try:
+        return host.serve(_PATIENCE_SECONDS)
+    finally:
+        tee.take()  # The last lines must reach the container's log.
