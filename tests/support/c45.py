@@ -211,7 +211,7 @@ class C45:
 
     def leaf_text(self, node, parent):
         def rounded(weight):
-            return math.floor(weight * 100 + 0.5 + EPS) / 100
+            return math.floor(weight * 100 + 0.5 + 1e-8) / 100
 
         label = self.classes[first_best(self.by_class(node.data or parent.data))]
         errors = self.errors(node.data)

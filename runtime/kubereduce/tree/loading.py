@@ -117,8 +117,8 @@ def load(job: kr.Job, layout: Layout) -> TrainingSet:
 
 def _parse_input(job: kr.Job, layout: Layout) -> tuple[kr.Dataset[int, bytes], Profile]:
     parsed = job.read().map_batches(lambda frame: as_pairs(parse(frame, layout))).cache()
-    profiles = parsed.map(lambda _, batch: [(None, _profile(pickle.loads(batch)))])
-    profile: Profile | None = profiles.fold(None, _merge_profiles)
+    profiles: kr.Dataset[None, Profile | None] = parsed.map(lambda _, batch: [(None, _profile(pickle.loads(batch)))])
+    profile = profiles.fold(None, _merge_profiles)
     if profile is None:
         raise kr.InputError(f"there is nothing to learn from: the input has no row with a value for {layout.label!r}")
     return parsed, profile

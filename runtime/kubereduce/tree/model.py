@@ -17,7 +17,7 @@ from kubereduce.tree.schema import Schema, Settings
 
 FORMAT = "kubereduce-tree"
 VERSION = 1
-WEIGHT_DECIMALS = 7  # Beyond these, weights show only the order in which workers added them.
+WEIGHT_DECIMALS = 9  # Beyond these, weights show only the order in which workers added them.
 
 
 class _Header(msgspec.Struct):

@@ -35,11 +35,12 @@ class Predictor:
         if self._schema.label in frame.columns:
             label, _ = cells.words(frame[self._schema.label])
             kr.count("rows with a label", int((label.levels >= 0)[label.codes].sum()))
-        added = {"prediction": pl.Series(self._schema.classes).gather(predicted), "probability": probability.round(6)}
-        for name, values in added.items():
+        classes = pl.Series("prediction", self._schema.classes)
+        for added in (classes.gather(predicted), pl.Series("probability", probability.round(6))):
+            name = added.name
             while name in frame.columns:
                 name += "_"
-            frame = frame.with_columns(pl.Series(name, values))
+            frame = frame.with_columns(added.alias(name))
         return pl.DataFrame({"key": pl.repeat(None, len(frame), eager=True), "value": frame.to_struct()})
 
     def confusion(self, frame: pl.DataFrame) -> Confusion:

@@ -118,7 +118,7 @@ class Pruner:
     def _next_to_decide(self, levels: int) -> Ints:
         """The nodes with fewer than `levels` levels of undecided nodes beneath them."""
         undecided = np.flatnonzero(self._reachable & ~self._settled)
-        above = undecided
+        above: Ints = undecided
         for _ in range(levels):
             above = self._tree.parent[above]
             above = above[above != NO_NODE]

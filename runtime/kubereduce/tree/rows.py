@@ -67,7 +67,8 @@ class Rows:
         return Column(self._codes[index], self._levels[self._level_starts[index] : self._level_starts[index + 1]])
 
     def values(self, rows: Ints, columns: Ints) -> Floats:
-        return self._levels.take(self._level_starts.take(columns) + self._codes.take(columns * len(self) + rows))
+        codes = self._codes.take(columns * len(self) + rows)
+        return np.asarray(self._levels.take(self._level_starts.take(columns) + codes))
 
     def labels(self) -> Ints:
         """The class of each row. In training, the last column is the label."""
@@ -91,7 +92,7 @@ def merge_duplicates(columns: list[Column], weight: Floats) -> Table:
     combinations = math.prod(len(column.levels) for column in columns)
     if combinations >= MAX_COMBINATIONS:
         return columns, weight
-    keys = np.zeros(len(weight), np.uint32 if combinations < 1 << 32 else np.uint64)
+    keys: Ints = np.zeros(len(weight), np.uint32 if combinations < 1 << 32 else np.uint64)
     for column in columns:
         keys *= len(column.levels)
         keys += column.codes

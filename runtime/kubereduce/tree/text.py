@@ -92,5 +92,5 @@ def _answer(attribute: Attribute, branch: int, threshold: float) -> tuple[str, s
 
 
 def _weight(weight: float) -> str:
-    """Two decimals, with halves rounded up as Java does."""
-    return str(math.floor(weight * 100 + 0.5 + TOLERANCE) / 100)
+    """Two decimals, with halves rounded up as Java does, on whichever side of the half a float falls."""
+    return str(math.floor(weight * 100 + 0.5 + 1e-8) / 100)

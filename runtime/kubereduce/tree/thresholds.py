@@ -42,5 +42,6 @@ def merge_contenders(earlier: Floats, later: Floats) -> Floats:
 def winners(found: Floats) -> Floats:
     taken = np.full(len(found), -np.finfo(np.float64).max)
     for values in found.T:
-        taken = np.where(values - taken > TOLERANCE, values, taken)
+        with np.errstate(over="ignore"):
+            taken = np.where(values - taken > TOLERANCE, values, taken)
     return taken

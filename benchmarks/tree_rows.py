@@ -1,0 +1,78 @@
+"""Decision tree training against scikit-learn and Spark MLlib: whole process, from CSV text to a model.
+
+Accuracy is measured on fresh rows, outside the time. Only kubereduce's time includes writing the model.
+"""
+
+import json
+import subprocess
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from benchmarks import tree_data
+from benchmarks.cache import Data
+from benchmarks.model import KUBEREDUCE, OURS, Engine, Row, Target, Trial, kubereduce, peer
+from benchmarks.outputs import Summary
+from benchmarks.process import Measurement
+
+PEERS = ["scikit-learn", "Spark MLlib"]
+ONE_WORKER = "kubereduce, 1 worker"
+PEER_SCRIPT = Path(__file__).with_name("jobs") / "tree_peers.py"
+
+
+def train(*flags: str) -> Engine:
+    return kubereduce("tree", "train", "--input", "{input}", "--label", "class", "--output", "{output}", *flags)
+
+
+def _peer(name: str, fresh: Data) -> Engine:
+    def run(trial: Trial) -> Measurement:
+        measured = peer(PEER_SCRIPT, name, "{input}", fresh.at(1), "{output}")(trial)
+        if measured.stopped:
+            return measured
+        return replace(measured, seconds=measured.seconds - _peer_score(trial.output)["scoring_seconds"])
+
+    return run
+
+
+def _peer_score(output: Path) -> dict[str, float]:
+    score: dict[str, float] = json.loads((output / "score.json").read_text())
+    return score
+
+
+def _accuracy(fresh: Data, output: Path) -> Summary:
+    if (output / "score.json").exists():
+        return {"accuracy": _peer_score(output)["accuracy"]}
+    command = [KUBEREDUCE, "tree", "predict", output, "--input", fresh.at(1), "--output", output.with_name("predicted")]
+    return {"accuracy": json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["accuracy"]}
+
+
+def _no_worse(ours: Summary, theirs: Summary) -> bool:
+    return float(ours["accuracy"]) >= float(theirs["accuracy"])
+
+
+def _row(name: str, title: str, data: Data, fresh: Data, targets: list[Target]) -> Row:
+    engines = {
+        OURS: train(),
+        ONE_WORKER: train("--workers", "1"),
+        "scikit-learn": _peer("scikit-learn", fresh),
+        "Spark MLlib": _peer("spark", fresh),
+    }
+    return Row(name, title, data, engines, targets, partial(_accuracy, fresh), _no_worse, group="tree")
+
+
+ROWS = [
+    _row(
+        "tree-nominal",
+        "Decision tree, 8M rows of 7 nominal attributes",
+        tree_data.NOMINAL,
+        tree_data.NOMINAL_FRESH,
+        targets=[Target(PEERS, 8), Target([ONE_WORKER], 1.6)],
+    ),
+    _row(
+        "tree-numeric",
+        "Decision tree, 1M rows of 8 numeric attributes",
+        tree_data.NUMERIC,
+        tree_data.NUMERIC_FRESH,
+        targets=[Target(PEERS, 1)],
+    ),
+]
