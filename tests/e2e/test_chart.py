@@ -1,11 +1,13 @@
 """What a platform team does to a release, with jobs in flight."""
 
 import shutil
+from contextlib import closing
 
+import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.e2e.harness import ROOT, wait_for
+from tests.e2e.harness import ROOT, Sandbox, wait_for
 from tests.e2e.harness.kube import name_of
 from tests.e2e.harness.release import CHART, NAME
 from tests.e2e.harness.words import GATED_WORDCOUNT, assert_counts, put_text
@@ -13,13 +15,20 @@ from tests.e2e.harness.words import GATED_WORDCOUNT, assert_counts, put_text
 CRD = "mapreducejobs.kubereduce.dev"
 
 
+@pytest.fixture
+def sandbox(cluster):
+    """These tests install the release they need, so the default one is not put back between them."""
+    with closing(Sandbox(cluster)) as opened:
+        yield opened
+
+
 class HeldJob:
     """A word count that is in the middle of its map task."""
 
-    def __init__(self, sandbox, name="job"):
+    def __init__(self, sandbox):
         self.sandbox = sandbox
         self.expected = put_text(sandbox.bucket, files=1)
-        self.job = sandbox.submit(GATED_WORDCOUNT, name, speculation=False)
+        self.job = sandbox.submit(GATED_WORDCOUNT, speculation=False)
         self.worker = sandbox.gate("map").wait().pod
 
     def finish_undisturbed(self):
@@ -34,8 +43,8 @@ class HeldJob:
 
 def leader(operator):
     """The pod that holds the Lease, if it exists."""
-    holder = (operator.kube.get("Lease", NAME) or {"spec": {}})["spec"].get("holderIdentity") or ""
-    return next((name for name in map(name_of, operator.pods()) if name in holder), None)
+    holder = (operator.kube.get("Lease", NAME) or {"spec": {}})["spec"].get("holderIdentity")
+    return next((name for name in map(name_of, operator.pods()) if name == holder), None)
 
 
 def metrics(operator, pod):
@@ -44,6 +53,7 @@ def metrics(operator, pod):
 
 
 def test_metrics_count_jobs_and_name_none_of_them(sandbox, operator):
+    operator.install()
     pod = wait_for(lambda: leader(operator), "a leader")
 
     def succeeded():
@@ -60,22 +70,8 @@ def test_metrics_count_jobs_and_name_none_of_them(sandbox, operator):
         assert unbounded not in labels
 
 
-def test_an_upgrade_updates_the_crd_and_leaves_a_running_job_alone(sandbox, operator, tmp_path):
-    newer = shutil.copytree(CHART, tmp_path / "chart")
-    crd = yaml.safe_load((newer / f"files/crds/{CRD}.yaml").read_text())
-    crd["spec"]["names"]["shortNames"].append("mrjob")
-    (newer / f"files/crds/{CRD}.yaml").write_text(yaml.safe_dump(crd))
-    held = HeldJob(sandbox)
-    [before] = operator.pods()
-
-    operator.install(newer, storage={"endpoint": "http://localhost:1", "secretName": "a-later-default"})
-
-    assert "mrjob" in sandbox.cluster.kube.get("CustomResourceDefinition", CRD)["spec"]["names"]["shortNames"]
-    assert name_of(before) not in map(name_of, operator.pods())
-    assert held.finish_undisturbed()["resolved"]["storage"]["secretName"] == sandbox.storage["secretName"]
-
-
 def test_uninstalling_keeps_jobs_and_a_new_install_takes_them_up(sandbox, operator):
+    operator.install()
     held = HeldJob(sandbox)
 
     operator.uninstall()
@@ -85,6 +81,22 @@ def test_uninstalling_keeps_jobs_and_a_new_install_takes_them_up(sandbox, operat
     assert held.worker in map(name_of, held.job.pods("map"))
     operator.install()
     held.finish_undisturbed()
+
+
+def test_an_upgrade_updates_the_crd_and_leaves_a_running_job_alone(sandbox, operator, tmp_path):
+    newer = shutil.copytree(CHART, tmp_path / "chart")
+    crd = yaml.safe_load((newer / f"files/crds/{CRD}.yaml").read_text())
+    crd["spec"]["names"]["shortNames"].append("mrjob")
+    (newer / f"files/crds/{CRD}.yaml").write_text(yaml.safe_dump(crd))
+    operator.install()
+    held = HeldJob(sandbox)
+    [before] = operator.pods()
+
+    operator.install(newer, storage={"endpoint": "http://localhost:1", "secretName": "a-later-default"})
+
+    assert "mrjob" in sandbox.cluster.kube.get("CustomResourceDefinition", CRD)["spec"]["names"]["shortNames"]
+    assert name_of(before) not in map(name_of, operator.pods())
+    assert held.finish_undisturbed()["resolved"]["storage"]["secretName"] == sandbox.storage["secretName"]
 
 
 def test_the_second_replica_takes_over_from_a_lost_leader(sandbox, operator):
@@ -107,7 +119,7 @@ def leads(operator, pod):
 
 
 def test_listed_namespaces_are_served_and_no_others(sandbox, operator):
-    with sandbox.cluster.sandbox() as unlisted:
+    with closing(Sandbox(sandbox.cluster)) as unlisted:
         operator.install(namespaces=[sandbox.namespace, "default"], networkPolicy={"enabled": True})
         ignored = unlisted.submit("def main(job): return 1", output=None)
         expected = put_text(sandbox.bucket)

@@ -44,7 +44,8 @@ class Cluster:
         }
 
     def run_tool(self, name, *arguments, **options):
-        return run(find_tool(name), *arguments, env=self.environment(), **options)
+        """Go's garbage collector is held back, since it takes much of an emulated tool's time."""
+        return run(find_tool(name), *arguments, env=self.environment() | {"GOGC": "800"}, **options)
 
     def kubectl(self, *arguments, **options):
         """For what a user would type. `kube` is far quicker where kubectl is emulated."""

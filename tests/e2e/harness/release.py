@@ -11,15 +11,19 @@ NAME = "kubereduce"
 NAMESPACE = "kubereduce-e2e-system"
 CHART = ROOT / "charts/kubereduce"
 FINGERPRINT = "e2e.kubereduce.dev/fingerprint"
+HELM_FLAGS = (
+    "--force-conflicts",  # Take back the fields that `_scale` and `_swap_image` set.
+    "--disable-openapi-validation",  # The API server validates too, and this doubles an emulated Helm's time.
+    "--history-max=2",
+)
 
 
 class Release:
     def __init__(self, cluster, node_selector):
         self.cluster, self.kube = cluster, cluster.kube.within(NAMESPACE)
-        repository, _, tag = cluster.access.image.rpartition(":")
+        self.image = cluster.access.image
         no_metadata_service = {"name": "AWS_EC2_METADATA_DISABLED", "value": "true"}
         self.values = {
-            "image": {"repository": repository, "tag": tag},
             "nodeSelector": node_selector,
             "storage": {"endpoint": cluster.access.s3_endpoint, "secretName": SECRET_NAME},
             "jobTemplate": {"spec": {"containers": [{"name": "main", "env": [no_metadata_service]}]}},
@@ -31,12 +35,13 @@ class Release:
         wanted = fingerprint(chart, extra=json.dumps(values))
         deployment = self.kube.get("Deployment", NAME)
         if not deployment or deployment["spec"]["template"]["metadata"]["annotations"].get(FINGERPRINT) != wanted:
-            # `stop` takes over the replica count, which Helm must take back.
-            flags = ("--install", "--force-conflicts", "--history-max", "2", "--values", "-")
-            marked = values | {"podAnnotations": {FINGERPRINT: wanted}}
-            self.helm("upgrade", NAME, chart, *flags, input=json.dumps(marked))
-        elif not deployment["spec"]["replicas"]:
-            self._scale(1)
+            repository, _, tag = self.image.rpartition(":")
+            values |= {"image": {"repository": repository, "tag": tag}, "podAnnotations": {FINGERPRINT: wanted}}
+            self.helm("upgrade", "--install", NAME, chart, *HELM_FLAGS, "--values", "-", input=json.dumps(values))
+        else:
+            self._swap_image(deployment["spec"]["template"]["spec"]["containers"][0])
+            if not deployment["spec"]["replicas"]:
+                self._scale(1)
         self.wait_ready()
 
     def uninstall(self):
@@ -71,6 +76,12 @@ class Release:
     def _scale(self, replicas):
         self.kube.patch("Deployment", NAME, {"spec": {"replicas": replicas}})
 
+    def _swap_image(self, container):
+        """After a change of source alone, this spares a Helm upgrade, which is slow under emulation."""
+        if container["image"] != self.image:
+            swapped = json.loads(json.dumps(container).replace(container["image"], self.image))
+            self.kube.patch("Deployment", NAME, {"spec": {"template": {"spec": {"containers": [swapped]}}}})
+
     def _rolled_out(self):
         spec, pods = self.kube.get("Deployment", NAME)["spec"], self.pods()
         for pod in pods:
@@ -81,7 +92,7 @@ class Release:
         ready = [pod for pod in pods if self._is_current(pod, spec) and condition_of(pod, "Ready")]
         return len(pods) == len(ready) == spec["replicas"]
 
-    @staticmethod
-    def _is_current(pod, deployment_spec):
-        wanted = deployment_spec["template"]["metadata"]["annotations"][FINGERPRINT]
-        return pod["metadata"]["annotations"].get(FINGERPRINT) == wanted and "deletionTimestamp" not in pod["metadata"]
+    def _is_current(self, pod, deployment_spec):
+        wanted = deployment_spec["template"]["metadata"]["annotations"][FINGERPRINT], self.image
+        actual = pod["metadata"]["annotations"].get(FINGERPRINT), pod["spec"]["containers"][0]["image"]
+        return actual == wanted and "deletionTimestamp" not in pod["metadata"]
