@@ -10,7 +10,9 @@ example:
 import argparse
 
 from kubereduce.cli import flags, job_flags
+from kubereduce.cli.console import printable, say
 from kubereduce.cli.run import run_chosen_program
+from kubereduce.tasks import SKIPPED
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -21,6 +23,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    outcome = run_chosen_program(args, laws="full", output=None)
-    print("\n".join(outcome.warnings) or "No law is broken on this sample.")
-    return 1 if outcome.warnings else 0
+    findings = []
+    for warning in run_chosen_program(args, laws="full", output=None).warnings:
+        if warning.startswith(SKIPPED):
+            say(f"warning: {warning}")
+        else:
+            findings.append(printable(warning))
+    print("\n".join(findings) or "No law is broken on this sample.")
+    return 1 if findings else 0

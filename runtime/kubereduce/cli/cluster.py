@@ -69,6 +69,16 @@ class Cluster:
             raise KubereduceError(f"there is no job {name} in the namespace {self.namespace}")
         return _decode_job(found)
 
+    def changes(self, job: MapReduceJob, seconds: int) -> Iterator[tuple[str, MapReduceJob | None]]:
+        """What happens to `job` from its version on, for `seconds`. A version too old to go on from gives None."""
+        query = {"watch": "true", "timeoutSeconds": str(seconds), "fieldSelector": f"metadata.name={job.metadata.name}"}
+        query["resourceVersion"] = job.metadata.resource_version
+        response = self._send("GET", self._jobs(), None, query, seconds + _ANSWER_SECONDS)
+        with self._reaching():
+            for line in response:
+                event = msgspec.json.decode(line)
+                yield event["type"], None if event["type"] == "ERROR" else _decode_job(event["object"])
+
     def create_job(self, manifest: Object) -> MapReduceJob:
         return _decode_job(self._json("POST", self._jobs(), manifest, fieldValidation="Strict"))
 
@@ -163,6 +173,8 @@ def _explain(status: int, body: bytes) -> KubereduceError:
         message = body.decode(errors="replace").strip()[:200]
     if status == 429 or status >= 500:
         return Unreachable(f"the cluster answered {status}: {message}")
+    if status == 422:
+        return UsageError(message)
     return Refused(status, "the cluster does not accept your credentials" if status == 401 else message)
 
 

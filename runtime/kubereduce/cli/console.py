@@ -5,6 +5,8 @@ import sys
 from collections.abc import Mapping
 from contextlib import suppress
 
+from kubereduce.errors import KubereduceError
+
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -19,10 +21,10 @@ def printable(text: str) -> str:
 
 def print_error(error: Exception) -> None:
     """The user's own traceback where there is one, then the message, then any advice added as notes."""
-    failure = getattr(error, "failure", None)
-    if failure is not None and failure.traceback and failure.traceback.strip() not in str(error):
+    failure = error.failure if isinstance(error, KubereduceError) else None
+    if failure and failure.traceback:
         say(failure.traceback.rstrip())
-    say("\n".join([f"error: {error}", *getattr(error, "__notes__", ())]))
+    say("\n".join([f"error: {failure.message if failure else error}", *getattr(error, "__notes__", ())]))
 
 
 def print_result(value: object) -> None:
@@ -30,8 +32,13 @@ def print_result(value: object) -> None:
     if value is not None:
         from kubereduce.formats import to_json
 
-        sys.stdout.flush()
-        sys.stdout.buffer.write(to_json(value) + b"\n")
+        write_line(to_json(value))
+
+
+def write_line(data: bytes) -> None:
+    sys.stdout.flush()
+    sys.stdout.buffer.write(data)
+    sys.stdout.buffer.write(b"\n")  # Unbuffered, a write may stop short without an error. The next one raises it.
 
 
 def say_summary(headline: str, counters: Mapping[str, int | float]) -> None:

@@ -40,6 +40,7 @@ _FIELDS_OF_FLAGS = {
     "secret": ["storage.secretName"],
     "scratch": ["storage.scratchPath"],
 }
+_NAME = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
 _NAME_CHARACTERS = 40
 
 
@@ -48,6 +49,10 @@ def describe(args: argparse.Namespace) -> Bundle:
     job_flags.check_choice(args)
     if args.workers == 0:
         raise UsageError("--workers 0 runs in-process, which only `run` can do")
+    if args.name is not None and not _NAME.fullmatch(args.name):
+        raise UsageError(
+            f"a job's name takes only lower-case letters, digits, and '-' or '.' inside: not {args.name!r}"
+        )
     base, helpers = manifest.read(args) if args.filename else (None, {})
     spec: Object = msgspec.to_builtins(base.spec) if base else {}
 
@@ -66,11 +71,11 @@ def describe(args: argparse.Namespace) -> Bundle:
         spec.pop("output", None)
     if "input" in spec and "paths" not in spec["input"]:
         raise UsageError("the flags say how to read the input, but there is no --input")
+    _check_formats(spec.get("input", {}), args.output_format)
     try:
         job = MapReduceJob(msgspec.convert(spec, JobSpec), _metadata(base, args))
     except msgspec.ValidationError as error:
         raise UsageError(f"the job is invalid: {error}") from error
-    _check_formats(job.spec, args)
     return Bundle(job, helpers)
 
 
@@ -121,11 +126,10 @@ def _set_data(spec: Object, args: argparse.Namespace) -> None:
             spec["output"] = written | {"path": args.output, "overwrite": False}
 
 
-def _check_formats(spec: JobSpec, args: argparse.Namespace) -> None:
+def _check_formats(reading: Object, output_format: str | None) -> None:
     """A typo should not have to wait for a pod."""
-    if spec.input:
-        formats.read_options(spec.input.format, spec.input.options | flags.given(spec.input, "encoding"))
-    formats.output_format(args.output_format)
+    formats.read_options(reading.get("format"), {"encoding": reading.get("encoding")} | reading.get("options", {}))
+    formats.output_format(output_format)
 
 
 def _metadata(base: MapReduceJob | None, args: argparse.Namespace) -> Metadata:

@@ -1,7 +1,6 @@
 """Shows a job's progress on standard error: bars on a terminal, and occasional plain lines anywhere else.
 
-A job that is over in a moment shows nothing, and pays for no drawing. No thread draws: the engine forks workers, and
-a fork must not catch a thread halfway through an import or a write.
+A job that is over in a moment shows nothing, and pays for no drawing.
 """
 
 import os
@@ -30,7 +29,8 @@ def choose_style(quiet: bool) -> Style:
 
 
 class Display:
-    def __init__(self, style: Style, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(self, style: Style, clock: Callable[[], float] = time.monotonic, warns: bool = True) -> None:
+        self._warns = warns
         self._style = style
         self._clock = clock
         self._started = self._last_shown = clock()
@@ -59,7 +59,8 @@ class Display:
         """`remark` says what a job with no tasks yet is waiting for."""
         if progress.phase in ("Succeeded", "Failed"):
             self.close()
-        self.warn(progress.warnings)
+        if self._warns:
+            self._warn(progress.warnings)
         if self._style == "none":
             return
         for failure in progress.failures:
@@ -74,7 +75,7 @@ class Display:
             self._footer.show(render(readings, remark or progress.phase, now - self._started, self._footer.width))
             self._last_shown = now
 
-    def warn(self, warnings: list[str]) -> None:
+    def _warn(self, warnings: list[str]) -> None:
         """Says each warning once, however often it is reported."""
         for warning in warnings:
             if warning not in self._warnings:

@@ -17,7 +17,7 @@ def add_input(parser: argparse.ArgumentParser) -> None:
         "--input",
         nargs="+",
         action="extend",
-        type=path,
+        type=input_path,
         metavar="PATH",
         help="files, folders, globs or s3:// URIs",
     )
@@ -80,7 +80,7 @@ def storage_config(args: argparse.Namespace, base: Any = None) -> StorageConfig:
     return StorageConfig(**{name: getattr(args, name, None) or getattr(base, name, None) for name in fields})
 
 
-def given(args: object, *names: str) -> dict[str, Any]:
+def given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
     return {name: value for name in names if (value := getattr(args, name, None)) is not None}
 
 
@@ -115,6 +115,12 @@ def path(text: str) -> str:
     if not text:  # Most likely an unset shell variable, and it would mean the working folder.
         raise argparse.ArgumentTypeError("the path is empty")
     return text
+
+
+def input_path(text: str) -> str:
+    if text == "-":
+        raise argparse.ArgumentTypeError("standard input cannot be split or read twice: save it to a file")
+    return path(text)
 
 
 def text_file(name: str) -> str:

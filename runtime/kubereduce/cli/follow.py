@@ -1,6 +1,7 @@
 """Follow a job on the cluster as submit does: show its progress, print its result, and exit as it does."""
 
 import argparse
+from contextlib import suppress
 
 import msgspec
 
@@ -9,8 +10,8 @@ from kubereduce.cli.cluster import Cluster, Unreachable
 from kubereduce.cli.display import Display, choose_style
 from kubereduce.cli.parsing import invocation
 from kubereduce.cli.watching import progress_of, watch
-from kubereduce.errors import KubereduceError
-from kubereduce.progress import Progress
+from kubereduce.errors import JobFailed, KubereduceError, StorageError
+from kubereduce.progress import Failure, Progress
 from kubereduce.spec import MapReduceJob
 from kubereduce.storage import join
 from kubereduce.wording import counted
@@ -59,12 +60,7 @@ def _command(name: str, cluster: Cluster, job: MapReduceJob) -> str:
 
 
 def _conclude(job: MapReduceJob, args: argparse.Namespace) -> None:
-    progress, output = progress_of(job.status), job.spec.output
-    if job.status.omitted:
-        storage, folder = job_store.open_folder(args, job)
-        if (final := storage.read_if_present(join(folder, "final.json"))) is None:
-            raise KubereduceError(f"the result is too large for the job's status, and {folder} no longer has it")
-        progress = msgspec.json.decode(final, type=Progress)
+    progress, output = _final_progress(job, args), job.spec.output
     facts = [counted(progress.round, "round")]
     try:
         if output and printed.is_for_printing(output):
@@ -79,16 +75,31 @@ def _conclude(job: MapReduceJob, args: argparse.Namespace) -> None:
         console.say_summary(f"Succeeded in {job.status.duration}: {', '.join(facts)}", progress.counters)
 
 
-def _failure(cluster: Cluster, job: MapReduceJob, args: argparse.Namespace, local_argv: list[str] | None) -> Exception:
-    failure = progress_of(job.status).error
-    error = KubereduceError(failure.message if failure else job.status.message)
-    if failure and failure.traceback:
-        console.say(failure.traceback.rstrip())
+def _final_progress(job: MapReduceJob, args: argparse.Namespace) -> Progress:
+    if job.status.omitted:
+        return _final_record(job, args)
+    # The API server sorts keys and respells numbers, so the record is closer to what `run` would print.
+    if isinstance(job.status.result, dict | list):
+        with suppress(StorageError):
+            return _final_record(job, args)
+    return progress_of(job.status)
+
+
+def _final_record(job: MapReduceJob, args: argparse.Namespace) -> Progress:
+    storage, folder = job_store.open_folder(args, job)
+    if (final := storage.read_if_present(join(folder, "final.json"))) is None:
+        raise StorageError(f"the job's status cannot hold its whole result, and there is no final.json in {folder}")
+    return msgspec.json.decode(final, type=Progress)
+
+
+def _failure(cluster: Cluster, job: MapReduceJob, args: argparse.Namespace, local_argv: list[str] | None) -> JobFailed:
+    failure = progress_of(job.status).error or Failure("Failed", job.status.message)
+    error = JobFailed(failure)
     error.add_note(f"\nTo read its logs:\n  {_command('logs', cluster, job)}")
-    if failure and local_argv:
+    if local_argv:
         resolved = job.status.resolved
         endpoint = job_store.connect(args, resolved.storage).config.endpoint if resolved else None
         debugging.add_rerun_advice(error, failure, [*local_argv, *(["--endpoint", endpoint] if endpoint else [])])
-    elif failure and failure.split:
+    elif failure.split:
         error.add_note(f"\nTo debug it, give `run` the same program and input, and: {debugging.flags_for(failure)}")
     return error

@@ -2,7 +2,6 @@
 
 Workers and the commands they start write to standard error whenever they like, and redrawing would erase what they
 wrote. So standard error becomes a pipe, and a thread copies from it to the terminal, lifting the footer each time.
-The thread makes only system calls and holds no lock that a forked worker needs.
 """
 
 import os

@@ -8,6 +8,8 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from msgspec.structs import replace
+
 from kubereduce.cli import flags
 from kubereduce.errors import KubereduceError, StorageError
 from kubereduce.output import job_folder
@@ -36,7 +38,8 @@ def open_folder(args: argparse.Namespace, job: MapReduceJob) -> tuple[Storage, s
     resolved = job.status.resolved
     if resolved is None or resolved.storage.scratch_path is None:
         raise KubereduceError(f"{job.metadata.name} has not started: {job.status.message or 'it has no status yet'}")
-    return connect(args, resolved.storage), job_folder(resolved.storage.scratch_path, job.metadata.uid)
+    storage = connect(args, replace(resolved.storage, ca_bundle=job.spec.storage.ca_bundle))
+    return storage, job_folder(resolved.storage.scratch_path, job.metadata.uid)
 
 
 @contextmanager

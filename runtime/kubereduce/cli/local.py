@@ -8,7 +8,7 @@ from typing import Any
 from kubereduce.cli import console, flags
 from kubereduce.cli.display import Display, choose_style
 from kubereduce.cli.recent import Recorder
-from kubereduce.errors import JobFailed, UsageError
+from kubereduce.errors import KubereduceError, UsageError
 from kubereduce.runner import RunResult, run
 from kubereduce.wording import counted, format_duration
 
@@ -47,11 +47,14 @@ def watch_run(start: Callable[..., RunResult], args: argparse.Namespace, **overr
     style = choose_style(quiet)
     if style == "bars" and settings.get("workers") == 0:
         style = "lines"  # The terminal may be wanted for a breakpoint.
+    is_check = settings.get("laws") == "full"  # Its warnings are its verdict, which the command itself gives.
 
     try:
-        with Display(style) as display:
+        with Display(style, warns=not is_check) as display:
             outcome = start(**settings, watch=display.update, watch_history=Recorder().save)
-    except JobFailed as error:
+    except KubereduceError as error:
+        if error.failure is None:
+            raise
         from kubereduce.cli import debugging
 
         if not debug:
@@ -61,8 +64,7 @@ def watch_run(start: Callable[..., RunResult], args: argparse.Namespace, **overr
         debugging.post_mortem(error)
         raise SystemExit(1) from None
 
-    display.warn(outcome.warnings)
-    if not quiet:
+    if not (quiet or is_check):
         console.say_summary(_headline(outcome), outcome.counters)
     return outcome
 

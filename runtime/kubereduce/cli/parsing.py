@@ -54,7 +54,9 @@ def parse(argv: Sequence[str]) -> tuple[ModuleType, argparse.Namespace]:
     command = importlib.import_module(f"kubereduce.cli.{name}")
     parser = Parser(prog=f"{invocation()} {name}", description=command.__doc__)
     command.configure(parser)
-    args = parser.parse_args(rest)
+    args, strays = parser.parse_known_args(rest)
+    if strays:
+        parser.error(f"unexpected {' '.join(strays)}{_place_of(strays[0], args)}")
     args.argv = list(argv)
     return command, args
 
@@ -72,8 +74,14 @@ def invocation() -> str:
 def suggestion(word: str, known: Iterable[str]) -> str:
     import difflib
 
-    closest = difflib.get_close_matches(word, list(known), n=1, cutoff=0.7)
+    closest = difflib.get_close_matches(word, list(known), n=1, cutoff=0.65)
     return f"; did you mean {closest[0]}?" if closest else ""
+
+
+def _place_of(stray: str, args: argparse.Namespace) -> str:
+    if stray.startswith("-") or not hasattr(args, "input"):
+        return ""
+    return "; each K=V needs its own flag" if "=" in stray else "; input paths go after --input"
 
 
 def _before_separator(words: Sequence[str]) -> Sequence[str]:

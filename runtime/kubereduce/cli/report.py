@@ -9,14 +9,13 @@ examples:
 
 import argparse
 import re
-import sys
 from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
 from kubereduce.cli import flags, job_store, recent
-from kubereduce.cli.console import say
+from kubereduce.cli.console import say, write_line
 from kubereduce.errors import KubereduceError
 from kubereduce.progress import History
 from kubereduce.report import render
@@ -41,7 +40,7 @@ def execute(args: argparse.Namespace) -> None:
         history = _from_cluster(args)
     page = render(history).encode()
     if args.output == "-":
-        sys.stdout.buffer.write(page)
+        write_line(page.rstrip())
         return
     target = Path(args.output or re.sub(r"[^\w]+", "-", f"{history.name}-report").strip("-") + ".html")
     target.write_bytes(page)

@@ -15,11 +15,8 @@ from kubereduce.runner import RunResult, run_spec
 def run_manifest(args: argparse.Namespace, **overrides: Any) -> RunResult:
     job, helpers = manifest.read(args)
     spec = job.spec
-    settings: dict[str, Any] = {"params": spec.params | job_flags.params(args)}
+    settings: dict[str, Any] = {"params": job_flags.params(args), "options": flags.read_options(args)}
     settings["storage"] = flags.storage_config(args, spec.storage)
-    if options := flags.read_options(args):
-        written = spec.input.options | flags.given(spec.input, "encoding") if spec.input else {}
-        settings["options"] = written | options
     if spec.output is None:
         settings["output"] = "-"
     elif getattr(args, "output", None):

@@ -15,29 +15,36 @@ _SECONDS_FOR_A_FIRST_STATUS = 10
 
 
 def watch(cluster: Cluster, job: MapReduceJob) -> Iterator[tuple[MapReduceJob, str]]:
-    """The job as it changes, with what it is waiting for. The last one has finished."""
+    """The job and what it is waiting for, at each change and at least once a second. The last one has finished."""
     started = answered = time.monotonic()
-    remark = _remark(job.status, 0)
-    yield job, remark
+    yield job, _remark(job.status, 0)
     while not job.status.finished:
-        # Often at first, for a short job's sake, and then once a second.
-        time.sleep(min(1, 0.1 + (time.monotonic() - started) / 60))
         try:
-            found = cluster.job(job.metadata.name)
+            for job in _next_second(cluster, job):  # noqa: B020
+                answered = time.monotonic()
+                yield job, _remark(job.status, answered - started)
+                if job.status.finished:
+                    return
         except Unreachable as error:
             if time.monotonic() - answered > _OUTAGE_SECONDS:
                 raise
-            remark = f"{error}; still trying"
-        else:
-            if found is None or found["metadata"]["uid"] != job.metadata.uid:
-                raise Deleted(f"the job {job.metadata.name} was deleted")
-            job, answered = msgspec.convert(found, MapReduceJob), time.monotonic()
-            remark = _remark(job.status, answered - started)
-        yield job, remark
+            yield job, f"{error}; still trying"
+            time.sleep(1)
 
 
-class Deleted(KubereduceError):
-    """The job is gone, or another has taken its name."""
+def _next_second(cluster: Cluster, job: MapReduceJob) -> Iterator[MapReduceJob]:
+    """A watch rather than a poll, which would miss the end of a job that is deleted as soon as it finishes."""
+    deleted = KubereduceError(f"the job {job.metadata.name} was deleted")
+    for kind, changed in cluster.changes(job, seconds=1):
+        if changed is None:
+            time.sleep(1)
+            changed = cluster.existing_job(job.metadata.name)
+        if changed.metadata.uid != job.metadata.uid:
+            raise deleted
+        yield (job := changed)
+        if kind == "DELETED":
+            raise deleted
+    yield job
 
 
 def progress_of(status: JobStatus) -> Progress:

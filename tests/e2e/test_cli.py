@@ -1,0 +1,169 @@
+"""`submit`, `follow`, `logs` and `report`, typed as a user would against the real cluster."""
+
+import json
+import re
+import signal
+import subprocess
+
+import pytest
+
+from tests.e2e.harness import wait_for
+from tests.support import cli
+from tests.support.index import Index, header
+
+SHOUTING = """
+import kubereduce as kr
+import stemmer
+from tools.case import shout
+
+def mapper(path, line):
+    kr.count("lines")
+    mark = open("mark.bin", "rb").read().decode("latin-1")
+    return [(shout(word.removesuffix(stemmer.PLURAL)) + mark, 1) for word in line.split()]
+
+def main(job, scale: int):
+    job.read().map(mapper).reduce_by_key(int.__add__).write()
+    return {"z": scale * 2, "a": 1.0}
+"""
+FAILING = """
+    def mapper(path, line):
+        print("saw", line)
+        hold("map")
+        yield int(line), 1
+"""
+
+
+class Shell:
+    def __init__(self, sandbox, folder):
+        self.namespace, self.folder = sandbox.namespace, folder
+        self.env = sandbox.cluster.environment()
+
+    def run(self, command, *args):
+        return cli.kubereduce(command, *args, "-n", self.namespace, cwd=self.folder, env=self.env, timeout=300)
+
+    def succeed(self, command, *args):
+        done = self.run(command, *args)
+        assert done.returncode == 0, done.stderr
+        return done
+
+    def start(self, command, *args, **options):
+        return cli.start(command, *args, "-n", self.namespace, cwd=self.folder, env=self.env, **options)
+
+    def paste(self, command, input=""):
+        """Runs a command that kubereduce suggested."""
+        settings = {"cwd": self.folder, "env": cli.environment(self.env), "capture_output": True, "text": True}
+        return subprocess.run(command, shell=True, input=input, timeout=300, **settings)
+
+
+@pytest.fixture
+def shell(sandbox, tmp_path):
+    return Shell(sandbox, tmp_path)
+
+
+def publish_stemmer(sandbox, folder):
+    """The URL of a package index in the test's bucket, where pods can reach it."""
+    Index(folder).add("stemmer", "1.0", "PLURAL = 's'")
+    (wheel,) = (folder / "stemmer").iterdir()
+    bucket = sandbox.bucket
+    bucket.put(f"index/{wheel.name}", wheel.read_bytes())
+    bucket.make_public("index/")
+    return f"{sandbox.storage['endpoint']}/{bucket.name}/index/{wheel.name}"
+
+
+def test_submit_ships_a_program_with_all_it_needs_and_prints_what_run_would(sandbox, shell, tmp_path_factory):
+    url = publish_stemmer(sandbox, tmp_path_factory.mktemp("index"))
+    files = {
+        "job.py": header(f"stemmer @ {url}") + SHOUTING,
+        "tools/__init__.py": "",
+        "tools/case.py": "shout = str.upper",
+        "mark.bin": "\xa1",
+        "books/a.txt": "cats dog\ncat\n",
+    }
+    for name, text in files.items():
+        (shell.folder / name).parent.mkdir(exist_ok=True)
+        (shell.folder / name).write_text(text, "latin-1")
+
+    flags = ["--file", "mark.bin", "--param", "scale=21", "--output-format", "text", "--workers", "1"]
+    done = shell.succeed("submit", "job.py", "-i", "books", "--upload", sandbox.bucket.url("uploads"), *flags)
+    assert done.stdout == 'CAT¡\t2\nDOG¡\t1\n{"z":42,"a":1.0}\n'
+    assert re.search(r"Succeeded in .*: 1 round\n  lines  2\n$", done.stderr)
+    assert sandbox.bucket.keys("_kubereduce/_printed/") == []
+
+    job = sandbox.job(re.search(r"Submitted (job-\w{6}) ", done.stderr)[1])
+    (owner,) = sandbox.kube.get("ConfigMap", job.spec["files"])["metadata"]["ownerReferences"]
+    assert owner["uid"] == job.uid
+    assert '<td class="text">lines</td>' in shell.succeed("report", job.name, "-o", "-").stdout
+
+
+def test_a_failed_job_explains_itself_while_it_runs_and_after_its_pods_are_gone(sandbox, shell):
+    sandbox.bucket.put("in/a.txt", "seven\n")
+    (shell.folder / "job.py").write_text(sandbox.source(FAILING))
+    flags = ["-i", sandbox.bucket.url("in/"), "-o", sandbox.bucket.url("out/"), "--max-attempts", "1"]
+    with shell.start("submit", "job.py", "--name", "doomed", *flags) as submit:
+        job = sandbox.job("doomed")
+        pod = sandbox.gate("map").wait().pod
+        with shell.start("logs", "doomed", "--follow") as logs:
+            assert f"{pod} | saw seven\n" in iter(logs.stdout.readline, "")
+            assert f"{pod} | saw seven\n" in shell.succeed("logs", "mrj/doomed").stdout
+            wait_for(lambda: 'class="running"' in shell.run("report", "doomed", "-o", "-").stdout, "a running task")
+            sandbox.gate("map").open()
+            assert "saw seven" not in logs.communicate()[0]
+        out, err = submit.communicate()
+    assert (submit.returncode, logs.returncode, out) == (1, 0, "")
+    assert "yield int(line), 1" in err
+    assert re.search(r"error: ValueError: .*'seven'.*in/a\.txt", err)
+
+    job.wait_no_pods()
+    read_logs, debug = re.findall(r"^To .*:\n  (.*)$", err, re.MULTILINE)
+    assert f"{pod} | saw seven\n" in shell.paste(read_logs).stdout
+    # `hold` would wait on an address that only pods may reach.
+    (shell.folder / "job.py").write_text(sandbox.source(FAILING.replace('hold("map")', "pass")))
+    assert "(Pdb) 'SEVEN'" in shell.paste(debug, input="p line.upper()\nquit\n").stderr
+
+
+def test_ctrl_c_leaves_the_job_running_and_says_how_to_come_back(sandbox, shell):
+    result = list(range(5000))  # Too large for the status.
+    program = 'def main(job):\n    hold("main")\n    return list(range(5000))\n'
+    manifest = sandbox.manifest(program, output=None, ttlSecondsAfterFinished=0)
+    (shell.folder / "job.json").write_text(json.dumps(manifest))
+    with shell.start(
+        "submit", "-f", "job.json", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    ) as submit:
+        sandbox.gate("main").wait()
+        submit.send_signal(signal.SIGINT)
+        _, err = submit.communicate()
+    assert submit.returncode == -signal.SIGINT
+    assert f" follow job -n {sandbox.namespace}\n" in err
+    assert f"kubectl delete mrj job -n {sandbox.namespace}\n" in err
+    assert "the job job exists already" in shell.run("submit", "-f", "job.json").stderr
+
+    with shell.start("follow", "job") as follow:
+        assert follow.stderr.readline().startswith("[")
+        sandbox.gate("main").open()
+        out, err = follow.communicate()
+    assert follow.returncode == 0, err
+    assert json.loads(out) == result
+
+
+def test_detach_prints_the_name_and_following_a_job_that_is_deleted_fails(sandbox, shell):
+    (shell.folder / "job.json").write_text(json.dumps(sandbox.manifest({"builtin": "wordcount"}, suspend=True)))
+    assert shell.succeed("submit", "-f", "job.json", "--name", "paused", "--detach").stdout == "paused\n"
+    with shell.start("follow", "paused") as follow:
+        assert "suspend" in follow.stderr.readline().lower()
+        sandbox.job("paused").delete()
+        _, err = follow.communicate()
+    assert (follow.returncode, err.splitlines()[-1]) == (1, "error: the job paused was deleted")
+
+
+def test_the_api_server_accepts_a_dry_run_and_its_own_refusals_are_passed_on(sandbox, shell):
+    (shell.folder / "job.py").write_text("import helper\n\ndef main(job, n):\n    return n\n")
+    (shell.folder / "helper.py").write_text("")
+    flags = ["job.py", "-i", sandbox.bucket.url("in/"), "--param", "n=1e3"]
+    (shell.folder / "job.yaml").write_text(shell.succeed("submit", *flags, "--dry-run").stdout)
+    assert sandbox.kube.list("MapReduceJob") == []
+    sandbox.kubectl("apply", "-f", shell.folder / "job.yaml")
+    assert sandbox.job("job").spec["params"] == {"n": "1e3"}
+
+    refused = shell.run("submit", *flags, "--endpoint", "minio:9000")
+    assert refused.returncode == 2
+    assert "write endpoint as http://host:port" in refused.stderr

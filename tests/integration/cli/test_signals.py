@@ -1,0 +1,67 @@
+import os
+import signal
+import time
+
+import psutil
+import pytest
+
+HELD = """
+    import os, time
+
+    def mapper(path, line):
+        print("holding", os.getpid(), flush=True)
+        while not os.path.exists("go"):
+            time.sleep(0.01)
+        yield line, 1
+"""
+
+
+def start_held(folder, **options):
+    """The command, once a task is running, and that task's process."""
+    folder.write("job.py", HELD)
+    process = folder.start("run", "job.py", "-i", "words.txt", "-o", "out", "--workers", "1", **options)
+    holding = next(line for line in process.stderr if line.startswith("holding"))
+    return process, psutil.Process(int(holding.split()[1]))
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_stops_the_workers_leaves_nothing_and_is_the_cause_of_death(folder, number):
+    process, worker = start_held(folder, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL))
+    process.send_signal(number)
+    out, err = process.communicate(timeout=60)  # The workers hold standard error, so its end is theirs too.
+    assert (process.returncode, out) == (-number, "")
+    assert err.splitlines()[-1] == "Interrupted."
+    assert "Traceback" not in err
+    assert not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE
+    assert not (folder.path / "out").exists()
+    assert [path for path in folder.temporary.rglob("*") if path.is_file()] == []
+
+
+def test_under_nohup_a_job_outlives_its_terminal_and_can_be_reported_on_meanwhile(folder):
+    process, _ = start_held(folder, preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_IGN))
+    process.send_signal(signal.SIGHUP)
+    while 'class="running"' not in folder.run("report", "-o", "-").stdout:
+        assert process.poll() is None
+        time.sleep(0.5)
+    folder.write("go", "")
+    process.communicate(timeout=60)
+    assert process.returncode == 0
+    assert (folder.path / "out" / "_SUCCESS").exists()
+
+
+@pytest.mark.parametrize("ending", ["pairs.write()", "return pairs.collect()"])
+def test_a_closed_pipe_ends_the_command_quietly(folder, ending):
+    folder.write("job.py", f"def main(job):\n  pairs = job.pairs((n, 'x' * 100) for n in range(5000))\n  {ending}")
+    with folder.start("run", "job.py", "--quiet", "--workers", "0") as process:
+        assert process.stdout.read(1) in ("{", "[")
+        process.stdout.close()
+        assert process.stderr.read() == ""
+    assert process.returncode == -signal.SIGPIPE
+    assert [path for path in folder.temporary.rglob("*") if path.is_file()] == []
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+def test_a_full_disk_is_an_error_in_one_line(folder):
+    with open("/dev/full", "w") as full, folder.start("run", "wordcount", "-qi", "words.txt", stdout=full) as process:
+        assert process.stderr.read() == "error: [Errno 28] No space left on device\n"
+    assert process.returncode == 1

@@ -1,0 +1,65 @@
+"""What stands on the screen, as a terminal emulator renders it."""
+
+import os
+import re
+import termios
+from contextlib import suppress
+
+import pyte
+
+CHATTY = """
+    import os, time
+
+    def wait_for(name):
+        while not os.path.exists(name):
+            time.sleep(0.01)
+
+    def mapper(path, line):
+        if line == "b":
+            wait_for("speak")
+            print("one\\ntwo")
+            wait_for("finish")
+        yield line, 1
+"""
+
+
+class Terminal:
+    def __init__(self, columns):
+        self._screen = pyte.Screen(columns, 24)
+        self._stream = pyte.ByteStream(self._screen)
+        self._master, self.slave = os.openpty()
+        termios.tcsetwinsize(self.slave, (24, columns))
+
+    @property
+    def text(self):
+        return "\n".join(line.rstrip() for line in self._screen.display).rstrip()
+
+    def wait_for(self, pattern):
+        while not re.fullmatch(pattern, self.text):
+            self._stream.feed(os.read(self._master, 4096))
+
+    def read_to_the_end(self):
+        with suppress(OSError):
+            while data := os.read(self._master, 4096):
+                self._stream.feed(data)
+        os.close(self._master)
+
+
+def test_bars_stay_below_what_the_program_prints_and_leave_no_trace(folder):
+    folder.write("job.py", CHATTY)
+    folder.write("a.txt", "aaaaaa\nb\n")
+    terminal = Terminal(columns=60)
+    arguments = ["run", "job.py", "-i", "a.txt", "--split-size", "5", "--no-speculation", "--output-format", "text"]
+    bars = r"round 1 map .* \d+% 1/2 tasks.*\n[\d.]+ s  Mapping"
+    process = folder.start(*arguments, env={"TERM": "xterm"}, stdout=terminal.slave, stderr=terminal.slave)
+    os.close(terminal.slave)
+    try:
+        terminal.wait_for(bars)
+        folder.write("speak", "")
+        terminal.wait_for(f"one\ntwo\n{bars}")
+        folder.write("finish", "")
+        terminal.read_to_the_end()
+        assert process.wait() == 0
+    finally:
+        process.terminate()
+    assert re.fullmatch(r"one\ntwo\naaaaaa +1\nb +1\nSucceeded in [\d.]+ s: 1 round", terminal.text)

@@ -1,0 +1,65 @@
+import pytest
+
+from kubereduce.progress import AttemptRecord
+from kubereduce.report import render
+from kubereduce.report.advice import advise
+from tests.support.histories import history, stage
+
+MIB = 1 << 20
+MANY = {"pairs_in": 90_000, "pairs_out": 100}
+
+ADVISED = {
+    "The key 'the' is 33% of the pairs": history(stage("reduce", hot_keys=[("'a'", 9), ("'the'", 30_000)], **MANY)),
+    "shuffles 90,000 pairs to produce 100. If": history(stage("map"), stage("reduce", **MANY)),
+    "one of 4 partitions holds 90%": history(stage(partition_bytes=[MIB, 27 * MIB, MIB, MIB])),
+    "spilled to disk 3 times. More --memory": history(stage(attempts=[AttemptRecord(0, "w", 0, 1, "won", spills=3)])),
+    "is a single task of 1 min 0 s": history(stage(durations=[60])),
+    "map task 2 took 30 s on map-0, where the median is 1.0 s": history(stage(durations=[1, 1, 30, 1])),
+    "1 attempt failed, at a cost of 2.0 s": history(stage(attempts=[AttemptRecord(0, "w", 0, 2, "failed")])),
+    "The first task started after 40 s": history(stage(started=40)),
+    "Only 25% of the input": history(stage(), ruled_bytes=400, local_bytes=100),
+}
+LEFT_ALONE = {
+    "nothing has run": history(),
+    "it combines already": history(stage("map", combined=True), stage("reduce", **MANY)),
+    "a combiner would not shrink it": history(stage("map"), stage("reduce", pairs_in=90_000, pairs_out=80_000)),
+    "its output is not all there yet": history(stage("map"), stage("reduce", ended=None, **MANY)),
+    "the hot key is of a tiny job": history(stage("reduce", hot_keys=[("'the'", 9)], pairs_in=10, pairs_out=2)),
+    "the skew is of a few bytes": history(stage(partition_bytes=[1, 900, 1, 1])),
+    "the straggler costs a second": history(stage(durations=[0.1, 0.1, 1, 0.1])),
+}
+
+
+@pytest.mark.parametrize("expected", ADVISED)
+def test_each_trouble_gets_its_advice_and_no_other(expected):
+    (advice,) = advise(ADVISED[expected])
+    assert expected in advice
+
+
+@pytest.mark.parametrize("situation", LEFT_ALONE)
+def test_a_healthy_job_gets_no_advice(situation):
+    assert advise(LEFT_ALONE[situation]) == []
+    assert "Nothing stands out." in render(LEFT_ALONE[situation])
+
+
+def test_a_loop_is_advised_once_about_its_slowest_round():
+    rounds = [stage(durations=[seconds], round=number) for number, seconds in enumerate([10, 30, 20], 1)]
+    (advice,) = advise(history(*rounds))
+    assert "round 2" in advice
+
+
+def test_a_huge_job_makes_a_small_page_that_still_shows_its_one_failure_and_its_one_big_partition():
+    maps = stage(durations=[0.1] * 100_000, workers=20, partition_bytes=[1] * 77_777 + [MIB] + [1] * 20_000)
+    maps.attempts[50_000].outcome = "failed"
+    page = render(history(maps))
+    assert len(page) < 2 * MIB
+    assert "task 50000: 0.10 s, failed" in page
+    assert "partition 77777: 1 MiB" in page
+
+
+def test_a_running_attempt_reaches_the_present():
+    running = history(stage(attempts=[AttemptRecord(0, "w", 2, 0, "running")], ended=None), phase="Mapping")
+    running.seconds = 8
+    page = render(running)
+    assert 'class="running" style="left:25.000%;width:75.000%"' in page
+    assert "0 of 4" in page
