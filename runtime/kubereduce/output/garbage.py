@@ -47,7 +47,8 @@ def collect_garbage(
     """
     collector = _Collector(ask_cluster, assume_dead, dry_run)
     folders = [folder for path in paths for folder in _folders_below(storage, absolute(path))]
-    for folder in folders + _workspaces():
+    # Staging folders come last: one that has lost its own record is judged by the scratch folder that points to it.
+    for folder in _workspaces() + sorted(folders, key=lambda folder: _staged_run(folder) is not None):
         yield from collector.visit(storage, folder)
 
 
@@ -91,13 +92,15 @@ class _Collector:
         self, storage: Storage, folder: str, run: str, owner: Owner | None, referrer: tuple[str, Verdict] | None
     ) -> Verdict:
         if owner is None:
-            verdict = referrer[1] if referrer else Verdict("unknown", "nothing says whose it is")
+            verdict = Verdict("unknown", "nothing says whose it is")
         elif isinstance(owner.by, ClusterJob):
             verdict = self._ask_cluster(owner.by)
         else:
             verdict = _judge_local(owner.by, folder)
         if verdict.state != "unknown":
             return verdict
+        if referrer is not None and referrer[0] == run:
+            return referrer[1]
         manifest = read_manifest(storage, parent(folder) or "/") if _staged_run(folder) else None
         if manifest is not None and manifest.run == run:
             return Verdict("dead", "its job has committed")

@@ -205,7 +205,7 @@ def test_the_command(s3, workspaces):
         pass
     done = kubereduce("gc", s3.root)
     assert done.returncode == 0, done.stderr
-    assert [line.split()[0] for line in done.stdout.splitlines()] == ["kept", "removed", "removed", "kept", "removed"]
+    assert [line.split()[0] for line in done.stdout.splitlines()] == ["removed"] * 3 + ["kept"] * 2
     assert "cannot ask about the job team/count" in done.stdout and f"--assume-dead {RUN}" in done.stdout
     assert kubereduce("gc", s3.root, "--assume-dead", RUN).returncode == 0
     assert s3.files() == {} and os.listdir(workspaces) == []

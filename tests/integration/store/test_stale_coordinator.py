@@ -1,0 +1,73 @@
+"""A cluster job's coordinator, with its real journal on MinIO, is replaced while it sleeps amid its work."""
+
+import time
+from contextlib import nullcontext, suppress
+from functools import partial
+
+import pytest
+
+from kubereduce.coordinator.hub import Watchers
+from kubereduce.coordinator.tenure import Tenure
+from kubereduce.errors import Superseded
+from kubereduce.local.inline import InlineWorker
+from kubereduce.messages import Setup
+from kubereduce.output import claim_job_folder, job_folder
+from kubereduce.output.garbage import Verdict, collect_garbage
+from kubereduce.program import resolve
+from kubereduce.settings import Settings
+from kubereduce.sizes import GIB
+from kubereduce.storage import Storage, StorageConfig
+
+UID = "0123abcd-4567-4890-8123-456789abcdef"
+KEY = bytes(32)
+
+
+def coordinator(s3, storage, word):
+    """Each writes its own word, as a program that is not deterministic would."""
+    program = resolve(lambda job: job.pairs([(word, None)]).write(), ())
+    folder = job_folder(s3.url("_kubereduce"), UID)
+    settings = Settings([], s3.url("out"), {}, None, {}, "text", True, None, None, 1, False, 600, 1)
+    return Tenure(
+        name="job",
+        run="0123abcd4567",
+        folder=folder,
+        key=KEY,
+        settings=settings,
+        storage=storage,
+        transport=InlineWorker(Setup(storage.config, f"{folder}/data", program.bundle, None, None), KEY, GIB),
+        watchers=Watchers(),
+        clock=time.monotonic,
+        claim=partial(claim_job_folder, storage, folder, "team", "job", UID, settings.output),
+        program=lambda: nullcontext(program),
+    )
+
+
+MOMENTS = {
+    "staging a part": lambda request: "/_staging-" in request.key and not request.key.endswith("owner.json"),
+    "publishing a part": lambda request: request.key.startswith("out/part-"),
+    "writing _SUCCESS": lambda request: request.key == "out/_SUCCESS",
+    "deleting the old output": lambda request: request.query == "delete",
+}
+
+
+@pytest.mark.parametrize("moment", MOMENTS)
+def test_it_wakes_after_its_replacement_has_finished(s3, proxy, moment):
+    s3.commit("out", b"old\n")
+    stale = coordinator(s3, Storage(StorageConfig(proxy.endpoint)), "stale")
+    stale.storage.require_conditional_put(stale.folder)
+    seen = {}
+
+    def replace(request):
+        if request.method in ("PUT", "POST") and MOMENTS[moment](request) and not seen:
+            seen["outcome"] = coordinator(s3, s3.storage, "fresh").serve()
+            seen["output"] = list(s3.storage.list(s3.url("out")))
+
+    proxy.fault = replace
+    with suppress(Superseded):
+        assert stale.serve().phase == "Succeeded"
+    assert seen["outcome"].phase == "Succeeded"
+    expected = [b"fresh\n" if moment == "staging a part" else b"stale\n"]  # Later, the journal holds the first's parts.
+    assert s3.read("out") == expected
+    list(collect_garbage(s3.storage, [s3.root], lambda job: Verdict("finished", "")))
+    assert list(s3.storage.list(s3.url("out"))) == seen["output"]
+    s3.assert_tidy("out", expected)
