@@ -29,7 +29,7 @@ bench: $(VENV)/.installed  ## Time every job beside its peers. Pass options in B
 	$(BIN)/python -m benchmarks $(BENCH)
 
 generate: $(VENV)/.installed  ## Rewrite the CRDs and the resource reference from the spec.
-	$(BIN)/python -m kubereduce.spec
+	$(BIN)/python -m kubereduce.spec.generate
 
 clean:
 	rm -rf $(VENV) .mypy_cache .pytest_cache .ruff_cache .hypothesis .import_linter_cache

@@ -7,13 +7,14 @@ from __future__ import annotations
 
 import hashlib
 import io
+import marshal
 import pickle
 import sys
 import weakref
 from collections import deque
 from dataclasses import dataclass
 from functools import cached_property
-from types import FunctionType
+from types import CodeType, FunctionType
 from typing import Any, Generic, TypeVar
 
 import cloudpickle
@@ -22,6 +23,8 @@ from kubereduce import context
 from kubereduce.errors import ProgramError
 
 T = TypeVar("T")
+
+_MARSHAL_VERSION = 2  # Later versions depend on reference counts, and a replay must give the same bytes.
 
 
 @dataclass(eq=False)
@@ -98,6 +101,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, Broadcast) and value._blob:
             self.uses.append(value._blob)
+        elif isinstance(value, CodeType):  # cloudpickle drops the file name, which tracebacks and debuggers need.
+            return marshal.loads, (marshal.dumps(value, _MARSHAL_VERSION),)
         elif self._importable(value) and (isinstance(value, type) or not _globals_can_travel(value)):
             return NotImplemented
         return super().reducer_override(value)

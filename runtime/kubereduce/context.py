@@ -15,6 +15,9 @@ class Context:
     def __init__(self) -> None:
         self.counts: defaultdict[str, int | float] = defaultdict(int)
 
+    def advance(self) -> None:
+        """Note progress that the engine cannot see for itself, so that the task is not taken for stalled."""
+
     def broadcast_value(self, blob_id: str) -> Any:
         raise ProgramError("a broadcast can be read only in the job that made it")
 

@@ -114,8 +114,8 @@ class LocalRun:
 
 @contextmanager
 def _standard_output_kept_clean(settings: Settings) -> Iterator[None]:
-    """Even a command that `main` starts must not print among the pairs."""
-    if settings.output != STANDARD_OUTPUT:
+    """Even a command that `main` starts must not print among the pairs, or before the result."""
+    if settings.output is None:
         yield
         return
     sys.stdout.flush()

@@ -33,7 +33,7 @@ def worker_processes(
     listener = socket.create_server(("127.0.0.1", 0), backlog=socket.SOMAXCONN)
     arguments = {"port": listener.getsockname()[1], "key": key.hex(), "folder": str(folder), "processes": count}
     arguments |= {"memory": memory, "police_memory": police_memory}
-    # A session of its own keeps Ctrl-C from it, and what the program prints must never mix with the job's output.
+    # A process group of its own keeps Ctrl-C from it, and what the program prints must never mix with the job's output.
     with (
         closing(Network(listener, key)) as network,
         subprocess.Popen(
@@ -41,7 +41,7 @@ def worker_processes(
             stdin=subprocess.PIPE,
             stdout=_STANDARD_ERROR,
             env={**ONE_THREAD, **os.environ, "PYTHONUNBUFFERED": "1"},
-            start_new_session=True,
+            process_group=0,
         ) as host,
     ):
 

@@ -2,34 +2,80 @@
 
 import operator
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
 from kubereduce.batch import Batch
-from kubereduce.shuffle import layout
-from kubereduce.shuffle.frame import VALUE, Frame, buffers, concat
-
-Pass = Callable[[Frame], list[Frame]]
+from kubereduce.rows import Rows
+from kubereduce.shuffle.frame import VALUE, Frame, coalesce, concat
+from kubereduce.shuffle.groups import repeated_groups, unordered_groups
 
 _MAX_INT64 = (1 << 63) - 1
 
 
-def combined(batches: Iterable[Batch], first: Pass, again: Pass, budget: int) -> Iterator[Frame]:
-    """Apply `first` to each buffer of pairs, and `again` to its results for as long as that keeps them small."""
+@dataclass
+class Combiner:
+    """One pass over the groups of a frame."""
+
+    apply: Callable[[Iterable[Rows]], list[Frame]]
+    groups: Callable[[Frame], Iterable[Rows]] = unordered_groups
+    op: Any = None  # If the pass is a plain reduction, its operation.
+
+    def run(self, frame: Frame) -> list[Frame]:
+        folded = fold_columns(frame, self.op)
+        return [folded] if folded else self.apply(self.groups(frame))
+
+
+def combined(batches: Iterable[Batch], first: Combiner, again: Combiner, budget: int) -> Iterator[Frame]:
+    """Apply `first` to the pairs, and `again` to its results for as long as that keeps them small."""
     held: list[Frame] = []
     passes = 0
-    for buffer, _ in buffers(batches, budget):
-        held += first(buffer)
+    for frames in _first_passes(batches, first, budget):
+        held += frames
         passes += 1
-        del buffer
         if _size(held) > budget // 2:
             if passes > 1:
-                held, passes = again(concat(held)), 1
+                held, passes = again.run(concat(held)), 1
             if _size(held) > budget // 4:
                 yield from held
                 held, passes = [], 0
-    yield from again(concat(held)) if held and passes > 1 else held
+    yield from again.run(concat(held)) if held and passes > 1 else held
+
+
+def _first_passes(batches: Iterable[Batch], first: Combiner, budget: int) -> Iterator[list[Frame]]:
+    """While every value is the same integer, as in any job that counts, only a count of each key need be kept."""
+    counts: Frame | None = None
+    counted = 0
+    for buffer in coalesce(batches, budget):
+        value = None if _is_known(first.op) else _only_value(buffer)
+        if counts and (value != counted or counts.size > budget // 2):
+            yield first.apply(repeated_groups(counts, counted))
+            counts = None
+        if value is None:
+            yield first.run(buffer)
+        else:
+            more = buffer.with_table(buffer.grouped(pl.len().cast(pl.Int64).alias(VALUE)).select(buffer.table.columns))
+            counts, counted = fold_columns(concat([counts, more]), operator.add) if counts else more, value
+        del buffer
+    if counts:
+        yield first.apply(repeated_groups(counts, counted))
+
+
+def _only_value(frame: Frame) -> int | None:
+    if frame.value_layout != "int" or frame.table[VALUE].has_nulls():
+        return None
+    low, high = _extremes(frame)
+    return low if low == high else None
+
+
+def _extremes(frame: Frame) -> tuple[int, ...]:
+    return frame.table.select(low=pl.col(VALUE).min(), high=pl.col(VALUE).max()).row(0)
+
+
+def _is_known(op: Any) -> bool:
+    return op is operator.add or op is min or op is max
 
 
 def _size(frames: list[Frame]) -> int:
@@ -38,7 +84,7 @@ def _size(frames: list[Frame]) -> int:
 
 def fold_columns(frame: Frame, op: Any) -> Frame | None:
     """One value a key, computed by Polars. None unless that is certain to give what `op` itself would."""
-    if frame.value_layout not in ("int", "float") or not any(op is known for known in (operator.add, min, max)):
+    if frame.value_layout not in ("int", "float") or not _is_known(op):
         return None
     column = frame.table.get_column(VALUE)
     if column.has_nulls():
@@ -47,11 +93,9 @@ def fold_columns(frame: Frame, op: Any) -> Frame | None:
         if (column.is_nan() | (1 / column == float("-inf"))).any():  # NaN and -0.0 depend on the order.
             return None
     elif op is operator.add:
-        low, high = frame.table.select(low=pl.col(VALUE).min(), high=pl.col(VALUE).max()).row(0)
+        low, high = _extremes(frame)
         if max(-low, high) * len(column) > _MAX_INT64:
             return None
     value = pl.col(VALUE)
     folded = value.sum() if op is operator.add else value.min() if op is min else value.max()
-    originals = [pl.col(name).first() for name in frame.table.columns if name.endswith(layout.ORIGINAL)]
-    table = frame.table.lazy().group_by(frame.key_columns).agg(*originals, folded).collect(engine="streaming")
-    return frame.with_table(table.select(frame.table.columns))
+    return frame.with_table(frame.grouped(folded).select(frame.table.columns))

@@ -106,6 +106,16 @@ class Frame:
         nothing = pl.Series(VALUE, dtype=layout.DTYPES[layout.NONE]).extend_constant(None, len(self))
         return Frame(self.key_layout, layout.NONE, pl.DataFrame([*keys, nothing]))
 
+    def grouped(self, *aggregates: str | pl.Expr) -> pl.DataFrame:
+        """A row for each key, in no particular order. Of equal keys, such as 1 and 1.0, the first stands for all."""
+        # Grouping may turn -0.0 into 0.0, so floats are grouped by a copy.
+        floats = [name for name, leaf in layout.leaves(KEY, self.key_layout) if leaf == "float"]
+        keys = [pl.col(name).alias(f"{name} copy" if name in floats else name) for name in self.key_columns]
+        originals = [name for name in self.table.columns if name in floats or name.endswith(layout.ORIGINAL)]
+        query = self.table.lazy().group_by(keys).agg(*(pl.col(name).first() for name in originals), *aggregates)
+        gathers_lists = any(isinstance(each, str) for each in aggregates)
+        return query.collect(engine="in-memory" if gathers_lists else "streaming")
+
     def pieces(self, max_bytes: int) -> Iterator[Frame]:
         """Even slices of about this size or less."""
         count = self.size // max_bytes + 1

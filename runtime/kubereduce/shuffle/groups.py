@@ -5,14 +5,14 @@ from __future__ import annotations
 import heapq
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, pairwise
+from itertools import chain, pairwise, repeat
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from kubereduce.errors import ProgramError
-from kubereduce.rows import Rows, brief
+from kubereduce.rows import MAX_PAIRS, Rows, brief
 from kubereduce.shuffle import layout
 from kubereduce.shuffle.frame import KEY, VALUE, Frame
 from kubereduce.shuffle.layout import COLLATED, Record
@@ -43,6 +43,9 @@ class Values:
 
     def __repr__(self) -> str:
         return "<values>"
+
+    def __reduce__(self) -> Any:
+        raise ProgramError("a key's values are a stream, which cannot be yielded: yield `list(values)`")
 
 
 def with_value_order(frame: Frame, sort_values: bool | Callable[[Any], Any]) -> Frame:
@@ -143,8 +146,7 @@ class Grouper:
 def unordered_groups(frame: Frame) -> Iterator[Rows]:
     """The groups of one unsorted frame, in no particular order. Much cheaper than sorting it."""
     values = [name for name, _ in layout.leaves(VALUE, frame.value_layout)]
-    originals = [pl.col(name).first() for name in frame.table.columns if name.endswith(layout.ORIGINAL)]
-    grouped = frame.table.group_by(frame.key_columns).agg(*originals, *values, pl.len())
+    grouped = frame.grouped(*values, pl.len())
     ends = grouped["len"].cum_sum().to_numpy()
     step = _DECODE_BYTES * len(frame) // frame.size + 1
     cuts = np.unique(np.searchsorted(ends, np.arange(0, len(frame), step), side="right")).tolist()
@@ -154,3 +156,9 @@ def unordered_groups(frame: Frame) -> Iterator[Rows]:
         items = layout.decode(VALUE, frame.value_layout, part.select(values).explode(values))
         bounds = [0, *part["len"].cum_sum().to_list()]
         yield Rows(keys, list(map(Values, map(items.__getitem__, map(slice, bounds, bounds[1:])))))
+
+
+def repeated_groups(counts: Frame, value: int) -> Iterator[Rows]:
+    """Each key of `counts` with `value`, as many times as its count says."""
+    for part in map(counts.with_table, counts.table.iter_slices(MAX_PAIRS)):
+        yield Rows(part.keys, list(map(Values, map(repeat, repeat(value), part.values))))

@@ -54,7 +54,7 @@ def encode(name: str, items: list[Any], opaque: str, types: set[type] | None = N
     if leaf:
         try:
             return leaf, [pl.Series(name, items, DTYPES[leaf])]
-        except (OverflowError, TypeError, UnicodeError):
+        except (OverflowError, TypeError, ValueError):
             pass  # An integer past 64 bits, or a lone surrogate.
     elif types in ({tuple}, {dict}) and (record := _encode_record(name, items, opaque)):
         return record

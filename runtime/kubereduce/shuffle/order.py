@@ -5,11 +5,17 @@ import polars as pl
 
 from kubereduce.shuffle.frame import Frame, Indexes
 
+_WORD_BYTES = 8
+_FEW_ROWS = 2000  # Below this, the fixed costs of being clever are the larger part.
+
 
 def sort_order(frame: Frame, descending: bool = False) -> Indexes:
     """The rows in key order. Rows of equal keys keep their order, in a descending sort too."""
-    order = pl.arg_sort_by(frame.key_columns, descending=descending, nulls_last=descending, maintain_order=True)
-    return frame.table.select(order).to_series().to_numpy()
+    *major, least = (frame.table.get_column(name) for name in frame.key_columns)
+    order = _column_order(least, descending)
+    for column in reversed(major):
+        order = order[_column_order(column.gather(order), descending)]
+    return order
 
 
 def sort(frame: Frame, descending: bool = False) -> Frame:
@@ -23,3 +29,37 @@ def dense_ranks(frame: Frame) -> Indexes:
     ranks = np.empty(len(frame), np.int64)
     ranks[order] = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(frame)))
     return ranks
+
+
+def _column_order(column: pl.Series, descending: bool) -> Indexes:
+    """Integers sort ten times faster than text, so text sorts by eight bytes first, and in full only where they tie."""
+    if column.dtype not in (pl.String, pl.Binary) or len(column) < _FEW_ROWS or column.has_nulls():
+        return _polars_order(column, descending)
+    text = column.cast(pl.Binary)
+    words = _first_words(text)
+    order = _polars_order(words, descending)
+    words, text = words.gather(order), text.gather(order)
+    tied = (words[1:] == words[:-1]).to_numpy()
+    unresolved = tied & (text[1:] != text[:-1]).to_numpy()
+    if unresolved.any():
+        group = np.concatenate([[0], np.cumsum(~tied)])
+        is_mixed = np.zeros(len(group), bool)
+        is_mixed[group[1:][unresolved]] = True
+        rows = np.flatnonzero(is_mixed[group])
+        order = order.copy()
+        order[rows] = order[rows][_polars_order(text.gather(rows), descending)]
+    return order
+
+
+def _first_words(text: pl.Series) -> pl.Series:
+    """The eight bytes after the prefix that all rows share, as an integer that sorts as they do."""
+    value = pl.col(text.name)
+    low, high = text.to_frame().select(low=value.min(), high=value.max()).row(0)
+    shared = next((index for index, byte in enumerate(low) if byte != high[index]), len(low))
+    padded = (value.bin.slice(shared, _WORD_BYTES) + bytes(_WORD_BYTES)).bin.head(_WORD_BYTES)
+    return text.to_frame().select(padded.bin.reinterpret(dtype=pl.UInt64, endianness="big")).to_series()
+
+
+def _polars_order(column: pl.Series, descending: bool) -> Indexes:
+    order = pl.arg_sort_by(column.name, descending=descending, nulls_last=descending, maintain_order=True)
+    return column.to_frame().select(order).to_series().to_numpy()

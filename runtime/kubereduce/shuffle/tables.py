@@ -23,6 +23,8 @@ def to_series(name: str, source: Layout, table: pl.DataFrame) -> pl.Series:
     if isinstance(source, Record):
         names = source.names or _tuple_fields(len(source.fields))
         fields = [to_series(f"{name}.{index}", field, table) for index, field in enumerate(source.fields)]
+        if any(field.dtype == pl.Object for field in fields):  # A struct cannot hold one.
+            return pl.Series(name, layout.decode(name, source, table), pl.Object)
         return pl.DataFrame(dict(zip(names, fields, strict=True))).to_struct(name)
     if source == NONE:
         return pl.Series(name, dtype=pl.Null).extend_constant(None, table.height)

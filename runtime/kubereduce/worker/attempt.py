@@ -68,6 +68,9 @@ class Attempt(Context):
         self._feeds: list[Feed] = []
         self._ticks = 0
 
+    def advance(self) -> None:
+        self._ticks += 1
+
     def broadcast_value(self, blob_id: str) -> Any:
         return self.worker.broadcast_value(blob_id)
 

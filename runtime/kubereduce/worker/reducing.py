@@ -14,9 +14,9 @@ from kubereduce.errors import ProgramError
 from kubereduce.keys import collate
 from kubereduce.operations import Folding, Grouping, PairFunction
 from kubereduce.rows import Rows, brief, require_pair
-from kubereduce.shuffle.combine import combined, fold_columns
+from kubereduce.shuffle.combine import Combiner, combined, fold_columns
 from kubereduce.shuffle.frame import Frame, Indexes, buffers
-from kubereduce.shuffle.groups import Grouper, unordered_groups, with_value_order
+from kubereduce.shuffle.groups import Grouper, with_value_order
 from kubereduce.shuffle.merge import sorted_frames
 from kubereduce.shuffle.order import sort
 from kubereduce.shuffle.partition import partitions_of
@@ -28,11 +28,13 @@ Operation = Grouping | Folding
 
 def combine(attempt: Attempt, operation: Operation | None, batches: Iterable[Batch]) -> Iterable[Batch]:
     if isinstance(operation, Folding):
-        native = None if operation.add else operation.merge
-        first = partial(_fold_pass, attempt, operation.start, native)
-        again = partial(_fold_pass, attempt, operation.combine, operation.merge)
+        first = Combiner(partial(_apply, attempt, _as_reducer(operation.start)))
+        again = Combiner(partial(_apply, attempt, _as_reducer(operation.combine)), op=operation.merge)
+        first.op = None if operation.add else operation.merge
     elif operation and operation.combiner:
-        first = again = partial(_combiner_pass, attempt, _keeping_key(operation.combiner), operation.sort_values)
+        first = again = Combiner(partial(_apply, attempt, _keeping_key(operation.combiner)))
+        if operation.sort_values:
+            first.groups = partial(_sorted_groups, operation.sort_values)
     else:
         return batches
     attempt.result.combined = True
@@ -82,19 +84,12 @@ def assigner(operation: Operation | None, partitions: int) -> Callable[[Frame], 
     return lambda frame: np.concatenate([[partition_of(key) for key in piece.keys] for piece in small([frame])])
 
 
-def _fold_pass(attempt: Attempt, fold: Callable[[Any], Any], native: Any, frame: Frame) -> list[Frame]:
-    if folded := fold_columns(frame, native):
-        return [folded]
-    return list(map(Frame.of, map_pairs(attempt, _as_reducer(fold), unordered_groups(frame))))
+def _apply(attempt: Attempt, function: PairFunction, groups: Iterable[Rows]) -> list[Frame]:
+    return list(map(Frame.of, map_pairs(attempt, function, groups)))
 
 
-def _combiner_pass(attempt: Attempt, combiner: PairFunction, sort_values: Any, frame: Frame) -> list[Frame]:
-    groups: Iterable[Rows]
-    if sort_values:
-        groups = Grouper([sort(with_value_order(frame, sort_values))], ordered=True)
-    else:
-        groups = unordered_groups(frame)
-    return list(map(Frame.of, map_pairs(attempt, combiner, groups)))
+def _sorted_groups(sort_values: Any, frame: Frame) -> Iterable[Rows]:
+    return Grouper([sort(with_value_order(frame, sort_values))], ordered=True)
 
 
 def _as_reducer(fold: Callable[[Any], Any]) -> PairFunction:

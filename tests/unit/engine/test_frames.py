@@ -1,0 +1,101 @@
+"""Frames lose nothing, and sort and partition a key alike whatever their layout."""
+
+import random
+from decimal import Decimal
+
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from kubereduce.keys import collate
+from kubereduce.rows import Rows
+from kubereduce.shuffle.frame import Frame, concat
+from kubereduce.shuffle.merge import sorted_frames
+from kubereduce.shuffle.order import sort
+from kubereduce.shuffle.partition import partitions_of
+from kubereduce.shuffle.spill import Spill
+
+SCALARS = [
+    st.none(),
+    st.booleans(),
+    st.integers(-3, 3),
+    st.integers(),
+    st.floats(),
+    st.text(max_size=3),
+    st.sampled_from(["\ud800", "a\0", "a"]),
+    st.binary(max_size=3),
+    st.decimals(),
+    st.dates(),
+    st.datetimes(),
+]
+any_key = st.recursive(st.one_of(SCALARS), lambda inner: st.lists(inner, max_size=2).map(tuple), max_leaves=3)
+uniform = st.sampled_from(SCALARS).flatmap(lambda kind: st.sampled_from([kind, st.tuples(kind, kind | st.none())]))
+key_lists = (uniform | st.just(any_key)).flatmap(lambda kind: st.lists(kind, min_size=1, max_size=6))
+
+
+def frame_of(keys, first=0):
+    return Frame.of(Rows(keys, list(range(first, first + len(keys)))))
+
+
+@given(st.lists(key_lists, min_size=1, max_size=3))
+@example([[2**63], [1.0, True]])
+def test_keys_and_values_come_back_as_they_went_in(batches):
+    frames = [Frame.of(Rows(keys, [{"a": key, "b": [key]} for key in keys])) for keys in batches]
+    whole = Frame.from_bytes(concat(frames).to_bytes())
+    keys = [key for batch in batches for key in batch]
+    assert repr(whole.keys) == repr(keys)
+    assert repr(whole.values) == repr([{"a": key, "b": [key]} for key in keys])
+
+
+@given(key_lists, st.integers(2, 1000))
+@example([1, 2**63 - 1, -(2**63), 0], 7)
+def test_a_key_has_one_partition_in_every_layout(keys, partitions):
+    typed = partitions_of(frame_of(keys), partitions).tolist()
+    general = partitions_of(frame_of([*keys, Decimal("0.5"), "x"]), partitions).tolist()
+    assert typed == general[: len(keys)]
+    assert all(0 <= each < partitions for each in typed)
+
+
+@pytest.mark.parametrize(
+    "equal", [[1, 1.0, True, Decimal("1.00")], [0, -0.0, False], [2**70, 2.0**70], [0.5, Decimal("0.5")]]
+)
+def test_equal_keys_share_a_partition(equal):
+    assert len({partitions_of(frame_of([key]), 1000).item() for key in equal}) == 1
+    assert len({partitions_of(frame_of([("a", key)]), 1000).item() for key in equal}) == 1
+
+
+@pytest.mark.parametrize("keys", [[n * 1024 for n in range(4000)], [f"user{n}" for n in range(4000)]])
+def test_regular_keys_spread_evenly(keys):
+    assigned = partitions_of(frame_of(keys), 16).tolist()
+    assert max(map(assigned.count, range(16))) < 1.25 * 4000 / 16
+
+
+@settings(max_examples=60)
+@given(st.lists(key_lists, min_size=1, max_size=4), st.booleans(), st.sampled_from([1, 200, 10**6]))
+def test_the_external_sort_is_stable(batches, descending, budget):
+    keys = [key for batch in batches for key in batch]
+    frames = [frame_of(batch, sum(map(len, batches[:index]))) for index, batch in enumerate(batches)]
+    spill = Spill(budget)
+    rows = [row for frame in sorted_frames(frames, spill, descending) for row in frame.values]
+    spill.close()
+    assert rows == sorted(range(len(keys)), key=lambda row: collate(keys[row]), reverse=descending)
+
+
+def test_more_runs_than_one_merge_takes():
+    keys = [random.Random(index).randrange(20) for index in range(140)]
+    spill = Spill(1)
+    frames = [frame_of(keys[start : start + 2], start) for start in range(0, 140, 2)]
+    rows = [row for frame in sorted_frames(frames, spill) for row in frame.values]
+    spill.close()
+    assert rows == sorted(range(140), key=keys.__getitem__)
+    assert spill.count > 70
+
+
+@pytest.mark.parametrize("descending", [False, True])
+@pytest.mark.parametrize("prefix", ["", "https://example.org/"])
+@pytest.mark.parametrize("shape", [str, str.encode, lambda text: (text[-1:], text)])
+def test_many_texts_sort_as_python_does(descending, prefix, shape):
+    chance = random.Random(1)
+    parts = ["", "\0", "a", "é", "\U0001f600", "abcdefgh"]
+    keys = [shape(prefix + "".join(chance.choices(parts, k=4))) for _ in range(5000)]
+    assert sort(frame_of(keys), descending).values == sorted(range(5000), key=keys.__getitem__, reverse=descending)

@@ -1,0 +1,209 @@
+"""Named situations for the scheduler, with a clock that the test moves."""
+
+import pytest
+
+from kubereduce import messages, tasks
+from kubereduce.control import Demand, PodLoss
+from kubereduce.coordinator.scheduler import Scheduler
+from kubereduce.coordinator.work import Stage, TaskState
+from kubereduce.progress import Failure
+from kubereduce.settings import Settings
+
+
+class Bench:
+    """A scheduler, and the hosts and observer around it. Worker `a/0` belongs to host `a`."""
+
+    def __init__(self, **settings):
+        defaults = {"max_attempts": 2, "speculation": True, "task_timeout": 600}
+        fixed = ([], None, {}, None, {}, None, False, None, None)
+        self.now = 0.0
+        self.hosts = []
+        self.holding = {}
+        self.killed = []
+        self.failures = []
+        self.scheduler = Scheduler(Settings(*fixed, slots=1, **defaults | settings), 1, self.send, lambda: self.now)
+
+    def send(self, peer, message):
+        if isinstance(message, messages.Assign):
+            self.holding[peer] = message
+        elif isinstance(message, messages.Kill):
+            self.killed.append(message.worker)
+
+    def describe(self, task):
+        return f"task {task.index}", ""
+
+    def started(self, attempt):
+        pass
+
+    def ended(self, attempt, outcome, result):
+        pass
+
+    def failed(self, task, failure):
+        self.failures.append(failure)
+
+    def start(self, count=1, rules=None, cached=None):
+        states = [TaskState(i, ("map", rules and rules[i]), 100, cached and cached[i]) for i in range(count)]
+        self.stage = Stage(states, lambda i: tasks.Task(tasks.Call(b"%d" % i), [], tasks.Count()), self)
+        self.scheduler.start(self.stage)
+        self.scheduler.dispatch()
+
+    def say(self, peer, message):
+        self.scheduler.receive(peer, message)
+        self.scheduler.dispatch()
+
+    def join(self, host, workers=1, role="map", rule=None):
+        self.hosts.append(host)
+        self.say(host, messages.Join(host, role, rule))
+        self.say(host, messages.Heartbeat())
+        for number in range(workers):
+            self.say(f"{host}/{number}", messages.Ready(host, f"{host}/{number}"))
+
+    def task_of(self, worker):
+        return int(self.holding[worker].task.source.function) if worker in self.holding else None
+
+    def finish(self, worker, **result):
+        self.say(worker, messages.Finished(self.holding.pop(worker).attempt, tasks.TaskResult(**result)))
+
+    def fail(self, worker, retry=True):
+        error = tasks.TaskError(Failure("Exception", "boom", traceback="trace"), retry)
+        self.say(worker, messages.Finished(self.holding.pop(worker).attempt, None, error))
+
+    def wait(self, seconds, silent=()):
+        for _ in range(seconds):
+            self.now += 1
+            for host in set(self.hosts) - set(silent):
+                self.scheduler.receive(host, messages.Heartbeat())
+            self.scheduler.tick()
+
+
+@pytest.fixture
+def bench():
+    return Bench()
+
+
+def test_a_task_fails_for_good_after_max_attempts(bench):
+    bench.join("a")
+    bench.start()
+    bench.fail("a/0")
+    assert bench.stage.error is None
+    bench.fail("a/0")
+    assert bench.stage.error.failure.attempt == 2
+    assert bench.task_of("a/0") is None
+
+
+def test_a_fault_that_would_recur_is_not_retried(bench):
+    bench.join("a")
+    bench.start()
+    bench.fail("a/0", retry=False)
+    assert bench.stage.error.failure.attempt == 1
+
+
+def test_a_pod_takes_only_tasks_of_its_role(bench):
+    bench.join("r", role="reduce")
+    bench.start(3)
+    assert bench.holding == {}
+    assert bench.scheduler.demand() == [Demand("map", None, 3)]
+
+
+@pytest.mark.parametrize("farewell", [messages.Leave(), None])
+def test_an_eviction_costs_no_attempt(bench, farewell):
+    bench.start()
+    for host in "abc":
+        bench.join(host)
+        assert bench.task_of(f"{host}/0") == 0
+        bench.say(host, farewell)
+        bench.scheduler.explain(PodLoss(host, "Disrupted"))
+    assert bench.failures == []
+
+
+def test_after_a_pod_crash_its_tasks_pay_once_and_retry_singly(bench):
+    bench.join("a", workers=2)
+    bench.start(2)
+    bench.say("a", None)
+    for _ in range(2):
+        bench.scheduler.explain(PodLoss("a", "OutOfMemory", "at its limit of 1 GiB"))
+    bench.join("b", workers=2)
+    assert [failure.reason for failure in bench.failures] == ["OutOfMemory"] * 2
+    assert "1 GiB" in bench.failures[0].message
+    assert bench.scheduler.out_of_memory == {"map": 1}
+    assert bench.holding["b/0"].shrink == 1
+    assert bench.task_of("b/1") is None
+    bench.finish("b/0")
+    assert len({"b/0", "b/1"} & set(bench.holding)) == 1
+
+
+def test_a_silent_pod_loses_its_tasks_and_its_late_result_changes_nothing(bench):
+    bench.join("a")
+    bench.start()
+    bench.join("b")
+    bench.wait(11, silent=["a"])
+    assert bench.scheduler.silent == ["a"]
+    bench.finish("a/0", pairs=1)
+    assert bench.stage.unfinished == 1
+    bench.finish("b/0", pairs=2)
+    assert (bench.stage.unfinished, bench.stage.tasks[0].result.pairs, bench.failures) == (0, 2, [])
+
+
+def test_a_pause_of_the_coordinator_is_not_blamed_on_the_pods(bench):
+    bench.join("a")
+    bench.start()
+    bench.now += 3600
+    bench.scheduler.tick()
+    assert (bench.scheduler.silent, bench.failures) == ([], [])
+
+
+def test_only_a_task_without_progress_times_out():
+    bench = Bench(task_timeout=5)
+    bench.join("a", workers=2)
+    bench.start(2)
+    for _ in range(8):
+        bench.say("a/0", messages.Advanced())
+        bench.wait(1)
+    assert bench.killed == ["a/1"]
+    assert [failure.reason for failure in bench.failures] == ["Stalled"]
+
+
+@pytest.mark.parametrize("winner, loser", [("a/0", "b/0"), ("b/0", "a/0")])
+def test_a_straggler_gets_a_copy_and_one_of_them_wins(bench, winner, loser):
+    bench.join("a")
+    bench.join("b")
+    bench.start(2)
+    bench.finish("b/0")
+    bench.wait(6)
+    assert bench.task_of("a/0") == bench.task_of("b/0") == 0
+    bench.finish(winner, pairs=1)
+    bench.finish(loser, pairs=2)
+    assert (bench.killed, bench.stage.unfinished, bench.stage.tasks[0].result.pairs) == ([loser], 0, 1)
+
+
+def test_speculation_can_be_turned_off():
+    bench = Bench(speculation=False)
+    bench.join("a")
+    bench.join("b")
+    bench.start(2)
+    bench.finish("b/0")
+    bench.wait(60)
+    assert bench.task_of("b/0") is None
+
+
+def test_tasks_return_to_the_worker_that_holds_their_input(bench):
+    bench.join("a", workers=2)
+    bench.start(2)
+    bench.finish("a/0", held=("x",))
+    bench.finish("a/1", held=("y",))
+    bench.scheduler.stop()
+    bench.start(2, cached=["y", "x"])
+    assert (bench.task_of("a/0"), bench.task_of("a/1")) == (1, 0)
+
+
+@pytest.mark.parametrize("required, stolen", [(True, None), (False, 0)])
+def test_a_pod_steals_another_rules_task_only_under_preferred_and_only_when_idle(required, stolen):
+    bench = Bench(locality_required=required)
+    bench.join("a", rule=1)
+    bench.start(2, rules=[0, 1])
+    assert bench.task_of("a/0") == 1
+    bench.finish("a/0")
+    bench.wait(9)
+    assert bench.task_of("a/0") is None
+    bench.wait(2)
+    assert bench.task_of("a/0") == stolen

@@ -1,0 +1,106 @@
+"""Nothing is parsed, from a bucket or from a connection, unless it comes from a holder of the job's key."""
+
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from kubereduce import messages
+from kubereduce.coordinator.journal import DurableJournal, Remembered
+from kubereduce.coordinator.network import Network
+from kubereduce.errors import StorageError, Superseded
+from kubereduce.scratch import Extent, Scratch
+from kubereduce.storage import Storage
+from kubereduce.worker.channel import Channel, CoordinatorLost
+
+
+@pytest.fixture
+def scratch(tmp_path):
+    return Scratch(Storage(), str(tmp_path / "data"), b"key")
+
+
+def journal_in(scratch, over=False):
+    return DurableJournal(scratch, str(Path(scratch.folder).with_name("journal")), lambda: over)
+
+
+@pytest.mark.parametrize("inline_limit", [0, 60, 10_000])
+def test_sections_are_read_back(scratch, inline_limit):
+    stored = scratch.write("a", [[b"one", b"two"], [], [b"three"]], inline_limit)
+    sections = [list(scratch.read([stored.extent(index, index + 1)])) for index in range(3)]
+    assert sections == [[b"one", b"two"], [], [b"three"]]
+    assert Path(scratch.url("a")).exists() == (inline_limit < 10_000)
+
+
+def test_every_changed_or_missing_byte_is_noticed(scratch):
+    stored = scratch.write("a", [[b"one", b"two"]], 0)
+    path = Path(scratch.url("a"))
+    data = path.read_bytes()
+    for index in range(len(data)):
+        for damaged in (data[:index], data[:index] + bytes([data[index] ^ 1]) + data[index + 1 :]):
+            path.write_bytes(damaged)
+            with pytest.raises(StorageError, match="failed verification"):
+                list(scratch.read([stored.extent()]))
+
+
+def test_a_block_cannot_be_moved_to_another_object_or_job(scratch):
+    stored = scratch.write("a", [[b"one"]], 1000)
+    with pytest.raises(StorageError, match="failed verification"):
+        list(scratch.read([Extent("b", 0, stored.size, stored.inline)]))
+    with pytest.raises(StorageError, match="failed verification"):
+        list(Scratch(scratch.storage, scratch.folder, b"other").read([stored.extent()]))
+
+
+def test_a_replacement_reads_the_journal_and_fences_its_predecessor(scratch):
+    old = journal_in(scratch)
+    assert old.remember("question", lambda: b"first") == b"first"
+    old.flush()
+    new = journal_in(scratch)
+    assert new.remember("question", lambda: b"second") == b"first"
+    assert new.incarnation > old.incarnation
+    with pytest.raises(Superseded):
+        old.fence()
+    new.fence()
+
+
+def test_a_stale_coordinator_deletes_nothing(scratch):
+    old = journal_in(scratch)
+    stored = scratch.write("a", [[b"one"]], 0)
+    journal_in(scratch)
+    old.free(["a"])
+    with pytest.raises(Superseded):
+        old.flush()
+    assert list(scratch.read([stored.extent()])) == [b"one"]
+
+
+def test_the_fence_holds_after_the_job_has_ended(scratch):
+    with pytest.raises(Superseded):
+        journal_in(scratch, over=True).fence()
+
+
+def test_a_tampered_journal_is_not_loaded(scratch, tmp_path):
+    journal = journal_in(scratch)
+    journal.record(Remembered("question", b"true"))
+    journal.flush()
+    entry = tmp_path / "journal" / "00000001"
+    entry.write_bytes(entry.read_bytes().replace(b"true", b"evil"))
+    with pytest.raises(StorageError, match="failed verification"):
+        journal_in(scratch)
+
+
+@pytest.mark.parametrize("key, heard", [(b"key", [messages.Join("a", "map")]), (b"guess", [])])
+def test_only_a_worker_with_the_key_is_heard(key, heard):
+    listener = socket.create_server(("127.0.0.1", 0))
+
+    def join():
+        with closing(Channel(listener.getsockname(), key)) as channel:
+            channel.send(messages.Join("a", "map"))
+
+    with closing(Network(listener, b"key")) as network, ThreadPoolExecutor() as pool:
+        joining = pool.submit(join)
+        events = []
+        while not joining.done() or len(events) < len(heard):
+            events += network.exchange(0.01)
+    assert [message for _, message in events if message] == heard
+    assert isinstance(joining.exception(), CoordinatorLost) == (not heard)
