@@ -82,7 +82,7 @@ def _end_of(seen: Observation, plan: Decision, pod: Pod | None, contact: Contact
 
 
 def _account_for(seen: Observation, plan: Decision, name: str, end: End, *, by_itself: bool) -> None:
-    message = losses.accounted(name, end)
+    message = losses.account_of(name, end)
     if end.cause == "OutOfMemory":
         message += ": raise spec.coordinator.resources, or collect less in main"
     if end.cause != "Disrupted":
