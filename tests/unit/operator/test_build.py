@@ -1,0 +1,175 @@
+"""The pods and the Secret that the operator builds."""
+
+import re
+from base64 import b64decode
+
+import msgspec
+import pytest
+from msgspec.structs import replace
+
+from kubereduce import control
+from kubereduce.sizes import GIB
+from kubereduce.spec import MapReduceJob, PodTemplate, StorageSpec
+from kubereduce_operator.build.locality import PREFERRED, REQUIRED, rules_selecting
+from kubereduce_operator.build.pod import NewPod, build_pod
+from kubereduce_operator.build.secret import build_secret, job_key, resolve
+from kubereduce_operator.build.sizing import size_of
+from kubereduce_operator.config import Config, JobDefaults
+from tests.support.situations import RESOLVED, make_job
+
+MAP_POD = NewPod("map", 1, 1, "10.0.0.1")
+ZONE = {"key": "zone", "operator": "In", "values": ["a"]}
+CHART_STORE = StorageSpec("http://minio:9000", "chart-keys", "eu", "PEM", "s3://scratch/jobs/")
+
+
+def build(new=MAP_POD, default=None, **spec):
+    return build_pod(make_job(**spec), RESOLVED, new, msgspec.convert(default or {}, PodTemplate))
+
+
+def template(main=None, **spec):
+    return {"spec": spec | ({"containers": [main]} if main else {})}
+
+
+def variables(pod):
+    return {each["name"]: each.get("value", each.get("valueFrom")) for each in pod["spec"]["containers"][0]["env"]}
+
+
+def locality(policy):
+    return {"policy": policy, "rules": [{"prefix": "s3://data/", "nodeSelector": {"zone": "a"}}]}
+
+
+def test_later_templates_win_field_by_field():
+    def layer(name, **more):
+        env = [{"name": "WHO", "value": name}, {"name": name, "value": "1"}]
+        return template({"env": env}, tolerations=[{"key": name}], nodeSelector={"who": name, name: "1"}, **more)
+
+    pod = build(default=layer("chart"), template=layer("job", priorityClassName="low"), map={"template": layer("map")})
+    assert variables(pod).items() >= {"WHO": "map", "chart": "1", "job": "1", "map": "1"}.items()
+    assert pod["spec"]["nodeSelector"] == {"who": "map", "chart": "1", "job": "1", "map": "1"}
+    assert [each["key"] for each in pod["spec"]["tolerations"]][:3] == ["chart", "job", "map"]
+    assert pod["spec"]["priorityClassName"] == "low"
+    assert "map" not in variables(build(NewPod("reduce", 1, 1), map={"template": layer("map")}))
+
+
+def test_a_variable_or_a_volume_is_replaced_whole():
+    from_secret = {"secretKeyRef": {"name": "home", "key": "path"}}
+    disk = {"name": "work", "ephemeral": {}}
+    pod = build(template=template({"env": [{"name": "HOME", "valueFrom": from_secret}]}, volumes=[disk]))
+    assert {"name": "HOME", "valueFrom": from_secret} in pod["spec"]["containers"][0]["env"]
+    assert disk in pod["spec"]["volumes"]
+
+
+def test_a_template_cannot_change_what_the_engine_relies_on():
+    ours = [control.ENV_COORDINATOR, control.ENV_MEMORY, control.ENV_RULE, "PYTHONHASHSEED"]
+    main = {
+        "env": [{"name": name, "value": "theirs"} for name in ours],
+        "volumeMounts": [{"name": "work", "mountPath": control.JOB_DIR}],
+        "command": ["theirs"],
+        "image": "theirs",
+    }
+    meddling = template(main, volumes=[{"name": "kubereduce-job", "secret": {"secretName": "theirs"}}])
+    pod = build(template=meddling | {"metadata": {"labels": {"kubereduce.dev/role": "theirs"}}})
+    assert "theirs" not in str(pod)
+    assert {"name": "kubereduce-job", "mountPath": control.JOB_DIR, "readOnly": True} in (
+        pod["spec"]["containers"][0]["volumeMounts"]
+    )
+
+
+def test_every_container_passes_restricted_and_the_pod_has_no_token():
+    other = {"name": "other", "image": "other"}
+    spec = build(serviceAccountName="reader", template=template(other, initContainers=[other]))["spec"]
+    assert (spec["automountServiceAccountToken"], spec["securityContext"]["runAsNonRoot"]) == (False, True)
+    for container in spec["containers"] + spec["initContainers"]:
+        assert container["securityContext"]["allowPrivilegeEscalation"] is False
+        assert container["securityContext"]["capabilities"] == {"drop": ["ALL"]}
+
+
+def test_a_users_own_toleration_of_a_lost_node_stands():
+    own = {"key": "node.kubernetes.io/unreachable", "operator": "Exists"}
+    tolerations = build(template=template(tolerations=[own]))["spec"]["tolerations"]
+    assert [each.get("tolerationSeconds") for each in tolerations] == [None, 30]
+
+
+@pytest.mark.parametrize("name", ["n" * 253, "a" * 26 + "." + "b" * 99, "a" * 53 + "-" * 9 + "b" * 9])
+def test_long_names_give_valid_host_names_and_labels(name):
+    metadata = build(NewPod("coordinator", 99_999, 99_999), name=name)["metadata"]
+    for text in (metadata["name"], metadata["labels"]["kubereduce.dev/job"]):
+        assert len(text) <= 63
+        assert re.fullmatch(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*", text)
+    assert (
+        metadata["labels"] != build(NewPod("coordinator", 99_999, 99_999), name=name[:-1] + "z")["metadata"]["labels"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("given", "processes", "requests", "limits"),
+    [
+        ({}, 1, {"cpu": "1", "memory": "1024Mi"}, {"memory": "1024Mi"}),
+        ({"requests": {"cpu": 4}}, 4, {"cpu": "4", "memory": "4096Mi"}, {"memory": "4096Mi"}),
+        (
+            {"requests": {"cpu": 0.5, "memory": "1G"}},
+            1,
+            {"cpu": "0.5", "memory": "1000000000"},
+            {"memory": "1000000000"},
+        ),
+        ({"limits": {"cpu": "2500m", "memory": "1Gi"}}, 2, {"memory": "1024Mi"}, {"cpu": "2500m", "memory": "1024Mi"}),
+    ],
+)
+def test_default_resources(given, processes, requests, limits):
+    size = size_of(make_job(map={"resources": given}).spec, "map")
+    assert (size.processes, size.resources) == (processes, {"requests": requests, "limits": limits})
+
+
+def test_more_memory_keeps_the_ratio_of_request_to_limit():
+    resources = {"requests": {"memory": "256Mi"}, "limits": {"memory": "1Gi"}}
+    pod = build(replace(MAP_POD, memory=2 * GIB), map={"resources": resources})
+    assert pod["spec"]["containers"][0]["resources"]["requests"]["memory"] == "512Mi"
+    assert variables(pod)[control.ENV_MEMORY] == str(2 * GIB)
+
+
+def test_a_required_rule_joins_each_of_the_users_alternatives():
+    terms = [{"matchExpressions": [{"key": key, "operator": "Exists"}]} for key in ("gpu", "ssd")]
+    affinity = {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": terms}}, "podAffinity": {"kept": True}}
+    pod = build(replace(MAP_POD, rule=0), locality=locality("Required"), template=template(affinity=affinity))
+    built = pod["spec"]["affinity"]
+    assert [term["matchExpressions"][1:] for term in built["nodeAffinity"][REQUIRED]["nodeSelectorTerms"]] == [
+        [ZONE]
+    ] * 2
+    assert built["podAffinity"] == {"kept": True}
+    assert len(terms[0]["matchExpressions"]) == 1, "the spec itself must not change"
+
+
+def test_a_suspect_node_outweighs_a_preferred_rule():
+    pod = build(replace(MAP_POD, rule=0, avoid=("node2",)), locality=locality("Preferred"))
+    near, away = pod["spec"]["affinity"]["nodeAffinity"][PREFERRED]
+    assert near["preference"] == {"matchExpressions": [ZONE]}
+    assert away["preference"]["matchFields"] == [{"key": "metadata.name", "operator": "NotIn", "values": ["node2"]}]
+    assert away["weight"] > near["weight"]
+
+
+def test_a_node_is_local_by_its_labels():
+    rules = make_job(locality=locality("Preferred")).spec.locality
+    assert [rules_selecting(rules, labels) for labels in ({"zone": "a", "os": "linux"}, {"zone": "b"})] == [[0], []]
+
+
+def test_users_text_travels_in_the_secret_and_not_in_the_pod():
+    job = make_job(program={"inline": "print('$$ $(HOME)')"}, params={"price": "$$5"})
+    config = Config(JobDefaults("image", CHART_STORE), b"k" * 32)
+    resolved = resolve(job.spec, config.defaults)
+    data = build_secret(job, resolved, config)["data"]
+    spec = msgspec.json.decode(b64decode(data[control.JOB_FILE]), type=MapReduceJob).spec
+    assert (spec.program, spec.params) == (job.spec.program, job.spec.params)
+    assert spec.storage == replace(CHART_STORE, scratch_path="s3://scratch/jobs")
+    assert "$" not in str(build_pod(job, resolved, NewPod("coordinator", 1, 1), PodTemplate()))
+
+
+def test_each_job_and_each_installation_has_its_own_key():
+    job = make_job()
+    namesake = replace(job, metadata=replace(job.metadata, uid="other"))
+    assert len({job_key(b"a", job), job_key(b"b", job), job_key(b"a", namesake)}) == 3
+
+
+def test_the_charts_credentials_are_not_sent_to_another_store():
+    spec = make_job(storage={"endpoint": "https://elsewhere"}).spec
+    storage = resolve(spec, JobDefaults("image", CHART_STORE)).storage
+    assert storage == StorageSpec("https://elsewhere", scratch_path="s3://data/_kubereduce")

@@ -1,0 +1,209 @@
+from math import inf
+
+from msgspec.structs import replace
+
+from kubereduce.progress import Failure, Progress
+from kubereduce.spec.status import Condition, Waiting
+from kubereduce_operator.decide.model import Refusal, Setback
+from kubereduce_operator.pods import End, Obstacle
+from tests.support.situations import (
+    GATE,
+    NO_ROOM,
+    NOW,
+    QUOTA,
+    ago,
+    check,
+    new,
+    pending,
+    pod,
+    report,
+    running,
+    situation,
+    table,
+    tasks,
+)
+
+DONE = report(progress=Progress("Succeeded"))
+CRASH = End("Crashed", "exited with code 1")
+BAD_IMAGE = Obstacle("ImagePullBackOff", "not found")
+SUSPENDED = {"phase": "Suspended", "start_time": None, "conditions": [Condition("Suspended", "True", "", "", ago(9))]}
+
+
+def finished(phase, seconds_ago=0, *pods, **options):
+    return running(None, *pods, status={"phase": phase, "completion_time": ago(seconds_ago)}, **options)
+
+
+def being_deleted(seen):
+    return replace(seen, job=replace(seen.job, metadata=replace(seen.job.metadata, deletion_timestamp=ago(0))))
+
+
+def waited(seconds, reason):
+    return {"waiting": Waiting(reason, "", ago(seconds))}
+
+
+@table(
+    situation("a new job gets its coordinator at once", new(), create=["coordinator-1"], phase="Pending"),
+    situation("a job with nowhere to keep a journal fails", new(input=None, output=None), error="InvalidSpec"),
+    situation("a job created suspended starts nothing", new(suspend=True), phase="Suspended"),
+    situation(
+        "success is written before any pod goes",
+        running(DONE, pod("map-1")),
+        phase="Succeeded",
+        conditions={"Complete": "True", "Finished": "True"},
+        events=["Succeeded"],
+    ),
+    situation(
+        "failure is written before any pod goes",
+        running(report(progress=Progress("Failed", error=Failure("Exception", "boom")))),
+        error="Exception",
+        conditions={"Failed": "True", "Finished": "True"},
+    ),
+    situation("a final report outlives its coordinator", running(DONE, coordinator=False), phase="Succeeded"),
+    situation("a final report beats a suspension", running(DONE, spec={"suspend": True}), phase="Succeeded"),
+    situation(
+        "an unwritten final status deletes nothing",
+        replace(running(None, pod("map-1")), status=finished("Succeeded").status),
+    ),
+    situation(
+        "a finished job's pods go, even with a sidecar",
+        finished("Succeeded", 0, pod("map-1", has_sidecars=True, end=End("Disrupted", "exited with code 0"))),
+        delete=["coordinator-1", "map-1"],
+    ),
+    situation("a finished job is never reopened", finished("Succeeded", coordinator=False), wake_in=inf),
+    situation(
+        "a crashed coordinator stays for its log", finished("Failed", coordinator=pod("coordinator-1", end=CRASH))
+    ),
+    situation(
+        "but not if a sidecar would run on",
+        finished("Failed", coordinator=pod("coordinator-1", end=CRASH, has_sidecars=True)),
+        delete=["coordinator-1"],
+    ),
+    situation(
+        "a pod that no kubelet confirms gone is forced",
+        finished("Succeeded", 60, pod("map-1", delete_by=NOW - 10), pod("map-2", delete_by=NOW), coordinator=False),
+        delete=["map-1!"],
+        wake_in=10,
+    ),
+    situation(
+        "a pod held by a finalizer is left alone",
+        finished("Succeeded", 60, pod("map-1", delete_by=NOW - 50, forced=True), coordinator=False),
+    ),
+    situation("a job being deleted gets no new pod", being_deleted(running(coordinator=False))),
+    situation("TTL waits", finished("Failed", 10, coordinator=False, spec={"ttlSecondsAfterFinished": 60}), wake_in=50),
+    situation(
+        "TTL expires", finished("Failed", 60, coordinator=False, spec={"ttlSecondsAfterFinished": 60}), delete_job=True
+    ),
+    situation("TTL spares a running job", running(report(), spec={"ttlSecondsAfterFinished": 0})),
+    situation(
+        "suspension frees every pod and blames none",
+        running(report(busy_pods=["map-1"]), pod("map-1"), spec={"suspend": True}),
+        delete=["coordinator-1", "map-1"],
+        phase="Suspended",
+        conditions={"Suspended": "True"},
+    ),
+    situation(
+        "resuming restarts the deadline's clock",
+        running(coordinator=False, status=SUSPENDED, ledger={"coordinator": ""}, spec={"activeDeadlineSeconds": 5}),
+        create=["coordinator-2"],
+        conditions={"Suspended": "False"},
+        events=["Resumed"],
+        wake_in=5,
+    ),
+    situation(
+        "the deadline does not run while suspended",
+        running(coordinator=False, status=SUSPENDED, spec={"suspend": True, "activeDeadlineSeconds": 1}),
+        events=[],
+    ),
+    situation("the deadline waits", running(report(), spec={"activeDeadlineSeconds": 51}), wake_in=1),
+    situation("the deadline passes", running(report(), spec={"activeDeadlineSeconds": 50}), error="DeadlineExceeded"),
+    situation("a restarted operator asks before it applies the deadline", running(spec={"activeDeadlineSeconds": 9})),
+    situation("and learns that the job was done", running(DONE, spec={"activeDeadlineSeconds": 9}), phase="Succeeded"),
+    situation(
+        "or gets no answer",
+        running(contact={"heard_at": NOW - 5}, spec={"activeDeadlineSeconds": 9}),
+        error="DeadlineExceeded",
+    ),
+)
+def test_lifecycle(seen, memory, expected):
+    check(seen, memory, expected)
+
+
+@table(
+    situation(
+        "a bad image shows at once",
+        running(coordinator=pending("coordinator-1", BAD_IMAGE)),
+        waiting="ImagePullBackOff",
+        events=["ImagePullBackOff"],
+        wake_in=900,
+    ),
+    situation(
+        "and fails the job in time",
+        running(coordinator=pending("coordinator-1", BAD_IMAGE), status=waited(900, "ImagePullBackOff")),
+        error="PendingTimeout",
+    ),
+    situation(
+        "a change of fault does not restart the clock",
+        running(coordinator=pending("coordinator-1", BAD_IMAGE), status=waited(900, "Unschedulable")),
+        error="PendingTimeout",
+    ),
+    situation(
+        "a slow start is given five minutes whatever the limit",
+        running(
+            coordinator=pending("coordinator-1"), status=waited(299, "Starting"), spec={"pendingTimeoutSeconds": 1}
+        ),
+        waiting="Starting",
+        wake_in=1,
+    ),
+    situation(
+        "a refusal by admission is shown and timed",
+        replace(new(), refusals={"coordinator": Refusal(Obstacle("PodRefused", "denied"), NOW, NOW + 2)}),
+        waiting="PodRefused",
+        timed=True,
+        wake_in=2,
+    ),
+    situation(
+        "a full quota is retried and not timed",
+        replace(new(), refusals={"coordinator": Refusal(QUOTA, NOW - 5000, NOW)}),
+        create=["coordinator-1"],
+        waiting="QuotaExceeded",
+        timed=False,
+    ),
+    situation(
+        "a gate is not timed",
+        running(coordinator=pending("coordinator-1", GATE), status=waited(5000, "Starting")),
+        waiting="SchedulingGated",
+        timed=False,
+    ),
+    situation(
+        "workers that cannot be scheduled stop the job",
+        running(report(tasks("map", 1)), pending("map-1", NO_ROOM), status=waited(900, "Unschedulable")),
+        error="PendingTimeout",
+    ),
+    situation(
+        "but not while another one works",
+        running(
+            report(tasks("map", 2), busy_pods=["map-2"]),
+            pending("map-1", NO_ROOM),
+            pod("map-2"),
+            status=waited(900, "Unschedulable"),
+        ),
+        waiting=None,
+    ),
+    situation(
+        "workers that keep crashing before they take a task are timed",
+        running(report(tasks("map", 1)), pod("map-1"), status=waited(900, "WorkerLost")),
+        {"setbacks": {"map": Setback(20, Obstacle("WorkerLost", "exited with code 1"), NOW)}},
+        error="PendingTimeout",
+    ),
+    situation("an idle moment between tasks is no wait", running(report(tasks("map", 1)), pod("map-1")), waiting=None),
+    situation(
+        "workers that never take a task are noticed",
+        running(report(tasks("map", 1)), pod("map-1")),
+        {"idle_since": NOW - 30},
+        waiting="WorkersIdle",
+        timed=True,
+    ),
+    situation("main may think for as long as it likes", running(report()), {"idle_since": NOW - 5000}, waiting=None),
+)
+def test_waiting(seen, memory, expected):
+    check(seen, memory, expected)

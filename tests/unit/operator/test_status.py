@@ -1,0 +1,88 @@
+"""A report is user code's word, and the status made from it must be small, valid and true."""
+
+import json
+
+import msgspec
+import pytest
+from msgspec.structs import replace
+
+from kubereduce.progress import Failure, Progress, Tally
+from kubereduce.spec import StorageSpec
+from kubereduce.spec.status import Resolved, TaskCounts
+from kubereduce_operator.decide import decide
+from kubereduce_operator.decide.model import Memory
+from tests.support.situations import NO_ROOM, pending, pod, report, running, tasks
+
+
+def status_after(progress, *pods, demand=(), busy=(), **options):
+    return decide(running(report(*demand, progress=progress, busy_pods=list(busy)), *pods, **options), Memory()).status
+
+
+def stored_bytes(status):
+    text = json.dumps(msgspec.to_builtins(status), separators=(",", ":"), ensure_ascii=False)
+    return len(text.encode()) + 5 * sum(map(text.count, "<>&"))
+
+
+@pytest.mark.parametrize("phase", ["Mapping", "Succeeded", "Failed"])
+@pytest.mark.parametrize("letter", ["x", "<", "\0", "😀"])
+def test_the_largest_report_makes_a_status_under_32_kb(phase, letter):
+    text, huge = letter * 50_000, 10**40
+    failure, tally = Failure(text, text, text, huge, text, text, text), Tally(*[huge] * 6)
+    counters = {f"{number}{letter}": number for number in range(20_000)}
+    progress = Progress(phase, huge, tally, tally, counters, [text] * 99, [failure] * 99, failure, "x" * 5990, huge, 1)
+    longest = Resolved("i" * 2048, StorageSpec("e" * 2048, "s" * 253, "r" * 253, None, "p" * 2048))
+    status = status_after(progress, status={"resolved": longest})
+    assert stored_bytes(status) < 32 * 1024
+    assert status.omitted == ["counters"]
+    assert status.map.total == 2**63 - 1
+
+
+def test_a_hundred_thousand_tasks_are_a_few_numbers():
+    status = status_after(Progress("Mapping", 1, Tally(100_000, 99_999)))
+    assert status.map.progress == "99999/100000"
+    assert stored_bytes(status) < 1000
+
+
+@pytest.mark.parametrize("result", [0, False, [], "", {"a": [None, 1.5]}, 2**63 - 1])
+def test_a_small_result_is_kept_as_it_is(result):
+    assert msgspec.to_builtins(status_after(Progress("Succeeded", result=result)))["result"] == result
+
+
+@pytest.mark.parametrize("result", ["x" * 6000, {"sum": 2**63}, json.loads("[" * 99 + "]" * 99)])
+def test_a_result_that_the_api_server_would_not_keep_whole_is_left_out(result):
+    status = status_after(Progress("Succeeded", result=result))
+    assert (status.phase, status.result, status.omitted) == ("Succeeded", None, ["result"])
+
+
+def test_a_failure_keeps_the_end_of_its_traceback_and_a_one_word_reason():
+    error = Failure("Not a word!", "a.txt, line 3:\nValueError", traceback="frame\n" * 9999 + "ValueError")
+    status = status_after(Progress("Failed", error=error))
+    assert status.error.traceback.endswith("frame\nValueError")
+    assert status.message == "Notaword: a.txt, line 3: ValueError"
+
+
+def test_a_replacement_coordinator_does_not_wipe_the_progress_shown():
+    before = {"phase": "Reducing", "round": 3, "map": TaskCounts(8, 8, progress="8/8")}
+    status = status_after(Progress(), status=before)
+    assert (status.phase, status.round, status.map.progress) == ("Reducing", 3, "8/8")
+
+
+def test_the_local_share_is_rounded_down():
+    assert status_after(Progress("Mapping", ruled_bytes=1000, local_bytes=999)).locality.percent == 99
+
+
+def test_the_message_says_what_runs_what_waits_and_what_last_failed():
+    progress = Progress("Mapping", failures=[Failure("Exception", "a.txt, line 3: ValueError")])
+    pods = pod("map-1"), pod("map-2"), pending("map-3", NO_ROOM)
+    status = status_after(progress, *pods, demand=[tasks("map", 3)], busy=["map-1"])
+    assert status.map.pods == 2
+    assert status.message == (
+        "2 map pods; more are waiting: Unschedulable: 0/2 nodes are available: 2 Insufficient cpu; "
+        "last failed attempt: a.txt, line 3: ValueError"
+    )
+
+
+def test_a_finished_job_still_observes_edits():
+    seen = running(coordinator=False, status={"phase": "Succeeded"})
+    seen = replace(seen, job=replace(seen.job, metadata=replace(seen.job.metadata, generation=7)))
+    assert decide(seen, Memory()).status.observed_generation == 7
