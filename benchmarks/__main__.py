@@ -1,0 +1,92 @@
+"""Times kubereduce and its peers on the same jobs, compares their outputs, and prints a table in Markdown."""
+
+import argparse
+import signal
+import sys
+from pathlib import Path
+
+from benchmarks import cache, local_rows, report
+from benchmarks.model import LIMIT, Row, is_ours
+from benchmarks.process import isolation
+from benchmarks.results import Results
+from benchmarks.session import Session
+from benchmarks.verdicts import agreement
+
+ROWS = [*local_rows.ROWS]
+ENGINE_NAMES = ("ours", "peers", "limit", "kubereduce", "spark", "dask", "ray", "duckdb", "scikit-learn")
+
+
+def parser() -> argparse.ArgumentParser:
+    groups = {row.group: [other.name for other in ROWS if other.group == row.group] for row in ROWS}
+    listing = " ".join(f"Group {group}: {', '.join(names)}." for group, names in groups.items())
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__, epilog=listing)
+    add = parser.add_argument
+    names = [*groups, *(row.name for row in ROWS)]
+    add("--rows", nargs="+", choices=names, default=list(groups), metavar="NAME", help="rows or groups (default: all)")
+    add("--engines", nargs="+", choices=ENGINE_NAMES, help="ours is kubereduce with its variants (default: all)")
+    add("--scale", type=positive, default=1.0, help="multiplies the size of the data (default: 1)")
+    add("--runs", type=count, default=3, help="of each engine (default: 3)")
+    add("--peer-runs", type=count, metavar="RUNS", help="of each peer (default: as --runs)")
+    add("--cap", type=positive, default=900.0, metavar="SECONDS", help="stop a peer after this long (default: 900)")
+    add("--race", action="store_true", help="stop a peer once it has run a tenth longer than the fastest peer so far")
+    add("--results", type=Path, default=cache.FOLDER / "results.jsonl", metavar="FILE", help="(default: %(default)s)")
+    instead = parser.add_mutually_exclusive_group().add_argument
+    instead("--prepare", action="store_true", help="only generate the data and install the peers")
+    instead("--report", action="store_true", help="only print the saved results")
+    instead("--publish", action="store_true", help="only write the saved results and their chart into docs/")
+    return parser
+
+
+def positive(text: str) -> float:
+    if not float(text) > 0:
+        raise ValueError(text)
+    return float(text)
+
+
+def count(text: str) -> int:
+    positive(text)
+    return int(text)
+
+
+def chosen_engines(row: Row, wanted: list[str] | None) -> list[str]:
+    def names(engine: str) -> list[str]:
+        if is_ours(engine):
+            return ["ours", engine]
+        own = [name for name in ENGINE_NAMES if name in engine.lower()]
+        return ["limit"] if engine == LIMIT else ["peers", *own]
+
+    return [engine for engine in row.engines if not wanted or set(wanted) & set(names(engine))]
+
+
+def main() -> int:
+    """Exits with 1 if a run failed or an output differs. A missed target shows in the table alone."""
+    arguments = parser().parse_args()
+    rows = [row for name in arguments.rows for row in ROWS if name in (row.name, row.group)]
+    results = Results(arguments.results, arguments.scale)
+    if arguments.publish:
+        report.publish(ROWS, results)
+        return 0
+    if arguments.prepare:
+        cache.peer_python()
+        for row in rows:
+            if row.data:
+                print(row.name, row.data.at(arguments.scale))
+        return 0
+    if not arguments.report:
+        if not isolation():
+            print("No network namespace is available: only their settings keep peers on loopback.", file=sys.stderr)
+        session = Session(results, arguments.runs, arguments.peer_runs or arguments.runs, arguments.cap, arguments.race)
+        for row in rows:
+            if engines := chosen_engines(row, arguments.engines):
+                session.time_row(row, engines)
+    print(report.markdown(rows, results))
+    failed = any(cell.failed for row in rows for engine in row.engines if (cell := results.cell(row.name, engine)))
+    return int(failed or any(False in agreement(row, results).values() for row in rows))
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the engine that is running ends too.
+    try:
+        sys.exit(main())
+    except KeyboardInterrupt:
+        sys.exit("Interrupted. The runs that ended are saved; --report prints them.")

@@ -1,0 +1,93 @@
+"""What a benchmark is: data, the engines that run one job on it, and the targets that kubereduce must meet."""
+
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from benchmarks import outputs
+from benchmarks.cache import Data, peer_python
+from benchmarks.process import Measurement, measure
+
+OURS = "kubereduce"
+LIMIT = "functions alone"
+KUBEREDUCE = Path(sys.executable).with_name("kubereduce")
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One run of one engine."""
+
+    input: Path
+    scratch: Path  # Empty at the start, and removed afterwards.
+    scale: float
+    cap: float | None
+
+    @property
+    def output(self) -> Path:
+        """Not yet there. If the engine makes it, the row's `summarise` reads it."""
+        return self.scratch / "output"
+
+
+Engine = Callable[[Trial], Measurement]
+
+
+@dataclass(frozen=True)
+class Target:
+    """Holds our median against the fastest of `engines`.
+
+    faster: theirs / ours is at least `bound`. times: ours / theirs is at most it. seconds: ours - theirs is at most it.
+    """
+
+    engines: Sequence[str]
+    bound: float
+    kind: Literal["faster", "times", "seconds"] = "faster"
+    row: str | None = None  # The row in which those engines were timed, if not this one.
+    start_up: str | None = None  # A row whose time for the same engine is subtracted from theirs.
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    title: str
+    data: Data | None
+    engines: Mapping[str, Engine]  # OURS, then the others, the likely fastest peer first.
+    targets: Sequence[Target]
+    summarise: Callable[[Path], outputs.Summary] = outputs.lines
+    agree: Callable[[outputs.Summary, outputs.Summary], bool] = outputs.same  # Given ours, then another engine's.
+    group: str = "main"  # Selects several rows at once, and is a section of the report.
+
+
+def is_ours(engine: str) -> bool:
+    """Variants of ours are named like "kubereduce, one file"."""
+    return engine.startswith(OURS)
+
+
+def kubereduce(*arguments: str | Path) -> Engine:
+    """`kubereduce ARGUMENTS`, with the trial's paths in place of {input} and {output}."""
+    return lambda trial: measure([KUBEREDUCE, *_filled(arguments, trial)], trial.scratch, trial.cap)
+
+
+def peer(script: Path, *arguments: str | Path) -> Engine:
+    """`python SCRIPT ARGUMENTS` in the peers' environment, with the trial's paths in place of {input} and {output}."""
+
+    def run(trial: Trial) -> Measurement:
+        python = peer_python()
+        command = [python, script, *_filled(arguments, trial)]
+        return measure(command, trial.scratch, trial.cap, environment={"PYSPARK_PYTHON": str(python)})
+
+    return run
+
+
+def self_timed(engine: Engine) -> Engine:
+    """For a job that times a part of itself, and prints those seconds last. It is never stopped at the cap."""
+
+    def run(trial: Trial) -> Measurement:
+        return Measurement(float(engine(replace(trial, cap=None)).printed.split()[-1]))
+
+    return run
+
+
+def _filled(arguments: Sequence[str | Path], trial: Trial) -> list[str]:
+    return [str(word).replace("{input}", str(trial.input)).replace("{output}", str(trial.output)) for word in arguments]

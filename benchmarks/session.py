@@ -1,0 +1,85 @@
+"""Runs rows, one process at a time, taking turns among the engines so that a slow minute falls on all of them."""
+
+import platform
+import sys
+import tempfile
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import psutil
+
+from benchmarks.model import Row, Trial, is_ours
+from benchmarks.process import CORES, RunFailed
+from benchmarks.results import Results, Run
+
+RACE_MARGIN = 1.1
+BUSY_PERCENT = 25
+MACHINE = (
+    f"{CORES} cores ({platform.machine()}), {psutil.virtual_memory().total / 2**30:.0f} GiB, "
+    f"{platform.system()}, Python {platform.python_version()}"
+)
+
+
+@dataclass
+class Session:
+    results: Results
+    runs: int
+    peer_runs: int
+    cap: float | None
+    race: bool
+    invocation: str = field(default_factory=lambda: uuid.uuid4().hex[:8])
+
+    def time_row(self, row: Row, engines: Sequence[str]) -> None:
+        input = row.data.at(self.results.scale) if row.data else Path()
+        if row.data:
+            _warm(input)
+        if psutil.cpu_percent(0.2) > BUSY_PERCENT:
+            _say(f"{row.name}: the machine is busy, so these times will be too long")
+        remaining = {engine: self.runs if is_ours(engine) else self.peer_runs for engine in engines}
+        for turn in range(max(remaining.values(), default=0)):
+            for engine in [engine for engine, runs in remaining.items() if turn < runs]:
+                run = self._run(row, engine, input, summarise=turn == 0)
+                self.results.add(run)
+                if run.stopped or run.failed:
+                    del remaining[engine]
+
+    def _run(self, row: Row, engine: str, input: Path, summarise: bool) -> Run:
+        run = Run(self.invocation, MACHINE, self.results.scale, row.name, engine)
+        # The name is short because Ray keeps sockets under it, and a socket's path is limited to about 100 bytes.
+        with tempfile.TemporaryDirectory(prefix="kb") as scratch:
+            trial = Trial(input, Path(scratch), self.results.scale, self._cap(row, engine))
+            try:
+                measured = row.engines[engine](trial)
+            except RunFailed as error:
+                _say(f"{row.name}, {engine}: failed with {error}")
+                run.failed = True
+                return run
+            run.seconds, run.peak_bytes, run.stopped = measured.seconds, measured.peak_bytes, measured.stopped
+            _say(f"{row.name}, {engine}: {'more than ' if run.stopped else ''}{run.seconds:.3f} s")
+            if summarise and not run.stopped and trial.output.exists():
+                run.summary = row.summarise(trial.output)
+        return run
+
+    def _cap(self, row: Row, engine: str) -> float | None:
+        """In a race, a peer runs only until it can no longer be the fastest of its rivals."""
+        if is_ours(engine):
+            return None
+        caps = [self.cap] if self.cap else []
+        if self.race:
+            rivals = {name for target in row.targets if engine in target.engines for name in target.engines}
+            cells = [self.results.cell(row.name, rival) for rival in rivals - {engine}]
+            caps += [RACE_MARGIN * cell.seconds for cell in cells if cell and cell.finished]
+        return min(caps, default=None)
+
+
+def _warm(folder: Path) -> None:
+    """Read the input once, so that the first engine does not pay for the disk on behalf of the rest."""
+    for path in folder.rglob("*"):
+        if path.is_file():
+            path.read_bytes()
+
+
+def _say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
