@@ -16,7 +16,8 @@ SAMPLE = 512
 
 def numbers_if_all(cells: pl.Series) -> Floats | None:
     """The cells as numbers, or None if a known one is not a finite number."""
-    if _strays(cells.head(SAMPLE))[1].any():
+    sample = {cell.strip() for cell in _sample(_text(cells.head(SAMPLE)))}.difference(MISSING_CELLS)
+    if pl.Series(list(sample), dtype=pl.String).cast(pl.Float64, strict=False).has_nulls():
         return None
     values, strays = _strays(cells)
     return None if strays.any() else _to_array(values)
@@ -36,17 +37,21 @@ def words(cells: pl.Series) -> tuple[Column, list[str]]:
     if text.has_nulls():
         text = text.fill_null("")
     # A sample usually holds every value, and then one pass over the cells is enough.
-    distinct = text.head(SAMPLE).unique()
+    distinct = _sample(text)
     codes = text.cast(pl.Enum(distinct), strict=False)
     if codes.has_nulls():
-        distinct = pl.concat([distinct, text.filter(codes.is_null()).unique()])
+        distinct += text.filter(codes.is_null()).unique(maintain_order=True).to_list()
         codes = text.cast(pl.Enum(distinct))
     positions: dict[str, int] = {}
     levels = [
         MISSING if word in MISSING_CELLS else positions.setdefault(word, len(positions))
-        for word in distinct.str.strip_chars()
+        for word in map(str.strip, distinct)
     ]
     return Column(codes.to_physical().to_numpy(), np.array(levels, np.float64)), list(positions)
+
+
+def _sample(text: pl.Series) -> list[str]:
+    return [cell for cell in dict.fromkeys(text.head(SAMPLE).to_list()) if cell is not None]
 
 
 def _text(cells: pl.Series) -> pl.Series:

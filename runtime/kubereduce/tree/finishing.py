@@ -35,20 +35,19 @@ def parcels(rows: Rows, fragments: Fragments, bundle_of: Ints) -> Iterator[tuple
 def finish(received: Iterable[Table], counts: Floats, depth: Ints, problem: Problem) -> tuple[Ints, Finished]:
     """Builds the subtrees of one bundle. `counts` and `depth` cover all bundles; returns which of them these were."""
     (*columns, subtree), weight = merge_duplicates(*join_tables(list(received)))
-    rows = Rows(columns, weight)
+    rows = Rows(columns, weight, root=subtree.codes)
     del columns
-    start = Fragments(np.arange(len(rows)), subtree.codes.astype(np.int64), weight)
     members = subtree.levels.astype(np.int64)
 
     tree = Tree.of_leaves(counts[members])
-    grow(tree, rows, start, depth[members], problem)
+    grow(tree, rows, depth[members], problem)
     errors = collapse(tree, training_errors(tree.counts))[: len(members)]
     if problem.settings.pruned:
         classes = len(problem.schema.classes)
         Pruner(
             tree,
             settled=np.zeros(len(tree), bool),
-            confidence=problem.settings.confidence,
-            run_pass=lambda course: tally(course, rows, start, classes, sees_all_rows=True),
+            problem=problem,
+            run_pass=lambda course: tally(course, rows, classes, sees_all_rows=True),
         ).prune()
     return members, Finished(tree.copy(tree.roots)[0], errors)

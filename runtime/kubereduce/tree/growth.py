@@ -76,11 +76,11 @@ def _totals(index: Ints, entries: Counts, length: int, classes: int) -> tuple[Fl
     return counts.reshape(length, classes), sums(index, entries.size, length)
 
 
-def grow(tree: Tree, rows: Rows, start: Fragments, depth: Ints, problem: Problem) -> None:
+def grow(tree: Tree, rows: Rows, depth: Ints, problem: Problem) -> None:
     """Grows a tree of bare roots, at the given depths, to the full from rows that are all in memory."""
     labels = rows.labels()
     classes = len(problem.schema.classes)
-    for level in Walk(tree, rows).levels(start):
+    for level in Walk(tree, rows).levels(Fragments.at_root(rows)):
         nodes = np.flatnonzero(np.bincount(level.node))
         nodes = nodes[may_split(tree.counts[nodes], depth[nodes], problem)]
         if not len(nodes):

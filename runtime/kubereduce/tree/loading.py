@@ -17,7 +17,7 @@ import numpy as np
 
 import kubereduce as kr
 from kubereduce.tree.arrays import Floats, sums
-from kubereduce.tree.rows import Column, Rows, Table, join_tables, merge_duplicates
+from kubereduce.tree.rows import MISSING, Column, Rows, Table, join_tables, merge_duplicates
 from kubereduce.tree.schema import Attribute, Schema
 
 if TYPE_CHECKING:
@@ -86,6 +86,7 @@ class Profile:
     words: dict[str, set[str]]
     with_numbers: set[str]
     classes: Counter[str]
+    has_missing: bool
 
 
 @dataclass
@@ -93,6 +94,7 @@ class TrainingSet:
     schema: Schema
     blocks: kr.Dataset[None, Rows]
     class_weights: Floats
+    has_missing: bool
 
 
 def load(job: kr.Job, layout: Layout) -> TrainingSet:
@@ -112,7 +114,8 @@ def load(job: kr.Job, layout: Layout) -> TrainingSet:
     schema = Schema(attributes, layout.label, values_of(layout.label) or ())
     shared = job.broadcast(schema)
     blocks = parsed.map_partitions(lambda pairs: _encode((pickle.loads(batch) for _, batch in pairs), shared.value))
-    return TrainingSet(schema, blocks.cache(), np.array([profile.classes[name] for name in schema.classes], np.float64))
+    class_weights = np.array([profile.classes[name] for name in schema.classes], np.float64)
+    return TrainingSet(schema, blocks.cache(), class_weights, profile.has_missing)
 
 
 def _parse_input(job: kr.Job, layout: Layout) -> tuple[kr.Dataset[int, bytes], Profile]:
@@ -168,7 +171,7 @@ def parse(frame: pl.DataFrame, layout: Layout) -> ParsedBatch | None:
 
 
 def _profile(batch: ParsedBatch) -> Profile:
-    *_, label = batch.columns
+    *attributes, label = batch.columns
     classes = batch.words[label]
     column = batch.columns[label]
     weights = sums(column.levels[column.codes].astype(np.int64), batch.weight, len(classes))
@@ -177,6 +180,7 @@ def _profile(batch: ParsedBatch) -> Profile:
         words={name: set(words) for name, words in batch.words.items()},
         with_numbers={n for n, c in batch.columns.items() if n not in batch.words and np.isfinite(c.levels).any()},
         classes=Counter(dict(zip(classes, map(int, weights), strict=True))),
+        has_missing=any(MISSING in batch.columns[name].levels for name in attributes),
     )
     return _within_limits(profile)
 
@@ -188,7 +192,8 @@ def _merge_profiles(first: Profile | None, second: Profile | None) -> Profile | 
         raise kr.InputError(f"the input files have different columns: {min(odd)!r} is in some of them only")
     words = {name: first.words.get(name, set()) | second.words.get(name, set()) for name in first.words | second.words}
     with_numbers = first.with_numbers | second.with_numbers
-    return _within_limits(Profile(first.names, words, with_numbers, first.classes + second.classes))
+    has_missing = first.has_missing or second.has_missing
+    return _within_limits(Profile(first.names, words, with_numbers, first.classes + second.classes, has_missing))
 
 
 def _within_limits(profile: Profile) -> Profile:
@@ -209,7 +214,7 @@ def recode(column: Column, words: Sequence[str], positions: Mapping[str, int]) -
     """Makes levels that point into `words` the positions of those words. A word that has none becomes missing."""
     known = column.levels >= 0
     levels = column.levels.copy()
-    levels[known] = np.array([positions.get(word, -np.inf) for word in words])[column.levels[known].astype(np.int64)]
+    levels[known] = np.array([positions.get(word, MISSING) for word in words])[column.levels[known].astype(np.int64)]
     return Column(column.codes, levels)
 
 

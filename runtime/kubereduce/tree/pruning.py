@@ -7,7 +7,7 @@ every node.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 
 import numpy as np
@@ -16,11 +16,13 @@ from kubereduce.tree.arrays import TOLERANCE, Flags, Floats, Ints, sums
 from kubereduce.tree.nodes import NO_NODE, Tree, training_errors
 from kubereduce.tree.routing import Walk, paths_to, shares
 from kubereduce.tree.rows import Fragments, Rows
+from kubereduce.tree.schema import Problem
 
 COLLAPSE_SLACK = 1e-3
 PRUNE_SLACK = 0.1 + TOLERANCE
 NEGLIGIBLE_WEIGHT = 1e-8
-LOOKAHEAD = 4
+LOOKAHEAD = 4  # Levels tried in one pass. It doubles while nothing is raised.
+TRIAL_CELLS = 1 << 20  # But only while the trials are sure to have no more counts than this.
 
 
 def collapse(tree: Tree, leaf_errors: Floats) -> Floats:
@@ -57,6 +59,15 @@ class Course:
     start: int
 
 
+def _course(tree: Tree, sources: Ints, trials: Ints, copies: Tree) -> Course:
+    """Sends the rows at each source to the root, among the copies, of its trial."""
+    paths, position = paths_to(tree, sources)
+    start = paths.append(replace(copies, counts=copies.counts[:, :0]))
+    detour = np.full(len(paths), NO_NODE)
+    detour[:start] = np.where(position == NO_NODE, NO_NODE, start + trials[position])
+    return Course(paths, detour, start)
+
+
 @dataclass
 class Tally:
     """What rows did in the trial subtrees: weight by leaf and class, and by node the weight that lacked its value."""
@@ -68,12 +79,12 @@ class Tally:
         return Tally(self.counts + other.counts, self.undecided + other.undecided)
 
 
-def tally(course: Course, rows: Rows, start: Fragments, classes: int, sees_all_rows: bool) -> Tally:
+def tally(course: Course, rows: Rows, classes: int, sees_all_rows: bool) -> Tally:
     size = len(course.tree)
     labels = rows.labels()
     counts, undecided = np.zeros(size * classes), np.zeros(size)
     walk = Walk(course.tree, rows, course.detour, sees_all_rows)
-    for arrived in walk.leaves(start):
+    for arrived in walk.leaves(Fragments.at_root(rows)):
         np.add.at(counts, arrived.node * classes + labels.take(arrived.row), arrived.weight)
     for nodes, weight in walk.undecided:
         undecided[nodes] += weight
@@ -97,23 +108,24 @@ class Pruner:
     Nodes marked in `settled` were pruned already, with the rows that they have now.
     """
 
-    def __init__(self, tree: Tree, settled: Flags, confidence: float, run_pass: Callable[[Course], Tally]) -> None:
+    def __init__(self, tree: Tree, settled: Flags, problem: Problem, run_pass: Callable[[Course], Tally]) -> None:
         self._tree = tree
-        self._confidence = confidence
+        self._confidence = problem.settings.confidence
+        self._has_missing = problem.has_missing
         self._run_pass = run_pass
         self._settled = settled | (tree.branches == 0)
-        self._as_leaf = estimated_errors(tree.counts, confidence)
+        self._as_leaf = estimated_errors(tree.counts, self._confidence)
         self._as_subtree = tree.sum_of_leaves(self._as_leaf)  # Valid at settled nodes.
         self._reachable = np.zeros(len(tree), bool)
         self._reachable[np.concatenate(tree.levels())] = True
 
     def prune(self) -> None:
-        while True:
-            self._decide_all(None)
-            waiting = self._next_to_decide(LOOKAHEAD)
-            if not len(waiting):
-                return
+        lookahead = LOOKAHEAD
+        self._decide_all(None)
+        while len(waiting := self._next_to_decide(lookahead)):
             self._decide_all(self._try(waiting[self._tree.branches[self._heaviest(waiting)] > 0]))
+            affordable = max(LOOKAHEAD, TRIAL_CELLS // self._tree.counts.size)
+            lookahead = min(2 * lookahead, affordable) if self._settled[waiting].all() else LOOKAHEAD
 
     def _next_to_decide(self, levels: int) -> Ints:
         """The nodes with fewer than `levels` levels of undecided nodes beneath them."""
@@ -139,22 +151,24 @@ class Pruner:
 
     def _try(self, nodes: Ints) -> _Trials:
         tree = self._tree
-        copies, origin = tree.copy(self._heaviest(nodes))
-        paths, position = paths_to(tree, nodes)
-        start = paths.append(Tree(**{**vars(copies), "counts": copies.counts[:, :0]}))
-        detour = np.concatenate(
-            [np.where(position == NO_NODE, NO_NODE, start + position), np.full(len(copies), NO_NODE)]
-        )
-        course = Course(paths, detour, start)
+        heaviest = self._heaviest(nodes)
+        copies, origin = tree.copy(heaviest)
+        if self._has_missing:
+            course, counted = _course(tree, nodes, np.arange(len(nodes)), copies), np.zeros_like(copies.counts)
+        else:
+            # The rows of the heaviest branch would land where they are, so only the others need travel.
+            children, trial = tree.children(nodes)
+            lighter = children != heaviest[trial]
+            course, counted = _course(tree, children[lighter], trial[lighter], copies), copies.counts
         inner, family = slice(len(nodes), None), copies.parent[len(nodes) :]
-        share = course.tree.share[start:][inner]
+        share = course.tree.share[course.start :][inner]
 
         # Blocks cannot know a node's new shares until all have been counted, so passes repeat with the last ones found.
         # Each makes one more level exact, and without missing values the first is the last.
         levels = copies.levels()
         for _ in levels:
             result = self._run_pass(course)
-            copies.counts = copies.sum_of_leaves(result.counts)
+            copies.counts = copies.sum_of_leaves(counted + result.counts)
             undecided = result.undecided[family]
             found = shares(copies.counts[inner].sum(axis=1) - share * undecided, family)
             misplaced = np.abs(found - share) * undecided

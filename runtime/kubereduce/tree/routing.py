@@ -95,9 +95,9 @@ class Walk:
         return moved
 
 
-def paths_to(tree: Tree, nodes: Ints) -> tuple[Tree, Ints]:
+def paths_to(tree: Tree, nodes: Ints, roots: Ints | None = None) -> tuple[Tree, Ints]:
     """The least of a tree that leads rows to `nodes`, and for each node of it the position in `nodes`, or NO_NODE."""
-    paths, origin = tree.copy(tree.roots, through=tree.ancestors(nodes))
+    paths, origin = tree.copy(tree.roots if roots is None else roots, through=tree.ancestors(nodes))
     paths.counts = paths.counts[:, :0]
     position = np.full(len(tree), NO_NODE)
     position[nodes] = np.arange(len(nodes))

@@ -49,8 +49,11 @@ class Column:
 class Rows:
     """A block of rows in one matrix of codes, so that each row can be asked for a different column at once."""
 
-    def __init__(self, columns: Sequence[Column], weight: Floats, first_seen: Sequence[Ints] = ()) -> None:
+    def __init__(
+        self, columns: Sequence[Column], weight: Floats, root: Ints | None = None, first_seen: Sequence[Ints] = ()
+    ) -> None:
         self.weight = weight  # How many identical rows of the input each stands for.
+        self.root = root  # Where there are several trees, the one that each row belongs to.
         self.first_seen = first_seen  # By column and level: where in the input it first appeared.
         self._codes = np.stack([column.codes for column in columns])
         self._levels = np.concatenate([column.levels for column in columns])
@@ -114,7 +117,8 @@ class Fragments:
 
     @classmethod
     def at_root(cls, rows: Rows) -> Fragments:
-        return cls(np.arange(len(rows)), np.zeros(len(rows), np.int64), rows.weight)
+        root = np.zeros(len(rows), np.int64) if rows.root is None else rows.root.astype(np.int64)
+        return cls(np.arange(len(rows)), root, rows.weight)
 
     @classmethod
     def concatenate(cls, groups: Sequence[Fragments]) -> Fragments:

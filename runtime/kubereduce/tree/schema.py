@@ -45,3 +45,4 @@ class Problem(Struct, frozen=True):
     schema: Schema
     settings: Settings
     training_rows: int
+    has_missing: bool

@@ -15,7 +15,8 @@ from kubereduce.tree.schema import Attribute
 
 MIN_GAP = 1e-5  # Numbers closer than this are never separated.
 MAX_SIDE = 25  # A cut is never required to leave more weight than this on each side, unless `min_rows` is more.
-SLICE_CELLS = 1 << 15  # Entries x classes scored at a time: small enough to stay in the processor's cache.
+MAX_GAIN = 32  # In bits; more than any number of classes allows.
+SLICE_CELLS = 1 << 17  # Entries x classes scored at a time: small enough to stay in the processor's cache.
 
 
 @dataclass
@@ -122,7 +123,11 @@ class _CutSearch:
         lengths = group[last] - heads + 1
 
         left = self._weight_before(entries, group, nodes, heads, lengths)
-        gain = self._gains(left, after_gap[group_start], nodes, heads, lengths)
+        known = self.totals[:, nodes] - self.missing[:, nodes]
+        candidate = after_gap[group_start] & self._leaves_enough(left, known, lengths)
+        self.candidates[nodes] += np.add.reduceat(candidate, heads, dtype=np.int64)
+        streak = np.cumsum(run_starts(entries.label) | run_starts(entries.node))[group_start]
+        gain = _gains(left, known, self.weight[nodes], lengths, candidate, streak)
         improved, winner = _scan(gain, heads, lengths, self.gain[nodes])
         size_before = np.concatenate([[0], np.cumsum(entries.size)])
         won, entry = nodes[improved], group_start[winner]
@@ -143,18 +148,13 @@ class _CutSearch:
         running += np.repeat(offset, lengths, axis=1)
         return running
 
-    def _gains(self, left: Floats, after_gap: Flags, nodes: Ints, heads: Ints, lengths: Ints) -> Floats:
-        """The gain of each cut, or -1 where it is no candidate."""
-        known = self.totals[:, nodes] - self.missing[:, nodes]
-        right = np.repeat(known, lengths, axis=1) - left
-        tenth = 0.1 * known.sum(axis=0) / len(known)
+    def _leaves_enough(self, left: Floats, known: Floats, lengths: Ints) -> Flags:
+        """Whether a cut has enough weight on both sides. J48 also demands twice as many rows, which then follows."""
+        weight, left_weight = known.sum(axis=0), left.sum(axis=0)
+        tenth = 0.1 * weight / len(known)
         least = np.where(tenth < self.min_rows + TOLERANCE, self.min_rows, np.minimum(tenth, MAX_SIDE))
-        # With this much weight on both sides, J48's other demand, for twice as many rows, is always met.
-        lighter = np.minimum(left.sum(axis=0), right.sum(axis=0))
-        candidate = after_gap & (lighter > np.repeat(least - TOLERANCE, lengths))
-        self.candidates[nodes] += np.add.reduceat(candidate, heads, dtype=np.int64)
-        removed = np.repeat(_disorder(known), lengths) - _disorder(left) - _disorder(right)
-        return np.where(candidate, removed / np.repeat(self.weight[nodes], lengths), -1.0)
+        lighter = np.minimum(left_weight, np.repeat(weight, lengths) - left_weight)
+        return np.asarray(lighter > np.repeat(least - TOLERANCE, lengths))
 
     def offer(self) -> Offer:
         # Choosing among many cuts flatters an attribute, so it pays for the bits that name its cut.
@@ -171,6 +171,31 @@ class _CutSearch:
         branch = np.array([MISSING, 0, 1])[side]
         outcome = Counts(np.flatnonzero(valid)[node], branch, label, weight[cells], size[cells])
         return Offer(valid, gain, ratio, self.cut, outcome)
+
+
+def _gains(left: Floats, known: Floats, weight: Floats, lengths: Ints, candidate: Flags, streak: Ints) -> Floats:
+    """The gain of each cut, or -1 for one that is no candidate or cannot beat an earlier cut of its node.
+
+    Gain is convex along a streak of rows of one class. So the cuts inside a streak, which in a nearly pure node are
+    nearly all, need scoring only if the cut at its end is the best so far.
+    """
+    node = np.repeat(np.arange(len(lengths)), lengths)
+    before = _disorder(known)
+    gain = np.full(len(node), -1.0)
+
+    def score(cuts: Ints) -> None:
+        at, below = node.take(cuts), left.take(cuts, axis=1)
+        gain[cuts] = (before.take(at) - _disorder(below) - _disorder(known.take(at, axis=1) - below)) / weight.take(at)
+
+    inside = np.zeros(len(node), bool)
+    inside[1:-1] = (streak[:-2] == streak[2:]) & candidate[:-2] & candidate[1:-1] & candidate[2:]
+    is_end = candidate & ~inside
+    ends, inner = np.flatnonzero(is_end), np.flatnonzero(inside)
+    score(ends)
+    lifted = gain[ends] + MAX_GAIN * node[ends]  # One running maximum then serves all nodes.
+    best_so_far = lifted > np.maximum.accumulate(lifted) - TOLERANCE
+    score(inner[best_so_far[np.cumsum(is_end)[inner]]])
+    return gain
 
 
 def _scan(gain: Floats, heads: Ints, lengths: Ints, best_so_far: Floats) -> tuple[Ints, Ints]:

@@ -21,7 +21,7 @@ from kubereduce.tree.model import Model
 from kubereduce.tree.nodes import ROOT, Tree, training_errors
 from kubereduce.tree.pruning import Course, Pruner, Tally, collapse, tally
 from kubereduce.tree.routing import Walk, paths_to
-from kubereduce.tree.rows import Fragments, Rows, Table
+from kubereduce.tree.rows import Column, Fragments, Rows, Table
 from kubereduce.tree.schema import Problem, Settings
 from kubereduce.tree.search import Offer, best_tests
 from kubereduce.tree.thresholds import contenders, merge_contenders, winners
@@ -31,32 +31,37 @@ SMALL_ROWS = 50_000  # Too few to be worth sharing between workers.
 FRONTIER_ENTRIES = 1 << 21  # Counts that one round may bring back to the coordinator.
 OVERLAP_ENTRIES = 1 << 18  # A reducer that merges the blocks' sorted counts holds a chunk from each: this many in all.
 PARTITION_ENTRIES = 1 << 18
+REBASE_LEVELS = 16
 
 
 def train(job: kr.Job, data: TrainingSet, settings: Settings, local_rows: int | None = None) -> Model:
     """Subtrees of at most `local_rows` distinct rows are finished in one worker. The tree does not depend on it."""
-    return _Trainer(job, data, settings).train(local_rows)
+    return Trainer(job, data, settings).train(local_rows)
 
 
-class _Trainer:
+class Trainer:
     def __init__(self, job: kr.Job, data: TrainingSet, settings: Settings) -> None:
         self.job = job
         self.blocks = data.blocks
         self.block_sizes: list[int] = [
             size for _, size in self.blocks.map(lambda _, rows: [(None, len(rows))]).collect()
         ]
-        self.problem = Problem(data.schema, settings, training_rows=int(data.class_weights.sum()))
+        self.problem = Problem(data.schema, settings, int(data.class_weights.sum()), data.has_missing)
         self.shared_problem = job.broadcast(self.problem)
         self.tree = Tree.of_leaves(data.class_weights[None, :])
+        self.open_blocks, self.open_roots = (
+            self.blocks,
+            ROOT,
+        )  # The rows that growth still counts, and where they start.
 
     def train(self, local_rows: int | None) -> Model:
         schema, settings = self.problem.schema, self.problem.settings
+        fit = max(2, LOCAL_CELLS // (len(schema.attributes) + 8))
         if local_rows is None:
             # A quarter at most, so that several workers have a subtree to finish.
-            fit = LOCAL_CELLS // (len(schema.attributes) + 8)
             local_rows = min(fit, max(SMALL_ROWS, sum(self.block_sizes) // 4))
         small, sizes, depths = self.grow_top(local_rows)
-        finished = self.finish_subtrees(small, sizes, depths, local_rows)
+        finished = self.finish_subtrees(small, sizes, depths, min(fit // 2, max(SMALL_ROWS, local_rows // 4)))
 
         errors = training_errors(self.tree.counts)
         for nodes, result in finished:
@@ -68,7 +73,7 @@ class _Trainer:
         if settings.pruned:
             settled = np.arange(len(self.tree)) >= top
             settled[small] = True
-            Pruner(self.tree, settled, settings.confidence, self.run_pass).prune()
+            Pruner(self.tree, settled, self.problem, self.run_pass).prune()
 
         self.tree, _ = self.tree.copy(ROOT)
         self.lower_thresholds()
@@ -83,6 +88,8 @@ class _Trainer:
             small = worthwhile & (sizes <= local_rows)
             left.append(np.stack([nodes, sizes, np.full(len(nodes), depth)])[:, small])
             nodes, sizes = nodes[worthwhile & ~small], sizes[worthwhile & ~small]
+            if depth and depth % REBASE_LEVELS == 0 and len(nodes):
+                self.rebase(nodes)
             grown = [np.zeros((2, 0), np.int64)]
             for group in batches(self.offer_entries(sizes), FRONTIER_ENTRIES):
                 offers = self.gather_offers(nodes[group], int(sizes[group].sum()))
@@ -91,6 +98,17 @@ class _Trainer:
             depth += 1
         nodes, sizes, depths = np.concatenate(left, axis=1)
         return nodes, sizes, depths
+
+    def rebase(self, nodes: Ints) -> None:
+        """Caches the rows at the open nodes, so that a deep tree does not cost the square of its depth in walking."""
+        paths = self.job.broadcast(paths_to(self.tree, nodes, self.open_roots))
+
+        def advance(_: None, rows: Rows) -> Iterator[tuple[None, Rows]]:
+            for fragments in _fragments_at(rows, *paths.value):
+                columns = [Column.concatenate([column.take(fragments.row)]) for column in rows.columns]
+                yield None, Rows(columns, fragments.weight, root=fragments.node)
+
+        self.open_blocks, self.open_roots = self.open_blocks.map(advance).cache(), nodes
 
     def offer_entries(self, sizes: Ints) -> Ints:
         """A bound on the counts in the offers for nodes with so many rows."""
@@ -103,7 +121,7 @@ class _Trainer:
     def gather_offers(self, nodes: Ints, size: int) -> list[Offer]:
         """One round: blocks count; for each attribute, a reducer merges the counts and finds its best tests."""
         problem = self.shared_problem
-        paths = self.job.broadcast(paths_to(self.tree, nodes))
+        paths = self.job.broadcast(paths_to(self.tree, nodes, self.open_roots))
         totals = self.job.broadcast(self.tree.counts[nodes])
         attributes, classes, open_nodes = self.problem.schema.attributes, len(self.problem.schema.classes), len(nodes)
         columns = len(attributes)
@@ -123,18 +141,18 @@ class _Trainer:
 
         numeric = sum(attribute.values is None for attribute in attributes)
         partitions = min(columns, 1 + size * numeric // PARTITION_ENTRIES)
-        offers = self.blocks.map_reduce(
+        offers = self.open_blocks.map_reduce(
             count_block, search, sort_values=first_place, partitions=partitions, partitioner=mod
         )
         return [offer for _, offer in sorted(offers.collect(), key=itemgetter(0))]
 
-    def finish_subtrees(self, nodes: Ints, sizes: Ints, depths: Ints, local_rows: int) -> list[tuple[Ints, Finished]]:
+    def finish_subtrees(self, nodes: Ints, sizes: Ints, depths: Ints, bundle_rows: int) -> list[tuple[Ints, Finished]]:
         """One round: the nodes' rows go to reducers in bundles, the largest first so that workers end together."""
         if not len(nodes):
             return []
         order = np.argsort(-sizes, kind="stable")
         nodes = nodes[order]
-        bundles = batches(sizes[order], max(SMALL_ROWS, local_rows // 4))
+        bundles = batches(sizes[order], bundle_rows)
         bundle_of = np.repeat(np.arange(len(bundles)), [len(bundle) for bundle in bundles])
         problem = self.shared_problem
         routes = self.job.broadcast((*paths_to(self.tree, nodes), bundle_of))
@@ -156,7 +174,7 @@ class _Trainer:
         shared, classes = self.job.broadcast(course), len(self.problem.schema.classes)
 
         def tally_block(_: None, rows: Rows) -> Iterator[tuple[None, Tally]]:
-            yield None, tally(shared.value, rows, Fragments.at_root(rows), classes, sees_all_rows=False)
+            yield None, tally(shared.value, rows, classes, sees_all_rows=False)
 
         total: Tally = self.blocks.map(tally_block).reduce(add)
         return total

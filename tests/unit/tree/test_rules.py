@@ -55,6 +55,7 @@ def test_memory_bounds_do_not_change_the_tree(agreed, monkeypatch, seed):
     monkeypatch.setattr(training, "FRONTIER_ENTRIES", 600)
     monkeypatch.setattr(training, "PARTITION_ENTRIES", 100)
     monkeypatch.setattr(training, "SMALL_ROWS", 10)
+    monkeypatch.setattr(training, "REBASE_LEVELS", 2)
     assert len(agreed(*random_table(seed, 400, 0.15), unpruned=seed % 2 == 0)) > 10
 
 
@@ -99,6 +100,11 @@ def test_near_ties_between_cuts_go_as_in_a_scan_from_the_left(agreed):
     rng = random.Random(1)
     rows = [[float(n), "ab"[rng.random() < 0.45 + n / 300_000]] for n in range(30_000)]
     assert len(agreed({"x": "numeric"} | TWO_CLASSES, rows, unpruned=True, max_depth=1)) == 2
+
+
+def test_a_tree_that_peels_off_a_few_rows_a_level(agreed):
+    rows = [[float(n), "ab"[n // 30 % 2]] for n in range(1080)]
+    assert max(line.count("|") for line in agreed({"x": "numeric"} | TWO_CLASSES, rows)) > 2 * training.REBASE_LEVELS
 
 
 def test_numbers_at_the_ends_of_the_float_range(tmp_path):
