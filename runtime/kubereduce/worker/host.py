@@ -45,10 +45,12 @@ class Host:
     _workers: dict[str, BaseProcess] = field(default_factory=dict)
     _serial: "itertools.count[int]" = field(default_factory=itertools.count)
     _oom_kills: int = 0
+    _forking: bool = False
+    _terminated: bool = False
 
     def serve(self, patience: float = 0) -> int:
         """Returns the exit code."""
-        signal.signal(signal.SIGTERM, lambda *_: sys.exit(TERMINATED))
+        signal.signal(signal.SIGTERM, self._terminate)
         self._oom_kills = _oom_kills()
         try:
             channel = Channel(self.address, self.key, patience)
@@ -57,6 +59,11 @@ class Host:
             if self.in_pod:
                 print(f"kubereduce: lost the coordinator: {error}", file=sys.stderr)
             return LOST_COORDINATOR
+
+    def _terminate(self, *_: object) -> None:
+        self._terminated = True
+        if not self._forking:  # Python would swallow the exit in a fork hook.
+            sys.exit(TERMINATED)
 
     def _serve(self, channel: Channel) -> int:
         farewell: Leave | None = None
@@ -92,6 +99,8 @@ class Host:
         while True:
             while len(self._workers) < self.processes:
                 self._start(channel, setup)
+            if self._terminated:
+                sys.exit(TERMINATED)
             if time.monotonic() >= next_beat:
                 channel.send(Heartbeat(self.new_output()))
                 next_beat = time.monotonic() + HEARTBEAT_SECONDS
@@ -114,8 +123,10 @@ class Host:
         worker = Worker(name, self.identity.host, self.address, self.key, setup, self.folder, self.memory)
         starter = multiprocessing.get_context("fork") if _FORKS else multiprocessing.get_context("spawn")
         process = starter.Process(target=worker.serve, args=(channel.fileno() if _FORKS else None,))
+        self._forking = True
         process.start()
         self._workers[name] = process
+        self._forking = False
 
     def _kill(self, name: str) -> None:
         if (process := self._workers.pop(name, None)) and process.pid:
