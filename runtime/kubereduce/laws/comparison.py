@@ -103,18 +103,23 @@ def _plainly_equal(left: Any, right: Any) -> bool:
         return False
 
 
+def _defines_equality(value: Any) -> bool:
+    kind: Any = type(value)
+    return kind.__eq__ is not object.__eq__
+
+
 def _has_equality(value: Any) -> bool:
     """False for a data frame, whose `==` gives another frame, as well as for an object that has only its identity."""
-    return type(value).__eq__ is not object.__eq__ and _plainly_equal(value, value)
+    return _defines_equality(value) and _plainly_equal(value, value)
 
 
 def _fields(value: Any) -> dict[str, Any]:
     """The attributes by which an object can be judged."""
-    if dataclasses.is_dataclass(value) and type(value).__eq__ is not object.__eq__:
+    if dataclasses.is_dataclass(value) and _defines_equality(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.compare}
     slots = getattr(type(value), "__slots__", ())
     attributes = getattr(value, "__dict__", None) or {name: getattr(value, name, None) for name in slots}
-    if type(value).__eq__ is not object.__eq__:
+    if _defines_equality(value):
         return dict(attributes)
     # A heap or a sketch may lay out the same contents in many ways, so only its plain public facts count.
     return {name: item for name, item in attributes.items() if name[0] != "_" and isinstance(item, (*_NUMBERS, str))}

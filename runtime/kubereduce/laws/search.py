@@ -173,7 +173,8 @@ class _Shortener(reprlib.Repr):
         self.maxlist = self.maxtuple = self.maxset = self.maxdict = 8
 
     def repr_instance(self, x: Any, level: int) -> str:
-        if type(x).__repr__ is object.__repr__:  # An address says nothing, and differs from task to task.
+        kind: Any = type(x)
+        if kind.__repr__ is object.__repr__:  # An address says nothing, and differs from task to task.
             return type(x).__name__ + self.repr1(getattr(x, "__dict__", {}), level - 1)
         return " ".join(super().repr_instance(x, level).split())
 

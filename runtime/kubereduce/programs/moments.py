@@ -10,7 +10,7 @@ from kubereduce.programs.wordcount import count_words
 
 
 def main(job: kr.Job, k: int = 2) -> int:
-    counts = job.read(format="text").map_partitions(count_words).reduce_by_key(add)
+    counts = job.read(format="text").map_batches(count_words).reduce_by_key(add)
     moment: int = counts.map(lambda _word, count: [(None, count**k)]).fold(0, add)
     if job.output not in (None, "-"):
         job.pairs([(f"F{k}", moment)]).write()

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import count, islice
 from operator import add, ior
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +17,7 @@ import kubereduce as kr
 TOLERANCE = 1e-10  # Of the total change in rank over one iteration.
 PAGES_PER_BLOCK = 50_000
 
+Ranks = NDArray[np.float64]
 Links = Iterable[tuple[str, list[str]]]
 Block = tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.intp]]  # Sources, their degrees, and their targets.
 
@@ -42,7 +42,7 @@ def page_names(links: Links) -> Iterator[tuple[None, set[str]]]:
     yield None, names
 
 
-def to_blocks(numbers: Any, links: Links) -> Iterator[tuple[None, Block]]:
+def to_blocks(numbers: kr.Broadcast[dict[str, int]], links: Links) -> Iterator[tuple[None, Block]]:
     number, links = numbers.value, iter(links)
     while chunk := list(islice(links, PAGES_PER_BLOCK)):
         sources = np.array([number[source] for source, _ in chunk])
@@ -50,7 +50,7 @@ def to_blocks(numbers: Any, links: Links) -> Iterator[tuple[None, Block]]:
         yield None, (sources, degrees, np.array([number[target] for _, targets in chunk for target in targets]))
 
 
-def spread(ranks: Any, blocks: Iterable[tuple[None, Block]]) -> Iterator[tuple[None, NDArray[np.float64]]]:
+def spread(ranks: kr.Broadcast[Ranks], blocks: Iterable[tuple[None, Block]]) -> Iterator[tuple[None, Ranks]]:
     received = np.zeros(len(ranks.value))
     for _, (sources, degrees, targets) in blocks:
         np.add.at(received, targets, np.repeat(ranks.value[sources] / degrees, degrees))
@@ -64,6 +64,7 @@ def main(job: kr.Job, iterations: int | None = None, damping: float = 0.85) -> N
     pages = sorted(links.map_partitions(page_names).fold(set(), ior))
     numbers = job.broadcast({page: number for number, page in enumerate(pages)})
     blocks = links.map_partitions(partial(to_blocks, numbers)).cache()
+    del links, numbers  # Frees them on the workers.
 
     even = np.ones(len(pages)) / len(pages)
     ranks = even

@@ -1,24 +1,21 @@
-"""Count each word. Words are what `str.split()` finds."""
+"""Count each word, a frame of lines at a time. Words are what `str.split()` finds."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
 from operator import add
+from typing import TYPE_CHECKING
 
 import kubereduce as kr
 
-MAX_WORDS_HELD = 200_000
+if TYPE_CHECKING:
+    import polars as pl
+
+OTHER_SPACES = r"[[\s\x1c-\x1f]--[ ]]"  # What Python takes for white space, except the space itself.
 
 
-def count_words(lines: Iterable[tuple[str, str]]) -> Iterator[tuple[str, int]]:
-    """Count inside the task, which is cheaper than yielding a pair for every word."""
-    counts: Counter[str] = Counter()
-    for _path, line in lines:
-        counts.update(line.split())
-        if len(counts) > MAX_WORDS_HELD:
-            yield from counts.items()
-            counts.clear()
-    yield from counts.items()
+def count_words(frame: "pl.DataFrame") -> "pl.DataFrame":
+    words = frame["line"].str.replace_all(OTHER_SPACES, " ").str.split(" ").explode()
+    counts = words.alias("key").value_counts(name="value")
+    return counts.filter(counts["key"] != "")
 
 
 def main(job: kr.Job) -> None:
-    job.read(format="text").map_partitions(count_words).reduce_by_key(add).write()
+    job.read(format="text").map_batches(count_words).reduce_by_key(add).write()

@@ -12,10 +12,10 @@ from contextlib import closing
 from dataclasses import dataclass
 from itertools import groupby
 from operator import itemgetter
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from kubereduce.streaming.commands import pipe_lines
 from kubereduce.errors import ProgramError, UsageError
+from kubereduce.streaming.commands import pipe_lines
 
 if TYPE_CHECKING:
     from kubereduce import Job
@@ -57,17 +57,15 @@ class Streaming:
         if self.reducer:
             partitioner = self._partition if self.partition_fields else None
             lines = lines.map_reduce(None, None, partitioner=partitioner).map_partitions(self._reduce)
-        else:
-            lines = lines.map_partitions(_as_pairs)
         lines.write(format=job.output_format or "text")
 
-    def _map(self, records: Iterable[tuple[str, str]]) -> Iterator[Line]:
+    def _map(self, records: Iterable[tuple[str, str]]) -> Iterator[tuple[str, Any]]:
         # A task may hold several small files, and each needs its own name in the environment.
         for path, lines in groupby(records, key=_key_of):
             settings = {"mapreduce_map_input_file": path, "map_input_file": path, "mapreduce_task_ismap": "true"}
             with closing(pipe_lines(self.mapper, map(_value_of, lines), settings)) as output:
                 for chunk in output:
-                    yield from _split(chunk, self.key_fields)
+                    yield from _split(chunk, self.key_fields) if self.reducer else _as_output(chunk)
 
     def _combine(self, lines: Iterable[Line]) -> Iterator[Line]:
         assert self.combiner
@@ -91,7 +89,7 @@ class Streaming:
         assert self.reducer
         with closing(pipe_lines(self.reducer, map("".join, lines), {"mapreduce_task_ismap": "false"})) as output:
             for chunk in output:
-                yield from _as_pairs(_split(chunk, 1))
+                yield from _as_output(chunk)
 
 
 def _split(lines: list[str], key_fields: int) -> list[Line]:
@@ -102,8 +100,9 @@ def _split(lines: list[str], key_fields: int) -> list[Line]:
     return [(key, line[len(key) :]) for key, line in zip(keys, lines, strict=True)]
 
 
-def _as_pairs(lines: Iterable[Line]) -> Iterator[tuple[str, str | None]]:
-    return ((key, rest[1:] if rest else None) for key, rest in lines)
+def _as_output(lines: list[str]) -> list[tuple[str, str | None]]:
+    """Pairs that text output writes as these very lines."""
+    return [(key, value if tab else None) for key, tab, value in (line.partition("\t") for line in lines)]
 
 
 def _sorted_runs(lines: Iterable[Line]) -> Iterator[list[Line]]:

@@ -17,7 +17,7 @@ from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import IO
 
-import kubereduce as kr
+from kubereduce import context
 from kubereduce.errors import ProgramError
 
 _CHUNK_BYTES = 64 << 10
@@ -48,6 +48,7 @@ def pipe_lines(command: str, lines: Iterable[str], settings: Mapping[str, str]) 
                 if pipe in ready:
                     data = pipe.read(_CHUNK_BYTES)
                     if pipe is stdout:
+                        context.current().advance()
                         yield output.decode(data)
                     else:
                         log.take(data)
@@ -151,10 +152,12 @@ class _Log:
     def take(self, data: bytes) -> None:
         counts: Counter[str] = Counter()
         for line in self._decoder.decode(data):
+            if line.startswith("reporter:"):
+                context.current().advance()
             if counter := _COUNTER.fullmatch(line):
                 counts[f"{counter[1]}.{counter[2]}"] += int(counter[3])
             else:
                 print(line.removeprefix("reporter:status:"), file=sys.stderr)
                 self.last_lines.append(line[:200])
         for name, amount in counts.items():
-            kr.count(name, amount)
+            context.count(name, amount)

@@ -1,0 +1,127 @@
+import itertools
+import os
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+
+from kubereduce.errors import ProgramError
+from kubereduce.streaming import commands
+from kubereduce.streaming.commands import CommandFailed, pipe_lines
+
+MANY = [f"line {number}" for number in range(100_000)]  # Far more than a pipe holds.
+
+
+def through(command, lines=()):
+    return [line for chunk in pipe_lines(command, lines, {}) for line in chunk]
+
+
+def wait_until_gone(pid):
+    deadline = time.monotonic() + 30
+    try:
+        while psutil.Process(pid).status() != psutil.STATUS_ZOMBIE:
+            assert time.monotonic() < deadline, f"process {pid} outlived its task"
+            time.sleep(0.01)
+    except psutil.NoSuchProcess:
+        pass
+
+
+@pytest.mark.parametrize("command", ["cat", "tee /dev/stderr", "sort -k2 -n"])
+def test_no_pattern_of_reading_and_writing_deadlocks(command):
+    assert through(command, MANY) == MANY
+
+
+def test_a_command_may_write_much_before_it_reads():
+    assert through("seq 100000; cat", MANY) == [*map(str, range(1, 100_001)), *MANY]
+
+
+def test_input_is_read_only_as_fast_as_output_is_taken():
+    numbers = itertools.count()
+    output = pipe_lines("cat", map(str, numbers), {})
+    assert next(output)[0] == "0"
+    output.close()
+    assert next(numbers) < 200_000
+
+
+def test_a_command_may_stop_early_and_the_input_is_still_read():
+    lines = iter(MANY)
+    assert through("head -n 2", lines) == MANY[:2]
+    assert next(lines, None) is None
+
+
+def test_lines_end_as_in_hadoop():
+    assert through(r"printf 'a\r\nb\rc\n\nd\fe'") == ["a", "b", "c", "", "d\fe"]
+
+
+def test_long_lines_and_characters_survive_chunk_boundaries():
+    lines = ["x" + "é€😀" * 100_000, "", "end"]
+    assert through("cat", lines) == lines
+
+
+def test_output_that_is_not_utf8_is_refused():
+    with pytest.raises(ProgramError, match=r"not UTF-8: b'caf\\xe9"):
+        through(r"printf 'caf\351 au lait\n'")
+
+
+def test_an_endless_line_is_refused(monkeypatch):
+    monkeypatch.setattr(commands, "_MAX_LINE_LENGTH", 100_000)
+    with pytest.raises(ProgramError, match="a line of over 100,000 characters"):
+        through("cat /dev/zero")
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("cat; echo 'out of cheese' >&2; exit 3", "exited with status 3.*out of cheese"),
+        ("no-such-command", "exited with status 127.*not found"),
+        ("kill -s KILL $$", "was killed by signal 9"),
+    ],
+)
+def test_a_failure_gives_its_status_and_last_words(command, message):
+    with pytest.raises(CommandFailed, match=message):
+        through(command, MANY)
+
+
+def test_a_background_process_neither_holds_up_nor_outlives_the_task():
+    (pid,) = through("sleep 600 >/dev/null & echo $!")
+    wait_until_gone(int(pid))
+
+
+def test_closing_the_output_kills_the_command():
+    output = pipe_lines("sleep 600 & echo $!; wait", [], {})
+    (pid,) = next(output)
+    output.close()
+    wait_until_gone(int(pid))
+
+
+def test_an_error_in_the_input_kills_the_command():
+    def lines():
+        yield from MANY
+        raise KeyError("upstream")
+
+    output = pipe_lines("sleep 600 & echo $!; cat", lines(), {})
+    pid = next(output)[0]
+    with pytest.raises(KeyError, match="upstream"):
+        list(output)
+    wait_until_gone(int(pid))
+
+
+def test_killing_the_worker_kills_the_command():
+    script = """
+from kubereduce.streaming.commands import pipe_lines
+for chunk in pipe_lines("sleep 600 & echo $!; wait", [], {}):
+    print(*chunk, flush=True)
+"""
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as worker:
+        pid = int(worker.stdout.readline())
+        worker.kill()
+    wait_until_gone(pid)
+
+
+def test_a_script_in_the_working_folder_runs_by_name(tmp_path, monkeypatch):
+    (tmp_path / "shout").write_text("#!/bin/sh\ntr a-z A-Z\n")
+    os.chmod(tmp_path / "shout", 0o755)
+    monkeypatch.chdir(tmp_path)
+    assert through("shout", ["hey"]) == ["HEY"]
