@@ -38,6 +38,9 @@ class End(Struct, frozen=True):
     log: str = ""  # The termination message, or the last lines that it printed.
 
 
+SENT_HOME = End("Disrupted", "was told by its coordinator to stop")
+
+
 class Pod(Struct, frozen=True):
     name: str
     role: PodRole
@@ -148,8 +151,9 @@ def _end(raw: Object, disruption: Object, memory: int) -> End | None:
     is_worker = raw["metadata"]["labels"][ROLE_LABEL] != "coordinator"
     if is_worker and code == LOST_COORDINATOR:
         return End("Disrupted", "could not reach its coordinator")
-    blameless = code == TERMINATED or (is_worker and code == 0)
-    return End("Disrupted" if blameless else "Crashed", f"exited with code {code}", stopped.get("message", ""))
+    if is_worker and code == 0:
+        return SENT_HOME
+    return End("Disrupted" if code == TERMINATED else "Crashed", f"exited with code {code}", stopped.get("message", ""))
 
 
 def _node_lost_it(terminated: Object) -> bool:

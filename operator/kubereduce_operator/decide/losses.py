@@ -9,7 +9,7 @@ from kubereduce.spec import WorkerSpec
 from kubereduce_operator.build.sizing import size_of
 from kubereduce_operator.decide.model import Decision, Event, Observation, Setback
 from kubereduce_operator.decide.text import last_line, one_line
-from kubereduce_operator.pods import End, Obstacle, Pod, PodRole
+from kubereduce_operator.pods import SENT_HOME, End, Obstacle, Pod, PodRole
 
 UNACKNOWLEDGED_SECONDS = 30
 SUSPICION_SECONDS = 120  # By then Kubernetes has tainted a node that is really dead.
@@ -108,7 +108,8 @@ def _lose(seen: Observation, plan: Decision, pod: Pod, end: End) -> None:
     _report(plan, pod.name, end)
     message = one_line(account_of(pod.name, end))
     reason = "OutOfMemory" if end.cause == "OutOfMemory" else "WorkerLost"
-    plan.events.append(Event(reason, message, warning=end.cause != "Disrupted"))
+    if end != SENT_HOME:  # That can show just before the final report, and is no news.
+        plan.events.append(Event(reason, message, warning=end.cause != "Disrupted"))
     if pod.end and pod.delete_by is None:
         free = getattr(seen.spec, pod.role).parallelism + seen.spec.max_attempts
         note_setback(seen, plan, pod.role, Obstacle(reason, message), free=free)

@@ -1,0 +1,145 @@
+"""Pods, nodes and the operator are lost in the middle of tasks, and the answer is still right."""
+
+import uuid
+
+from kubernetes.utils import parse_quantity
+
+from tests.e2e.harness import wait_for
+from tests.e2e.harness.kube import condition_of
+from tests.support.stepped_job import SteppedJob, names, reasons
+
+ONE_OF_EACH = {"map": {"parallelism": 1}, "reduce": {"parallelism": 1}}
+
+
+def test_killing_the_coordinator_the_operator_and_both_redoes_no_finished_task(sandbox, operator):
+    steps = SteppedJob(sandbox, "abc").open("a")
+    job = steps.submit(maxAttempts=1, **ONE_OF_EACH)
+
+    steps.gates["b"].wait()
+    steps.wait_journalled(job, 1)
+    sandbox.kube.delete("Pod", job.status()["pods"]["coordinator"], force=True)
+    worker = steps.gates["b"].wait(2).pod
+
+    operator.kill()
+    steps.open("b")
+    job.wait_status(lambda status: status["map"]["done"] == 2, "the new operator to report")
+    assert steps.gates["c"].wait().pod == worker
+
+    steps.wait_journalled(job, 2)
+    operator.stop()
+    sandbox.kube.delete("Pod", job.status()["pods"]["coordinator"], force=True)
+    sandbox.kube.delete("Pod", worker, force=True)
+    operator.start()
+    steps.gates["c"].wait(2)
+    steps.open()
+
+    steps.assert_right(job)
+    assert [steps.runs(gate) for gate in "abc"] == [1, 2, 2]
+    assert len(job.pods_seen("coordinator")) == len(job.pods_seen("map")) == 3
+    assert len(set(names(job.pods_seen()))) == len(job.pods_seen())
+    job.wait_no_pods()
+
+
+def test_tasks_leave_a_node_that_is_cut_off_and_its_return_changes_nothing(sandbox, nodes):
+    steps = SteppedJob(sandbox, "a")
+    near_second = {"rules": [{"prefix": sandbox.bucket.url("in/"), "nodeSelector": nodes.selector(nodes.second)}]}
+    on_first = {"template": {"spec": {"nodeSelector": nodes.selector(nodes.first)}}}
+    job = steps.submit(maxAttempts=1, locality=near_second, coordinator=on_first, reduce=on_first)
+    assert steps.gates["a"].wait().node == nodes.second
+
+    nodes.cut_off(nodes.second)
+    assert steps.gates["a"].wait(2).node == nodes.first
+    assert is_ready(sandbox, nodes.second), "the task should move before Kubernetes has noticed"
+    steps.open("a")
+    steps.gates["reduce"].wait()
+    nodes.bring_back(nodes.second)  # The old attempt is still running there, and its gate is open.
+    steps.open()
+
+    assert steps.assert_right(job)["map"]["failed"] == 0
+    job.wait_no_pods()
+
+
+def test_a_job_moves_whole_from_a_node_that_stops(sandbox, nodes):
+    steps = SteppedJob(sandbox, "ab").open("a")
+    [(label, host)] = nodes.selector(nodes.second).items()
+    second = {"weight": 10, "preference": {"matchExpressions": [{"key": label, "operator": "In", "values": [host]}]}}
+    affinity = {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [second]}}
+    job = steps.submit(maxAttempts=1, template={"spec": {"affinity": affinity}}, **ONE_OF_EACH)
+    steps.gates["b"].wait()
+    steps.wait_journalled(job, 1)
+    assert {pod["spec"]["nodeName"] for pod in job.pods("coordinator") + job.pods("map")} == {nodes.second}
+
+    nodes.stop(nodes.second)
+    assert steps.gates["b"].wait(2).node == nodes.first
+    steps.open()
+
+    steps.assert_right(job)
+    assert steps.runs("a") == 1
+    job.wait_no_pods()  # With no kubelet to confirm that they have stopped.
+
+
+def test_eviction_preemption_and_drain_spend_no_attempt(cluster, sandbox, nodes):
+    allocatable = cluster.kube.get("Node", nodes.second)["status"]["allocatable"]["memory"]
+    most_of_a_node = {"requests": {"memory": int(parse_quantity(allocatable)) * 6 // 10}}
+    on_second = {"nodeSelector": nodes.selector(nodes.second)}
+    steps = SteppedJob(sandbox, "a")
+    job = steps.submit(maxAttempts=1, map={"resources": most_of_a_node}, template={"spec": on_second})
+
+    sandbox.kube.evict(steps.gates["a"].wait().pod)
+    preempted = steps.gates["a"].wait(2).pod
+
+    priority = f"e2e-{uuid.uuid4().hex[:8]}"
+    cluster.kube.create({"kind": "PriorityClass", "metadata": {"name": priority}, "value": 1000})
+    try:
+        urgent = idle_pod("urgent", cluster.access.image, most_of_a_node, priorityClassName=priority, **on_second)
+        sandbox.kube.create(urgent)
+        job.wait_status(lambda status: status.get("waiting", {}).get("reason") == "Unschedulable", "preemption")
+        wait_for(lambda: preempted not in names(job.pods()), "the preempted pod to go")
+        sandbox.kube.delete("Pod", "urgent", force=True)
+    finally:
+        cluster.kube.delete("PriorityClass", priority)
+    steps.gates["a"].wait(3)
+
+    nodes.cordon(nodes.second)
+    own_pods = f"--pod-selector=kubereduce.dev/job-uid={job.uid}"
+    cluster.kubectl("drain", nodes.second, own_pods, "--delete-emptydir-data")
+    cluster.kubectl("uncordon", nodes.second)
+    steps.gates["a"].wait(4)
+    steps.open()
+
+    status = steps.assert_right(job)
+    assert (status["map"]["failed"], status.get("failures"), status["pods"].get("crashes")) == (0, None, None)
+    assert {"WorkerLost", "CoordinatorLost"} <= reasons(job)
+
+
+def test_a_job_and_a_namespace_can_be_deleted_while_the_operator_is_down(cluster, sandbox, operator):
+    with cluster.sandbox() as other:
+        steps = [SteppedJob(each, "a") for each in (sandbox, other)]
+        job, _ = (each.submit() for each in steps)
+        for each in steps:
+            each.gates["a"].wait()
+        operator.stop()
+
+        job.delete()
+        cluster.kube.delete("Namespace", other.namespace)
+        assert job.get() is None
+        job.wait_no_pods()
+        wait_for(lambda: names(sandbox.kube.list("Secret")) == ["s3"], "the job's Secret to go")
+        wait_for(lambda: not cluster.kube.get("Namespace", other.namespace), "the namespace to go")
+
+
+def is_ready(sandbox, node):
+    return condition_of(sandbox.cluster.kube.get("Node", node), "Ready")
+
+
+def idle_pod(name, image, resources, **spec):
+    container = {
+        "name": "idle",
+        "image": image,
+        "command": ["sleep", "inf"],
+        "resources": resources,
+        "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
+    }
+    restricted = {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}}
+    spec |= {"containers": [container], "securityContext": restricted}
+    return {"kind": "Pod", "metadata": {"name": name}, "spec": spec}
