@@ -144,5 +144,7 @@ class _Coordinator:
         try:
             if self._tenure.journal and not self._ended.is_set():
                 self._tenure.journal.flush()
+                for name, log in self._last_words().items():  # A job that ran out of time has no other chance.
+                    self._tenure.storage.put(join(self._tenure.folder, name), log)
         finally:
             os._exit(_TERMINATED)
