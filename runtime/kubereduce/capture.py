@@ -9,6 +9,7 @@ import hashlib
 import io
 import marshal
 import pickle
+import pkgutil
 import sys
 import weakref
 from collections import deque
@@ -103,6 +104,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             self.uses.append(value._blob)
         elif isinstance(value, CodeType):  # cloudpickle drops the file name, which tracebacks and debuggers need.
             return marshal.loads, (marshal.dumps(value, _MARSHAL_VERSION),)
+        elif type(value).__name__ in ("Random", "RandomState") and (name := _hidden_generator(value)):
+            return pkgutil.resolve_name, (name,)
         elif self._importable(value) and (isinstance(value, type) or not _globals_can_travel(value)):
             return NotImplemented
         return super().reducer_override(value)
@@ -114,6 +117,14 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         for name in value.__qualname__.split("."):
             owner = getattr(owner, name, None)  # type: ignore[assignment]
         return owner is value
+
+
+def _hidden_generator(value: Any) -> str | None:
+    """`from random import choice` gives a method of one. Were it copied, every task would draw the same numbers."""
+    for module, name in (("random", "_inst"), ("numpy.random.mtrand", "_rand")):
+        if value is getattr(sys.modules.get(module), name, None):
+            return f"{module}:{name}"
+    return None
 
 
 def _globals_can_travel(function: FunctionType) -> bool:

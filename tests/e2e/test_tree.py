@@ -34,11 +34,6 @@ def main(job, **params):
 """
 
 
-def written_rows(sandbox, job):
-    keys = sandbox.bucket.keys(f"out/{job.name}/part-")
-    return [line for key in keys for line in sandbox.bucket.get(key).splitlines()]
-
-
 def test_training_survives_a_map_pod_and_then_the_coordinator_and_its_model_predicts(sandbox, tmp_path):
     table = write_csv(tmp_path / "table.csv", SCHEMA, ROWS).read_bytes()
     sandbox.bucket.put("in/table.csv", table)
@@ -63,10 +58,10 @@ def test_training_survives_a_map_pod_and_then_the_coordinator_and_its_model_pred
     pruning.wait(2)
     pruning.open()
     job.wait_succeeded()
-    [model] = written_rows(sandbox, job)
-    assert text_of(Model.from_json(model, "the model")) == list(reference.lines())
+    [model] = sandbox.bucket.lines("out/job")
+    assert text_of(Model.from_json(model.encode(), "the model")) == list(reference.lines())
 
     predict = sandbox.submit({"builtin": "tree-predict"}, "predict", params={"model": job.spec["output"]["path"]})
     assert predict.wait_succeeded()["result"]["labelled"] == len(reference.rows)
-    predicted = [json.loads(line)["prediction"] for line in written_rows(sandbox, predict)]
+    predicted = [json.loads(line)["prediction"] for line in sandbox.bucket.lines("out/predict")]
     assert predicted == [reference.predict(row)[0] for row in ROWS]

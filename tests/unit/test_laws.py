@@ -1,4 +1,5 @@
 import copy
+import functools
 import heapq
 import math
 import operator
@@ -125,6 +126,7 @@ BROKEN_OPERATIONS = {
     "tiny floats": (sub, [1e-30, 2e-30, 4e-30]),
     "a small field beside a large one": (lambda a, b: (b[0], a[1] - b[1]), [(1.7e9, n / 100) for n in (1, 2, 3)]),
     "integers that differ by little": (sub, [10**30, 1, 1]),
+    "integers too long to print": (sub, [10**5000, 10**5000, 1]),
     "max with NaN": (max, [1.0, math.nan, 2.0]),
     "arrays": (sub, [np.ones(2)] * 3),
     "sets": (sub, [{1, 2}, {1}, {1}]),
@@ -276,6 +278,14 @@ def test_the_cheap_check_leaves_huge_values_alone(huge):
     calls = []
     assert check_operation(lambda a, b: calls.append(1), [huge] * 5, thorough=False) == []
     assert calls == []
+
+
+def test_deep_nesting_does_not_stall_the_cheap_check():
+    def nest(left, right):
+        return functools.reduce(lambda inner, _: [inner], range(20), [left, right])
+
+    assert check_operation(nest, [1, 2, 3], thorough=False) == []
+    assert check_operation(nest, [1, 2, 3], thorough=True) != []
 
 
 def test_the_cheap_check_makes_few_calls():

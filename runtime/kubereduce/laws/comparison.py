@@ -15,6 +15,7 @@ _SEQUENCES = (list, tuple, deque)
 _NUMBERS = (Complex, Decimal)
 _ROUNDINGS = 64  # More than any one trial makes.
 _NEAR_OVERFLOW = 1e150
+_MAX_REORDERINGS = 500
 
 
 class Comparison:
@@ -26,6 +27,7 @@ class Comparison:
 
     def __init__(self, *, ordered: bool) -> None:
         self._ordered = ordered  # Whether lists that differ only in order are different.
+        self._reorderings = 0
         self._magnitude = 0.0
         self._epsilon = sys.float_info.epsilon
 
@@ -34,6 +36,8 @@ class Comparison:
             if value.dtype.kind in "fc":
                 self._epsilon = max(self._epsilon, float(sys.modules["numpy"].finfo(value.dtype).eps))
             self.observe(value.tolist())
+        elif isinstance(value, int):
+            self._magnitude = max(self._magnitude, min(abs(value), sys.float_info.max))
         elif isinstance(value, _NUMBERS):
             if cmath.isfinite(value):
                 self._magnitude = max(self._magnitude, abs(complex(value)))
@@ -71,7 +75,12 @@ class Comparison:
 
     def same_items(self, left: list[Any], right: list[Any]) -> bool:
         """Whether two lists hold the same items, in any order."""
-        return self._same_in_order(left, right) or self._same_in_order(sorted(left, key=repr), sorted(right, key=repr))
+        if self._same_in_order(left, right):
+            return True
+        self._reorderings += 1
+        if self._reorderings > _MAX_REORDERINGS:  # Each level of nesting doubles them.
+            return True
+        return self._same_in_order(sorted(left, key=repr), sorted(right, key=repr))
 
     def _same_in_order(self, left: list[Any], right: list[Any]) -> bool:
         return len(left) == len(right) and all(map(self.same, left, right))

@@ -172,6 +172,9 @@ class _Shortener(reprlib.Repr):
         self.maxstring = self.maxother = 80
         self.maxlist = self.maxtuple = self.maxset = self.maxdict = 8
 
+    def repr_int(self, x: int, level: int) -> str:
+        return super().repr_int(x, level) if x.bit_length() < 2000 else f"<an int of {x.bit_length()} bits>"
+
     def repr_instance(self, x: Any, level: int) -> str:
         kind: Any = type(x)
         if kind.__repr__ is object.__repr__:  # An address says nothing, and differs from task to task.

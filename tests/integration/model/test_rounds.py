@@ -206,6 +206,17 @@ def test_an_uncached_dataset_is_recomputed_and_a_cached_one_is_computed_at_once(
     assert list(jobs.run_on(NUMBERS, main).result) == [6, False, True]
 
 
+@pytest.mark.parametrize("source", ["from random import random", "from numpy.random import rand as random"])
+def test_each_task_draws_its_own_random_numbers(tmp_path, source):
+    (tmp_path / "program.py").write_text(f"""
+{source}
+
+def main(job):
+    job.pairs(enumerate("abcd")).map(lambda key, _: [(random(), key)]).write()
+""")
+    assert len(dict(kr.run(tmp_path / "program.py", workers=2, split_size=1).pairs)) == 4
+
+
 def test_a_random_cache_is_the_same_after_its_workers_are_lost():
     def main(job, data):
         cached = data.map(draw).cache()

@@ -1,6 +1,7 @@
 import csv
 import gzip
 import io
+import itertools
 import json
 import re
 from datetime import date
@@ -13,6 +14,7 @@ from hypothesis import strategies as st
 
 from kubereduce.errors import InputError
 from kubereduce.formats.readers import csv as csv_reader
+from kubereduce.formats.readers import csv_quotes
 from tests.support.files import WHOLE, batches, frames, pairs, plan, records, save
 
 sizes = st.integers(1, 12) | st.just(WHOLE)
@@ -23,7 +25,8 @@ soup = st.lists(st.sampled_from(["a", ",", ",", '"', '"', '""', "\n", "\n", "\r\
 
 
 @pytest.fixture(autouse=True)
-def frames_of_any_size(monkeypatch):
+def shortcuts_at_any_size(monkeypatch):
+    monkeypatch.setattr(csv_quotes, "_TAIL_BYTES", 3)
     monkeypatch.setattr(csv_reader, "SMALLEST_FRAME", 0)
 
 
@@ -122,6 +125,15 @@ def test_numbers_are_read_as_python_reads_them(tmp_path, kind):
             expected = []
         path = save(tmp_path / "a.csv", 'n,s\n"{}",x\n'.format(cell.replace('"', '""')))
         assert repr(records(path, on_bad=[].append, types={"n": kind})) == repr(expected)
+
+
+@pytest.mark.parametrize("read", [records, frame_rows])
+def test_every_short_arrangement_of_quotes_in_a_row(tmp_path, read):
+    for characters in itertools.product('a",', repeat=6):
+        body = "".join(characters) + '\n"1","2"\n'
+        if expected := plain_reading(body, trim=False):
+            bad = []
+            assert (read(save(tmp_path / "a.csv", "x,y\n" + body), on_bad=bad.append), len(bad)) == expected, body
 
 
 def test_a_large_file_with_quoted_newlines_is_cut_evenly(tmp_path):

@@ -8,7 +8,7 @@ import csv
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import cache, partial
+from functools import partial
 from io import StringIO
 from typing import Any
 
@@ -77,28 +77,36 @@ def _parse_all(data: bytes, layout: Layout, options: ReadOptions) -> list[dict[s
     return dicts(layout.names, named)
 
 
-def _columns(data: bytes, layout: Layout, encoding: str) -> list[Sequence[str]]:
+def _columns(data: bytes, layout: Layout, encoding: str) -> Sequence[Sequence[str]]:
     """Raises ValueError unless all rows are as wide as the header."""
     dialect, width = layout.dialect, len(layout.header)
-    if not (dialect.quoting and b'"' in data):
-        data = with_plain_line_ends(data).removesuffix(b"\n")
-        # With all else deleted, a regular block is one row's delimiters over and over.
-        skeleton = data.translate(None, _other_bytes(dialect.delimiter)) + b"\n"
-        if skeleton == (dialect.delimiter * (width - 1) + "\n").encode() * (len(skeleton) // width):
-            cells = data.decode(encoding).replace("\n", dialect.delimiter).split(dialect.delimiter)
-            return [cells[index::width] for index in range(width)]
+    if (flat := _flattened(data, dialect, width)) is not None:
+        cells = flat.decode(encoding).split(dialect.delimiter)
+        return [cells[index::width] for index in range(width)]
     rows = list(filter(None, parse_rows(StringIO(data.decode(encoding), newline=""), dialect)))
     if set(map(len, rows)) != {width}:
         raise ValueError("a row has another width")
     return list(zip(*rows, strict=True))
 
 
-@cache
-def _other_bytes(delimiter: str) -> bytes:
-    return bytes(set(range(256)) - {ord(delimiter), ord("\n")})
+def _flattened(data: bytes, dialect: Dialect, width: int) -> bytes | None:
+    """All cells between delimiters, if every line is a full row and no cell needs its quotes."""
+    delimiter = dialect.delimiter.encode()
+    data = with_plain_line_ends(data).removesuffix(b"\n")
+    # With all else deleted, such a block is one row's delimiters over and over, with quotes only in pairs.
+    skeleton = data.translate(None, dialect.ordinary_bytes) + b"\n"
+    unquoted = skeleton.replace(b'""', b"")
+    if unquoted != (delimiter * (width - 1) + b"\n") * (len(unquoted) // width):
+        return None
+    flat = data.replace(b"\n", delimiter)
+    if not (pairs := (len(skeleton) - len(unquoted)) // 2):
+        return flat
+    opening = flat.count(delimiter + b'"') + flat.startswith(b'"')
+    closing = flat.count(b'"' + delimiter) + flat.endswith(b'"')
+    return flat.translate(None, b'"') if opening == closing == pairs else None
 
 
-def _may_hold_no_record(columns: list[Sequence[str]], layout: Layout) -> bool:
+def _may_hold_no_record(columns: Sequence[Sequence[str]], layout: Layout) -> bool:
     """Whether a row could be blank or a second header. One column usually rules both out."""
     last = list(map(str.strip, columns[-1]))
     if (layout.header[-1] or "") in last and any(_is_header(row, layout) for row in zip(*columns, strict=True)):

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from kubereduce.formats.blocks import block_encoding, without_lone_cr
 from kubereduce.formats.options import ReadOptions
 from kubereduce.formats.readers.csv_layout import Layout
+from kubereduce.formats.readers.csv_quotes import Dialect
 from kubereduce.formats.readers.text import as_checked_utf8
 from kubereduce.formats.rows import series
 
@@ -64,7 +65,7 @@ def parse(data: bytes, layout: Layout, options: ReadOptions) -> pl.DataFrame | N
         )
     except (UnicodeDecodeError, pl.exceptions.PolarsError):
         return None
-    if not _is_regular(frame, data, dialect.delimiter, quoted) or _may_hold_no_record(frame, layout):
+    if not _is_regular(frame, data, dialect) or _may_hold_no_record(frame, layout):
         return None
     frame.columns = list(layout.names)
     return frame
@@ -78,13 +79,12 @@ def _is_well_quoted(data: bytes, delimiter: str) -> bool:
     return bool(pl.Series([data]).cast(pl.String).str.contains(rf"\A(?:{cell}(?:{separator}|\r?\n))*\z").item())
 
 
-def _is_regular(frame: pl.DataFrame, data: bytes, delimiter: str, quoted: bool) -> bool:
+def _is_regular(frame: pl.DataFrame, data: bytes, dialect: Dialect) -> bool:
     """Whether each row of the data became a row of the frame, and had the frame's width."""
-    structure = delimiter + ('\n"' if quoted else "\n")
-    skeleton = data.translate(None, bytes(set(range(256)) - set(structure.encode())))
-    if quoted:
+    skeleton = data.translate(None, dialect.ordinary_bytes)
+    if b'"' in skeleton:
         skeleton = b"".join(skeleton.replace(b'""', b"").split(b'"')[::2])
-    return skeleton == (delimiter * (frame.width - 1) + "\n").encode() * frame.height
+    return skeleton == (dialect.delimiter * (frame.width - 1) + "\n").encode() * frame.height
 
 
 def _may_hold_no_record(frame: pl.DataFrame, layout: Layout) -> bool:

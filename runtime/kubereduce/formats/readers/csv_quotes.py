@@ -14,6 +14,7 @@ from kubereduce.errors import InputError
 from kubereduce.formats.blocks import LINE_END, Block, too_large
 
 _QUOTE, _SPACE = b'" '
+_TAIL_BYTES = 4096  # nearly always enough to settle the state
 _UNCLOSED_HINT = "; if quotes are ordinary characters in this file, set quoting=false"
 
 
@@ -22,10 +23,23 @@ class Dialect(Struct, frozen=True):
     quoting: bool = True
     trim: bool = False
 
+    @property
+    def ordinary_bytes(self) -> bytes:
+        """All but the delimiter, LF and the quote. Deleting these from a block leaves its skeleton."""
+        return bytes(range(256)).translate(None, self.delimiter.encode() + (b'\n"' if self.quoting else b"\n"))
+
     def ends_quoted(self, lines: bytes, starts_quoted: bool) -> bool:
         """Whether the end of these whole lines lies inside a quoted cell."""
         if not self.quoting or b'"' not in lines:
             return starts_quoted
+        last_lines = lines[lines.rfind(b"\n", 0, -_TAIL_BYTES) + 1 :]
+        toggled, settled = self._last_quotes(last_lines)
+        if not settled and len(last_lines) < len(lines):
+            toggled, settled = self._last_quotes(lines)
+        return toggled if settled else starts_quoted != toggled
+
+    def _last_quotes(self, lines: bytes) -> tuple[bool, bool]:
+        """Whether the runs after the last settling one toggle the state, and whether there is a settling one."""
         odd_runs = lines.replace(b'""', b"__")  # leaves the last quote of each odd run, in its place
         cell_starts = b"\r\n" + self.delimiter.encode()
         toggled = False
@@ -37,9 +51,9 @@ class Dialect(Struct, frozen=True):
             while self.trim and before >= 0 and lines[before] == _SPACE:
                 before -= 1
             if before >= 0 and lines[before] not in cell_starts:
-                return toggled
+                return toggled, True
             toggled = not toggled
-        return starts_quoted != toggled
+        return toggled, False
 
     def end_of_open_record(self, lines: bytes) -> int | None:
         """Where a record ends that is inside a quoted cell at the start of these lines; None if it goes on."""
