@@ -14,7 +14,7 @@ import msgspec
 from msgspec.structs import replace
 from yarl import URL
 
-from kubereduce.control import CONTROL_PORT, MAX_REPORT_BYTES, PodLoss, Poll, Report, poll_token
+from kubereduce.protocol.control import CONTROL_PORT, MAX_REPORT_BYTES, PodLoss, Poll, Report, poll_token
 from kubereduce_operator.api import Ref
 from kubereduce_operator.decide.model import Contact
 from kubereduce_operator.pods import Pod

@@ -15,9 +15,9 @@ from kubereduce.spec import JobStatus, MapReduceJob
 from kubereduce.spec.base import Object
 from kubereduce_operator import metrics
 from kubereduce_operator.api import JOB, NODE, POD, SECRET, Api, ApiError, Ref
-from kubereduce_operator.build.locality import rules_selecting
-from kubereduce_operator.build.pod import NewPod, build_pod
-from kubereduce_operator.build.secret import build_secret, job_key
+from kubereduce_operator.builders.locality import rules_selecting
+from kubereduce_operator.builders.pod import NewPod, build_pod
+from kubereduce_operator.builders.secret import build_secret, job_key
 from kubereduce_operator.cache import Cache
 from kubereduce_operator.config import Config
 from kubereduce_operator.decide import decide

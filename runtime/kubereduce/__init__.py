@@ -4,7 +4,6 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from kubereduce.capture import Broadcast as Broadcast
     from kubereduce.context import count as count
     from kubereduce.dataset import Dataset as Dataset
     from kubereduce.errors import InputError as InputError
@@ -19,10 +18,10 @@ if TYPE_CHECKING:
     from kubereduce.runner import run as run
     from kubereduce.storage import StorageConfig as StorageConfig
     from kubereduce.streaming import Streaming as Streaming
+    from kubereduce.usercode.capture import Broadcast as Broadcast
 
 # Loaded on first use: the operator, the workers and each command need different parts, and start-up time counts.
 _NAMES = {
-    "capture": ["Broadcast"],
     "context": ["count"],
     "dataset": ["Dataset"],
     "errors": [
@@ -38,6 +37,7 @@ _NAMES = {
     "runner": ["RunResult", "run"],
     "storage": ["StorageConfig"],
     "streaming": ["Streaming"],
+    "usercode.capture": ["Broadcast"],
 }
 
 if not TYPE_CHECKING:

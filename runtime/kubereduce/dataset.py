@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar, overload
 
 from kubereduce import plan
 from kubereduce.errors import ProgramError
-from kubereduce.operations import Folding, Grouping
-from kubereduce.rows import brief
-from kubereduce.values import snapshot
+from kubereduce.pairs.operations import Folding, Grouping
+from kubereduce.pairs.rows import brief
+from kubereduce.pairs.values import snapshot
 
 if TYPE_CHECKING:
     import polars as pl

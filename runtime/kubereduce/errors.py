@@ -1,6 +1,6 @@
 """The errors that users see. Each message names its cause and stands alone, without a traceback of ours."""
 
-from kubereduce.progress import Failure, History
+from kubereduce.protocol.progress import Failure, History
 
 
 class KubereduceError(Exception):

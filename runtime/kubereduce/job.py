@@ -4,10 +4,10 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
-from kubereduce.capture import Broadcast
 from kubereduce.context import Counts
 from kubereduce.dataset import Dataset
 from kubereduce.plan import Engine
+from kubereduce.usercode.capture import Broadcast
 
 K = TypeVar("K")
 V = TypeVar("V")

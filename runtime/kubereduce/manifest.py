@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from typing import Any
 
 from kubereduce.errors import UsageError
-from kubereduce.messages import Bundle
-from kubereduce.program import FilePath, Program, attach_helpers
+from kubereduce.protocol.messages import Bundle
 from kubereduce.sizes import parse_size
 from kubereduce.spec import JobSpec
 from kubereduce.storage import StorageConfig
 from kubereduce.streaming import Streaming
+from kubereduce.usercode.program import FilePath, Program, attach_helpers
 
 SOURCE_NAME = "program.py"
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
-from kubereduce.capture import Blob
 from kubereduce.context import Counts
+from kubereduce.usercode.capture import Blob
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,12 +12,12 @@ from kubereduce.errors import UsageError
 from kubereduce.job import Paths, as_paths
 from kubereduce.local.launch import LocalRun, RunResult
 from kubereduce.local.processes import cores
-from kubereduce.program import FilePath, Main, Program, resolve
-from kubereduce.progress import History, Progress
+from kubereduce.protocol.progress import History, Progress
+from kubereduce.protocol.tasks import LawCheck
 from kubereduce.settings import Settings, Tuning
 from kubereduce.sizes import MIB, parse_size
 from kubereduce.storage import StorageConfig
-from kubereduce.tasks import LawCheck
+from kubereduce.usercode.program import FilePath, Main, Program, resolve
 
 if TYPE_CHECKING:
     from kubereduce.spec import JobSpec

@@ -7,8 +7,8 @@ from typing import Any
 
 from kubereduce.dataset import MAX_PARTITIONS
 from kubereduce.errors import UsageError
+from kubereduce.protocol.tasks import LawCheck
 from kubereduce.sizes import MIB
-from kubereduce.tasks import LawCheck
 
 STANDARD_OUTPUT = "-"
 

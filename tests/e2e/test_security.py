@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from kubereduce.control import KEY_FILE, poll_token
+from kubereduce.protocol.control import KEY_FILE, poll_token
 from tests.e2e.harness import ApiError, wait_for
 from tests.e2e.harness.bucket import CREDENTIALS
 from tests.e2e.harness.kube import name_of, plural
@@ -126,7 +126,7 @@ NEIGHBOUR = """
     import http.client
     from pathlib import Path
 
-    from kubereduce import control
+    from kubereduce.protocol import control
     from kubereduce.worker.channel import Channel, CoordinatorLost
 
     def poll(address, key):

@@ -10,7 +10,7 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
-from kubereduce.control import MAX_REPORT_BYTES, PodLoss, Poll, poll_token
+from kubereduce.protocol.control import MAX_REPORT_BYTES, PodLoss, Poll, poll_token
 from kubereduce_operator import links as links_module
 from kubereduce_operator.api import JOB, Ref
 from kubereduce_operator.links import HttpLinks

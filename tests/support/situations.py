@@ -6,8 +6,8 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from kubereduce.control import Demand, Report
-from kubereduce.progress import Progress
+from kubereduce.protocol.control import Demand, Report
+from kubereduce.protocol.progress import Progress
 from kubereduce.sizes import GIB
 from kubereduce.spec import JobSpec, JobStatus, MapReduceJob, Metadata, StorageSpec
 from kubereduce.spec.status import PodLedger, Resolved

@@ -8,11 +8,11 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from kubereduce.control import CONTROL_PORT
+from kubereduce.protocol.control import CONTROL_PORT
 from kubereduce.spec import JobStatus
 from kubereduce.spec.status import FailureStatus
 from kubereduce.wording import counted
-from kubereduce_operator.build.pod import NewPod
+from kubereduce_operator.builders.pod import NewPod
 from kubereduce_operator.decide import lifecycle, losses
 from kubereduce_operator.decide.model import Contact, Decision, Event, Observation
 from kubereduce_operator.decide.text import clip, one_line

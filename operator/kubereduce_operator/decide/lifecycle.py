@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from kubereduce.errors import UsageError
 from kubereduce.sizes import parse_size
 from kubereduce.spec.status import Condition, FailureStatus
-from kubereduce_operator.build.secret import resolve
+from kubereduce_operator.builders.secret import resolve
 from kubereduce_operator.decide.model import Contact, Decision, Event, Memory, Observation
 from kubereduce_operator.decide.text import one_line
 

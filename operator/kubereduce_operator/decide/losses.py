@@ -3,10 +3,10 @@
 A lost worker is reported and replaced at once. Back-off begins only when pods keep ending and no task finishes.
 """
 
-from kubereduce.control import PodLoss, Report
+from kubereduce.protocol.control import PodLoss, Report
 from kubereduce.sizes import format_size, parse_size
 from kubereduce.spec import WorkerSpec
-from kubereduce_operator.build.sizing import size_of
+from kubereduce_operator.builders.sizing import size_of
 from kubereduce_operator.decide.model import Decision, Event, Observation, Setback
 from kubereduce_operator.decide.text import last_line, one_line
 from kubereduce_operator.pods import SENT_HOME, End, Obstacle, Pod, PodRole

@@ -8,9 +8,9 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from kubereduce.control import PodLoss, Report
+from kubereduce.protocol.control import PodLoss, Report
 from kubereduce.spec import JobSpec, JobStatus, MapReduceJob
-from kubereduce_operator.build.pod import NewPod
+from kubereduce_operator.builders.pod import NewPod
 from kubereduce_operator.config import JobDefaults
 from kubereduce_operator.pods import Obstacle, Pod, PodRole, Scarcity
 

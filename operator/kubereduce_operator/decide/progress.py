@@ -6,8 +6,8 @@ from typing import Any
 
 from msgspec.structs import asdict, replace
 
-from kubereduce.control import Report
-from kubereduce.progress import Failure, Progress, Tally
+from kubereduce.protocol.control import Report
+from kubereduce.protocol.progress import Failure, Progress, Tally
 from kubereduce.spec.status import FailureStatus, LocalityStatus, TaskCounts
 from kubereduce.wording import counted
 from kubereduce_operator.decide import lifecycle

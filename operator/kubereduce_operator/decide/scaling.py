@@ -8,10 +8,10 @@ from collections import Counter
 from collections.abc import Sequence
 from math import ceil
 
-from kubereduce.control import Demand
-from kubereduce.progress import Role
-from kubereduce_operator.build.pod import NewPod
-from kubereduce_operator.build.sizing import size_of
+from kubereduce.protocol.control import Demand
+from kubereduce.protocol.progress import Role
+from kubereduce_operator.builders.pod import NewPod
+from kubereduce_operator.builders.sizing import size_of
 from kubereduce_operator.decide import losses, room
 from kubereduce_operator.decide.model import Contact, Decision, Observation
 from kubereduce_operator.pods import Obstacle, Pod

@@ -8,7 +8,7 @@ import msgspec
 
 from kubereduce.spec import API_VERSION, GROUP, SCHEDULE_LABEL, ScheduledMapReduceJob, shorten
 from kubereduce.spec.base import Object
-from kubereduce_operator.build.names import owner_reference
+from kubereduce_operator.builders.names import owner_reference
 
 TIME_ANNOTATION = f"{GROUP}/scheduled-time"
 PLACEHOLDER = re.compile(r"\{scheduledTime(?:([+-]\d{1,5})([dhm]))?(?::([^{}]{1,100}))?\}")

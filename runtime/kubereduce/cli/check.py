@@ -12,7 +12,7 @@ import argparse
 from kubereduce.cli import flags, job_flags
 from kubereduce.cli.console import printable, say
 from kubereduce.cli.run import run_chosen_program
-from kubereduce.tasks import SKIPPED
+from kubereduce.protocol.tasks import SKIPPED
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Sequence
 
 from kubereduce.cli.parsing import invocation
-from kubereduce.progress import Failure
+from kubereduce.protocol.progress import Failure
 
 
 def add_rerun_advice(error: Exception, failure: Failure, argv: Sequence[str]) -> None:

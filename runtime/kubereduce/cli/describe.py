@@ -13,11 +13,11 @@ from kubereduce import formats, programs
 from kubereduce.cli import flags, job_flags, manifest
 from kubereduce.cli.manifest import Bundle
 from kubereduce.errors import UsageError
-from kubereduce.program import gather_helpers
 from kubereduce.sizes import GIB, KIB, MIB
 from kubereduce.spec import JobSpec, MapReduceJob, Metadata, StreamingSpec
 from kubereduce.spec.base import Object
 from kubereduce.storage import is_remote
+from kubereduce.usercode.program import gather_helpers
 
 _FIELDS_OF_FLAGS = {
     "format": ["input.format"],

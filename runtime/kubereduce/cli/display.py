@@ -11,7 +11,7 @@ from typing import Literal, Self
 
 from kubereduce.cli.console import say
 from kubereduce.cli.meter import Meter, Reading
-from kubereduce.progress import Failure, Progress
+from kubereduce.protocol.progress import Failure, Progress
 
 Style = Literal["bars", "lines", "none"]
 

@@ -11,7 +11,7 @@ from kubereduce.cli.display import Display, choose_style
 from kubereduce.cli.parsing import invocation
 from kubereduce.cli.watching import progress_of, watch
 from kubereduce.errors import JobFailed, KubereduceError, StorageError
-from kubereduce.progress import Failure, Progress
+from kubereduce.protocol.progress import Failure, Progress
 from kubereduce.spec import MapReduceJob
 from kubereduce.storage import join
 from kubereduce.wording import counted

@@ -12,10 +12,10 @@ from msgspec.structs import replace
 
 from kubereduce.cli.console import say
 from kubereduce.errors import UsageError
-from kubereduce.shipping import from_key, to_key
 from kubereduce.sizes import MIB, format_size
 from kubereduce.spec import MapReduceJob, ProgramSpec, load_manifest, to_manifest
 from kubereduce.spec.base import Object
+from kubereduce.usercode.shipping import from_key, to_key
 
 _CONFIG_MAP_BYTES = MIB
 

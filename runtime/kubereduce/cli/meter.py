@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from kubereduce.progress import Progress, Role, Tally
+from kubereduce.protocol.progress import Progress, Role, Tally
 from kubereduce.sizes import format_size
 from kubereduce.wording import counted, format_duration
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import msgspec
 
-from kubereduce.dependencies import cache_folder
-from kubereduce.progress import History
+from kubereduce.protocol.progress import History
+from kubereduce.usercode.dependencies import cache_folder
 
 _RUNS_KEPT = 20
 

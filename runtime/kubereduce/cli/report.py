@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from kubereduce.cli import flags, job_store, recent
 from kubereduce.cli.console import say, write_line
 from kubereduce.errors import KubereduceError
-from kubereduce.progress import History
+from kubereduce.protocol.progress import History
 from kubereduce.report import render
 from kubereduce.spec import StorageSpec
 from kubereduce.storage import Storage, absolute, join

@@ -7,7 +7,7 @@ import msgspec
 
 from kubereduce.cli.cluster import Cluster, Unreachable
 from kubereduce.errors import KubereduceError
-from kubereduce.progress import Failure, Progress, Tally
+from kubereduce.protocol.progress import Failure, Progress, Tally
 from kubereduce.spec import JobStatus, MapReduceJob
 
 _OUTAGE_SECONDS = 300

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from kubereduce import context, formats, params, tracebacks
+from kubereduce import context, formats
 from kubereduce.coordinator.engine import Engine, Written
 from kubereduce.coordinator.hub import Hub
 from kubereduce.coordinator.journal import Restarted
@@ -17,10 +17,11 @@ from kubereduce.dataset import Dataset
 from kubereduce.errors import JobFailed, KubereduceError, OutputError, ProgramError, UsageError
 from kubereduce.job import Job
 from kubereduce.output import Output, Part
-from kubereduce.program import Program
-from kubereduce.progress import Progress
+from kubereduce.protocol.progress import Progress
 from kubereduce.scratch import Scratch
 from kubereduce.settings import Settings
+from kubereduce.usercode import params, tracebacks
+from kubereduce.usercode.program import Program
 
 UNNAMED_OUTPUT = "_stdout"  # `submit` supplies such a folder when the user names no output, so it may stay empty.
 

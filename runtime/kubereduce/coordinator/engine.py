@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from kubereduce import formats, plan, tasks
-from kubereduce.capture import Blob
+from kubereduce import formats, plan
 from kubereduce.context import Counts
 from kubereduce.coordinator.hub import Hub
 from kubereduce.coordinator.inputs import Inputs
@@ -18,8 +17,10 @@ from kubereduce.coordinator.planner import Planner
 from kubereduce.coordinator.stages import Stages, StartOver
 from kubereduce.errors import ProgramError, UsageError
 from kubereduce.output import Output, Part, checked_folder_name
+from kubereduce.protocol import tasks
 from kubereduce.scratch import Scratch
 from kubereduce.settings import STANDARD_OUTPUT, Settings
+from kubereduce.usercode.capture import Blob
 
 _TAKE_GROWTH = 4
 

@@ -4,17 +4,17 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from kubereduce import messages
-from kubereduce.capture import Blobs
-from kubereduce.control import Demand, Poll, Report
 from kubereduce.coordinator.journal import Journal, Placed
 from kubereduce.coordinator.network import Transport
 from kubereduce.coordinator.scheduler import Scheduler
 from kubereduce.coordinator.tracker import Tracker
 from kubereduce.coordinator.work import Peer, Stage
 from kubereduce.errors import ProgramError
-from kubereduce.progress import History, Progress
+from kubereduce.protocol import messages
+from kubereduce.protocol.control import Demand, Poll, Report
+from kubereduce.protocol.progress import History, Progress
 from kubereduce.settings import Settings
+from kubereduce.usercode.capture import Blobs
 
 _TICK_SECONDS = 0.05
 _REPORT_SECONDS = 0.2

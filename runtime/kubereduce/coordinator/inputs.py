@@ -12,17 +12,18 @@ from typing import Any
 
 import msgspec
 
-from kubereduce import formats, tasks
-from kubereduce.capture import Blob
+from kubereduce import formats
 from kubereduce.coordinator import sizing
 from kubereduce.coordinator.hub import Hub
 from kubereduce.coordinator.pieces import Branch, Input, Piece
 from kubereduce.coordinator.stages import Stages
 from kubereduce.errors import UsageError
-from kubereduce.rows import Collector
+from kubereduce.pairs.rows import Collector
+from kubereduce.protocol import tasks
 from kubereduce.scratch import Scratch
 from kubereduce.settings import Settings
 from kubereduce.sizes import MIB
+from kubereduce.usercode.capture import Blob
 
 OnWorkers = Callable[[Callable[[Any, Any], Any], list[Any]], list[Any]]
 

@@ -15,10 +15,10 @@ from msgspec import Struct
 
 from kubereduce.errors import StorageError, Superseded
 from kubereduce.output import Part
-from kubereduce.progress import Failure, Progress
+from kubereduce.protocol.progress import Failure, Progress
+from kubereduce.protocol.tasks import TaskResult
 from kubereduce.scratch import HEADER_BYTES, Scratch
 from kubereduce.storage import concurrently, join
-from kubereduce.tasks import TaskResult
 
 FORMAT_VERSION = 1
 

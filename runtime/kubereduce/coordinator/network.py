@@ -13,7 +13,7 @@ from typing import Protocol
 import msgspec
 
 from kubereduce.coordinator.work import Peer
-from kubereduce.messages import LENGTH_BYTES, NONCE_BYTES, PROOF_BYTES, ToCoordinator, ToWorker, framed, proof
+from kubereduce.protocol.messages import LENGTH_BYTES, NONCE_BYTES, PROOF_BYTES, ToCoordinator, ToWorker, framed, proof
 from kubereduce.sizes import MIB
 
 Event = tuple[Peer, ToCoordinator | None]  # None: the connection has ended.

@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 from operator import add, sub
 
 from kubereduce import plan
-from kubereduce.capture import Blob
-from kubereduce.progress import Role
+from kubereduce.protocol.progress import Role
+from kubereduce.protocol.tasks import Source, Step
 from kubereduce.scratch import Stored
-from kubereduce.tasks import Source, Step
+from kubereduce.usercode.capture import Blob
 
 
 class Held:

@@ -4,14 +4,15 @@ import hashlib
 from collections.abc import Callable
 from functools import partial
 
-from kubereduce import plan, tasks
-from kubereduce.capture import Blob
+from kubereduce import plan
 from kubereduce.coordinator import ranges, sizing
 from kubereduce.coordinator.pieces import Branch, Cached, Held, Input, Piece
 from kubereduce.coordinator.stages import Stages
+from kubereduce.protocol import tasks
 from kubereduce.scratch import Extent
 from kubereduce.settings import Settings
 from kubereduce.sizes import MIB
+from kubereduce.usercode.capture import Blob
 
 _MAX_BROADCAST_MEMORY = 32 * MIB
 _SORT_BLOCKS_A_RANGE = 8

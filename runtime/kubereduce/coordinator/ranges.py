@@ -7,8 +7,8 @@ that fills many blocks is spread over several ranges and still keeps its order.
 from bisect import bisect_right
 from dataclasses import dataclass, field
 
+from kubereduce.protocol.tasks import Bound, Fence, ReadRange, TaskResult
 from kubereduce.scratch import Stored
-from kubereduce.tasks import Bound, Fence, ReadRange, TaskResult
 
 
 @dataclass

@@ -8,13 +8,13 @@ import itertools
 from collections import Counter
 from collections.abc import Callable, Iterable
 
-from kubereduce import messages
-from kubereduce.control import Demand, PodLoss
 from kubereduce.coordinator import placement
 from kubereduce.coordinator.work import Attempt, Host, Peer, Stage, TaskState, Worker
-from kubereduce.progress import Failure, Outcome, Role
+from kubereduce.protocol import messages
+from kubereduce.protocol.control import Demand, PodLoss
+from kubereduce.protocol.progress import Failure, Outcome, Role
+from kubereduce.protocol.tasks import TaskError, TaskResult
 from kubereduce.settings import Settings
-from kubereduce.tasks import TaskError, TaskResult
 
 SILENCE_SECONDS = 10.0
 _PAUSE_SECONDS = 2.0  # A longer gap between ticks means that we were away, not the hosts.

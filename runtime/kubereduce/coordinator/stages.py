@@ -12,17 +12,18 @@ from collections.abc import Iterable
 
 import msgspec
 
-from kubereduce import errors, tasks
+from kubereduce import errors
 from kubereduce.coordinator.hub import Hub
 from kubereduce.coordinator.journal import Failed, Won
 from kubereduce.coordinator.pieces import Branch, Held
 from kubereduce.coordinator.work import Attempt, Stage, TaskState
-from kubereduce.keys import comparable
-from kubereduce.progress import Failure, Outcome
+from kubereduce.pairs.keys import comparable
+from kubereduce.protocol import tasks
+from kubereduce.protocol.progress import Failure, Outcome
+from kubereduce.protocol.tasks import TaskResult
 from kubereduce.scratch import Stored
 from kubereduce.settings import Settings
 from kubereduce.sizes import MIB
-from kubereduce.tasks import TaskResult
 
 MAX_TASKS = 1_000_000
 _INLINE_BYTES_A_STAGE = 32 * MIB

@@ -15,13 +15,13 @@ from kubereduce.coordinator.hub import Hub, Watchers
 from kubereduce.coordinator.journal import Committing, DurableJournal
 from kubereduce.coordinator.network import Transport
 from kubereduce.errors import KubereduceError, Superseded, TransientStorageError
-from kubereduce.messages import Setup
 from kubereduce.output import Output
-from kubereduce.program import Program
-from kubereduce.progress import Progress
+from kubereduce.protocol.messages import Setup
+from kubereduce.protocol.progress import Progress
 from kubereduce.scratch import Scratch
 from kubereduce.settings import Settings
 from kubereduce.storage import Storage, concurrently, join
+from kubereduce.usercode.program import Program
 
 _DISMISSAL_SECONDS = 3.0
 

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from kubereduce.context import Counts, plain_counts
 from kubereduce.coordinator.counters import Ledger
 from kubereduce.coordinator.work import Attempt, TaskState
-from kubereduce.progress import AttemptRecord, Failure, History, Outcome, Progress, StageRecord, Tally
-from kubereduce.tasks import TaskResult
+from kubereduce.protocol.progress import AttemptRecord, Failure, History, Outcome, Progress, StageRecord, Tally
+from kubereduce.protocol.tasks import TaskResult
 
 _FAILURES_KEPT = 5
 _WARNINGS_KEPT = 20

@@ -7,9 +7,9 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from kubereduce.messages import Join
-from kubereduce.progress import Failure, Outcome, Role
-from kubereduce.tasks import Task, TaskError, TaskResult
+from kubereduce.protocol.messages import Join
+from kubereduce.protocol.progress import Failure, Outcome, Role
+from kubereduce.protocol.tasks import Task, TaskError, TaskResult
 
 Peer = Hashable  # A connection.
 Pool = tuple[Role, int | None]  # The pods that a task is meant for: a role, and a locality rule.

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from importlib import import_module
 
-from kubereduce.batch import Batch
 from kubereduce.formats.options import ReadOptions
 from kubereduce.formats.parsed import InputBatch, Reading, Run
 from kubereduce.formats.source import Piece, Source, sources
 from kubereduce.formats.splits import Split
+from kubereduce.pairs.batch import Batch
 from kubereduce.storage import Storage
 
 Reader = Callable[[Source, Piece, Reading], Iterator[Run]]

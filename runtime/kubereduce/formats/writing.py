@@ -9,10 +9,10 @@ from typing import BinaryIO
 
 from msgspec import Struct
 
-from kubereduce.batch import Batch
 from kubereduce.errors import UsageError
 from kubereduce.formats.compression import EXPANSION, compressing, decompressing, split_compression
 from kubereduce.formats.source import OnWorkers
+from kubereduce.pairs.batch import Batch
 from kubereduce.storage import Storage
 
 OUTPUT_FORMATS = ("jsonl", "text", "csv", "parquet")

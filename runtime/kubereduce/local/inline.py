@@ -3,9 +3,9 @@
 from collections import deque
 from collections.abc import Callable
 
-from kubereduce import messages
 from kubereduce.coordinator.network import Event
 from kubereduce.coordinator.work import Peer
+from kubereduce.protocol import messages
 from kubereduce.worker.attempt import Attempt
 from kubereduce.worker.execute import execute
 from kubereduce.worker.state import WorkerState

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from kubereduce import bundle, formats
+from kubereduce import formats
 from kubereduce.context import Counts
 from kubereduce.coordinator import driver
 from kubereduce.coordinator.hub import Hub, Watchers
@@ -17,14 +17,15 @@ from kubereduce.coordinator.journal import Journal
 from kubereduce.coordinator.network import Transport
 from kubereduce.errors import JobFailed
 from kubereduce.local.processes import worker_processes
-from kubereduce.messages import Setup
 from kubereduce.output import Output, job_folder, local_workspace, new_run
-from kubereduce.program import Program
-from kubereduce.progress import History, Progress
+from kubereduce.protocol.messages import Setup
+from kubereduce.protocol.progress import History, Progress
 from kubereduce.scratch import Scratch
 from kubereduce.settings import STANDARD_OUTPUT, Settings
 from kubereduce.sizes import GIB
 from kubereduce.storage import Storage, StorageConfig, join
+from kubereduce.usercode import bundle
+from kubereduce.usercode.program import Program
 
 
 @dataclass(frozen=True)

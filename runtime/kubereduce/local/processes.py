@@ -11,7 +11,7 @@ from pathlib import Path
 
 from kubereduce.coordinator.network import Network
 from kubereduce.errors import JobFailed
-from kubereduce.progress import Failure
+from kubereduce.protocol.progress import Failure
 from kubereduce.worker.threads import ONE_THREAD
 
 _STANDARD_ERROR = 2

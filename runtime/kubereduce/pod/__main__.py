@@ -16,7 +16,7 @@ def main(kind: str) -> int:
         from kubereduce.pod import worker
 
         return worker.serve()
-    from kubereduce.control import CONTROL_PORT, TASK_PORT
+    from kubereduce.protocol.control import CONTROL_PORT, TASK_PORT
 
     # Listen before the slow imports, so that early callers wait in the backlog instead of being refused.
     tasks, control = (_listen(port) for port in (TASK_PORT, CONTROL_PORT))

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import msgspec
 
-from kubereduce import bundle, control, manifest, shipping
+from kubereduce import manifest
 from kubereduce.coordinator import driver
 from kubereduce.coordinator.hub import Watchers
 from kubereduce.coordinator.network import Network
@@ -22,11 +22,13 @@ from kubereduce.errors import KubereduceError, StorageError, Superseded, Transie
 from kubereduce.output import claim_job_folder, job_folder
 from kubereduce.pod.logs import Tails, Tee
 from kubereduce.pod.server import ControlServer
-from kubereduce.program import Program
-from kubereduce.progress import History, Progress
+from kubereduce.protocol import control
+from kubereduce.protocol.progress import History, Progress
 from kubereduce.settings import Settings
 from kubereduce.spec import MapReduceJob, rule_of, scratch_path
 from kubereduce.storage import Storage, join
+from kubereduce.usercode import bundle, shipping
+from kubereduce.usercode.program import Program
 
 _TERMINATED = 143
 _FLUSH_SECONDS = 0.5

@@ -12,8 +12,8 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from kubereduce.control import MAX_REPORT_BYTES, Poll, Report, poll_token
-from kubereduce.progress import Progress
+from kubereduce.protocol.control import MAX_REPORT_BYTES, Poll, Report, poll_token
+from kubereduce.protocol.progress import Progress
 
 _MAX_WAIT_SECONDS = 30.0
 _PACE_SECONDS = 0.1  # Rounds can take milliseconds, and the operator need not hear of each.

@@ -3,9 +3,9 @@
 import os
 from pathlib import Path
 
-from kubereduce import control
-from kubereduce.messages import Join
 from kubereduce.pod.logs import Tee
+from kubereduce.protocol import control
+from kubereduce.protocol.messages import Join
 from kubereduce.worker.host import Host
 
 _PATIENCE_SECONDS = 60

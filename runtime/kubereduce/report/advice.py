@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from statistics import median
 
-from kubereduce.progress import History, StageRecord
+from kubereduce.protocol.progress import History, StageRecord
 from kubereduce.sizes import MIB, format_size
 from kubereduce.wording import counted, format_duration
 

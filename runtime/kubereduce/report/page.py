@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element, tostring
 
 import msgspec
 
-from kubereduce.progress import Failure, History, StageRecord
+from kubereduce.protocol.progress import Failure, History, StageRecord
 from kubereduce.report import timeline
 from kubereduce.report.advice import advise, duration
 from kubereduce.report.markup import section, table, tag

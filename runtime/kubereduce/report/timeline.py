@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from xml.etree.ElementTree import Element
 
-from kubereduce.progress import AttemptRecord, History, StageRecord
+from kubereduce.protocol.progress import AttemptRecord, History, StageRecord
 from kubereduce.report.markup import tag
 from kubereduce.wording import counted, format_duration
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import polars as pl
 
-from kubereduce.batch import Batch
-from kubereduce.rows import Rows
+from kubereduce.pairs.batch import Batch
+from kubereduce.pairs.rows import Rows
 from kubereduce.shuffle.frame import VALUE, Frame, coalesce, concat
 from kubereduce.shuffle.groups import repeated_groups, unordered_groups
 

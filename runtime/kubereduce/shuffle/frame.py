@@ -14,9 +14,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from kubereduce.batch import Batch
-from kubereduce.keys import collate, invert
-from kubereduce.rows import Rows
+from kubereduce.pairs.batch import Batch
+from kubereduce.pairs.keys import collate, invert
+from kubereduce.pairs.rows import Rows
 from kubereduce.shuffle import layout, tables
 from kubereduce.shuffle.layout import COLLATED, PICKLED, Layout
 

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from kubereduce.errors import ProgramError
-from kubereduce.rows import MAX_PAIRS, Rows, brief
+from kubereduce.pairs.rows import MAX_PAIRS, Rows, brief
 from kubereduce.shuffle import layout
 from kubereduce.shuffle.frame import KEY, VALUE, Frame
 from kubereduce.shuffle.layout import COLLATED, Record

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from kubereduce.keys import collate, kind_of
-from kubereduce.rows import MAX_PAIRS, Rows
+from kubereduce.pairs.keys import collate, kind_of
+from kubereduce.pairs.rows import MAX_PAIRS, Rows
 from kubereduce.shuffle import layout
 from kubereduce.shuffle.frame import KEY, Frame, Indexes, buffers, concat
 from kubereduce.shuffle.merge import Cursor, frontiers

@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from kubereduce.keys import collate
-from kubereduce.values import dumps
+from kubereduce.pairs.keys import collate
+from kubereduce.pairs.values import dumps
 
 NONE, PICKLED, COLLATED = "none", "pickled", "collated"
 ORIGINAL = "~"  # The suffix of the column that holds collated keys as they were.

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from kubereduce.keys import collate
+from kubereduce.pairs.keys import collate
 from kubereduce.shuffle import layout
 from kubereduce.shuffle.frame import KEY, Frame, Indexes
 from kubereduce.shuffle.layout import Layout, Record

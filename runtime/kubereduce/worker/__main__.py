@@ -5,7 +5,7 @@ import os
 import sys
 from pathlib import Path
 
-from kubereduce.messages import Join
+from kubereduce.protocol.messages import Join
 from kubereduce.worker.host import Host
 
 if __name__ == "__main__":

@@ -6,15 +6,15 @@ from contextlib import ExitStack
 from operator import length_hint
 from typing import Any, TypeVar
 
-from kubereduce.batch import Batch
 from kubereduce.context import Context
 from kubereduce.errors import NotAKey
-from kubereduce.messages import Assign
-from kubereduce.rows import Rows, brief, span_of
+from kubereduce.pairs.batch import Batch
+from kubereduce.pairs.rows import Rows, brief, span_of
+from kubereduce.protocol.messages import Assign
+from kubereduce.protocol.tasks import TaskResult
 from kubereduce.shuffle.frame import Frame
 from kubereduce.shuffle.groups import Values
 from kubereduce.shuffle.spill import Spill
-from kubereduce.tasks import TaskResult
 from kubereduce.worker.state import WorkerState
 
 T = TypeVar("T")

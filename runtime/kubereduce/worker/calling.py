@@ -8,9 +8,9 @@ from typing import Any
 
 import polars as pl
 
-from kubereduce.batch import Batch
 from kubereduce.errors import ProgramError
-from kubereduce.rows import Collector, Rows, brief, span_of
+from kubereduce.pairs.batch import Batch
+from kubereduce.pairs.rows import Collector, Rows, brief, span_of
 from kubereduce.shuffle.frame import Frame
 from kubereduce.sizes import MIB
 from kubereduce.worker.attempt import Attempt, Feed

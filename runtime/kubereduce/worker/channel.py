@@ -8,7 +8,7 @@ import time
 
 import msgspec
 
-from kubereduce.messages import LENGTH_BYTES, NONCE_BYTES, PROOF_BYTES, ToCoordinator, ToWorker, framed, proof
+from kubereduce.protocol.messages import LENGTH_BYTES, NONCE_BYTES, PROOF_BYTES, ToCoordinator, ToWorker, framed, proof
 
 Address = tuple[str, int]
 

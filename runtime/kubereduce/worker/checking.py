@@ -8,9 +8,9 @@ from itertools import chain
 from typing import Any
 
 from kubereduce import laws
-from kubereduce.batch import Batch
-from kubereduce.keys import collate
-from kubereduce.operations import Folding, Grouping, PairFunction
+from kubereduce.pairs.batch import Batch
+from kubereduce.pairs.keys import collate
+from kubereduce.pairs.operations import Folding, Grouping, PairFunction
 from kubereduce.shuffle.frame import Frame, concat
 from kubereduce.sizes import KIB
 from kubereduce.worker.attempt import Attempt

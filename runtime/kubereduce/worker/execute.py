@@ -4,12 +4,14 @@ import contextlib
 import gc
 from collections.abc import Iterable
 
-from kubereduce import context, tasks, tracebacks
-from kubereduce.batch import Batch
+from kubereduce import context
 from kubereduce.errors import KubereduceError, TransientStorageError
-from kubereduce.messages import Finished
+from kubereduce.pairs.batch import Batch
+from kubereduce.pairs.values import dumps
+from kubereduce.protocol import tasks
+from kubereduce.protocol.messages import Finished
 from kubereduce.shuffle.frame import coalesce
-from kubereduce.values import dumps
+from kubereduce.usercode import tracebacks
 from kubereduce.worker import calling, sinks, sources
 from kubereduce.worker.attempt import Attempt
 

@@ -17,10 +17,10 @@ from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 
-from kubereduce import bundle, dependencies
 from kubereduce.errors import KubereduceError
-from kubereduce.messages import HEARTBEAT_SECONDS, Died, Heartbeat, Join, Kill, Leave, Setup, Welcome
+from kubereduce.protocol.messages import HEARTBEAT_SECONDS, Died, Heartbeat, Join, Kill, Leave, Setup, Welcome
 from kubereduce.sizes import format_size
+from kubereduce.usercode import bundle, dependencies
 from kubereduce.worker.channel import Address, Channel, CoordinatorLost
 from kubereduce.worker.process import LOST_COORDINATOR, Worker
 

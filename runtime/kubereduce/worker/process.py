@@ -9,8 +9,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from kubereduce import bundle
-from kubereduce.messages import Advanced, Assign, Fetch, Fetched, Ready, Setup
+from kubereduce.protocol.messages import Advanced, Assign, Fetch, Fetched, Ready, Setup
+from kubereduce.usercode import bundle
 from kubereduce.worker.attempt import Attempt
 from kubereduce.worker.channel import Address, Channel, CoordinatorLost
 from kubereduce.worker.execute import execute

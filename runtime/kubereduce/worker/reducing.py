@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from kubereduce.batch import Batch
 from kubereduce.errors import ProgramError
-from kubereduce.keys import collate
-from kubereduce.operations import Folding, Grouping, PairFunction
-from kubereduce.rows import Rows, brief, require_pair
+from kubereduce.pairs.batch import Batch
+from kubereduce.pairs.keys import collate
+from kubereduce.pairs.operations import Folding, Grouping, PairFunction
+from kubereduce.pairs.rows import Rows, brief, require_pair
 from kubereduce.shuffle.combine import Combiner, combined, fold_columns
 from kubereduce.shuffle.frame import Frame, Indexes, buffers
 from kubereduce.shuffle.groups import Grouper, with_value_order

@@ -5,12 +5,13 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
-from kubereduce import formats, tasks
-from kubereduce.batch import Batch
+from kubereduce import formats
+from kubereduce.pairs.batch import Batch
+from kubereduce.pairs.values import dumps
+from kubereduce.protocol import tasks
 from kubereduce.shuffle.frame import coalesce
 from kubereduce.shuffle.runs import partitioned, sorted_runs
 from kubereduce.storage import join
-from kubereduce.values import dumps
 from kubereduce.worker import reducing
 from kubereduce.worker.attempt import Attempt
 from kubereduce.worker.calling import feeding, small

@@ -4,10 +4,11 @@ import pickle
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from kubereduce import formats, tasks
-from kubereduce.batch import Batch
+from kubereduce import formats
 from kubereduce.errors import InputError
-from kubereduce.rows import Rows
+from kubereduce.pairs.batch import Batch
+from kubereduce.pairs.rows import Rows
+from kubereduce.protocol import tasks
 from kubereduce.scratch import Extent
 from kubereduce.shuffle.frame import Frame, coalesce, concat
 from kubereduce.shuffle.join import key_kinds, match, merge_join

@@ -11,7 +11,7 @@ import hypothesis
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kubereduce.rows import Rows
+from kubereduce.pairs.rows import Rows
 from kubereduce.runner import Tuning
 from kubereduce.shuffle.frame import Frame
 from kubereduce.shuffle.partition import partitions_of

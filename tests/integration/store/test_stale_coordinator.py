@@ -10,13 +10,13 @@ from kubereduce.coordinator.hub import Watchers
 from kubereduce.coordinator.tenure import Tenure
 from kubereduce.errors import Superseded
 from kubereduce.local.inline import InlineWorker
-from kubereduce.messages import Setup
 from kubereduce.output import claim_job_folder, job_folder
 from kubereduce.output.garbage import Verdict, collect_garbage
-from kubereduce.program import resolve
+from kubereduce.protocol.messages import Setup
 from kubereduce.settings import Settings
 from kubereduce.sizes import GIB
 from kubereduce.storage import Storage, StorageConfig
+from kubereduce.usercode.program import resolve
 
 UID = "0123abcd-4567-4890-8123-456789abcdef"
 KEY = bytes(32)

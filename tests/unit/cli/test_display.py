@@ -2,7 +2,7 @@ import pytest
 
 from kubereduce.cli.display import Display
 from kubereduce.cli.meter import Meter
-from kubereduce.progress import Failure, Progress, Tally
+from kubereduce.protocol.progress import Failure, Progress, Tally
 from kubereduce.wording import format_duration
 
 MIB = 1 << 20

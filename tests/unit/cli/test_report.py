@@ -1,6 +1,6 @@
 import pytest
 
-from kubereduce.progress import AttemptRecord
+from kubereduce.protocol.progress import AttemptRecord
 from kubereduce.report import render
 from kubereduce.report.advice import advise
 from tests.support.histories import history, stage

@@ -8,8 +8,8 @@ import yaml
 from kubereduce.cli import manifest, upload
 from kubereduce.errors import UsageError
 from kubereduce.formats import ReadOptions, list_input
-from kubereduce.shipping import from_key
 from kubereduce.storage import Storage
+from kubereduce.usercode.shipping import from_key
 
 PROGRAM = "from tools import stem\n\n\ndef mapper(path, line):\n    yield stem(line), 'é'\n"
 MANIFEST = """

@@ -2,11 +2,11 @@
 
 import pytest
 
-from kubereduce import messages, tasks
-from kubereduce.control import Demand, PodLoss
 from kubereduce.coordinator.scheduler import Scheduler
 from kubereduce.coordinator.work import Stage, TaskState
-from kubereduce.progress import Failure
+from kubereduce.protocol import messages, tasks
+from kubereduce.protocol.control import Demand, PodLoss
+from kubereduce.protocol.progress import Failure
 from kubereduce.settings import Settings
 
 

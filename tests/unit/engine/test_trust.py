@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from kubereduce import messages
 from kubereduce.coordinator.journal import DurableJournal, Remembered
 from kubereduce.coordinator.network import Network
 from kubereduce.errors import StorageError, Superseded
+from kubereduce.protocol import messages
 from kubereduce.scratch import Extent, Scratch
 from kubereduce.storage import Storage
 from kubereduce.worker.channel import Channel, CoordinatorLost

@@ -2,7 +2,7 @@ from math import inf
 
 from msgspec.structs import replace
 
-from kubereduce.progress import Failure, Progress
+from kubereduce.protocol.progress import Failure, Progress
 from kubereduce.spec.status import Condition, Waiting
 from kubereduce_operator.decide.model import Refusal, Setback
 from kubereduce_operator.pods import End, Obstacle

@@ -9,10 +9,10 @@ from typing import Any, BinaryIO
 
 import msgspec
 
-from kubereduce.batch import Batch
 from kubereduce.errors import OutputError
 from kubereduce.formats.writers.jsonl import not_unicode
 from kubereduce.formats.writers.table import PAIR_COLUMNS, as_rows, spelled
+from kubereduce.pairs.batch import Batch
 
 # Semicolons and tabs are quoted because a spreadsheet may split on them too.
 _QUOTED_CHARACTERS = '",;\t\r\n'

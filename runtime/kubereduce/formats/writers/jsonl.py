@@ -8,9 +8,9 @@ from typing import Any, BinaryIO
 import msgspec
 from msgspec import Raw, Struct
 
-from kubereduce.batch import Batch
 from kubereduce.errors import OutputError
 from kubereduce.formats.key_types import are_native, key_type
+from kubereduce.pairs.batch import Batch
 
 # A float whose exponent bits are all set, as MessagePack stores it.
 _PACKED_NOT_FINITE = re.compile(rb"\xcb[\x7f\xff][\xf0-\xff]")

@@ -14,11 +14,11 @@ from typing import IO, BinaryIO
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from kubereduce.batch import Batch
 from kubereduce.errors import OutputError
 from kubereduce.formats.arrow import arrow_column, common_type, converting, field_names
 from kubereduce.formats.readers.parquet import open_parquet, record_batches
 from kubereduce.formats.writers.table import PAIR_COLUMNS, as_rows
+from kubereduce.pairs.batch import Batch
 from kubereduce.sizes import MIB
 
 _ROW_GROUP_BYTES = 16 * MIB

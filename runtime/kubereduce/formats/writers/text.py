@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from typing import Any, BinaryIO
 
-from kubereduce.batch import Batch
 from kubereduce.errors import OutputError
 from kubereduce.formats.writers.jsonl import not_unicode
 from kubereduce.formats.writers.table import spelled
+from kubereduce.pairs.batch import Batch
 
 
 def write(batches: Iterable[Batch], target: BinaryIO) -> bytes:

@@ -11,8 +11,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from kubereduce import dependencies
-from kubereduce.messages import Bundle
+from kubereduce.protocol.messages import Bundle
+from kubereduce.usercode import dependencies
 
 
 class _ProgramImporter(importlib.abc.MetaPathFinder, importlib.abc.Loader):

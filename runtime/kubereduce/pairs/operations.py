@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
-from kubereduce.values import snapshot
+from kubereduce.pairs.values import snapshot
 
 Binary = Callable[[Any, Any], Any]
 PairFunction = Callable[[Any, Any], Any]

@@ -4,9 +4,9 @@ import os
 import traceback
 
 from kubereduce.errors import KubereduceError
-from kubereduce.progress import Failure
+from kubereduce.protocol.progress import Failure
 
-_PACKAGE = os.path.dirname(__file__) + os.sep
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _BUILT_INS = _PACKAGE + "programs" + os.sep
 _MAX_MESSAGE = 2000
 _MAX_TRACEBACK = 8000

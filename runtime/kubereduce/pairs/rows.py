@@ -13,11 +13,11 @@ from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from kubereduce.batch import Batch
 from kubereduce.errors import ProgramError
-from kubereduce.keys import SCALAR_TYPES, require_keys
+from kubereduce.pairs.batch import Batch
+from kubereduce.pairs.keys import SCALAR_TYPES, require_keys
+from kubereduce.pairs.values import snapshot, weigh
 from kubereduce.sizes import MIB
-from kubereduce.values import snapshot, weigh
 
 if TYPE_CHECKING:
     import polars as pl

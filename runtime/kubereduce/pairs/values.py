@@ -7,7 +7,7 @@ from typing import Any
 import cloudpickle
 
 from kubereduce.errors import ProgramError
-from kubereduce.keys import SCALAR_TYPES
+from kubereduce.pairs.keys import SCALAR_TYPES
 
 _all_scalar = SCALAR_TYPES.issuperset
 _SAMPLE = 8

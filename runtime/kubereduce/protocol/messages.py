@@ -10,9 +10,9 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from kubereduce.progress import Role
+from kubereduce.protocol.progress import Role
+from kubereduce.protocol.tasks import Task, TaskError, TaskResult
 from kubereduce.storage import StorageConfig
-from kubereduce.tasks import Task, TaskError, TaskResult
 
 HEARTBEAT_SECONDS = 1.0
 NONCE_BYTES = 16

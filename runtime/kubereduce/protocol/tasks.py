@@ -9,7 +9,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from kubereduce.context import Counts
-from kubereduce.progress import Failure
+from kubereduce.protocol.progress import Failure
 from kubereduce.scratch import Extent, Stored
 
 BAD_RECORDS = "kubereduce.bad_records"

@@ -23,7 +23,7 @@ def install(source: str, index: str | None) -> str | None:
     header = _header(source)
     if header is None:
         return None
-    from kubereduce.installer import provide
+    from kubereduce.usercode.installer import provide
 
     return provide(header, index or os.environ.get("KUBEREDUCE_PACKAGE_INDEX"), cache_folder() / "packages")
 

@@ -10,7 +10,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from kubereduce.progress import Progress, Role
+from kubereduce.protocol.progress import Progress, Role
 
 CONTROL_PORT = 8470  # The operator's polls.
 TASK_PORT = 8471  # Workers' connections.

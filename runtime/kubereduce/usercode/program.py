@@ -17,8 +17,8 @@ import cloudpickle
 
 from kubereduce.errors import UsageError
 from kubereduce.job import Job
-from kubereduce.messages import Bundle
 from kubereduce.programs import NAMES
+from kubereduce.protocol.messages import Bundle
 from kubereduce.sizes import MIB, format_size
 
 MAX_HELPER_BYTES = 512 * MIB

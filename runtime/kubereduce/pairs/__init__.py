@@ -1,0 +1,1 @@
+"""Keys, values and batches of pairs as Python objects."""

@@ -1,0 +1,1 @@
+"""What the operator, a coordinator and its workers say to each other."""
