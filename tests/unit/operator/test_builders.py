@@ -5,15 +5,15 @@ from base64 import b64decode
 
 import msgspec
 import pytest
-from kubereduce_operator.builders.locality import PREFERRED, REQUIRED, rules_selecting
-from kubereduce_operator.builders.pod import NewPod, build_pod
-from kubereduce_operator.builders.secret import build_secret, job_key, resolve
-from kubereduce_operator.builders.sizing import size_of
 from msgspec.structs import replace
 
 from kubereduce.protocol import control
 from kubereduce.sizes import GIB
 from kubereduce.spec import MapReduceJob, PodTemplate, StorageSpec
+from kubereduce_operator.builders.locality import PREFERRED, REQUIRED, rules_selecting
+from kubereduce_operator.builders.pod import NewPod, build_pod
+from kubereduce_operator.builders.secret import build_secret, job_key, resolve
+from kubereduce_operator.builders.sizing import size_of
 from kubereduce_operator.config import Config, JobDefaults
 from tests.support.situations import RESOLVED, make_job
 
