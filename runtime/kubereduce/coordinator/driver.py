@@ -16,14 +16,12 @@ from kubereduce.coordinator.stages import StartOver
 from kubereduce.dataset import Dataset
 from kubereduce.errors import JobFailed, KubereduceError, OutputError, ProgramError, UsageError
 from kubereduce.job import Job
-from kubereduce.output import Output, Part
+from kubereduce.output import Output, Part, is_for_printing
 from kubereduce.protocol.progress import Progress
 from kubereduce.scratch import Scratch
 from kubereduce.settings import Settings
 from kubereduce.usercode import params, tracebacks
 from kubereduce.usercode.program import Program
-
-UNNAMED_OUTPUT = "_stdout"  # `submit` supplies such a folder when the user names no output, so it may stay empty.
 
 
 @dataclass
@@ -59,7 +57,7 @@ def run_main(
             raise
         except (Exception, SystemExit) as error:
             raise JobFailed(tracebacks.describe(error)) from error
-    if output and not engine.written and not output.url.rstrip("/").endswith("/" + UNNAMED_OUTPUT):
+    if output and not engine.written and not is_for_printing(output.url):
         raise UsageError(f"the program wrote nothing to {output.url}: call write(), or give the job no output")
     return Ending(result, engine.written, engine.kept_pairs)
 

@@ -16,7 +16,7 @@ from kubereduce.coordinator.pieces import Branch, Cached, Held, Piece
 from kubereduce.coordinator.planner import Planner
 from kubereduce.coordinator.stages import Stages, StartOver
 from kubereduce.errors import ProgramError, UsageError
-from kubereduce.output import Output, Part, checked_folder_name
+from kubereduce.output import Output, Part, checked_folder_name, is_for_printing
 from kubereduce.protocol import tasks
 from kubereduce.scratch import Scratch
 from kubereduce.settings import STANDARD_OUTPUT, Settings
@@ -118,6 +118,9 @@ class Engine:
     def write(self, node: plan.Node, name: str | None, format: str | None) -> None:
         folder = "" if name is None else checked_folder_name(name)
         chosen = formats.output_format(format or self._settings.output_format)
+        printed = is_for_printing(self._output.url) if self._output else self._settings.output == STANDARD_OUTPUT
+        if printed and chosen.name == "files":
+            raise UsageError("the output format files cannot be printed: give a folder with --output")
         if folder in self._folders:
             target = f"the folder {name!r}" if folder else "the output"
             raise ProgramError(f"{target} is written twice: give each write its own name, or union the datasets")
@@ -138,11 +141,8 @@ class Engine:
         staged = [
             result.part for result in self._stages.run("write", self._planner.branches(node), sink) if result.part
         ]
-        rewritten = formats.finish_parts(
-            format, [(part.url, pickle.loads(part.written)) for part in staged], self._on_workers
-        )
-        final = [rewritten.get(index, (part.url, part.size)) for index, part in enumerate(staged)]
-        return [Part(url, folder, index, format.extension, size) for index, (url, size) in enumerate(final)]
+        written = [(part.url, pickle.loads(part.written)) for part in staged]
+        return formats.finished_parts(format, folder, written, self._on_workers)
 
     def _on_workers(self, function: Callable[[Any, Any], Any], items: list[Any]) -> list[Any]:
         """Work of a format's own, such as finding the row boundaries of a large CSV file."""
@@ -157,6 +157,7 @@ class Engine:
     def _load(self, held: Held) -> list[tuple[Any, Any]]:
         if any(stored.name in self._hub.journal.past.freed for stored in held.objects):
             raise StartOver
+        self._hub.journal.keep(stored.name for stored in held.objects if stored.inline is None)
         blocks = self._scratch.read(stored.extent() for stored in held.objects)
         return [pair for block in blocks for pair in zip(*pickle.loads(block), strict=True)]
 

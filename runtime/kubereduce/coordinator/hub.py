@@ -14,11 +14,14 @@ from kubereduce.protocol import messages
 from kubereduce.protocol.control import Demand, Poll, Report
 from kubereduce.protocol.progress import History, Progress
 from kubereduce.settings import Settings
+from kubereduce.sizes import MIB, format_size
 from kubereduce.usercode.capture import Blobs
 
 _TICK_SECONDS = 0.05
 _REPORT_SECONDS = 0.2
 _HISTORY_SECONDS = 2.0
+_OFFSET_BYTES = 8
+_MANY_OFFSET_BYTES = 256 * MIB
 
 
 @dataclass
@@ -59,6 +62,11 @@ class Hub:
     def run(self, stage: Stage, upcoming_reducers: int) -> None:
         """Until every task has a winner, or one has failed for good."""
         self._upcoming = upcoming_reducers
+        if (size := _OFFSET_BYTES * len(stage.tasks) * upcoming_reducers) > _MANY_OFFSET_BYTES:
+            self.tracker.warn(
+                f"a shuffle from {len(stage.tasks):,} tasks into {upcoming_reducers:,} partitions takes "
+                f"{format_size(size)} of the coordinator's memory: use larger splits or fewer partitions"
+            )
         self.scheduler.start(stage)
         try:
             self.scheduler.dispatch()
@@ -76,7 +84,7 @@ class Hub:
             self._transport.send(peer, messages.Stop())
         while self.scheduler.host_peers() and self._clock() < deadline:
             for peer, message in self._transport.exchange(_TICK_SECONDS):
-                if not isinstance(message, messages.Join | messages.Leave):
+                if self.scheduler.host_name(peer) and not isinstance(message, messages.Join | messages.Leave):
                     self._receive(peer, message)
 
     def progress(self) -> Progress:

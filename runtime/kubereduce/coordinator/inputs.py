@@ -87,7 +87,9 @@ class Inputs:
             [block(at, min(at + step, stop)) for at in range(start, stop, step)] for start, stop in pairwise(edges)
         ]
         name = f"pairs-{node_id}-{count}-{digest.hexdigest()[:24]}"
-        stored = self._scratch.write(name, sections, self._settings.tuning.inline_bytes)
+        # A replay writes its own copy, which no stale coordinator can delete.
+        copy = f"{name}-{self._hub.journal.incarnation}"
+        stored = self._scratch.write(copy, sections, self._settings.tuning.inline_bytes)
         pieces = [
             Piece(
                 partial(tasks.ReadPairs, [stored.extent(index, index + 1)]), f"{name} {index}".encode(), size // count

@@ -8,19 +8,21 @@ from __future__ import annotations
 
 import hmac
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import msgspec
 from msgspec import Struct
 
 from kubereduce.errors import StorageError, Superseded
 from kubereduce.output import Part
-from kubereduce.protocol.progress import Failure, Progress
+from kubereduce.protocol.progress import Failure
 from kubereduce.protocol.tasks import TaskResult
 from kubereduce.scratch import HEADER_BYTES, Scratch
 from kubereduce.storage import concurrently, join
 
 FORMAT_VERSION = 1
+_LEAST_FLUSH_SECONDS = 0.5
+_FLUSH_SECONDS_AN_OBJECT = 0.02
 
 
 class _Entry(Struct, tag=True):
@@ -59,14 +61,18 @@ class Restarted(_Entry):
     """Everything before this is void."""
 
 
-class Committing(_Entry):
-    """`main` has returned. All that remains is to commit these parts."""
+class Concluded(_Entry):
+    """`main` has returned, or the job has failed. All that remains is to commit these parts, and to say so."""
 
-    parts: list[Part] | None  # None if it never wrote.
-    progress: Progress
+    parts: list[Part] | None  # None if there is nothing to commit.
+    outcome: bytes  # A Progress as JSON, which unlike MessagePack holds an integer of any size.
 
 
-Entry = Remembered | Won | Failed | Freed | Placed | Restarted | Committing
+Entry = Remembered | Won | Failed | Freed | Placed | Restarted | Concluded
+
+
+class _Version(Struct):
+    version: int
 
 
 class _Batch(Struct):
@@ -82,7 +88,7 @@ class Past:
         self.stages: dict[str, list[Won | Failed]] = {}
         self.freed: set[str] = set()
         self.node_rules: dict[str, list[int]] = {}
-        self.committing: Committing | None = None
+        self.concluded: Concluded | None = None
         self.tasks_done = 0
 
     def add(self, entry: Entry) -> None:
@@ -98,8 +104,8 @@ class Past:
                 self.node_rules |= entry.node_rules
             case Restarted():
                 self.answers, self.stages, self.freed = {}, {}, set()
-            case Committing():
-                self.committing = entry
+            case Concluded():
+                self.concluded = entry
 
 
 class Journal:
@@ -119,6 +125,9 @@ class Journal:
             self.record(Remembered(question, answer := ask()))
         return answer
 
+    def keep(self, names: Iterable[str]) -> None:
+        """`main` has read these scratch objects, so a replay of it will too."""
+
     def free(self, names: list[str]) -> None:
         """Delete scratch objects that nothing refers to."""
         self._scratch.storage.delete(map(self._scratch.url, names))
@@ -134,6 +143,7 @@ class DurableJournal(Journal):
         self._folder = folder
         self._is_over = is_over
         self._pending: list[Entry] = []
+        self._kept: set[str] = set()
         self._writing = threading.Lock()
         self._superseded = False
         self._next = 0
@@ -141,13 +151,23 @@ class DurableJournal(Journal):
         while not self._put([]):
             self._catch_up()
         self.incarnation = self._next
+        self._require_unfinished()
+
+    @property
+    def flush_seconds(self) -> float:
+        """The pause between batches. It grows, so that the journal of a long job stays quick to read."""
+        return max(_LEAST_FLUSH_SECONDS, self._next * _FLUSH_SECONDS_AN_OBJECT)
 
     def record(self, entry: Entry) -> None:
         self._pending.append(entry)
 
+    def keep(self, names: Iterable[str]) -> None:
+        self._kept.update(names)
+
     def free(self, names: list[str]) -> None:
         """They go once the journal says so, and with it the results that were made from them."""
-        self.record(Freed(names))
+        if names := [name for name in names if name not in self._kept]:
+            self.record(Freed(names))
 
     def flush(self) -> None:
         """Another thread may call this."""
@@ -156,6 +176,9 @@ class DurableJournal(Journal):
 
     def fence(self) -> None:
         self._write()
+        self._require_unfinished()
+
+    def _require_unfinished(self) -> None:
         if self._is_over():  # Then the number was free only because the journal is gone.
             self._superseded = True
             raise Superseded("another coordinator has finished this job")
@@ -191,7 +214,16 @@ class DurableJournal(Journal):
                 f"the journal object {self._url(number)} failed verification: "
                 "it is missing, damaged or was tampered with, and was not loaded"
             )
-        return msgspec.msgpack.decode(body, type=_Batch).entries
+        try:
+            if (version := msgspec.msgpack.decode(body, type=_Version).version) == FORMAT_VERSION:
+                return msgspec.msgpack.decode(body, type=_Batch).entries
+            problem = f"it is in format {version}, not {FORMAT_VERSION}"
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            problem = str(error)
+        raise StorageError(
+            f"the journal object {self._url(number)} was written by another version of kubereduce ({problem}): "
+            "give the job an image whose tag does not move, and run it again"
+        )
 
     def _url(self, number: int) -> str:
         return join(self._folder, f"{number:08}")

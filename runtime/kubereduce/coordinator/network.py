@@ -5,22 +5,31 @@ Until a peer has proved that it holds the job's key, only the few bytes of that 
 
 import hmac
 import os
+import resource
 import selectors
 import socket
+import sys
+from collections import deque
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Protocol
+from weakref import WeakValueDictionary
 
 import msgspec
 
 from kubereduce.coordinator.work import Peer
-from kubereduce.protocol.messages import LENGTH_BYTES, NONCE_BYTES, PROOF_BYTES, ToCoordinator, ToWorker, framed, proof
+from kubereduce.errors import UsageError
+from kubereduce.protocol.framing import HEADER_BYTES, BadFrame, framed, read_body, read_header
+from kubereduce.protocol.messages import NONCE_BYTES, PROOF_BYTES, Fetched, ToCoordinator, ToWorker, proof
 from kubereduce.sizes import MIB
 
 Event = tuple[Peer, ToCoordinator | None]  # None: the connection has ended.
 
 _GREETING_BYTES = PROOF_BYTES + NONCE_BYTES
 _MAX_STRANGERS = 512
-_decode = msgspec.msgpack.Decoder(ToCoordinator).decode
+_ACCEPTS_A_TURN = 64
+_SPARE_FILES = 64  # For storage, and for the program.
+_DECODER: msgspec.msgpack.Decoder[ToCoordinator] = msgspec.msgpack.Decoder(ToCoordinator)
 
 
 class Transport(Protocol):
@@ -35,7 +44,8 @@ class _Connection:
     socket: socket.socket
     nonce: bytes
     incoming: bytearray = field(default_factory=bytearray)
-    outgoing: bytearray = field(default_factory=bytearray)
+    outgoing: deque[memoryview] = field(default_factory=deque)
+    sent: int = 0  # Of the first of those.
     open: bool = True
 
 
@@ -46,12 +56,19 @@ class Network:
         self._selector = selectors.DefaultSelector()
         self._strangers: dict[_Connection, None] = {}
         self._events: list[Event] = []
+        self._blob_frames: WeakValueDictionary[bytes | None, memoryview] = WeakValueDictionary()
         listener.setblocking(False)
         self._selector.register(listener, selectors.EVENT_READ)
 
     def send(self, peer: Peer, message: ToWorker) -> None:
         assert isinstance(peer, _Connection)
-        self._write(peer, framed(message))
+        if not isinstance(message, Fetched):
+            frame = memoryview(framed(message))
+        elif (shared := self._blob_frames.get(message.data)) is not None:
+            frame = shared  # Every worker asks for a broadcast at once, and a copy for each would not fit.
+        else:
+            frame = self._blob_frames[message.data] = memoryview(framed(message))
+        self._write(peer, frame)
 
     def exchange(self, timeout: float) -> list[Event]:
         for key, ready in self._selector.select(0 if self._events else timeout):
@@ -59,7 +76,7 @@ class Network:
                 self._accept()
                 continue
             if ready & selectors.EVENT_WRITE:
-                self._write(key.data, b"")
+                self._write(key.data)
             if ready & selectors.EVENT_READ and key.data.open:
                 self._read(key.data)
         events, self._events = self._events, []
@@ -71,18 +88,20 @@ class Network:
         self._selector.close()
 
     def _accept(self) -> None:
-        try:
-            accepted, _ = self._listener.accept()
-        except OSError:
-            return
-        accepted.setblocking(False)
-        accepted.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        connection = _Connection(accepted, os.urandom(NONCE_BYTES))
-        self._selector.register(accepted, selectors.EVENT_READ, connection)
-        self._strangers[connection] = None
-        self._write(connection, connection.nonce)
-        if len(self._strangers) > _MAX_STRANGERS:
-            self._drop(next(iter(self._strangers)))
+        for _ in range(_ACCEPTS_A_TURN):
+            _allow_files(len(self._selector.get_map()))
+            try:
+                accepted, _ = self._listener.accept()
+            except OSError:
+                return
+            accepted.setblocking(False)
+            accepted.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            connection = _Connection(accepted, os.urandom(NONCE_BYTES))
+            self._selector.register(accepted, selectors.EVENT_READ, connection)
+            self._strangers[connection] = None
+            self._write(connection, memoryview(connection.nonce))
+            if len(self._strangers) > _MAX_STRANGERS:
+                self._drop(next(iter(self._strangers)))
 
     def _read(self, connection: _Connection) -> None:
         is_stranger = connection in self._strangers
@@ -108,26 +127,35 @@ class Network:
             self._drop(connection)
             return
         del self._strangers[connection]
+        _require_spare_files(len(self._selector.get_map()) - len(self._strangers))
         connection.incoming.clear()
-        self._write(connection, proof(self._key, b"coordinator", greeting[PROOF_BYTES:]))
+        self._write(connection, memoryview(proof(self._key, b"coordinator", greeting[PROOF_BYTES:])))
 
     def _parse(self, connection: _Connection) -> None:
         data = connection.incoming
-        while len(data) >= (end := LENGTH_BYTES + int.from_bytes(data[:LENGTH_BYTES], "big")):
-            try:
-                self._events.append((connection, _decode(data[LENGTH_BYTES:end])))
-            except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-                self._drop(connection)
-                return
-            del data[:end]
+        try:
+            while len(data) >= HEADER_BYTES:
+                length, checksum = read_header(data)
+                if len(data) < (end := HEADER_BYTES + length):
+                    return
+                self._events.append((connection, read_body(data[HEADER_BYTES:end], checksum, _DECODER)))
+                del data[:end]
+        except BadFrame as error:
+            print(f"kubereduce: closed the connection of a worker: {error}", file=sys.stderr)
+            self._drop(connection)
 
-    def _write(self, connection: _Connection, data: bytes) -> None:
+    def _write(self, connection: _Connection, *frames: memoryview) -> None:
         if not connection.open:
             return
         was_waiting = bool(connection.outgoing)
-        connection.outgoing += data
+        connection.outgoing += frames
         try:
-            del connection.outgoing[: connection.socket.send(connection.outgoing)]
+            while connection.outgoing:
+                connection.sent += connection.socket.send(connection.outgoing[0][connection.sent :])
+                if connection.sent < len(connection.outgoing[0]):
+                    break
+                connection.outgoing.popleft()
+                connection.sent = 0
         except BlockingIOError:
             pass
         except OSError:
@@ -138,9 +166,28 @@ class Network:
 
     def _drop(self, connection: _Connection) -> None:
         connection.open = False
+        connection.outgoing.clear()
         self._selector.unregister(connection.socket)
         connection.socket.close()
         if connection in self._strangers:
             del self._strangers[connection]
         else:
             self._events.append((connection, None))
+
+
+def _allow_files(connections: int) -> None:
+    """A container often starts with a limit of 1,024 open files, and may raise it itself."""
+    allowed, ceiling = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = 2 * (connections + _SPARE_FILES)
+    if 0 <= allowed < wanted:
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted if ceiling < 0 else min(wanted, ceiling), ceiling))
+
+
+def _require_spare_files(connections: int) -> None:
+    allowed, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= allowed < connections + _SPARE_FILES:
+        raise UsageError(
+            f"the coordinator may open only {allowed} files, which is too few for its workers' connections: "
+            "use fewer workers, or raise the hard limit (ulimit -Hn)"
+        )

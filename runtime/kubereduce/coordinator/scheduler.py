@@ -6,7 +6,7 @@ scheduler has given up on is unknown to it from then on, so whatever that attemp
 
 import itertools
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from kubereduce.coordinator import placement
 from kubereduce.coordinator.work import Attempt, Host, Peer, Stage, TaskState, Worker
@@ -18,6 +18,8 @@ from kubereduce.settings import Settings
 
 SILENCE_SECONDS = 10.0
 _PAUSE_SECONDS = 2.0  # A longer gap between ticks means that we were away, not the hosts.
+_MAX_EARLY_DEATHS = 100
+_LAST_WORD_SECONDS = 3.0  # For a host to say how a worker died, once that worker's connection has ended.
 
 
 class Scheduler:
@@ -37,18 +39,18 @@ class Scheduler:
         self._hosts: dict[str, Host] = {}
         self._peers: dict[Peer, Host | Worker] = {}
         self._idle: dict[Worker, None] = {}
+        self._unoffered: list[Worker] | None = None  # Idle since the last dispatch. None stands for all that are idle.
         self._attempts: dict[str, Attempt] = {}
         self._holders: dict[str, list[Worker]] = {}
-        self._released: list[str] = []
         self.silent: list[str] = []
         self.node_rules: dict[str, list[int]] = {}
         self.out_of_memory: dict[Role, int] = {}
 
     def start(self, stage: Stage) -> None:
         self._stage, stage.started = stage, self._clock()
-        for host in self._hosts.values():
-            for worker in host.workers.values():
-                worker.own.clear()
+        self._unoffered = None
+        for worker in self._workers():
+            worker.own.clear()
         held = []
         for task in stage.tasks:
             self._note_memory(task)
@@ -65,14 +67,22 @@ class Scheduler:
     def stop(self) -> None:
         """End the stage, finished or not."""
         for attempt in list(self._attempts.values()):
-            self._cancel(attempt, "interrupted")
+            self._dismiss(attempt.worker, "interrupted")
         self._stage = None
 
-    def release(self, names: Iterable[str]) -> None:
-        """Workers may drop these blobs and cached objects."""
-        for name in names:
+    def release_blobs(self, ids: list[str]) -> None:
+        """Any worker may have fetched them."""
+        for worker in self._workers() if ids else ():
+            worker.forget += ids
+
+    def release_objects(self, names: Iterable[str]) -> None:
+        """Only the workers that may hold one are told, since there can be as many objects as tasks."""
+        released = set(names)
+        for name in released:
             self._holders.pop(name, None)
-            self._released.append(name)
+        for worker in self._workers():
+            worker.forget += sorted(dropped := worker.holds & released)
+            worker.holds -= dropped
 
     def receive(self, peer: Peer, message: messages.ToCoordinator | None) -> None:
         """None stands for the end of the connection."""
@@ -82,13 +92,11 @@ class Scheduler:
                 self._drop_host(self._hosts.get(name), suspect=False)
                 self._peers[peer] = self._hosts[name] = Host(identity, peer)
             case messages.Ready(host=name, worker=worker_name), None if name in self._hosts:
-                worker = Worker(worker_name, self._hosts[name], peer, len(self._released), self._clock())
-                self._peers[peer] = worker.host.workers[worker_name] = worker
-                self._idle[worker] = None
+                self._add_worker(Worker(worker_name, self._hosts[name], peer, self._clock()))
             case messages.Heartbeat(), Host() as host:
                 host.heard = self._clock()
             case messages.Died(worker=name, cause=cause, detail=detail), Host() as host:
-                self._worker_died(host.workers.get(name), cause, detail)
+                self._worker_died(host, name, cause, detail)
             case messages.Leave(), Host() as host:
                 self._drop_host(host, suspect=False)
             case None, Host() as host:
@@ -99,8 +107,10 @@ class Scheduler:
                 name == attempt.name
             ):
                 self._finished(attempt, report)
+            case None, Worker(attempt=None) as worker:
+                self._dismiss(worker, "interrupted")
             case None, Worker() as worker:
-                self._idle.pop(worker, None)  # Its host will say how it died.
+                worker.cut_off = self._clock()
 
     def explain(self, loss: PodLoss) -> None:
         """The operator has seen why a pod ended."""
@@ -125,22 +135,24 @@ class Scheduler:
         for attempt in list(self._attempts.values()):
             if paused:
                 attempt.advanced = now
-            elif now - attempt.advanced > self._settings.task_timeout:
-                self._cancel(attempt, "failed")
-                stalled = _death("Stalled", f"it made no progress for {self._settings.task_timeout:g} s")
-                self._charge(attempt.task, attempt.worker.name, stalled)
+            elif error := self._overdue(attempt, now):
+                self._dismiss(attempt.worker, "failed")
+                self._charge(attempt.task, attempt.worker.name, error)
         if self._stage and self._settings.speculation:
             self._stage.stragglers = placement.stragglers(self._stage, self._attempts.values(), now)
+        self._unoffered = None
         self.dispatch()
 
     def dispatch(self) -> None:
-        stage = self._stage
+        """Between ticks, a worker that was offered nothing is asked again only if a task has come free."""
+        stage, unoffered, self._unoffered = self._stage, self._unoffered, []
         if not stage or stage.error or not (stage.waiting or stage.stragglers):
             return
         required, now = self._settings.locality_required, self._clock()
-        for worker in list(self._idle):
+        workers = list(self._idle if unoffered is None else filter(self._idle.__contains__, unoffered))
+        for worker in workers:
             self._assign(stage, worker, placement.own_task(stage, worker))
-        for worker in sorted(self._idle, key=lambda worker: len(worker.host.attempts)):
+        for worker in sorted(workers, key=lambda worker: len(worker.host.attempts)):
             task = placement.next_task(stage, worker, self.node_rules, required, now)
             self._assign(stage, worker, task or placement.straggler_for(stage, worker, required))
 
@@ -162,9 +174,32 @@ class Scheduler:
         sender = self._peers.get(peer)
         return sender.identity.host if isinstance(sender, Host) else None
 
+    def _workers(self) -> Iterator[Worker]:
+        return (worker for host in self._hosts.values() for worker in host.workers.values())
+
+    def _add_worker(self, worker: Worker) -> None:
+        if namesake := worker.host.workers.get(worker.name):
+            self._drop_worker(namesake, "interrupted")
+        self._peers[worker.peer] = worker.host.workers[worker.name] = worker
+        worker.host.heard = self._clock()  # It may take a task before its host's first heartbeat.
+        self._rest(worker)
+
+    def _rest(self, worker: Worker) -> None:
+        self._idle[worker] = None
+        if self._unoffered is not None:
+            self._unoffered.append(worker)
+
+    def _overdue(self, attempt: Attempt, now: float) -> TaskError | None:
+        cut_off, heard = attempt.worker.cut_off, attempt.worker.host.heard
+        if cut_off is not None and heard is not None and heard - cut_off > _LAST_WORD_SECONDS:
+            return _death("Crashed", "its worker lost the connection")
+        if now - attempt.advanced > self._settings.task_timeout:
+            return _death("Stalled", f"it made no progress for {self._settings.task_timeout:g} s")
+        return None
+
     def _assign(self, stage: Stage, worker: Worker, task: TaskState | None) -> None:
         others = worker.host.attempts
-        if task is None or (others and (task.alone or any(other.task.alone for other in others))):
+        if task is None or worker.attempt or (others and (task.alone or any(other.task.alone for other in others))):
             return
         now = self._clock()
         attempt = Attempt(next(self._names), task, worker, now, now, speculative=bool(task.running))
@@ -172,18 +207,21 @@ class Scheduler:
         task.running += (attempt,)
         worker.attempt = self._attempts[attempt.name] = attempt
         others.add(attempt)
+        worker.host.early_deaths = 0
         del self._idle[worker]
-        forget, worker.forgotten = self._released[worker.forgotten :], len(self._released)
+        forget, worker.forget = worker.forget, []
         stage.observer.started(attempt)
         self._send(worker.peer, messages.Assign(attempt.name, stage.build(task.index), forget, task.out_of_memory))
 
     def _finished(self, attempt: Attempt, report: messages.Finished) -> None:
-        self._idle[attempt.worker] = None
+        self._rest(attempt.worker)
         if attempt.task.pool[1] == attempt.worker.host.identity.rule:
             attempt.worker.free_since = self._clock()
         if report.result is not None:
             self._win(attempt, report.result)
         elif report.error:
+            attempt.worker.forget.append(attempt.name)  # It may have cached its output, or its input, before it failed.
+            attempt.worker.holds.update(filter(None, [attempt.task.cached]))
             self._end(attempt, "failed")
             self._charge(attempt.task, attempt.worker.name, report.error)
 
@@ -193,12 +231,13 @@ class Scheduler:
         task.result = result
         self._stage.unfinished -= 1
         self._stage.durations.append((self._clock() - attempt.started, task.size))
+        attempt.worker.holds.update(result.held)
         for name in result.held:
             if attempt.worker not in self._holders.setdefault(name, []):
                 self._holders[name].append(attempt.worker)
         self._end(attempt, "won", result)
         for rival in task.running:
-            self._cancel(rival, "lost")
+            self._dismiss(rival.worker, "lost")
 
     def _charge(self, task: TaskState, worker: str, error: TaskError) -> None:
         assert self._stage
@@ -225,15 +264,25 @@ class Scheduler:
         task.running = tuple(other for other in task.running if other is not attempt)
         if task.result is None and not task.running:
             self._stage.enqueue(task, first=True)
+        if outcome != "won" or task.alone:
+            self._unoffered = None
         self._stage.observer.ended(attempt, outcome, result)
 
-    def _cancel(self, attempt: Attempt, outcome: Outcome) -> None:
-        self._send(attempt.worker.host.peer, messages.Kill(attempt.worker.name))
-        self._drop_worker(attempt.worker, outcome)
+    def _dismiss(self, worker: Worker, outcome: Outcome) -> None:
+        """Its host starts another."""
+        self._send(worker.host.peer, messages.Kill(worker.name))
+        self._drop_worker(worker, outcome)
 
-    def _worker_died(self, worker: Worker | None, cause: messages.Death, detail: str) -> None:
+    def _worker_died(self, host: Host, name: str, cause: messages.Death, detail: str) -> None:
+        worker = host.workers.get(name)
         if worker and (attempt := self._drop_worker(worker, "failed")):
-            self._charge(attempt.task, worker.name, _death(cause, detail))
+            self._charge(attempt.task, name, _death(cause, detail))
+            return
+        host.early_deaths += 1
+        # The operator times such pods out, but nobody watches over a local run.
+        if host.identity.role is None and host.early_deaths >= _MAX_EARLY_DEATHS and self._stage:
+            failure = Failure(cause, f"workers keep dying before they take a task: {detail}")
+            self._stage.error = self._stage.error or TaskError(failure, retry=False)
 
     def _drop_worker(self, worker: Worker, outcome: Outcome) -> Attempt | None:
         del self._peers[worker.peer], worker.host.workers[worker.name]

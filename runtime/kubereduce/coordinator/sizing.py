@@ -13,12 +13,14 @@ from kubereduce.sizes import KIB, MIB
 PAIR_BYTES = 32
 _MIN_SPLIT, _MAX_SPLIT = 256 * KIB, 64 * MIB
 _MAX_DEFAULT_PARTITIONS = 4096
+_MAX_DEFAULT_SPLITS = 4096  # A shuffle costs an offset in the coordinator, and a request, for each split and partition.
 
 
 def split_size(data_bytes: int, slots: int) -> int:
     """The same number of splits for each slot, and a second one as soon as that is worth its overhead."""
     share = data_bytes / slots
     waves = max(math.ceil(share / _MAX_SPLIT), 2 if share > _MAX_SPLIT / 4 else 1)
+    waves = min(waves, max(_MAX_DEFAULT_SPLITS // slots, 1))
     return max(math.ceil(share / waves), _MIN_SPLIT)
 
 

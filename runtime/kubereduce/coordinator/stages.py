@@ -60,10 +60,10 @@ class Stages:
 
     def _free_unused(self) -> None:
         blobs = self._hub.blobs.released
-        self._hub.scheduler.release([blobs.popleft() for _ in range(len(blobs))])
+        self._hub.scheduler.release_blobs([blobs.popleft() for _ in range(len(blobs))])
         while self._released:
             objects = self._released.popleft()
-            self._hub.scheduler.release(stored.name for stored in objects if len(stored.bounds) == 2)
+            self._hub.scheduler.release_objects(stored.name for stored in objects)
             if names := [stored.name for stored in objects if stored.inline is None]:
                 self._hub.journal.free(names)
 

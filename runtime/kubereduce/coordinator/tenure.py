@@ -1,7 +1,8 @@
 """One coordinator's time in charge of a job that can outlive it.
 
 The job ends when `final.json` is created. That record is create-only and survives the clean-up, so a job has one
-outcome, and a coordinator that finds the record only finishes tidying up and repeats it.
+outcome, and a coordinator that finds the record only finishes tidying up and repeats it. An outcome
+enters the journal first, so a stale coordinator that writes the record late says what its replacement would have said.
 """
 
 from collections.abc import Callable
@@ -12,9 +13,9 @@ import msgspec
 
 from kubereduce.coordinator import driver
 from kubereduce.coordinator.hub import Hub, Watchers
-from kubereduce.coordinator.journal import Committing, DurableJournal
+from kubereduce.coordinator.journal import Concluded, DurableJournal
 from kubereduce.coordinator.network import Transport
-from kubereduce.errors import KubereduceError, Superseded, TransientStorageError
+from kubereduce.errors import KubereduceError, StorageError, Superseded, TransientStorageError
 from kubereduce.output import Output
 from kubereduce.protocol.messages import Setup
 from kubereduce.protocol.progress import Progress
@@ -41,6 +42,7 @@ class Tenure:
     program: Callable[[], AbstractContextManager[Program]]
     last_words: Callable[[], dict[str, bytes]] = dict  # More files to leave in the folder.
     journal: DurableJournal | None = None
+    hub: Hub | None = None
 
     def serve(self) -> Progress:
         """The job's outcome. Raises Superseded, or TransientStorageError if another coordinator should try again."""
@@ -49,57 +51,67 @@ class Tenure:
         final = self._final()
         if final is None:
             self.storage.require_conditional_put(self.folder)
-            scratch = Scratch(self.storage, join(self.folder, "data"), self.key)
-            final = self._conclude(scratch, output)
-        if output and final.phase == "Failed":
+            try:
+                final = self._announce(self._conclude(output))
+            except Superseded:
+                if (final := self._final()) is None:
+                    raise
+        if output:
             output.withdraw()
         concurrently(self.storage.delete_tree, [join(self.folder, name) for name in ("data", "journal")])
         return final
 
-    def _conclude(self, scratch: Scratch, output: Output | None) -> Progress:
-        hub = None
-        files = {}
+    def _conclude(self, output: Output | None) -> Progress:
+        scratch = Scratch(self.storage, join(self.folder, "data"), self.key)
         try:
             self.journal = DurableJournal(scratch, join(self.folder, "journal"), lambda: self._final() is not None)
-            self.claim()
-            with self.program() as program:
-                tuning = self.settings.tuning
-                setup = Setup(
-                    self.storage.config, scratch.folder, program.bundle, tuning.buffer_bytes, tuning.batch_pairs
-                )
-                hub = Hub(self.name, self.settings, setup, self.transport, self.journal, self.watchers, self.clock)
-                ending = self.journal.past.committing or self._compute(program, hub, scratch, output)
+            ending = self.journal.past.concluded or self._compute(self.journal, scratch, output)
             if output and ending.parts is not None:
                 output.commit(ending.parts, self.journal.fence)
             else:
                 self.journal.fence()
-            outcome = ending.progress
+            return msgspec.json.decode(ending.outcome, type=Progress)
         except KubereduceError as error:
             if isinstance(error, Superseded | TransientStorageError) and not error.failure:
                 raise
+            outcome = driver.failed(self.hub.progress() if self.hub else Progress(), error)
             if self.journal:
+                self.journal.record(Concluded(None, msgspec.json.encode(outcome)))
                 self.journal.fence()  # A stale coordinator's failures are not the job's.
-            outcome = driver.failed(hub.progress() if hub else Progress(), error)
             print(f"kubereduce: the job failed: {error}", flush=True)
-        if hub and not (self.journal and self.journal.past.committing):
-            files["history.json"] = msgspec.json.encode(hub.tracker.history(outcome))
-        files |= self.last_words()
+            return outcome
+
+    def _compute(self, journal: DurableJournal, scratch: Scratch, output: Output | None) -> Concluded:
+        self.claim()
+        with self.program() as program:
+            tuning = self.settings.tuning
+            setup = Setup(self.storage.config, scratch.folder, program.bundle, tuning.buffer_bytes, tuning.batch_pairs)
+            hub = self.hub = Hub(self.name, self.settings, setup, self.transport, journal, self.watchers, self.clock)
+            try:
+                if output:
+                    output.check(())
+                ending = driver.run_main(program, hub, scratch, self.settings, output, is_local=False)
+            finally:
+                hub.dismiss_hosts(_DISMISSAL_SECONDS)
+            outcome = driver.succeeded(hub, ending.result, needs_json=True)
+        entry = Concluded(ending.parts if ending.written else None, msgspec.json.encode(outcome))
+        journal.record(entry)
+        return entry
+
+    def _announce(self, outcome: Progress) -> Progress:
+        """Returns the outcome that stands."""
+        files = self.last_words()
+        if self.hub:
+            files["history.json"] = msgspec.json.encode(self.hub.tracker.history(outcome))
         concurrently(lambda name: self.storage.put(join(self.folder, name), files[name]), files)
         if self.storage.put_new(join(self.folder, "final.json"), msgspec.json.encode(outcome)):
             return outcome
         return self._final() or outcome
 
-    def _compute(self, program: Program, hub: Hub, scratch: Scratch, output: Output | None) -> Committing:
-        try:
-            if output:
-                output.check(())
-            ending = driver.run_main(program, hub, scratch, self.settings, output, is_local=False)
-        finally:
-            hub.dismiss_hosts(_DISMISSAL_SECONDS)
-        entry = Committing(ending.parts if ending.written else None, driver.succeeded(hub, ending.result, True))
-        hub.journal.record(entry)
-        return entry
-
     def _final(self) -> Progress | None:
-        data = self.storage.read_if_present(join(self.folder, "final.json"))
-        return None if data is None else msgspec.json.decode(data, type=Progress)
+        url = join(self.folder, "final.json")
+        data = self.storage.read_if_present(url)
+        try:
+            return None if data is None else msgspec.json.decode(data, type=Progress)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            raise StorageError(f"{url}, the record of the job's outcome, is damaged: {error}") from None

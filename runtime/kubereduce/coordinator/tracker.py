@@ -2,6 +2,7 @@
 
 import copy
 import heapq
+import math
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -83,8 +84,11 @@ class Tracker:
         if result.hot_keys:
             stage.hot_keys = heapq.nlargest(_HOT_KEYS, stage.hot_keys + result.hot_keys, key=lambda hot: hot[1])
         for warning in result.warnings or ():
-            if warning not in self.progress.warnings and len(self.progress.warnings) < _WARNINGS_KEPT:
-                self.progress.warnings.append(warning)
+            self.warn(warning)
+
+    def warn(self, warning: str) -> None:
+        if warning not in self.progress.warnings and len(self.progress.warnings) < _WARNINGS_KEPT:
+            self.progress.warnings.append(warning)
 
     def failed(self, task: TaskState, failure: Failure) -> None:
         self._tally(task).failed += 1
@@ -92,13 +96,15 @@ class Tracker:
 
     def snapshot(self, node_rules: Mapping[str, Sequence[int]]) -> Progress:
         """A copy that other threads may keep."""
-        progress = self.progress
+        progress, counters = self.progress, self.counters
+        for name in [name for name, count in counters.items() if isinstance(count, float) and not math.isfinite(count)]:
+            self.warn(f"the counter {name!r} is left out, since JSON cannot hold {counters.pop(name)}")
         return replace(
             progress,
             map=copy.copy(progress.map),
             reduce=copy.copy(progress.reduce),
             warnings=list(progress.warnings),
-            counters=self.counters,
+            counters=counters,
             ruled_bytes=self._read.total(),
             local_bytes=sum(size for (node, rule), size in self._read.items() if rule in node_rules.get(node, ())),
         )

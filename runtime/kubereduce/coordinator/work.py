@@ -43,6 +43,7 @@ class Host:
     identity: Join
     peer: Peer
     heard: float | None = None  # None while it installs the program's packages.
+    early_deaths: int = 0  # Of workers that had no task, since one last got one.
     attempts: set[Attempt] = field(default_factory=set)
     workers: dict[str, Worker] = field(default_factory=dict)
 
@@ -52,10 +53,12 @@ class Worker:
     name: str
     host: Host
     peer: Peer
-    forgotten: int  # How much of the list of released names it has been told.
     free_since: float  # When it last ended a task of its own pool.
     attempt: Attempt | None = None
     own: deque[TaskState] = field(default_factory=deque)  # Waiting tasks whose input it holds.
+    holds: set[str] = field(default_factory=set)  # The cached objects that it may have in memory.
+    forget: list[str] = field(default_factory=list)  # Released names that it has not been told yet.
+    cut_off: float | None = None  # When its connection ended.
 
 
 class Observer(Protocol):

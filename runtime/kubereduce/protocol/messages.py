@@ -7,7 +7,6 @@ orders, and each of its worker processes connects to pull tasks.
 import hmac
 from typing import Literal
 
-import msgspec
 from msgspec import Struct
 
 from kubereduce.protocol.progress import Role
@@ -17,7 +16,6 @@ from kubereduce.storage import StorageConfig
 HEARTBEAT_SECONDS = 1.0
 NONCE_BYTES = 16
 PROOF_BYTES = 32
-LENGTH_BYTES = 8
 
 Death = Literal["OutOfMemory", "Crashed"]
 
@@ -85,6 +83,10 @@ class Finished(_Message):
     result: TaskResult | None
     error: TaskError | None = None
 
+    def __post_init__(self) -> None:
+        if (self.result is None) == (self.error is None):
+            raise ValueError("a report holds either a result or an error")
+
 
 class Fetch(_Message):
     blob: str
@@ -115,13 +117,6 @@ class Fetched(_Message):
 
 ToCoordinator = Join | Heartbeat | Died | Leave | Ready | Advanced | Finished | Fetch
 ToWorker = Welcome | Kill | Stop | Assign | Fetched
-
-_encode = msgspec.msgpack.Encoder().encode
-
-
-def framed(message: ToCoordinator | ToWorker) -> bytes:
-    body = _encode(message)
-    return len(body).to_bytes(LENGTH_BYTES, "big") + body
 
 
 def proof(key: bytes, side: bytes, nonce: bytes) -> bytes:

@@ -8,11 +8,12 @@ import time
 
 import msgspec
 
-from kubereduce.protocol.messages import LENGTH_BYTES, NONCE_BYTES, PROOF_BYTES, ToCoordinator, ToWorker, framed, proof
+from kubereduce.protocol.framing import HEADER_BYTES, BadFrame, framed, read_body, read_header
+from kubereduce.protocol.messages import NONCE_BYTES, PROOF_BYTES, ToCoordinator, ToWorker, proof
 
 Address = tuple[str, int]
 
-_decode = msgspec.msgpack.Decoder(ToWorker).decode
+_DECODER: msgspec.msgpack.Decoder[ToWorker] = msgspec.msgpack.Decoder(ToWorker)
 
 
 class CoordinatorLost(BaseException):
@@ -27,9 +28,13 @@ class Channel:
         self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
         self._sending = threading.Lock()
         nonce = os.urandom(NONCE_BYTES)
-        self._write(proof(key, b"worker", bytes(self._read(NONCE_BYTES))) + nonce)
-        if not hmac.compare_digest(self._read(PROOF_BYTES), proof(key, b"coordinator", nonce)):
-            raise CoordinatorLost("the other side does not hold this job's key")
+        try:
+            self._write(proof(key, b"worker", bytes(self._read(NONCE_BYTES))) + nonce)
+            if not hmac.compare_digest(self._read(PROOF_BYTES), proof(key, b"coordinator", nonce)):
+                raise CoordinatorLost("the other side does not hold this job's key")
+        except CoordinatorLost:
+            self.close()
+            raise
 
     def fileno(self) -> int:
         return self._socket.fileno()
@@ -41,8 +46,11 @@ class Channel:
         self._write(framed(message))
 
     def receive(self) -> ToWorker:
-        message: ToWorker = _decode(self._read(int.from_bytes(self._read(LENGTH_BYTES), "big")))
-        return message
+        try:
+            length, checksum = read_header(self._read(HEADER_BYTES))
+            return read_body(self._read(length), checksum, _DECODER)
+        except BadFrame as error:
+            raise CoordinatorLost(error) from None
 
     def _write(self, data: bytes) -> None:
         try:
