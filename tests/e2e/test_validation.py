@@ -20,7 +20,7 @@ INVALID = [
     ({"input": {"splitSize": "lots"}}, "spec.input.splitSize"),
     ({"input": {"format": "xml"}}, "supported values"),
     ({"output": {"path": "/tmp/out"}}, "write path as s3://bucket/folder/"),
-    ({"output": {"format": "parquet.gz"}}, "set format to jsonl, text, csv or parquet"),
+    ({"output": {"format": "parquet.gz"}}, "set format to jsonl, text, csv, parquet or files"),
     ({"storage": {"endpoint": "minio:9000"}}, "write endpoint as http://host:port"),
     ({"storage": {"endpoint": "http://user:secret@minio"}}, "put credentials in the Secret"),
     ({"map": {"parallelism": 0}}, "spec.map.parallelism"),

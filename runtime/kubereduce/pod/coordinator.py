@@ -19,7 +19,7 @@ from kubereduce.coordinator.hub import Watchers
 from kubereduce.coordinator.network import Network
 from kubereduce.coordinator.tenure import Tenure
 from kubereduce.errors import KubereduceError, StorageError, Superseded, TransientStorageError
-from kubereduce.output import claim_job_folder, job_folder
+from kubereduce.output import claim_job_folder, job_folder, run_of_job
 from kubereduce.pod.logs import Tails, Tee
 from kubereduce.pod.server import ControlServer
 from kubereduce.protocol import control
@@ -79,7 +79,7 @@ class _Coordinator:
         )
         self._tenure = Tenure(
             name=metadata.name,
-            run=metadata.uid.replace("-", "")[:12],
+            run=run_of_job(metadata.uid),
             folder=folder,
             key=key,
             settings=settings,
@@ -129,7 +129,7 @@ class _Coordinator:
         return {f"logs/{pod}.log": bytes(tail) for pod, tail in self._tails.by_pod.items() if tail}
 
     def _save_regularly(self) -> None:
-        while not self._ended.wait(_FLUSH_SECONDS):
+        while not self._ended.wait(self._tenure.journal.flush_seconds if self._tenure.journal else _FLUSH_SECONDS):
             history, self._history = self._history, None
             try:
                 if self._tenure.journal:

@@ -72,7 +72,7 @@ class ProgramSpec(Section, frozen=True):
 class InputSpec(Section, frozen=True):
     paths: Annotated[list[Location], Meta(min_length=1, max_length=1000)]
     """Objects, folders or globs, as `s3://bucket/key`. An absolute path must be mounted in every pod."""
-    format: Literal["text", "csv", "jsonl", "parquet", "files", "pairs"] | None = None
+    format: Literal["text", "csv", "json", "jsonl", "parquet", "files", "pairs"] | None = None
     """By default each file's extension decides, and anything unknown is text."""
     encoding: Name | None = None
     """The text encoding. By default, UTF-8."""
@@ -93,7 +93,7 @@ class OutputSpec(Section, frozen=True):
     path: Location
     """The folder that receives the part files and `_SUCCESS`, as `s3://bucket/folder/`."""
     format: Name | None = None
-    """`jsonl` (the default), `text`, `csv` or `parquet`. Add a compression to any but the last, as in `jsonl.gz`."""
+    """`jsonl` (the default), `text`, `csv`, `parquet` or `files`. The first three take a compression: `jsonl.gz`."""
     overwrite: bool = False
     """Replace an earlier job's output, once this one has committed. Otherwise existing output is refused."""
 
@@ -103,8 +103,8 @@ class OutputSpec(Section, frozen=True):
             "write path as s3://bucket/folder/: what a pod writes to its own disk is lost with the pod",
         ),
         Check(
-            "!has(self.format) || self.format.matches('^(parquet|(jsonl|text|csv)([.](gz|bz2|xz|zst))?)$')",
-            "set format to jsonl, text, csv or parquet; all but parquet may end in .gz, .bz2, .xz or .zst",
+            "!has(self.format) || self.format.matches('^(parquet|files|(jsonl|text|csv)([.](gz|bz2|xz|zst))?)$')",
+            "set format to jsonl, text, csv, parquet or files; the first three may end in .gz, .bz2, .xz or .zst",
         ),
     )
 

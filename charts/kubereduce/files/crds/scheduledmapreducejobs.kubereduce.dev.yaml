@@ -177,6 +177,7 @@ spec:
                             enum:
                             - csv
                             - files
+                            - json
                             - jsonl
                             - pairs
                             - parquet
@@ -212,8 +213,8 @@ spec:
                             minLength: 1
                             maxLength: 2048
                           format:
-                            description: '`jsonl` (the default), `text`, `csv` or `parquet`. Add a compression to any but
-                              the last, as in `jsonl.gz`.'
+                            description: '`jsonl` (the default), `text`, `csv`, `parquet` or `files`. The first three take
+                              a compression: `jsonl.gz`.'
                             type: string
                             minLength: 1
                             maxLength: 253
@@ -228,9 +229,9 @@ spec:
                         - rule: self.path.matches('^s3://[^/]+')
                           message: 'write path as s3://bucket/folder/: what a pod writes to its own disk is lost with the
                             pod'
-                        - rule: '!has(self.format) || self.format.matches(''^(parquet|(jsonl|text|csv)([.](gz|bz2|xz|zst))?)$'')'
-                          message: set format to jsonl, text, csv or parquet; all but parquet may end in .gz, .bz2, .xz or
-                            .zst
+                        - rule: '!has(self.format) || self.format.matches(''^(parquet|files|(jsonl|text|csv)([.](gz|bz2|xz|zst))?)$'')'
+                          message: set format to jsonl, text, csv, parquet or files; the first three may end in .gz, .bz2,
+                            .xz or .zst
                       storage:
                         description: How to reach the store. Unset fields take the chart's defaults, unless endpoint names
                           another store.
