@@ -50,7 +50,7 @@ def ten_times(row: Row, title: str) -> Row:
     )
 
 
-RAY_FIRST = (RAY, SPARK, DASK)
+SPARK_FIRST = (SPARK, DASK, RAY)
 FEWER_CLICKS = data.resized(data.CLICKS, 0.4)
 
 WORDCOUNT = Row(
@@ -61,17 +61,17 @@ WORDCOUNT = Row(
     [Target(PEERS, 3)],
 )
 SESSIONS = Row(
-    "sessions", "Sessions, 5M clicks by 1M users", data.CLICKS, everyone("sessions", RAY_FIRST), [Target(PEERS, 4)]
+    "sessions", "Sessions, 5M clicks by 1M users", data.CLICKS, everyone("sessions", SPARK_FIRST), [Target(PEERS, 4)]
 )
 SORT = Row(
-    "sort", "Total sort, 400 MB", data.RECORDS, everyone("sort", RAY_FIRST), [Target(PEERS, 4)], outputs.sorted_lines
+    "sort", "Total sort, 400 MB", data.RECORDS, everyone("sort", SPARK_FIRST), [Target(PEERS, 4)], outputs.sorted_lines
 )
 
 ROWS = [
     WORDCOUNT,
     SESSIONS,
     SORT,
-    Row("join", "Join, 5M by 1M rows", data.CLICKS_AND_USERS, everyone("join", RAY_FIRST), [Target(PEERS, 4)]),
+    Row("join", "Join, 5M by 1M rows", data.CLICKS_AND_USERS, everyone("join", SPARK_FIRST), [Target(PEERS, 4)]),
     Row(
         "pagerank",
         "PageRank, 2M edges, 10 rounds",
@@ -121,10 +121,10 @@ ROWS = [
         [Target([f"{OURS}, one file"], 3, "times")],
     ),
     shape("tuple-keys", "Tuple keys: word pairs in 30 MB", data.resized(data.TEXT, 0.15)),
-    shape("dict-values", "Dict values: 2M clicks", FEWER_CLICKS, peers=RAY_FIRST),
-    shape("mixed-values", "Values of five types: 2M clicks", FEWER_CLICKS, peers=RAY_FIRST),
+    shape("dict-values", "Dict values: 2M clicks", FEWER_CLICKS, peers=SPARK_FIRST),
+    shape("mixed-values", "Values of five types: 2M clicks", FEWER_CLICKS, peers=SPARK_FIRST),
     shape("non-ascii", "Non-ASCII word count, 80 MB", data.NON_ASCII_TEXT, job="wordcount"),
-    shape("hot-key", "One key with 90% of 2M clicks", FEWER_CLICKS, peers=RAY_FIRST),
+    shape("hot-key", "One key with 90% of 2M clicks", FEWER_CLICKS, peers=SPARK_FIRST),
     shape("distinct-keys", "2M distinct keys, with a combiner", data.resized(data.RECORDS, 0.5)),
     shape("large-records", "200 records of 1 MB", data.LARGE_RECORDS),
     shape("many-partitions", "2,000 partitions: 500,000 clicks", data.resized(data.CLICKS, 0.1)),

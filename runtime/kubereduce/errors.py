@@ -33,8 +33,8 @@ class ProgramError(KubereduceError):
     """The program broke a rule of the programming model."""
 
 
-class NotAKey(ProgramError):
-    """The program yielded a key of a type that has no place in the order of keys."""
+class BadKeyInBatch(ProgramError):
+    """A tuple key holds what is no key. Tuples are checked a batch at a time, so the record is not known."""
 
 
 class JobFailed(KubereduceError):

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from functools import partial
+from weakref import WeakKeyDictionary
 
 from kubereduce import plan
 from kubereduce.coordinator import ranges, sizing
@@ -22,6 +23,7 @@ class Planner:
     def __init__(self, stages: Stages, settings: Settings) -> None:
         self._stages = stages
         self._settings = settings
+        self._join_sides: WeakKeyDictionary[plan.Node, dict[int, Held]] = WeakKeyDictionary()
 
     def branches(self, node: plan.Node) -> list[Branch]:
         line = []  # Walked, not recursed into, since a loop in the program can make it long.
@@ -100,9 +102,16 @@ class Planner:
                 step = tasks.Lookup(extents, small_side == 0, node.keep_left or node.keep_right, str(node.id))
                 return [branch.then(step, small.held) for branch in self.branches(sides[1 - small_side])]
         count = self._partitions(node)
-        shuffled = [self._partition(self.branches(side), tasks.Partition(count, None)) for side in sides]
+        shuffled = [self._join_side(side, count) for side in sides]
         source = partial(tasks.ReadJoin, keep_left=node.keep_left, keep_right=node.keep_right, join=str(node.id))
         return [_reduce_side(count, shuffled, source, variant=f"{node.keep_left} {node.keep_right}")]
+
+    def _join_side(self, side: plan.Node, count: int) -> Held:
+        """A cached side is shuffled once, however many rounds join it."""
+        known = self._join_sides.setdefault(side, {}) if isinstance(side, Cached) else {}
+        if count not in known:
+            known[count] = self._partition(self.branches(side), tasks.Partition(count, None))
+        return known[count]
 
     def _side_to_broadcast(self, node: plan.Join) -> int | None:
         """The side that looks small enough. It cannot be one whose unmatched pairs are kept."""

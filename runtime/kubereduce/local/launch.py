@@ -5,7 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -40,7 +40,7 @@ class RunResult:
     """The committed part files."""
     pairs: list[tuple[Any, Any]]
     """What the program wrote, if the run had no output."""
-    history: History
+    history: History = field(repr=False)
     """The timings of every stage and attempt."""
 
 

@@ -13,7 +13,7 @@ from decimal import Decimal
 from itertools import chain
 from typing import Any
 
-from kubereduce.errors import NotAKey
+from kubereduce.errors import ProgramError
 
 SCALAR_TYPES = frozenset({type(None), bool, int, float, str, bytes, Decimal, date, datetime})
 
@@ -44,9 +44,10 @@ def collate(key: Any) -> bytes:
         return _DATE + _ordered_int(key.toordinal())
     kind = type(key)
     name = kind.__name__ if kind.__module__ == "builtins" else f"{kind.__module__}.{kind.__name__}"
-    hint = " (convert it with .item())" if kind.__module__ == "numpy" and not key.shape else ""
-    raise NotAKey(
-        f"a {name} cannot be a key{hint}: keys are None, bool, int, float, str, bytes, Decimal, date, datetime, "
+    if _is_numpy_scalar(key):
+        return collate(key.item())
+    raise ProgramError(
+        f"a {name} cannot be a key: keys are None, bool, int, float, str, bytes, Decimal, date, datetime, "
         "or tuples of them"
     )
 
@@ -55,17 +56,30 @@ def invert(collated: bytes) -> bytes:
     return collated.translate(_INVERSE)
 
 
-def require_keys(keys: list[Any], types: set[type]) -> None:
-    """Refuse anything that is not a key. `types` are the types of `keys`."""
-    if types <= SCALAR_TYPES:
-        return
-    if types == {tuple}:
-        elements = list(chain.from_iterable(keys))
-        require_keys(elements, set(map(type, elements)))
-    else:
-        for key in keys:
-            if type(key) not in SCALAR_TYPES:
-                collate(key)
+def as_key(key: Any) -> Any:
+    """The key itself, with NumPy's scalars turned into Python's. Refuses anything that is not a key."""
+    if type(key) in SCALAR_TYPES:
+        return key
+    if type(key) is tuple:
+        return tuple(map(as_key, key))
+    if _is_numpy_scalar(key):
+        return key.item()
+    collate(key)
+    return key
+
+
+def are_plain(keys: list[Any], types: set[type]) -> bool:
+    """Whether `as_key` would return every key unchanged, judged by types alone. `types` are the types of `keys`."""
+    if types != {tuple}:
+        return types <= SCALAR_TYPES
+    elements = list(chain.from_iterable(keys))
+    return are_plain(elements, set(map(type, elements)))
+
+
+def _is_numpy_scalar(key: Any) -> bool:
+    """Of a kind that has an exact Python equal, unlike a long double or a time in nanoseconds."""
+    is_scalar = type(key).__module__ == "numpy" and type(key).__name__ != "ndarray" and hasattr(key, "dtype")
+    return is_scalar and key.dtype.kind in "biufSU" and type(key.item()) in SCALAR_TYPES
 
 
 def kind_of(key: Any) -> Any:

@@ -13,9 +13,9 @@ from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from kubereduce.errors import ProgramError
+from kubereduce.errors import BadKeyInBatch, ProgramError
 from kubereduce.pairs.batch import Batch
-from kubereduce.pairs.keys import SCALAR_TYPES, require_keys
+from kubereduce.pairs.keys import SCALAR_TYPES, are_plain, as_key
 from kubereduce.pairs.values import snapshot, weigh
 from kubereduce.sizes import MIB
 
@@ -33,13 +33,11 @@ class Rows:
     values: list[Any]
     origin: Batch | None = None  # The batch that these were made from.
     constant: bool = False  # Whether every value is one and the same immutable object.
+    key_types: set[type] | None = None  # Where they are known without looking.
+    value_types: set[type] | None = None
 
     def __len__(self) -> int:
         return len(self.keys)
-
-    @cached_property
-    def key_types(self) -> set[type]:
-        return set(map(type, self.keys))
 
     @cached_property
     def weight(self) -> int:
@@ -71,34 +69,55 @@ class Collector:
     def batches(self, pairs: Iterator[Any], origin: Batch | None = None) -> Iterator[Rows]:
         while rows := _take(pairs, self._limit):
             rows.origin = origin
-            require_keys(rows.keys, rows.key_types)
+            _check_keys(rows)
             self._limit = min(_TARGET_BYTES * len(rows) // rows.weight + 1, self._limit * 8, self._max_pairs)
             yield rows
 
 
 def _take(pairs: Iterator[Any], limit: int) -> Rows:
+    """A key is examined only if its type differs from the last one's, and so is an immutable value."""
     keys: list[Any] = []
-    values: list[Any] = []
+    values: list[Any] = []  # Stays empty while every value is `shared`.
+    shared = _UNSEEN
+    key_types: set[type] = set()
+    key_type = value_type = None
+    one_value_type = True
     pair: Any = (None, None)
-    checked = _UNSEEN
-    changes = 0
     try:
         for pair in islice(pairs, limit):
             key, value = pair
-            if value is not checked:
-                changes += 1
+            if value is not shared:
                 if type(pair) is not tuple:
                     require_pair(pair)
-                if type(value) in SCALAR_TYPES:
-                    checked = value
+                if type(value) is value_type:
+                    values.append(value)
+                elif values:
+                    one_value_type = False
+                    values.append(value if type(value) in SCALAR_TYPES else snapshot(value))
+                elif not keys and type(value) in SCALAR_TYPES:
+                    shared = value
                 else:
-                    value = snapshot(value)
+                    values = [shared] * len(keys) + [snapshot(value)]
+                    value_type, one_value_type = type(shared) if keys else None, type(value) is type(shared)
+                    shared = _UNSEEN
+            if type(key) is not key_type:
+                key = as_key(key)
+                key_types.add(key_type := type(key))
             keys.append(key)
-            values.append(value)
     except (TypeError, ValueError):
         require_pair(pair)
         raise
-    return Rows(keys, values, constant=changes == 1 and checked is not _UNSEEN)
+    value_types = {value_type} if value_type and one_value_type else None
+    return Rows(keys, values or [shared] * len(keys), None, not values, key_types, value_types)
+
+
+def _check_keys(rows: Rows) -> None:
+    assert rows.key_types
+    if not are_plain(rows.keys, rows.key_types):
+        try:
+            rows.keys = list(map(as_key, rows.keys))
+        except ProgramError as error:
+            raise BadKeyInBatch(str(error)) from None
 
 
 def require_pair(pair: Any) -> None:

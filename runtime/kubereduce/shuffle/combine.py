@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -14,18 +15,25 @@ from kubereduce.shuffle.groups import repeated_groups, unordered_groups
 
 _MAX_INT64 = (1 << 63) - 1
 
+Groups = Callable[[list[Frame] | None], Iterable[Rows]]
+
 
 @dataclass
 class Combiner:
     """One pass over the groups of a frame."""
 
     apply: Callable[[Iterable[Rows]], list[Frame]]
-    groups: Callable[[Frame], Iterable[Rows]] = unordered_groups
+    groups: Callable[[Frame, list[Frame] | None], Iterable[Rows]] = unordered_groups
     op: Any = None  # If the pass is a plain reduction, its operation.
+    changes_type: bool = False  # Otherwise a key's only value has nothing to gain from the pass, and skips it.
 
     def run(self, frame: Frame) -> list[Frame]:
         folded = fold_columns(frame, self.op)
-        return [folded] if folded else self.apply(self.groups(frame))
+        return [folded] if folded else self.over(partial(self.groups, frame))
+
+    def over(self, groups: Groups) -> list[Frame]:
+        alone: list[Frame] = []
+        return self.apply(groups(None if self.changes_type else alone)) + alone
 
 
 def combined(batches: Iterable[Batch], first: Combiner, again: Combiner, budget: int) -> Iterator[Frame]:
@@ -46,21 +54,29 @@ def combined(batches: Iterable[Batch], first: Combiner, again: Combiner, budget:
 
 def _first_passes(batches: Iterable[Batch], first: Combiner, budget: int) -> Iterator[list[Frame]]:
     """While every value is the same integer, as in any job that counts, only a count of each key need be kept."""
-    counts: Frame | None = None
+    counts: list[Frame] = []
     counted = 0
     for buffer in coalesce(batches, budget):
         value = None if _is_known(first.op) else _only_value(buffer)
-        if counts and (value != counted or counts.size > budget // 2):
-            yield first.apply(repeated_groups(counts, counted))
-            counts = None
+        if _size(counts) > budget // 2:
+            counts = [_totals(counts)]
+        if counts and (value != counted or (len(counts) == 1 and _size(counts) > budget // 3)):
+            yield first.over(partial(repeated_groups, _totals(counts), counted))
+            counts = []
         if value is None:
             yield first.run(buffer)
         else:
-            more = buffer.with_table(buffer.grouped(pl.len().cast(pl.Int64).alias(VALUE)).select(buffer.table.columns))
-            counts, counted = fold_columns(concat([counts, more]), operator.add) if counts else more, value
+            lengths = buffer.grouped(pl.len().cast(pl.Int64).alias(VALUE))
+            counts, counted = [*counts, buffer.with_table(lengths.select(buffer.table.columns))], value
         del buffer
     if counts:
-        yield first.apply(repeated_groups(counts, counted))
+        yield first.over(partial(repeated_groups, _totals(counts), counted))
+
+
+def _totals(counts: list[Frame]) -> Frame:
+    totals = counts[0] if len(counts) == 1 else fold_columns(concat(counts), operator.add)
+    assert totals
+    return totals
 
 
 def _only_value(frame: Frame) -> int | None:

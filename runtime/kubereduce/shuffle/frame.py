@@ -42,7 +42,7 @@ class Frame:
             value_layout, (value,) = layout.encode(VALUE, rows.values[:1], PICKLED)
             values = [value.new_from_index(0, len(rows))]
         else:
-            value_layout, values = layout.encode(VALUE, rows.values, PICKLED)
+            value_layout, values = layout.encode(VALUE, rows.values, PICKLED, rows.value_types)
         return Frame(key_layout, value_layout, pl.DataFrame(keys + values))
 
     @staticmethod

@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from msgspec import Struct
 
 from kubereduce.errors import ProgramError
-from kubereduce.pairs.rows import MAX_PAIRS, Rows, brief
+from kubereduce.pairs.rows import Rows, brief
 from kubereduce.shuffle import layout
 from kubereduce.shuffle.frame import KEY, VALUE, Frame
 from kubereduce.shuffle.layout import COLLATED, Record
@@ -23,14 +24,14 @@ _HOT_KEYS = 5
 _GROUP, _ORDER = f"{KEY}.0", f"{KEY}.1"
 
 
-class Values:
-    """A key's values, in order. They stream, so there is only one pass over them."""
+class Values(Struct, eq=False, gc=False):
+    """A key's values, in order. They stream, so there is only one pass over them.
 
-    __slots__ = ("_items", "_started")
+    There is one for every key, and a Struct is built without running any Python.
+    """
 
-    def __init__(self, items: Iterable[Any]) -> None:
-        self._items = iter(items)
-        self._started = False
+    _items: Iterator[Any]
+    _started: bool = False
 
     def __iter__(self) -> Iterator[Any]:
         if self._started:
@@ -46,6 +47,10 @@ class Values:
 
     def __reduce__(self) -> Any:
         raise ProgramError("a key's values are a stream, which cannot be yielded: yield `list(values)`")
+
+
+def _cut(items: list[Any], bounds: list[int]) -> list[Values]:
+    return [Values(iter(items[start:stop])) for start, stop in pairwise(bounds)]
 
 
 def with_value_order(frame: Frame, sort_values: bool | Callable[[Any], Any]) -> Frame:
@@ -112,7 +117,7 @@ class Grouper:
                 sizes = np.diff(starts)
                 for group in np.argsort(sizes)[-_HOT_KEYS:]:
                     self._note(keys[group], int(sizes[group]))
-                yield Rows(keys[:-1], list(map(Values, map(values.__getitem__, map(slice, bounds, bounds[1:])))))
+                yield Rows(keys[:-1], _cut(values, bounds))
             # The last group may go on in the frames that follow.
             chunks = self._chunks_of(keys[-1], frame.rank(len(frame) - 1), values[bounds[-1] :])
             yield Rows(keys[-1:], [Values(chain.from_iterable(chunks))])
@@ -143,22 +148,36 @@ class Grouper:
             heapq.heapreplace(self._hottest, (size, brief(key)))
 
 
-def unordered_groups(frame: Frame) -> Iterator[Rows]:
-    """The groups of one unsorted frame, in no particular order. Much cheaper than sorting it."""
+def unordered_groups(frame: Frame, alone: list[Frame] | None = None) -> Iterator[Rows]:
+    """The groups of one unsorted frame, in no particular order. Much cheaper than sorting it.
+
+    If `alone` is given, the pairs whose key occurs once go there instead.
+    """
     values = [name for name, _ in layout.leaves(VALUE, frame.value_layout)]
     grouped = frame.grouped(*values, pl.len())
+    if alone is not None:
+        single, grouped = _split_off_single(grouped, "len")
+        alone += [frame.with_table(single.explode(values).select(frame.table.columns))] if single.height else []
     ends = grouped["len"].cum_sum().to_numpy()
     step = _DECODE_BYTES * len(frame) // frame.size + 1
-    cuts = np.unique(np.searchsorted(ends, np.arange(0, len(frame), step), side="right")).tolist()
+    cuts = np.unique(np.searchsorted(ends, np.arange(0, grouped["len"].sum(), step), side="right")).tolist()
     for start, stop in pairwise([*cuts, len(ends)]):
         part = grouped[start:stop]
         keys = layout.decode(KEY, frame.key_layout, part)
         items = layout.decode(VALUE, frame.value_layout, part.select(values).explode(values))
-        bounds = [0, *part["len"].cum_sum().to_list()]
-        yield Rows(keys, list(map(Values, map(items.__getitem__, map(slice, bounds, bounds[1:])))))
+        yield Rows(keys, _cut(items, [0, *part["len"].cum_sum().to_list()]))
 
 
-def repeated_groups(counts: Frame, value: int) -> Iterator[Rows]:
-    """Each key of `counts` with `value`, as many times as its count says."""
-    for part in map(counts.with_table, counts.table.iter_slices(MAX_PAIRS)):
-        yield Rows(part.keys, list(map(Values, map(repeat, repeat(value), part.values))))
+def repeated_groups(counts: Frame, value: int, alone: list[Frame] | None = None) -> Iterator[Rows]:
+    """Like `unordered_groups`, for each key of `counts` with `value` as many times as its count says."""
+    table = counts.table
+    if alone is not None:
+        single, table = _split_off_single(table, VALUE)
+        alone += [counts.with_table(single.with_columns(pl.col(VALUE) * value))] if single.height else []
+    for piece in counts.with_table(table).pieces(_DECODE_BYTES // 4):
+        yield Rows(piece.keys, list(map(Values, map(repeat, repeat(value), piece.values))))
+
+
+def _split_off_single(table: pl.DataFrame, count: str) -> tuple[pl.DataFrame, pl.DataFrame]:
+    is_single = table[count] == 1
+    return table.filter(is_single), table.filter(~is_single)

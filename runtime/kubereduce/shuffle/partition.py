@@ -1,6 +1,7 @@
 """Which partition a key belongs to: the same in every process, on every CPU, and whatever its frame's layout.
 
-Neither `hash()` nor Polars' hash promises that, so the hash is CRC-32 for text and the value itself for whole numbers.
+Neither `hash()` nor Polars' hash promises that, so whole numbers and short text are their own hash, mixed, and longer
+text gets CRC-32.
 """
 
 from decimal import Decimal
@@ -18,6 +19,7 @@ from kubereduce.shuffle.layout import Layout, Record
 
 _MIX = 0x9E3779B97F4A7C15
 _MASK = (1 << 64) - 1
+_SHORT_BYTES = 16
 
 
 def partitions_of(frame: Frame, partitions: int) -> Indexes:
@@ -36,19 +38,41 @@ def _hash_column(name: str, source: Layout, table: pl.DataFrame) -> NDArray[np.u
     if source in ("int", "bool", layout.NONE):
         return column.cast(pl.Int64).fill_null(0).to_numpy().view(np.uint64)
     if source in ("str", "bytes"):
-        each = map(crc32, column.cast(pl.Binary).fill_null(b"").to_list())
-    else:
-        each = map(_hash_key, layout.decode(name, source, table))
-    return np.fromiter(each, np.uint64, table.height)
+        return _hash_texts(column.cast(pl.Binary).fill_null(b""))
+    return np.fromiter(map(_hash_key, layout.decode(name, source, table)), np.uint64, table.height)
+
+
+def _hash_texts(texts: pl.Series) -> NDArray[np.uint64]:
+    hashes = np.empty(len(texts), np.uint64)
+    is_short = texts.bin.size() <= _SHORT_BYTES
+    short, long = is_short.to_numpy(), texts.filter(~is_short)
+    padded = (pl.first() + bytes(_SHORT_BYTES)).bin.head(_SHORT_BYTES).bin.reinterpret(dtype=pl.Array(pl.UInt64, 2))
+    words = texts.filter(is_short).to_frame().select(padded).to_series().to_numpy().reshape(-1, 2)
+    hashes[short] = _join_words(words[:, 0], words[:, 1])
+    hashes[~short] = np.fromiter(map(crc32, long.to_list()), np.uint64, len(long))
+    return hashes
+
+
+def _hash_text(text: bytes) -> int:
+    if len(text) > _SHORT_BYTES:
+        return crc32(text)
+    high, low = divmod(int.from_bytes(text, "little"), 1 << 64)
+    return int(_join_words(low, high)) & _MASK
+
+
+def _join_words(low: Any, high: Any) -> Any:
+    """Of integers, or of arrays of them."""
+    mixed = low * _MIX & _MASK
+    return (mixed ^ mixed >> 32) + high
 
 
 def _hash_key(key: Any) -> int:
     if key is None:
         return 0
     if isinstance(key, str):
-        return crc32(key.encode("utf-8", "surrogatepass"))
+        return _hash_text(key.encode("utf-8", "surrogatepass"))
     if isinstance(key, bytes):
-        return crc32(key)
+        return _hash_text(key)
     if isinstance(key, tuple):
         combined = 0
         for element in key:

@@ -7,7 +7,7 @@ from operator import length_hint
 from typing import Any, TypeVar
 
 from kubereduce.context import Context
-from kubereduce.errors import NotAKey
+from kubereduce.errors import BadKeyInBatch
 from kubereduce.pairs.batch import Batch
 from kubereduce.pairs.rows import Rows, brief, span_of
 from kubereduce.protocol.messages import Assign
@@ -41,7 +41,7 @@ class Feed:
     def place(self, error: BaseException) -> str:
         if self._batch is None or not self.taken:
             return ""
-        if isinstance(error, NotAKey):  # Found only once a whole batch has been yielded.
+        if isinstance(error, BadKeyInBatch):
             return span_of(self._batch)
         index = self.taken - 1
         key, value, where = self._keys[index], self._values[index], self._batch.where(index)

@@ -28,7 +28,7 @@ Operation = Grouping | Folding
 
 def combine(attempt: Attempt, operation: Operation | None, batches: Iterable[Batch]) -> Iterable[Batch]:
     if isinstance(operation, Folding):
-        first = Combiner(partial(_apply, attempt, _as_reducer(operation.start)))
+        first = Combiner(partial(_apply, attempt, _as_reducer(operation.start)), changes_type=bool(operation.add))
         again = Combiner(partial(_apply, attempt, _as_reducer(operation.combine)), op=operation.merge)
         first.op = None if operation.add else operation.merge
     elif operation and operation.combiner:
@@ -88,7 +88,7 @@ def _apply(attempt: Attempt, function: PairFunction, groups: Iterable[Rows]) -> 
     return list(map(Frame.of, map_pairs(attempt, function, groups)))
 
 
-def _sorted_groups(sort_values: Any, frame: Frame) -> Iterable[Rows]:
+def _sorted_groups(sort_values: Any, frame: Frame, alone: list[Frame] | None) -> Iterable[Rows]:
     return Grouper([sort(with_value_order(frame, sort_values))], ordered=True)
 
 

@@ -44,10 +44,8 @@ def drain(attempt: Attempt, sink: tasks.Sink, batches: Iterable[Batch]) -> None:
             _store(attempt, [_folded(attempt, sink, batches)])
         case tasks.WritePart():
             url = join(sink.staging, attempt.name)
-            with attempt.worker.storage.create(url) as target:
-                written = formats.write_batches(pickle.loads(sink.format), small(batches), target)
-                size = target.tell()
-            attempt.result.part = tasks.StagedPart(url, size, pickle.dumps(written))
+            written = formats.write_part(attempt.worker.storage, pickle.loads(sink.format), small(batches), url)
+            attempt.result.part = tasks.StagedPart(url, written.size, pickle.dumps(written))
 
 
 def _tallied(attempt: Attempt, batches: Iterable[Batch]) -> Iterator[Batch]:

@@ -98,7 +98,8 @@ def test_unequal_keys_stay_apart(evaluate, keys):
         ({}, "dict"),
         (frozenset(), "frozenset"),
         ((1, [2]), "list"),
-        (np.int64(1), "int64"),
+        (np.datetime64(1, "ns"), "datetime64"),
+        (np.arange(2), "ndarray"),
         (1j, "complex"),
     ],
 )
@@ -106,6 +107,16 @@ def test_unequal_keys_stay_apart(evaluate, keys):
 def test_anything_else_is_refused_as_a_key_by_its_type(key, name, grouping):
     with pytest.raises(kr.KubereduceError, match=f"{name} cannot be a key"):
         jobs.evaluate([(1, "a"), (key, "b")], grouping)
+
+
+@pytest.mark.parametrize("grouping", GROUPINGS.values(), ids=GROUPINGS)
+def test_numpy_scalars_are_keys_as_pythons_are(grouping):
+    numpy_keys = [np.int64(1), 1, np.float32(0.5), np.str_("a"), ("b", 2), ("b", np.uint8(2)), np.bool_(False)]
+    python_keys = [1, 1, 0.5, "a", ("b", 2), ("b", 2), False]
+
+    got, wanted = (jobs.evaluate([(key, "x") for key in keys], grouping) for keys in (numpy_keys, python_keys))
+
+    assert exactly(got) == exactly(wanted)
 
 
 def test_partitions_are_the_same_in_every_process():
