@@ -1,7 +1,5 @@
 """A resource's spec in the engine's terms, the same for `run -f` and for a coordinator pod."""
 
-import os
-from collections.abc import Iterable
 from typing import Any
 
 from kubereduce.errors import UsageError
@@ -10,7 +8,7 @@ from kubereduce.sizes import parse_size
 from kubereduce.spec import JobSpec
 from kubereduce.storage import StorageConfig
 from kubereduce.streaming import Streaming
-from kubereduce.usercode.program import FilePath, Program, attach_helpers
+from kubereduce.usercode.program import Program
 
 SOURCE_NAME = "program.py"
 
@@ -50,13 +48,4 @@ def program_of(spec: JobSpec, config_map_source: str | None = None) -> Program:
             commands.mapper, commands.reducer, commands.combiner, commands.key_fields, commands.partition_fields
         )
         return Program("streaming", Bundle(), main)
-    raise UsageError("the program is in a ConfigMap, which this run cannot read or which is empty: name its file")
-
-
-def local_program(spec: JobSpec, files: Iterable[FilePath]) -> Program:
-    """A ConfigMap of helpers is out of reach here, so they come as files, and a module may be in the current folder."""
-    program = program_of(spec)
-    attach_helpers(program, None, files)
-    if spec.program.module:
-        program.bundle.path = [os.getcwd()]
-    return program
+    raise UsageError("the program's entry in its ConfigMap is empty")

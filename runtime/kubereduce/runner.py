@@ -1,14 +1,12 @@
 """`kr.run`: the local runner, for Python, pytest and notebooks. The command line is a thin layer over it."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterable, Mapping
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kubereduce import formats
-from kubereduce.errors import UsageError
+from kubereduce.errors import KubereduceError, UsageError
 from kubereduce.job import Paths, as_paths
 from kubereduce.local.launch import LocalRun, RunResult
 from kubereduce.local.processes import cores
@@ -17,12 +15,10 @@ from kubereduce.protocol.tasks import LawCheck
 from kubereduce.settings import Settings, Tuning
 from kubereduce.sizes import MIB, parse_size
 from kubereduce.storage import StorageConfig
+from kubereduce.usercode import tracebacks
 from kubereduce.usercode.program import FilePath, Main, Program, resolve
 
-if TYPE_CHECKING:
-    from kubereduce.spec import JobSpec
-
-__all__ = ["RunResult", "Tuning", "run", "run_spec"]
+__all__ = ["RunResult", "Tuning", "run"]
 
 MIN_MEMORY = 160 * MIB
 
@@ -58,8 +54,9 @@ def run(
     """Run a program on this machine, with a worker process for each core. It needs no service.
 
     `program` is a `.py` file, a built-in's name, a module, or a function `main(job)`. Without `output`, what it writes
-    is returned in `RunResult.pairs`; with "-", it goes to standard output. The other arguments are the flags of
-    `kubereduce run`. `workers=0` runs every task in this process, for a debugger.
+    is returned in `RunResult.pairs`; with "-", it goes to standard output. Most other arguments are the flags of
+    `kubereduce run`. `workers=0` runs every task in this process, for a debugger. `watch` is called with the progress
+    as it changes, and `watch_history` with the timeline so far. `scratch` is a folder for shuffles and caches.
 
     Raises JobFailed if the program raises, and another KubereduceError for any other fault. Nothing is then committed.
     """
@@ -92,15 +89,9 @@ def run(
     )
     resolved = program if isinstance(program, Program) else resolve(program, files)
     resolved.bundle.package_index = package_index
-    return LocalRun(resolved, settings, storage or StorageConfig(), workers, limit, scratch, watch, watch_history).run()
-
-
-def run_spec(spec: JobSpec, **overrides: Any) -> RunResult:
-    """Run a resource's spec on this machine. `overrides` are arguments of `run`; `params` and `options` are merged."""
-    from kubereduce import manifest
-
-    arguments = manifest.run_arguments(spec)
-    for name in ("params", "options"):
-        overrides[name] = {**arguments[name], **(overrides.get(name) or {})}
-    program = overrides.pop("program", None) or manifest.local_program(spec, overrides.get("files", ()))
-    return run(program, **arguments | overrides)
+    local = LocalRun(resolved, settings, storage or StorageConfig(), workers, limit, scratch, watch, watch_history)
+    try:
+        return local.run()
+    except KubereduceError as error:
+        tracebacks.present(error)
+        raise

@@ -5,7 +5,9 @@ import sys
 from collections.abc import Mapping
 from contextlib import suppress
 
-from kubereduce.errors import KubereduceError
+from kubereduce.errors import KubereduceError, ProgramError
+from kubereduce.protocol.progress import Failure
+from kubereduce.usercode import tracebacks
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -20,11 +22,19 @@ def printable(text: str) -> str:
 
 
 def print_error(error: Exception) -> None:
-    """The user's own traceback where there is one, then the message, then any advice added as notes."""
+    """The task and the user's own traceback where there are any, then the message, then any advice added as notes."""
     failure = error.failure if isinstance(error, KubereduceError) else None
+    if failure is None and isinstance(error, ProgramError):  # `main` itself broke a rule.
+        failure = tracebacks.describe(error)
+    if failure and failure.task:
+        say(f"{failed_attempt(failure)}.")
     if failure and failure.traceback:
         say(failure.traceback.rstrip())
     say("\n".join([f"error: {failure.message if failure else error}", *getattr(error, "__notes__", ())]))
+
+
+def failed_attempt(failure: Failure) -> str:
+    return f"{failure.task or 'a task'} failed on attempt {failure.attempt}"
 
 
 def print_result(value: object) -> None:

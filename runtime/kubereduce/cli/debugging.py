@@ -2,36 +2,36 @@
 
 import argparse
 import shlex
+import sys
 from collections.abc import Sequence
 
 from kubereduce.cli.parsing import invocation
 from kubereduce.protocol.progress import Failure
 
 
-def add_rerun_advice(error: Exception, failure: Failure, argv: Sequence[str]) -> None:
+def add_rerun_advice(error: Exception, failure: Failure, argv: Sequence[str], unquoted_ending: str = "") -> None:
     """Notes on `error` the command that repeats `failure` in-process. `argv` runs the job on this machine."""
-    if not (failure.split or failure.traceback):
-        return
-    replaced = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    replaced.add_argument("--workers")
-    if failure.split:
-        replaced.add_argument("--split")
-    command, *words = replaced.parse_known_args(argv)[1]
+    if not (failure.split or ", in " in failure.traceback):
+        return  # No code of the user's ran, as after a syntax error.
+    command, *words = without(argv, "--workers", *(["--split"] if failure.split else []))
     end = words.index("--") if "--" in words else len(words)
-    words[end:end] = shlex.split(flags_for(failure))
+    words[end:end] = [f"--split={failure.split}", "--debug"] if failure.split else ["--debug"]
     error.add_note(f"\nTo run {'just that split' if failure.split else 'the job'} under a debugger:")
-    error.add_note(f"  {invocation()} {shlex.join([command, *words])}")
+    error.add_note(f"  {invocation()} {shlex.join([command, *words])}{unquoted_ending}")
 
 
-def flags_for(failure: Failure) -> str:
-    return shlex.join([*([f"--split={failure.split}"] if failure.split else []), "--workers", "0", "--debug"])
+def without(argv: Sequence[str], *flags: str) -> list[str]:
+    """`argv` less these flags and their values."""
+    dropped = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    for flag in flags:
+        dropped.add_argument(flag, nargs="+" if flag in ("-i", "--input") else None)
+    return dropped.parse_known_args(argv)[1]
 
 
 def post_mortem(error: BaseException) -> None:
     """Opens pdb where the user's code raised, if it did."""
     if error.__cause__ is not None and error.__cause__.__traceback__ is not None:
         import pdb
-        import sys
 
         debugger = pdb.Pdb(stdout=sys.stderr)
         debugger.use_rawinput = sys.stdout.isatty()  # Line editing needs input(), which prompts on standard output.

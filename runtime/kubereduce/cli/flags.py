@@ -21,7 +21,7 @@ def add_input(parser: argparse.ArgumentParser) -> None:
         metavar="PATH",
         help="files, folders, globs or s3:// URIs",
     )
-    add("--format", metavar="F", help="text, csv, jsonl, parquet, files or pairs (default: by file extension)")
+    add("--format", metavar="F", help="text, csv, jsonl, json, parquet, files or pairs (default: by extension)")
     add("--encoding", metavar="E", help="of text input (default: utf-8)")
     add("--option", action="append", type=assignment, metavar="K=V", help="a read option, such as max_bad_records=10")
 
@@ -29,7 +29,7 @@ def add_input(parser: argparse.ArgumentParser) -> None:
 def add_output(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("output").add_argument
     add("-o", "--output", type=path, metavar="PATH", help="a new folder or s3:// prefix (default: -, standard output)")
-    add("--output-format", metavar="F", help="jsonl (default), text, csv or parquet; jsonl.gz and the like compress")
+    add("--output-format", metavar="F", help="jsonl (default), text, csv, parquet or files; jsonl.gz etc. compress")
     add("--overwrite", action="store_true", default=None, help="replace an earlier job's output")
 
 
@@ -74,10 +74,10 @@ def add_cluster(parser: argparse.ArgumentParser) -> None:
     add("-n", "--namespace", metavar="NAME", help="default: the context's")
 
 
-def storage_config(args: argparse.Namespace, base: Any = None) -> StorageConfig:
-    """The storage flags, over the same fields of `base`."""
-    fields = ("endpoint", "region", "ca_bundle")
-    return StorageConfig(**{name: getattr(args, name, None) or getattr(base, name, None) for name in fields})
+def storage_config(args: argparse.Namespace, base: StorageConfig | None = None) -> StorageConfig:
+    """The storage flags, over a manifest's settings."""
+    base = base or StorageConfig()
+    return StorageConfig(args.endpoint or base.endpoint, args.region or base.region, args.ca_bundle or base.ca_bundle)
 
 
 def given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
@@ -85,7 +85,7 @@ def given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
 
 
 def read_options(args: argparse.Namespace) -> dict[str, str]:
-    return dict(getattr(args, "option", None) or ()) | given(args, "encoding")
+    return dict(args.option or ()) | given(args, "encoding")
 
 
 def assignment(text: str) -> tuple[str, str]:

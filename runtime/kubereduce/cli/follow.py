@@ -1,16 +1,20 @@
 """Follow a job on the cluster as submit does: show its progress, print its result, and exit as it does."""
 
 import argparse
+import shlex
 from contextlib import suppress
 
 import msgspec
 
-from kubereduce.cli import console, debugging, flags, job_store, printed
+from kubereduce.cli import console, debugging, flags
 from kubereduce.cli.cluster import Cluster, Unreachable
-from kubereduce.cli.display import Display, choose_style
 from kubereduce.cli.parsing import invocation
-from kubereduce.cli.watching import progress_of, watch
+from kubereduce.cli.progress.display import Display, choose_style
+from kubereduce.cli.remote import job_store, printed
+from kubereduce.cli.remote.watching import progress_of, watch
 from kubereduce.errors import JobFailed, KubereduceError, StorageError
+from kubereduce.manifest import SOURCE_NAME
+from kubereduce.output import is_for_printing
 from kubereduce.protocol.progress import Failure, Progress
 from kubereduce.spec import MapReduceJob
 from kubereduce.storage import join
@@ -63,7 +67,7 @@ def _conclude(job: MapReduceJob, args: argparse.Namespace) -> None:
     progress, output = _final_progress(job, args), job.spec.output
     facts = [counted(progress.round, "round")]
     try:
-        if output and printed.is_for_printing(output):
+        if output and is_for_printing(output.path):
             printed.print_and_remove(job_store.open_folder(args, job)[0], output)
         elif output:
             facts.append(f"output in {output.path}")
@@ -96,10 +100,22 @@ def _failure(cluster: Cluster, job: MapReduceJob, args: argparse.Namespace, loca
     failure = progress_of(job.status).error or Failure("Failed", job.status.message)
     error = JobFailed(failure)
     error.add_note(f"\nTo read its logs:\n  {_command('logs', cluster, job)}")
-    if local_argv:
-        resolved = job.status.resolved
-        endpoint = job_store.connect(args, resolved.storage).config.endpoint if resolved else None
-        debugging.add_rerun_advice(error, failure, [*local_argv, *(["--endpoint", endpoint] if endpoint else [])])
-    elif failure.split:
-        error.add_note(f"\nTo debug it, give `run` the same program and input, and: {debugging.flags_for(failure)}")
+    resolved = job.status.resolved
+    endpoint = job_store.connect(args, resolved.storage).config.endpoint if resolved else None
+    store = ["--endpoint", endpoint] if endpoint else []
+    if local_argv is None:
+        debugging.add_rerun_advice(error, failure, ["run", "--output", "-", *store], f" -f {_manifest(cluster, job)}")
+        return error
+    if args.program:  # Pods know the file by another name.
+        failure.traceback = failure.traceback.replace(f'File "{SOURCE_NAME}"', f'File "{args.program}"')
+    debugging.add_rerun_advice(error, failure, [*local_argv, *store])
     return error
+
+
+def _manifest(cluster: Cluster, job: MapReduceJob) -> str:
+    """A word of bash or zsh that names a file with the job and its ConfigMaps. A pipe would take pdb's input."""
+    source = job.spec.program.config_map
+    config_maps = sorted({name for name in (job.spec.files, source.name if source else None) if name})
+    resources = [f"mrj/{job.metadata.name}", *(f"configmap/{name}" for name in config_maps)]
+    commands = [f"kubectl get {shlex.quote(resource)} {cluster.flags()} -o yaml" for resource in resources]
+    return f"<({'; echo ---; '.join(commands)})"

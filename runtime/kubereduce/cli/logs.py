@@ -12,10 +12,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from kubereduce.cli import job_store
 from kubereduce.cli.cluster import Cluster, Unreachable
 from kubereduce.cli.console import printable, say
-from kubereduce.cli.watching import watch
+from kubereduce.cli.remote import job_store
+from kubereduce.cli.remote.watching import watch
 from kubereduce.errors import KubereduceError
 from kubereduce.spec import MapReduceJob
 from kubereduce.storage import concurrently, join

@@ -14,8 +14,9 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from kubereduce.cli import flags, job_store, recent
+from kubereduce.cli import flags, recent
 from kubereduce.cli.console import say, write_line
+from kubereduce.cli.remote import job_store
 from kubereduce.errors import KubereduceError
 from kubereduce.protocol.progress import History
 from kubereduce.report import render
@@ -61,7 +62,7 @@ def _latest_local_run(program: str | None) -> History:
 
 def _from_cluster(args: argparse.Namespace) -> History:
     from kubereduce.cli.cluster import Cluster
-    from kubereduce.cli.watching import progress_of
+    from kubereduce.cli.remote.watching import progress_of
 
     job = Cluster(args).existing_job(args.job)
     storage, folder = job_store.open_folder(args, job)

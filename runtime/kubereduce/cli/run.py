@@ -29,11 +29,13 @@ def execute(args: argparse.Namespace) -> None:
     console.print_result(run_chosen_program(args).result)
 
 
-def run_chosen_program(args: argparse.Namespace, **overrides: Any) -> RunResult:
+def run_chosen_program(args: argparse.Namespace, **keywords: Any) -> RunResult:
     job_flags.check_choice(args)
-    if args.filename:
-        from kubereduce.cli.run_manifest import run_manifest
+    params = job_flags.params(args)
+    if not args.filename:
+        return run_job(job_flags.chosen_program(args), args, params=params, files=args.file or (), **keywords)
 
-        return run_manifest(args, **overrides)
-    program = job_flags.chosen_program(args)
-    return run_job(program, args, params=job_flags.params(args), files=args.file or (), **overrides)
+    from kubereduce.cli.local_manifest import opened
+
+    with opened(args) as (program, written):
+        return run_job(program, args, **written | {"params": written["params"] | params} | keywords)

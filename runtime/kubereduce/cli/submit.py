@@ -16,10 +16,11 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from kubereduce.cli import flags, job_flags, job_store, manifest, printed, upload
+from kubereduce.cli import debugging, flags, job_flags, manifest_file
 from kubereduce.cli.console import say
-from kubereduce.cli.describe import describe, name_stem
-from kubereduce.cli.manifest import Bundle
+from kubereduce.cli.manifest_file import JobWithFiles
+from kubereduce.cli.remote import job_store, printed, upload
+from kubereduce.cli.remote.resource import from_flags, name_stem
 from kubereduce.errors import KubereduceError, UsageError
 from kubereduce.spec import API_VERSION, JobSpec, MapReduceJob, shorten
 from kubereduce.spec.base import Object
@@ -63,12 +64,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> None:
-    job, helpers = describe(args)
+    job, helpers = from_flags(args)
     copies = _plan_upload(job.spec, args)
     if copies and job.spec.input:
         job = replace(job, spec=replace(job.spec, input=replace(job.spec.input, paths=copies.paths)))
     if args.dry_run:
-        _print_manifest(Bundle(job, helpers), args)
+        _print_manifest(JobWithFiles(job, helpers), args)
         return
 
     # Importing the Kubernetes client takes longer than all the rest, and a dry run or a mistake need not wait for it.
@@ -80,7 +81,7 @@ def execute(args: argparse.Namespace) -> None:
     args.namespace = job.metadata.namespace
     spec = job.spec if job.spec.output else replace(job.spec, output=printed.output_for(job.spec, args.output_format))
     job = replace(job, spec=spec, metadata=replace(job.metadata, name=name, generate_name=""))
-    resources = manifest.documents(Bundle(job, helpers), f"{shorten(name)}-files-{ending}")
+    resources = manifest_file.documents(JobWithFiles(job, helpers), f"{shorten(name)}-files-{ending}")
 
     cluster = Cluster(args)
     if cluster.job(name):
@@ -112,13 +113,13 @@ def _plan_upload(spec: JobSpec, args: argparse.Namespace) -> upload.Upload | Non
     return upload.plan(spec.input.paths if spec.input else [], args.upload)
 
 
-def _print_manifest(bundle: Bundle, args: argparse.Namespace) -> None:
-    job, metadata = bundle.job, bundle.job.metadata
+def _print_manifest(shipped: JobWithFiles, args: argparse.Namespace) -> None:
+    job, metadata = shipped.job, shipped.job.metadata
     stem = metadata.name or metadata.generate_name.rstrip("-") or name_stem(job.spec, args)
     if not metadata.generate_name:
         job = replace(job, metadata=replace(metadata, name=stem))
-    document, config_map = manifest.documents(Bundle(job, bundle.helpers), f"{shorten(stem)}-files")
-    print(manifest.to_yaml([config_map, document] if config_map else [document]), end="")
+    document, config_map = manifest_file.documents(JobWithFiles(job, shipped.helpers), f"{shorten(stem)}-files")
+    print(manifest_file.to_yaml([config_map, document] if config_map else [document]), end="")
     if args.upload:
         say("warning: the manifest names the input's copy, which a dry run does not upload")
     if job.spec.output is None and not args.quiet:
@@ -146,11 +147,9 @@ def _create(cluster: "Cluster", document: Object, config_map: Object | None) -> 
 
 def _as_run(args: argparse.Namespace, spec: JobSpec) -> list[str]:
     """The same job's arguments for `run`, reading the same objects."""
-    dropped = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    for flag in (*_CLUSTER_FLAGS, *_STORAGE_FLAGS, "--kubeconfig", "--context", "--namespace", "-n", "--output", "-o"):
-        dropped.add_argument(flag)
+    dropped = [*_CLUSTER_FLAGS, *_STORAGE_FLAGS, "--kubeconfig", "--context", "--namespace", "-n", "--output", "-o"]
     added = ["--output", "-"] if args.filename else []
     if args.upload and spec.input:
-        dropped.add_argument("-i", "--input", nargs="+")
+        dropped += ["-i", "--input"]
         added += ["--input", *spec.input.paths]
-    return ["run", *dropped.parse_known_args(args.argv[1:])[1], *added]
+    return ["run", *debugging.without(args.argv[1:], *dropped), *added]

@@ -6,25 +6,43 @@ import importlib.util
 import linecache
 import sys
 from collections.abc import Iterator
-from importlib.machinery import ModuleSpec
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 from kubereduce.protocol.messages import Bundle
 from kubereduce.usercode import dependencies
 
 
+class _HelperLoader(SourceFileLoader):
+    """Runs the shipped copy of a module under the name of its original, where tracebacks and breakpoints point."""
+
+    def __init__(self, name: str, path: str, original: str) -> None:
+        super().__init__(name, path)
+        self._original = original
+
+    def get_code(self, fullname: str) -> CodeType:
+        return compile(self.get_data(self.path), self._original, "exec", dont_inherit=True)
+
+
 class _ProgramImporter(importlib.abc.MetaPathFinder, importlib.abc.Loader):
-    def __init__(self, bundle: Bundle) -> None:
+    def __init__(self, bundle: Bundle, folder: Path) -> None:
         self._bundle = bundle
+        self._folder = folder
+        self._roots = _top_level_names(bundle)
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        return (
-            importlib.util.spec_from_loader(name, self)
-            if name == self._bundle.module and self._bundle.filename
-            else None
-        )
+        if name == self._bundle.module and self._bundle.filename:
+            return importlib.util.spec_from_loader(name, self)
+        if name.partition(".")[0] not in self._roots or name in sys.builtin_module_names:
+            return None
+        spec = PathFinder.find_spec(name, path)
+        if spec and spec.origin and spec.origin.endswith(".py") and Path(spec.origin).is_relative_to(self._folder):
+            shipped = Path(spec.origin).relative_to(self._folder)
+            beside = Path(self._bundle.filename).parent / shipped
+            spec.loader = _HelperLoader(name, spec.origin, str(beside if beside.is_file() else shipped))
+        return spec
 
     def exec_module(self, module: ModuleType) -> None:
         module.__file__ = self._bundle.filename
@@ -46,7 +64,7 @@ def activated(bundle: Bundle, folder: Path) -> Iterator[None]:
     packages = dependencies.install(bundle.source, bundle.package_index)
     added = [*([str(folder)] if bundle.files else []), *([packages] if packages else [])]
     added += [entry for entry in bundle.path if entry not in sys.path]
-    importer = _ProgramImporter(bundle)
+    importer = _ProgramImporter(bundle, folder)
     if bundle.source:
         linecache.cache[bundle.filename] = (len(bundle.source), None, bundle.source.splitlines(True), bundle.filename)
     sys.path[:0] = added
@@ -60,9 +78,13 @@ def activated(bundle: Bundle, folder: Path) -> Iterator[None]:
         _forget_modules(bundle, folder)
 
 
+def _top_level_names(bundle: Bundle) -> set[str]:
+    return {name.split("/")[0].removesuffix(".py") for name in bundle.files}
+
+
 def _forget_modules(bundle: Bundle, folder: Path) -> None:
     """So that the next run in this process sees edited helpers afresh."""
-    roots = {name.split("/")[0].removesuffix(".py") for name in bundle.files}
+    roots = _top_level_names(bundle)
     for name in [name for name in sys.modules if name.partition(".")[0] in roots]:
         if (getattr(sys.modules[name], "__file__", None) or str(folder)).startswith(str(folder)):
             del sys.modules[name]

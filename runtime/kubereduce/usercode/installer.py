@@ -23,7 +23,7 @@ from packaging.utils import canonicalize_name
 
 from kubereduce.errors import ProgramError
 
-_ENGINE_PACKAGES = ("boto3", "botocore", "cloudpickle", "msgspec", "numpy", "polars", "psutil", "pyarrow")
+_ENGINE_PACKAGES = ("boto3", "botocore", "cloudpickle", "isal", "msgspec", "numpy", "polars", "psutil", "pyarrow")
 _PIP_LINES_SHOWN = 15
 
 

@@ -53,15 +53,22 @@ class Program:
                 sys.modules.pop(self.bundle.module, None)
             target = importlib.import_module(target)
         home = target if isinstance(target, ModuleType) else sys.modules.get(getattr(target, "__module__", ""))
-        by_value = home is not None and home.__name__ in sys.modules and not home.__name__.startswith("kubereduce.")
-        by_value = by_value and home.__name__ not in cloudpickle.list_registry_pickle_by_value()  # type: ignore[union-attr]
-        if by_value:
-            cloudpickle.register_pickle_by_value(home)
-        try:
+        with _pickled_by_value(home):
             yield _main_of(target, self.name) if isinstance(target, ModuleType) else target
-        finally:
-            if by_value:
-                cloudpickle.unregister_pickle_by_value(home)
+
+
+@contextmanager
+def _pickled_by_value(module: ModuleType | None) -> Iterator[None]:
+    """So that the module's functions carry their globals as they stand, and a worker need not be able to import it."""
+    name = module.__name__ if module else ""
+    if name not in sys.modules or name.startswith("kubereduce.") or name in cloudpickle.list_registry_pickle_by_value():
+        yield
+        return
+    cloudpickle.register_pickle_by_value(module)
+    try:
+        yield
+    finally:
+        cloudpickle.unregister_pickle_by_value(module)
 
 
 def resolve(program: FilePath | ModuleType | Main, files: Iterable[FilePath]) -> Program:
@@ -112,15 +119,24 @@ def _imported_siblings(program: Path) -> dict[str, Path]:
     unread = [program]
     while unread:
         for module in _imports_of(unread.pop()):
-            package, single = program.parent / module, program.parent / f"{module}.py"
-            is_package = (package / "__init__.py").is_file()
-            if module in sys.stdlib_module_names or module == "kubereduce" or not (is_package or single.is_file()):
-                continue
-            for name, path in _files_of(package if is_package else single):
+            for name, path in _files_of_module(program.parent, module):
                 if name not in found and path != program:
                     found[name] = path
                     unread += [path] if path.suffix == ".py" else []
     return found
+
+
+def _files_of_module(folder: Path, module: str) -> Iterable[tuple[str, Path]]:
+    package, single = folder / module, folder / f"{module}.py"
+    if module in sys.stdlib_module_names or module == "kubereduce":
+        return ()
+    if (package / "__init__.py").is_file():
+        return _files_of(package)
+    if single.is_file():
+        return _files_of(single)
+    if package.is_dir() and any(package.glob("*.py")):  # Without `__init__.py`, the folder may be full of data too.
+        return [(name, path) for name, path in _files_of(package) if path.suffix == ".py"]
+    return ()
 
 
 def _imports_of(path: Path) -> Iterator[str]:

@@ -1,13 +1,20 @@
 """An exception as its user should see it: their frames, and none of ours."""
 
+import linecache
 import os
+import re
 import traceback
+from itertools import dropwhile
+from types import TracebackType
 
 from kubereduce.errors import KubereduceError
 from kubereduce.protocol.progress import Failure
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _BUILT_INS = _PACKAGE + "programs" + os.sep
+_STANDARD_LIBRARY = os.path.dirname(traceback.__file__) + os.sep
+_IMPORTER = "<frozen importlib"
+_FRAME_WITHOUT_SOURCE = re.compile(r'^  File "(.*)", line (\d+), in .*\n(?!    )', re.MULTILINE)
 _MAX_MESSAGE = 2000
 _MAX_TRACEBACK = 8000
 
@@ -26,20 +33,47 @@ def describe(error: BaseException, place: str = "") -> Failure:
     return Failure(reason, _printable(message), traceback=_printable(_user_traceback(error)[-_MAX_TRACEBACK:]))
 
 
+def present(error: KubereduceError) -> None:
+    """Readies `error` for a caller in Python: it loses our frames, and gains the lines that workers could not read."""
+    kept = None
+    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
+        if not _is_ours(frame.f_code.co_filename) and not _is_pythons(frame.f_code.co_filename):
+            kept = TracebackType(kept, frame, frame.f_lasti, line)
+    error.__traceback__ = kept
+    if error.failure:
+        error.failure.traceback = _FRAME_WITHOUT_SOURCE.sub(_with_source, error.failure.traceback)
+
+
+def _with_source(frame: re.Match[str]) -> str:
+    """A notebook's cells are in no file, only in this process."""
+    source = linecache.getline(frame[1], int(frame[2])).strip()
+    return f"{frame[0]}    {source}\n" if source else frame[0]
+
+
 def _user_traceback(error: BaseException) -> str:
     report = traceback.TracebackException.from_exception(error)
     if isinstance(error, KubereduceError):
         # The message says it all, so only point at the line of the program.
-        return "".join(traceback.format_list([frame for frame in report.stack if not _is_ours(frame)][:1]))
+        return "".join(traceback.format_list(_user_frames(report.stack)[:1]))
     link: traceback.TracebackException | None = report
     while link:
-        link.stack[:] = [frame for frame in link.stack if not _is_ours(frame)] or link.stack[-1:]
+        link.stack[:] = _user_frames(link.stack) or ([] if isinstance(error, SyntaxError) else link.stack[-1:])
         link = link.__cause__ or link.__context__
     return "".join(report.format())
 
 
-def _is_ours(frame: traceback.FrameSummary) -> bool:
-    return frame.filename.startswith(_PACKAGE) and not frame.filename.startswith(_BUILT_INS)
+def _user_frames(stack: traceback.StackSummary) -> list[traceback.FrameSummary]:
+    """Python's own count only once the user's code has called them."""
+    frames = (frame for frame in stack if not _is_ours(frame.filename) and not frame.filename.startswith(_IMPORTER))
+    return list(dropwhile(lambda frame: _is_pythons(frame.filename), frames))
+
+
+def _is_ours(filename: str) -> bool:
+    return filename.startswith(_PACKAGE) and not filename.startswith(_BUILT_INS)
+
+
+def _is_pythons(filename: str) -> bool:
+    return filename.startswith((_STANDARD_LIBRARY, "<frozen ")) and "-packages" not in filename
 
 
 def _printable(text: str) -> str:

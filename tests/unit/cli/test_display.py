@@ -1,7 +1,7 @@
 import pytest
 
-from kubereduce.cli.display import Display
-from kubereduce.cli.meter import Meter
+from kubereduce.cli.progress.display import Display
+from kubereduce.cli.progress.meter import Meter
 from kubereduce.protocol.progress import Failure, Progress, Tally
 from kubereduce.wording import format_duration
 

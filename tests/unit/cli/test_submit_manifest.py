@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from kubereduce.cli import manifest, upload
+from kubereduce.cli import manifest_file
+from kubereduce.cli.remote import upload
 from kubereduce.errors import UsageError
 from kubereduce.formats import ReadOptions, list_input
 from kubereduce.storage import Storage
@@ -93,7 +94,7 @@ def test_a_program_travels_readably_with_its_helpers_byte_for_byte(dry_run):
     assert job["spec"]["program"] == {"inline": PROGRAM}
     assert job["spec"]["files"] == config_map["metadata"]["name"] == "my-job-files"
     assert "\n          yield stem(line), 'é'\n" in Path("printed.yaml").read_text()
-    assert manifest.read(argparse.Namespace(filename="printed.yaml")).helpers == helpers
+    assert manifest_file.read(argparse.Namespace(filename="printed.yaml")).helpers == helpers
     assert dry_run("-f printed.yaml") == [config_map, job]
 
 

@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from kubereduce.cli.console import printable
-from kubereduce.cli.meter import Reading
+from kubereduce.cli.progress.meter import Reading
 from kubereduce.wording import format_duration
 
 

@@ -5,7 +5,7 @@ wrote. So standard error becomes a pipe, and a thread copies from it to the term
 """
 
 import os
-import select
+import selectors
 import sys
 import threading
 from contextlib import suppress
@@ -48,11 +48,10 @@ class Footer:
         os.dup2(self._terminal, _STDERR)
 
     def _relay(self) -> None:
-        # poll() rather than select(), which fails for a descriptor above 1023.
-        waiting = select.poll()
-        waiting.register(self._pipe, select.POLLIN)
-        while waiting.poll() and self._copy_waiting_text():
-            pass
+        with selectors.DefaultSelector() as waiting:
+            waiting.register(self._pipe, selectors.EVENT_READ)
+            while self._copy_waiting_text():
+                waiting.select()
 
     def _copy_waiting_text(self) -> bool:
         """False once nobody can write any more."""

@@ -9,8 +9,8 @@ import time
 from collections.abc import Callable
 from typing import Literal, Self
 
-from kubereduce.cli.console import say
-from kubereduce.cli.meter import Meter, Reading
+from kubereduce.cli.console import failed_attempt, say
+from kubereduce.cli.progress.meter import Meter, Reading
 from kubereduce.protocol.progress import Failure, Progress
 
 Style = Literal["bars", "lines", "none"]
@@ -19,6 +19,7 @@ _SECONDS_BEFORE_BARS = 0.5
 _SECONDS_BETWEEN_FRAMES = 0.1
 _SECONDS_BETWEEN_LINES = 10
 _SECONDS_BETWEEN_PHASE_LINES = 2
+_SECONDS_BEFORE_A_RETRY_IS_NEWS = 1
 _RETRIES_SHOWN = 5
 
 
@@ -37,10 +38,11 @@ class Display:
         self._meter = Meter()
         self._phase_shown: tuple[int, str] | None = None
         self._warnings: set[str] = set()
-        self._retries: set[tuple[str, str]] = set()
+        self._retried: set[str] = set()
+        self._unmentioned: list[tuple[float, Failure]] = []
         self._footer = None
         if style == "bars":
-            from kubereduce.cli.footer import Footer
+            from kubereduce.cli.progress.footer import Footer
 
             self._footer = Footer()
 
@@ -57,20 +59,20 @@ class Display:
 
     def update(self, progress: Progress, remark: str = "") -> None:
         """`remark` says what a job with no tasks yet is waiting for."""
-        if progress.phase in ("Succeeded", "Failed"):
-            self.close()
+        now = self._clock()
         if self._warns:
             self._warn(progress.warnings)
+        if self._style != "none" and progress.phase != "Failed":
+            self._mention_retries(progress, now)
+        if progress.phase in ("Succeeded", "Failed"):
+            self.close()
         if self._style == "none":
             return
-        for failure in progress.failures:
-            self._mention(failure)
-        now = self._clock()
         readings = self._meter.read(progress, now)
         if self._footer is None:
             self._write_line(progress, readings, remark, now)
         elif now - self._started >= _SECONDS_BEFORE_BARS and now - self._last_shown >= _SECONDS_BETWEEN_FRAMES:
-            from kubereduce.cli.bars import render
+            from kubereduce.cli.progress.bars import render
 
             self._footer.show(render(readings, remark or progress.phase, now - self._started, self._footer.width))
             self._last_shown = now
@@ -82,11 +84,15 @@ class Display:
                 self._warnings.add(warning)
                 say(f"warning: {warning}")
 
-    def _mention(self, failure: Failure) -> None:
-        retry = (failure.task, failure.message)
-        if retry not in self._retries and len(self._retries) < _RETRIES_SHOWN:
-            self._retries.add(retry)
-            say(f"{failure.task or 'a task'} failed on attempt {failure.attempt}: {failure.message}")
+    def _mention_retries(self, progress: Progress, now: float) -> None:
+        """Once a task, and only after a moment: a job that fails at once says the same in its error."""
+        for failure in progress.failures:
+            if failure.task not in self._retried and len(self._retried) < _RETRIES_SHOWN:
+                self._retried.add(failure.task)
+                self._unmentioned.append((now + _SECONDS_BEFORE_A_RETRY_IS_NEWS, failure))
+        while self._unmentioned and (self._unmentioned[0][0] <= now or progress.phase == "Succeeded"):
+            _, failure = self._unmentioned.pop(0)
+            say(f"{failed_attempt(failure)}: {failure.message}")
 
     def _write_line(self, progress: Progress, readings: list[Reading], remark: str, now: float) -> None:
         phase = (progress.round, remark or progress.phase)

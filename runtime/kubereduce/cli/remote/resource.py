@@ -10,8 +10,8 @@ from typing import Any
 import msgspec
 
 from kubereduce import formats, programs
-from kubereduce.cli import flags, job_flags, manifest
-from kubereduce.cli.manifest import Bundle
+from kubereduce.cli import flags, job_flags, manifest_file
+from kubereduce.cli.manifest_file import JobWithFiles
 from kubereduce.errors import UsageError
 from kubereduce.sizes import GIB, KIB, MIB
 from kubereduce.spec import JobSpec, MapReduceJob, Metadata, StreamingSpec
@@ -44,7 +44,7 @@ _NAME = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9]
 _NAME_CHARACTERS = 40
 
 
-def describe(args: argparse.Namespace) -> Bundle:
+def from_flags(args: argparse.Namespace) -> JobWithFiles:
     """Its input may still be local, and its name empty. Without an output, it has none."""
     job_flags.check_choice(args)
     if args.workers == 0:
@@ -53,7 +53,7 @@ def describe(args: argparse.Namespace) -> Bundle:
         raise UsageError(
             f"a job's name takes only lower-case letters, digits, and '-' or '.' inside: not {args.name!r}"
         )
-    base, helpers = manifest.read(args) if args.filename else (None, {})
+    base, helpers = manifest_file.read(args) if args.filename else (None, {})
     spec: Object = msgspec.to_builtins(base.spec) if base else {}
 
     script = _set_program(spec, args)
@@ -76,7 +76,7 @@ def describe(args: argparse.Namespace) -> Bundle:
         job = MapReduceJob(msgspec.convert(spec, JobSpec), _metadata(base, args))
     except msgspec.ValidationError as error:
         raise UsageError(f"the job is invalid: {error}") from error
-    return Bundle(job, helpers)
+    return JobWithFiles(job, helpers)
 
 
 def name_stem(spec: JobSpec, args: argparse.Namespace) -> str:

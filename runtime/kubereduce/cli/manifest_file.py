@@ -20,7 +20,7 @@ from kubereduce.usercode.shipping import from_key, to_key
 _CONFIG_MAP_BYTES = MIB
 
 
-class Bundle(NamedTuple):
+class JobWithFiles(NamedTuple):
     job: MapReduceJob
     helpers: dict[str, bytes]  # With any, `spec.files` is unset: their ConfigMap is named when it is written.
 
@@ -31,7 +31,7 @@ class _ConfigMap(msgspec.Struct, rename="camel"):
     binary_data: dict[str, bytes] = {}
 
 
-def read(args: argparse.Namespace) -> Bundle:
+def read(args: argparse.Namespace) -> JobWithFiles:
     """The job of `-f`. The ConfigMaps that it names are taken in, if they stand in the same file."""
     try:
         text = sys.stdin.buffer.read() if args.filename == "-" else Path(args.filename).read_bytes()
@@ -52,7 +52,7 @@ def read(args: argparse.Namespace) -> Bundle:
             spec, helpers = replace(spec, files=None), {from_key(key): data for key, data in entries.items()}
         if name is None or name not in (job.spec.files, source and source.name):
             say(f"warning: the {document.get('kind')} in {args.filename} is passed over; kubectl apply would create it")
-    return Bundle(replace(job, spec=spec), helpers)
+    return JobWithFiles(replace(job, spec=spec), helpers)
 
 
 def _entries(document: Object) -> tuple[str | None, dict[str, bytes]]:
@@ -64,22 +64,22 @@ def _entries(document: Object) -> tuple[str | None, dict[str, bytes]]:
     return config_map.metadata.get("name"), entries
 
 
-def documents(bundle: Bundle, config_map_name: str) -> tuple[Object, Object | None]:
+def documents(shipped: JobWithFiles, config_map_name: str) -> tuple[Object, Object | None]:
     """The job, and the ConfigMap of its helpers if it has any."""
-    job = to_manifest(bundle.job)
-    if not bundle.helpers:
+    job = to_manifest(shipped.job)
+    if not shipped.helpers:
         return job, None
-    if (size := sum(map(len, bundle.helpers.values()))) > _CONFIG_MAP_BYTES:
+    if (size := sum(map(len, shipped.helpers.values()))) > _CONFIG_MAP_BYTES:
         raise UsageError(
             f"the helper files come to {format_size(size)}, and a ConfigMap holds {format_size(_CONFIG_MAP_BYTES)}: "
             "put large ones in S3 and read them with job.read, or build them into an image"
         )
     job["spec"]["files"] = config_map_name
     metadata = {"name": config_map_name}
-    if bundle.job.metadata.namespace:
-        metadata["namespace"] = bundle.job.metadata.namespace
+    if shipped.job.metadata.namespace:
+        metadata["namespace"] = shipped.job.metadata.namespace
     config_map: Object = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}
-    for name, data in sorted(bundle.helpers.items()):
+    for name, data in sorted(shipped.helpers.items()):
         try:
             field, value = "data", data.decode()
         except UnicodeDecodeError:

@@ -1,0 +1,50 @@
+"""`run -f`: a cluster's manifest in the terms of the local runner."""
+
+import argparse
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from kubereduce import manifest
+from kubereduce.cli import job_flags, manifest_file
+from kubereduce.errors import UsageError
+from kubereduce.protocol.messages import Bundle
+from kubereduce.settings import STANDARD_OUTPUT
+from kubereduce.spec import JobSpec
+from kubereduce.usercode.bundle import unpack
+from kubereduce.usercode.program import Program, attach_helpers
+
+
+@contextmanager
+def opened(args: argparse.Namespace) -> Iterator[tuple[Any, dict[str, Any]]]:
+    """The program and the keywords for `kr.run`. PROGRAM and --file come before the manifest's own."""
+    job, helpers = manifest_file.read(args)
+    spec, keywords = job.spec, manifest.run_arguments(job.spec)
+    if spec.output is None or getattr(args, "output", None):
+        # The manifest's leave to overwrite is for the manifest's output.
+        keywords |= {"output": STANDARD_OUTPUT, "overwrite": False}
+    if spec.files and not args.file:
+        raise UsageError(
+            f"the helper files are in the ConfigMap {spec.files}, which is not in {args.filename}: "
+            "add it there, or give each with --file"
+        )
+    with tempfile.TemporaryDirectory(prefix="kubereduce-files-") as folder:
+        unpack(Bundle(files=helpers), Path(folder))
+        files = list({path.name: path for path in [*Path(folder).iterdir(), *map(Path, args.file or ())]}.values())
+        yield job_flags.chosen_program(args) or _own_program(spec, files, args.filename), keywords | {"files": files}
+
+
+def _own_program(spec: JobSpec, files: list[Path], filename: str) -> Program:
+    if spec.program.config_map:
+        raise UsageError(
+            f"the program is in the ConfigMap {spec.program.config_map.name}, which is not in {filename}: "
+            "add it there, or give the program's file as PROGRAM"
+        )
+    program = manifest.program_of(spec)
+    attach_helpers(program, None, files)
+    if spec.program.module:
+        program.bundle.path = [os.getcwd()]
+    return program
