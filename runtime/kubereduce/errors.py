@@ -24,6 +24,8 @@ class OutputError(KubereduceError):
 class StorageError(KubereduceError):
     """The store refuses us or cannot be reached."""
 
+    may_pass = False  # It has never answered: the address is wrong, or the store is down for the moment.
+
 
 class TransientStorageError(StorageError):
     """The store was reachable and then kept failing. A task that meets this is retried."""

@@ -128,8 +128,12 @@ def cause_of(error: Exception, endpoint: str) -> str:
 
 
 def explain(error: Exception, action: str, url: str, endpoint: str) -> KubereduceError:
-    kind = UsageError if isinstance(error, boto.ParamValidationError) else StorageError
-    return kind(f"cannot {action} {url}: {cause_of(error, endpoint)}")
+    message = f"cannot {action} {url}: {cause_of(error, endpoint)}"
+    if isinstance(error, boto.ParamValidationError):
+        return UsageError(message)
+    explained = StorageError(message)
+    explained.may_pass = may_pass(error)
+    return explained
 
 
 def _tls_cause(error: Exception) -> str | None:
