@@ -23,7 +23,9 @@ resources:
   requests: {cpu: 100m, memory: 128Mi}
   limits: {memory: 512Mi}
 nodeSelector: {}
-tolerations: []
+tolerations: # Kubernetes would leave the operator on a lost node for five minutes.
+  - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 30}
+  - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 30}
 affinity: {} # By default, replicas prefer different nodes.
 priorityClassName: ""
 podLabels: {}

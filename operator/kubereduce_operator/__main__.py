@@ -38,10 +38,15 @@ async def operate(settings: Config) -> None:
                 await until_one_ends(stopping.wait(), election.acquire())
                 if not stopping.is_set():
                     metrics.LEADER.set(1)
-                    watches = watch(controller, settings, stopping)
-                    await until_one_ends(stopping.wait(), election.hold(), controller.run(), watches)
+                    work = lead(controller, settings, api_client.configuration, stopping)
+                    await until_one_ends(stopping.wait(), election.hold(), work)
             finally:
                 await election.release()
+
+
+async def lead(controller: Controller, settings: Config, access: client.Configuration, stopping: asyncio.Event) -> None:
+    await controller.catch_up()  # kopf looks for the CRDs only once, and on a first install they may come after us.
+    await until_one_ends(controller.run(), watch(controller, settings, access, stopping))
 
 
 async def connect(settings: Config) -> client.ApiClient:
@@ -56,9 +61,11 @@ async def connect(settings: Config) -> client.ApiClient:
 
 async def until_one_ends(*parts: Coroutine[Any, Any, object]) -> None:
     tasks = [asyncio.create_task(part) for part in parts]
-    ended, others = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-    for task in others:
-        task.cancel()
+    try:
+        ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
     for task in ended:
         task.result()
 

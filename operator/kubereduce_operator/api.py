@@ -4,6 +4,7 @@ Bodies are plain JSON, because the client's typed models refuse values that Kube
 do not know. No call is retried here: the pass that made it is repeated, from a fresh look at the cluster.
 """
 
+import asyncio
 from collections.abc import AsyncIterator
 from typing import Any, NamedTuple, Protocol
 
@@ -16,6 +17,7 @@ from kubereduce.spec.base import Object
 from kubereduce_operator import metrics
 
 PAGE_SIZE = 200
+MOST_PAUSE_SECONDS = 10
 TIMEOUT = aiohttp.ClientTimeout(total=35, sock_connect=5)  # An admission webhook may take 30 s.
 
 
@@ -137,6 +139,8 @@ class KubernetesApi:
             metrics.API_REQUESTS.labels(method, 0).inc()
             raise ApiError(0, "NoAnswer", f"the API server did not answer: {type(error).__name__}: {error}") from None
         metrics.API_REQUESTS.labels(method, response.status).inc()
+        if response.status >= 429 and (pause := response.headers.get("Retry-After", "")).isdecimal():
+            await asyncio.sleep(min(int(pause), MOST_PAUSE_SECONDS))  # Here, since any event would repeat the pass.
         try:
             answer = msgspec.json.decode(data, type=Object)
         except msgspec.DecodeError:  # A proxy or the rate limiter spoke.

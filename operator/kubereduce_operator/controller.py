@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections import Counter
+from contextlib import suppress
 from typing import get_args
 
 import aiohttp
@@ -23,6 +24,7 @@ from kubereduce_operator.workqueue import WorkQueue
 
 WORKERS = 16
 RELIST_SECONDS = 60
+SETTLE_SECONDS = 2
 STUCK_SECONDS = 300
 MOST_RETRY_SECONDS = 15
 
@@ -34,6 +36,7 @@ class Controller:
         self._api, self._config = api, config
         self._queue = WorkQueue[Ref]()
         self._failures = Counter[Ref]()
+        self._relist_wanted = asyncio.Event()
         self.cache = Cache(self._queue.add)
         links = HttpLinks(session, time.time, self._queue.add)
         self._jobs = JobReconciler(api, self.cache, links, config, time.time)
@@ -48,15 +51,24 @@ class Controller:
             for job in self._jobs.room_freed(ref.namespace):
                 self._queue.add(job)
 
-    async def run(self) -> None:
-        # Before a full listing, a pod that is not in the cache could be taken for one that has vanished.
+    def relist_soon(self) -> None:
+        """A watch has begun anew, and will not say what vanished before it did."""
+        self._relist_wanted.set()
+
+    async def catch_up(self) -> None:
+        """Must end before `run`, or a pod that is not in the cache could be taken for one that has vanished."""
         while not await self._relist():
-            await asyncio.sleep(2)
+            await asyncio.sleep(SETTLE_SECONDS)
+
+    async def run(self) -> None:
         async with asyncio.TaskGroup() as group:
             for _ in range(WORKERS):
                 group.create_task(self._work())
             while True:
-                await asyncio.sleep(RELIST_SECONDS)
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._relist_wanted.wait(), RELIST_SECONDS)
+                await asyncio.sleep(SETTLE_SECONDS)
+                self._relist_wanted.clear()
                 await self._relist()
 
     def is_stuck(self) -> bool:

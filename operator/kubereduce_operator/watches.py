@@ -8,6 +8,7 @@ import asyncio
 from typing import Any
 
 import kopf
+from kubernetes.aio.client import Configuration
 
 from kubereduce.spec import UID_LABEL
 from kubereduce_operator.api import EVENT, JOB, PAGE_SIZE, POD, SCHEDULE
@@ -22,16 +23,32 @@ POD_WARNINGS = ",".join(
 )
 
 
-async def watch(controller: Controller, config: Config, stopping: asyncio.Event) -> None:
-    """Sets `stopping` when kopf, which takes over SIGTERM, begins to shut down."""
+async def watch(controller: Controller, config: Config, access: Configuration, stopping: asyncio.Event) -> None:
+    """Ends when `stopping` is set, and sets it when kopf, which takes over SIGTERM, begins to shut down."""
     registry = kopf.OperatorRegistry()
 
     async def on_change(event: kopf.RawEvent, param: Any = None, **_: Any) -> None:
         controller.observe(param, dict(event["object"]), deleted=event["type"] == "DELETED")
+        if event["type"] is None:
+            controller.relist_soon()
 
     async def on_warning(event: kopf.RawEvent, **_: Any) -> None:
         if event["type"] != "DELETED":
             controller.cache.warn(dict(event["object"]))
+
+    async def on_login(**_: Any) -> kopf.ConnectionInfo:
+        """kopf's own login could choose another cluster than the one that is written to. It asks again after a 401."""
+        scheme, _space, token = (await access.get_api_key_with_prefix("BearerToken") or "").partition(" ")
+        return kopf.ConnectionInfo(
+            server=access.host,
+            ca_path=access.ssl_ca_cert,
+            insecure=not access.verify_ssl,
+            scheme=scheme or None,
+            token=token or None,
+            certificate_path=access.cert_file,
+            private_key_path=access.key_file,
+            trust_env=True,  # The same proxy as the client uses.
+        )
 
     async def on_cleanup(**_: Any) -> None:
         stopping.set()
@@ -39,7 +56,7 @@ async def watch(controller: Controller, config: Config, stopping: asyncio.Event)
     for kind in (JOB, SCHEDULE, POD):
         kopf.on.event(kind.api_version, kind.plural, id=kind.plural, param=kind, registry=registry)(on_change)
     kopf.on.event(EVENT.api_version, EVENT.plural, registry=registry)(on_warning)
-    kopf.on.login(registry=registry)(kopf.login_via_client)
+    kopf.on.login(registry=registry)(on_login)
     kopf.on.cleanup(registry=registry)(on_cleanup)
 
     settings = kopf.OperatorSettings()
@@ -53,6 +70,7 @@ async def watch(controller: Controller, config: Config, stopping: asyncio.Event)
         registry=registry,
         settings=settings,
         standalone=True,
+        stop_flag=stopping,
         clusterwide=not config.namespaces,
         namespaces=config.namespaces,
     )

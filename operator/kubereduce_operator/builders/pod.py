@@ -31,6 +31,7 @@ class NewPod(Struct, frozen=True):
     memory: int = 0  # If an out-of-memory kill has raised it above the spec's.
     avoid: tuple[str, ...] = ()  # Nodes that have fallen silent.
     resumed: bool = False  # An earlier coordinator has reported progress.
+    verdict: str = ""  # Makes it a last coordinator, which only ends the job for this reason.
 
 
 def build_pod(job: MapReduceJob, resolved: Resolved, new: NewPod, chart_template: PodTemplate) -> Object:
@@ -85,7 +86,7 @@ def _controlled(job: MapReduceJob, resolved: Resolved, new: NewPod) -> Object:
     labels = {ROLE_LABEL: new.role, INCARNATION_LABEL: str(new.incarnation)}
     if new.rule is not None:
         labels[RULE_LABEL] = str(new.rule)
-    size, volumes = size_of(job.spec, new.role, new.memory), _volumes(job, new.role)
+    size, volumes = size_of(job.spec, new.role, new.memory), _volumes(job, new)
     main = {
         "name": MAIN_CONTAINER,
         "image": resolved.image,
@@ -118,19 +119,22 @@ def _variables(spec: JobSpec, pod_name: str, new: NewPod, size: PodSize) -> list
         control.ENV_MEMORY: size.memory,
         control.ENV_MAP_SLOTS: spec.map.parallelism * size_of(spec, "map").processes,
         control.ENV_RESUMED: "1" if new.resumed else "",
+        control.ENV_VERDICT: new.verdict.replace("$", "$$"),
         "PYTHONHASHSEED": 0,  # A replayed `main` must walk its sets in the same order.
     }
     node = {"name": control.ENV_NODE, "valueFrom": {"fieldRef": {"fieldPath": "spec.nodeName"}}}
     return [node, *({"name": name, "value": str(value)} for name, value in values.items())]
 
 
-def _volumes(job: MapReduceJob, role: PodRole) -> dict[str, Object]:
+def _volumes(job: MapReduceJob, new: NewPod) -> dict[str, Object]:
     """By mount path. Workers get the program and its files from the coordinator, so all see one version."""
     volumes: dict[str, Object] = {control.JOB_DIR: {"name": "kubereduce-job", "secret": {"secretName": stem(job)}}}
-    if role == "coordinator" and (program := job.spec.program.config_map):
+    if new.role != "coordinator" or new.verdict:
+        return volumes
+    if program := job.spec.program.config_map:
         source = {"name": program.name, "items": [{"key": program.key, "path": "program.py"}]}
         volumes[control.PROGRAM_DIR] = {"name": "kubereduce-program", "configMap": source}
-    if role == "coordinator" and job.spec.files:
+    if job.spec.files:
         volumes[control.FILES_DIR] = {"name": "kubereduce-files", "configMap": {"name": job.spec.files}}
     return volumes
 

@@ -6,8 +6,8 @@ Each module here holds one policy and adds its part to the decision.
 
 from copy import deepcopy
 
-from kubereduce_operator.decide import coordinator, lifecycle, losses, progress, room, scaling, waiting
-from kubereduce_operator.decide.model import Decision, Memory, Observation
+from kubereduce_operator.decide import coordinator, ending, lifecycle, losses, progress, room, scaling, waiting
+from kubereduce_operator.decide.model import Contact, Decision, Memory, Observation
 
 
 def decide(seen: Observation, memory: Memory) -> Decision:
@@ -29,16 +29,19 @@ def decide(seen: Observation, memory: Memory) -> Decision:
 def _advance(seen: Observation, plan: Decision) -> None:
     plan.status = coordinator.note_pods(plan.status, seen.pods)
     contact = seen.contact if seen.contact and seen.contact.pod == plan.status.pods.coordinator else None
-    report = contact.report if contact else None
-    if report:
-        progress.adopt(seen, plan, report)
-    if plan.status.finished or not lifecycle.may_run(seen, plan, contact):
-        return
+    if contact and contact.report:
+        progress.adopt(seen, plan, contact.report)
+    if not (plan.status.finished or plan.status.error) and lifecycle.may_run(seen, plan, contact):
+        _run(seen, plan, contact)
+    if plan.status.error and not plan.status.finished:
+        ending.wind_up(seen, plan, contact, plan.status.error)
 
+
+def _run(seen: Observation, plan: Decision, contact: Contact | None) -> None:
     leader = coordinator.keep_one(seen, plan, contact)
-    workers = losses.surviving_workers(seen, plan, leader, report)
-    if plan.status.finished:
+    if plan.status.error:
         return
+    workers = losses.surviving_workers(seen, plan, leader, contact.report if contact else None)
     if leader:
         shortfall = scaling.fit_to_demand(seen, plan, leader, contact, workers)
         obstacle = waiting.of_running_job(seen, plan, leader, contact, shortfall)

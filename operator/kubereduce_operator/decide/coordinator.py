@@ -91,7 +91,7 @@ def _account_for(seen: Observation, plan: Decision, name: str, end: End, *, by_i
             reason = "OutOfMemory" if end.cause == "OutOfMemory" else "CoordinatorCrashed"
             message = one_line(f"after {counted(crashes, 'attempt')} without progress, {message}")
             log = clip(end.log, 4000, keep_end=True)
-            lifecycle.fail(seen, plan, FailureStatus(reason, message, attempt=crashes, worker=name, traceback=log))
+            lifecycle.give_up(seen, plan, FailureStatus(reason, message, attempt=crashes, worker=name, traceback=log))
             return
     plan.account(coordinator="")
     plan.events.append(Event("CoordinatorLost", one_line(message), warning=end.cause != "Disrupted"))

@@ -8,6 +8,7 @@ from kubereduce.spec.status import Condition, FailureStatus
 from kubereduce_operator.builders.secret import resolve
 from kubereduce_operator.decide.model import Contact, Decision, Event, Memory, Observation
 from kubereduce_operator.decide.text import one_line
+from kubereduce_operator.pods import Pod
 
 FIRST_ANSWER_SECONDS = 5
 
@@ -28,26 +29,41 @@ def may_run(seen: Observation, plan: Decision, contact: Contact | None) -> bool:
         _start(seen, plan)
     if _past_deadline(seen, plan, contact):
         message = f"the job ran for longer than activeDeadlineSeconds ({seen.spec.active_deadline_seconds})"
-        fail(seen, plan, FailureStatus("DeadlineExceeded", message))
-    return not plan.status.finished
+        give_up(seen, plan, FailureStatus("DeadlineExceeded", message))
+    return not plan.status.error
 
 
 def succeed(seen: Observation, plan: Decision) -> None:
     message = f"wrote {seen.spec.output.path}" if seen.spec.output else "finished"
     _finish(seen, plan, "Complete", Event("Succeeded", one_line(message)))
-    plan.update(phase="Succeeded")
+    plan.update(phase="Succeeded", error=None)
 
 
 def fail(seen: Observation, plan: Decision, error: FailureStatus) -> None:
     _finish(seen, plan, "Failed", Event(error.reason, one_line(error.message), warning=True))
-    plan.update(phase="Failed", error=error, message=one_line(f"{error.reason}: {error.message}"))
+    plan.update(phase="Failed", error=error, message=_summary(error))
+
+
+def give_up(seen: Observation, plan: Decision, error: FailureStatus) -> None:
+    """Fail on the operator's own judgement. If anything has run, `ending` takes the job from here."""
+    if plan.status.map is None and not any(pod.running or pod.end for pod in seen.pods):
+        fail(seen, plan, error)
+        return
+    _release(plan)
+    plan.update(error=error, message=_summary(error))
+    plan.account(coordinator="")
+    plan.memory.setbacks, plan.memory.claim = {}, None
+
+
+def holds_the_log(pod: Pod, error: FailureStatus | None) -> bool:
+    """A crashed coordinator could not save its log. Its pod takes no room, so it stays for `kubectl logs`."""
+    blamed = error is not None and pod.role == "coordinator" and pod.name == error.worker
+    return blamed and pod.end is not None and not pod.has_sidecars
 
 
 def clean_up(seen: Observation, plan: Decision) -> None:
     for pod in seen.pods:
-        # A crashed coordinator could not save its log. Its pod holds no room, so it stays for `kubectl logs`.
-        crashed = pod.end and pod.end.cause != "Disrupted" and not pod.has_sidecars
-        if not (crashed and pod.name == plan.status.pods.coordinator and plan.status.phase == "Failed"):
+        if not holds_the_log(pod, plan.status.error):
             plan.remove(pod)
     ttl, finished = seen.spec.ttl_seconds_after_finished, plan.status.completion_time
     if ttl is not None and finished:
@@ -109,6 +125,10 @@ def _release(plan: Decision) -> None:
 def _set_condition(seen: Observation, plan: Decision, kind: str, why: Event, *, holds: bool = True) -> None:
     condition = Condition(kind, "True" if holds else "False", why.reason, why.message, seen.timestamp)
     plan.update(conditions=[*(other for other in plan.status.conditions if other.type != kind), condition])
+
+
+def _summary(error: FailureStatus) -> str:
+    return one_line(f"{error.reason}: {error.message}")
 
 
 def _duration(seconds: int) -> str:

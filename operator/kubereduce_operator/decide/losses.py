@@ -15,6 +15,7 @@ UNACKNOWLEDGED_SECONDS = 30
 SUSPICION_SECONDS = 120  # By then Kubernetes has tainted a node that is really dead.
 OVERDUE_SECONDS = 10
 MAX_BACKOFF_SECONDS = 30
+ENOUGH_DOUBLINGS = 64
 
 
 def surviving_workers(seen: Observation, plan: Decision, leader: Pod | None, report: Report | None) -> list[Pod]:
@@ -124,7 +125,9 @@ def _report(plan: Decision, name: str, end: End) -> None:
 
 def _outgrow(seen: Observation, plan: Decision, workers: list[Pod], report: Report | None) -> None:
     for role, kills in (report.out_of_memory if report else {}).items():
-        _raise_memory(seen, plan, role, size_of(seen.spec, role).memory << min(max(kills, 0), 20))
+        # A task's last attempt gets all that the ceiling allows.
+        doublings = ENOUGH_DOUBLINGS if kills >= max(seen.spec.max_attempts - 1, 1) else max(kills, 0)
+        _raise_memory(seen, plan, role, size_of(seen.spec, role).memory << doublings)
     for pod in workers:
         # Busy ones go too, or the task would spend its attempts on each small pod in turn.
         if pod.name not in plan.memory.lost and pod.memory < plan.status.pods.memory.get(pod.role, 0):

@@ -61,6 +61,7 @@ class Memory(Struct):
     setbacks: dict[PodRole, Setback] = {}
     short_since: float | None = None  # The phase at hand has lacked room for a pod since then.
     idle_since: float | None = None  # Tasks have been waiting since then, with none running.
+    ending_since: float | None = None  # The operator gave the job up then.
     claim: Claim | None = None
 
 

@@ -30,6 +30,9 @@ def adopt(seen: Observation, plan: Decision, report: Report) -> None:
         plan.update(waiting=None)
     if progress.phase == "Pending":
         return  # A replacement coordinator starts from nothing, and what its predecessor said still holds.
+    if plan.status.error and progress.phase != "Succeeded":  # The last coordinator of a job that was given up.
+        lifecycle.fail(seen, plan, plan.status.error)
+        return
 
     failures = [_failure(failure, 700) for failure in progress.failures[-SHOWN_FAILURES:]]
     warnings = [clip(warning, 600) for warning in progress.warnings[:SHOWN_WARNINGS]]

@@ -29,6 +29,8 @@ def of_running_job(
         return Obstacle("CoordinatorSilent", f"the coordinator has stopped answering: {contact.failure}")
 
     memory, report = plan.memory, contact.report
+    if report.progress.phase == "Pending" and report.progress.error:
+        return Obstacle("StoreUnreachable", report.progress.error.message)
     roles = sorted({demand.role for demand in report.demand if demand.tasks > 0 and not demand.upcoming})
     if not roles or memory.workers.intersection(report.busy_pods):
         memory.idle_since = None
@@ -58,7 +60,7 @@ def time_out(seen: Observation, plan: Decision, obstacle: Obstacle | None) -> No
     limit = max(seen.spec.pending_timeout_seconds, LEAST_STARTING_SECONDS if starting else 0)
     if since and plan.reached(since.timestamp() + limit, seen.now):
         message = one_line(f"no progress for {limit} s: {waiting.reason}: {waiting.message}")
-        lifecycle.fail(seen, plan, FailureStatus("PendingTimeout", message))
+        lifecycle.give_up(seen, plan, FailureStatus("PendingTimeout", message))
 
 
 def _of_workers(

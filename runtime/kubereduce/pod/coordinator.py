@@ -18,12 +18,12 @@ from kubereduce.coordinator import driver
 from kubereduce.coordinator.hub import Watchers
 from kubereduce.coordinator.network import Network
 from kubereduce.coordinator.tenure import Tenure
-from kubereduce.errors import KubereduceError, StorageError, Superseded, TransientStorageError
+from kubereduce.errors import JobFailed, KubereduceError, StorageError, Superseded, TransientStorageError
 from kubereduce.output import claim_job_folder, job_folder, run_of_job
 from kubereduce.pod.logs import Tails, Tee
 from kubereduce.pod.server import ControlServer
 from kubereduce.protocol import control
-from kubereduce.protocol.progress import History, Progress
+from kubereduce.protocol.progress import Failure, History, Progress
 from kubereduce.settings import Settings
 from kubereduce.spec import MapReduceJob, rule_of, scratch_path
 from kubereduce.storage import Storage, join
@@ -65,6 +65,7 @@ class _Coordinator:
         self._spec = spec
         self._package_index = arguments.pop("package_index")
         self._resumed = bool(os.environ.get(control.ENV_RESUMED))
+        self._server = server
         self._tee = tee
         self._tails = Tails()
         self._history: bytes | None = None
@@ -99,15 +100,23 @@ class _Coordinator:
         # In a thread, since the signal may arrive in the middle of a write to the journal.
         signal.signal(signal.SIGTERM, lambda *_: threading.Thread(target=self._flush_and_exit).start())
         self._saver.start()
-        try:
-            return self._tenure.serve()
-        except StorageError as error:
-            if isinstance(error, TransientStorageError) or self._tenure.journal:
-                raise
-            return driver.failed(Progress(), error)  # A wrong address or key: there is nowhere to record it.
+        while True:
+            try:
+                return self._tenure.serve()
+            except StorageError as error:
+                if isinstance(error, TransientStorageError) or self._tenure.journal:
+                    raise
+                outcome = driver.failed(Progress(), error)
+                if not error.may_pass or os.environ.get(control.ENV_VERDICT):
+                    return outcome  # A wrong key or bucket: there is nowhere to record it.
+                # The store may be restarting. The operator shows why the job waits, and limits the wait.
+                self._server.publish(control.Report(0, Progress(error=outcome.error)))
 
     @contextlib.contextmanager
     def _program(self) -> Iterator[Program]:
+        if verdict := os.environ.get(control.ENV_VERDICT):  # Not reached if the journal has an outcome already.
+            reason, _, message = verdict.partition(": ")
+            raise JobFailed(Failure(reason, message))
         source = Path(control.PROGRAM_DIR, manifest.SOURCE_NAME)
         program = manifest.program_of(self._spec, source.read_text("utf-8-sig") if source.exists() else None)
         helpers = [path for path in Path(control.FILES_DIR).glob("*") if not path.name.startswith("..")]

@@ -6,9 +6,9 @@ user code, so the operator must treat a report as untrusted.
 """
 
 import hmac
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from kubereduce.protocol.progress import Progress, Role
 
@@ -31,7 +31,10 @@ ENV_COORDINATOR = "KUBEREDUCE_COORDINATOR"  # Its IP address.
 ENV_PROCESSES = "KUBEREDUCE_PROCESSES"  # One for each CPU the pod was allotted.
 ENV_MAP_SLOTS = "KUBEREDUCE_MAP_SLOTS"  # In a coordinator: the map pods' parallelism times their processes.
 ENV_RESUMED = "KUBEREDUCE_RESUMED"  # In a coordinator: set if an earlier one has reported progress.
+ENV_VERDICT = "KUBEREDUCE_VERDICT"  # In a coordinator: `Reason: message` if it is to fail the job and not run it.
 ENV_MEMORY = "KUBEREDUCE_MEMORY"  # Bytes for the whole pod.
+
+Rule = Annotated[int, Meta(ge=0, lt=2**31)]  # The index of a locality rule.
 
 
 def poll_token(job_key: bytes) -> str:
@@ -51,7 +54,7 @@ class Poll(Struct):
     after: int = -1  # Answer as soon as the report's version differs from this,
     wait: float = 0  # or after this many seconds.
     losses: list[PodLoss] = []  # Repeating one is harmless.
-    node_rules: dict[str, list[int]] = {}  # For each node that holds a map pod, the locality rules that select it.
+    node_rules: dict[str, list[Rule]] = {}  # For each node that holds a map pod, the locality rules that select it.
 
 
 class Demand(Struct):

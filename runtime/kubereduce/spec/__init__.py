@@ -1,4 +1,4 @@
-"""The MapReduceJob and ScheduledMapReduceJob resources as types. `python -m kubereduce.spec` generates the CRDs."""
+"""The MapReduceJob and ScheduledMapReduceJob resources as types. `make generate` writes the CRDs."""
 
 from kubereduce.spec.base import (
     API_VERSION,

@@ -130,7 +130,7 @@ class JobStatus(Record, frozen=True):
     failures: list[FailureStatus] = []
     """The last few failed attempts."""
     error: FailureStatus | None = None
-    """Why the job failed."""
+    """Why the job failed, or is being ended."""
     waiting: Waiting | None = None
     """Set while the job cannot progress for want of a pod."""
     locality: LocalityStatus | None = None

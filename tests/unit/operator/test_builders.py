@@ -147,6 +147,24 @@ def test_a_suspect_node_outweighs_a_preferred_rule():
     assert away["weight"] > near["weight"]
 
 
+@pytest.mark.parametrize("nodes", ["text", {REQUIRED: {"nodeSelectorTerms": [7]}}, {PREFERRED: 7}])
+def test_a_malformed_affinity_is_left_for_the_api_server_to_refuse(nodes):
+    affinity = {"nodeAffinity": nodes}
+    new = replace(MAP_POD, rule=0, avoid=("node2",))
+    pod = build(new, locality=locality("Required"), template=template(affinity=affinity))
+    assert pod["spec"]["affinity"] == affinity
+
+
+def test_a_last_coordinator_needs_none_of_the_users_config_maps():
+    spec = {"program": {"configMap": {"name": "code"}}, "files": "helpers"}
+    first, last = (
+        build(NewPod("coordinator", 1, 1), **spec),
+        build(NewPod("coordinator", 2, 2, verdict="A: $$"), **spec),
+    )
+    assert [sum("configMap" in each for each in pod["spec"]["volumes"]) for pod in (first, last)] == [2, 0]
+    assert variables(last)[control.ENV_VERDICT] == "A: $$$$"
+
+
 def test_a_node_is_local_by_its_labels():
     rules = make_job(locality=locality("Preferred")).spec.locality
     assert [rules_selecting(rules, labels) for labels in ({"zone": "a", "os": "linux"}, {"zone": "b"})] == [[0], []]

@@ -3,7 +3,7 @@ from math import inf
 from msgspec.structs import replace
 
 from kubereduce.protocol.progress import Failure, Progress
-from kubereduce.spec.status import Condition, Waiting
+from kubereduce.spec.status import Condition, FailureStatus, Waiting
 from kubereduce_operator.decide.model import Refusal, Setback
 from kubereduce_operator.pods import End, Obstacle
 from tests.support.situations import (
@@ -25,12 +25,21 @@ from tests.support.situations import (
 
 DONE = report(progress=Progress("Succeeded"))
 CRASH = End("Crashed", "exited with code 1")
+CRASHED = FailureStatus("CoordinatorCrashed", "", worker="coordinator-1")
+LATE = FailureStatus("DeadlineExceeded", "")
 BAD_IMAGE = Obstacle("ImagePullBackOff", "not found")
 SUSPENDED = {"phase": "Suspended", "start_time": None, "conditions": [Condition("Suspended", "True", "", "", ago(9))]}
 
 
-def finished(phase, seconds_ago=0, *pods, **options):
-    return running(None, *pods, status={"phase": phase, "completion_time": ago(seconds_ago)}, **options)
+def finished(phase, seconds_ago=0, *pods, error=None, **options):
+    return running(None, *pods, status={"phase": phase, "completion_time": ago(seconds_ago), "error": error}, **options)
+
+
+def given_up(*pods, last=None, said=None, error=LATE):
+    """`last` is the coordinator that is to end the job."""
+    ledger = {"coordinator": last.name if last else "", "incarnation": 2 if last else 1}
+    contact = {"pod": last.name} if said else None
+    return running(said, *pods, coordinator=last or False, status={"error": error}, ledger=ledger, contact=contact)
 
 
 def being_deleted(seen):
@@ -71,11 +80,14 @@ def waited(seconds, reason):
     ),
     situation("a finished job is never reopened", finished("Succeeded", coordinator=False), wake_in=inf),
     situation(
-        "a crashed coordinator stays for its log", finished("Failed", coordinator=pod("coordinator-1", end=CRASH))
+        "a crashed coordinator stays for its log",
+        finished("Failed", coordinator=pod("coordinator-1", end=CRASH), error=CRASHED),
+        error="CoordinatorCrashed",
     ),
     situation(
         "but not if a sidecar would run on",
-        finished("Failed", coordinator=pod("coordinator-1", end=CRASH, has_sidecars=True)),
+        finished("Failed", coordinator=pod("coordinator-1", end=CRASH, has_sidecars=True), error=CRASHED),
+        error="CoordinatorCrashed",
         delete=["coordinator-1"],
     ),
     situation(
@@ -115,16 +127,75 @@ def waited(seconds, reason):
         events=[],
     ),
     situation("the deadline waits", running(report(), spec={"activeDeadlineSeconds": 51}), wake_in=1),
-    situation("the deadline passes", running(report(), spec={"activeDeadlineSeconds": 50}), error="DeadlineExceeded"),
+    situation(
+        "the deadline passes",
+        running(report(), spec={"activeDeadlineSeconds": 50}),
+        error="DeadlineExceeded",
+        delete=["coordinator-1"],
+    ),
     situation("a restarted operator asks before it applies the deadline", running(spec={"activeDeadlineSeconds": 9})),
     situation("and learns that the job was done", running(DONE, spec={"activeDeadlineSeconds": 9}), phase="Succeeded"),
     situation(
         "or gets no answer",
         running(contact={"heard_at": NOW - 5}, spec={"activeDeadlineSeconds": 9}),
         error="DeadlineExceeded",
+        delete=["coordinator-1"],
     ),
 )
 def test_lifecycle(seen, memory, expected):
+    check(seen, memory, expected)
+
+
+LAST, FOR_LATENESS = pod("coordinator-2"), {"error": "DeadlineExceeded"}
+
+
+@table(
+    situation(
+        "a job that never ran fails at once",
+        running(coordinator=pending("coordinator-1"), spec={"activeDeadlineSeconds": 9}),
+        phase="Failed",
+        **FOR_LATENESS,
+    ),
+    situation(
+        "any other first loses its pods, which might still write",
+        given_up(pod("map-1"), pod("map-2", delete_by=NOW + 5)),
+        delete=["map-1"],
+        phase="Mapping",
+        **FOR_LATENESS,
+    ),
+    situation("and then gets a last coordinator", given_up(), create=["coordinator-2"], **FOR_LATENESS),
+    situation(
+        "which gets no workers", given_up(last=LAST, said=report(progress=Progress())), wake_in=300, **FOR_LATENESS
+    ),
+    situation(
+        "the job fails, for the operator's reason, when that one has tidied up",
+        given_up(last=LAST, said=report(progress=Progress("Failed", error=Failure("StorageError", "")))),
+        phase="Failed",
+        events=["DeadlineExceeded"],
+        **FOR_LATENESS,
+    ),
+    situation("or succeeds, if it had committed", given_up(last=LAST, said=DONE), phase="Succeeded"),
+    situation(
+        "it fails if that one crashes too",
+        given_up(last=pod("coordinator-2", end=CRASH)),
+        phase="Failed",
+        **FOR_LATENESS,
+    ),
+    situation(
+        "or cannot start",
+        given_up(last=pending("coordinator-2", NO_ROOM)),
+        {"ending_since": NOW - 30},
+        phase="Failed",
+        **FOR_LATENESS,
+    ),
+    situation(
+        "a crashed coordinator is neither removed nor waited for",
+        given_up(pod("coordinator-1", end=CRASH), error=CRASHED),
+        create=["coordinator-2"],
+        error="CoordinatorCrashed",
+    ),
+)
+def test_giving_up(seen, memory, expected):
     check(seen, memory, expected)
 
 
@@ -178,6 +249,7 @@ def test_lifecycle(seen, memory, expected):
         "workers that cannot be scheduled stop the job",
         running(report(tasks("map", 1)), pending("map-1", NO_ROOM), status=waited(900, "Unschedulable")),
         error="PendingTimeout",
+        delete=["coordinator-1", "map-1"],
     ),
     situation(
         "but not while another one works",
@@ -194,6 +266,13 @@ def test_lifecycle(seen, memory, expected):
         running(report(tasks("map", 1)), pod("map-1"), status=waited(900, "WorkerLost")),
         {"setbacks": {"map": Setback(20, Obstacle("WorkerLost", "exited with code 1"), NOW)}},
         error="PendingTimeout",
+        delete=["coordinator-1", "map-1"],
+    ),
+    situation(
+        "a store that does not answer is shown and timed",
+        running(report(progress=Progress(error=Failure("StorageError", "cannot be reached")))),
+        waiting="StoreUnreachable",
+        timed=True,
     ),
     situation("an idle moment between tasks is no wait", running(report(tasks("map", 1)), pod("map-1")), waiting=None),
     situation(

@@ -114,6 +114,12 @@ def unanswered(seconds, unreachable=0):
         memory=[3 * GIB],
     ),
     situation(
+        "a task's last attempt gets the whole ceiling",
+        running(report(tasks("map", 1), out_of_memory={"map": 3}), spec={"map": {"memoryCeiling": "64Gi"}}),
+        create=["map-10"],
+        memory=[64 * GIB],
+    ),
+    situation(
         "one kill, seen twice, doubles once",
         running(
             report(tasks("map", 1), out_of_memory={"map": 1}),
@@ -166,11 +172,13 @@ def test_workers(seen, memory, expected):
         "the last crash fails the job",
         running(coordinator=pod("coordinator-1", end=CRASH), ledger={"crashes": 3}),
         error="CoordinatorCrashed",
+        create=["coordinator-2"],
     ),
     situation(
         "as does the last out-of-memory kill",
         running(coordinator=pod("coordinator-1", end=OOM), ledger={"crashes": 3}),
         error="OutOfMemory",
+        create=["coordinator-2"],
     ),
     situation(
         "progress forgives earlier crashes",
@@ -201,6 +209,7 @@ def test_workers(seen, memory, expected):
     situation(
         "one that was never reached counts, so a network policy cannot loop for ever",
         running(contact=unanswered(30, unreachable=9), ledger={"crashes": 3}),
+        delete=["coordinator-1!"],
         error="CoordinatorCrashed",
     ),
     situation(

@@ -90,6 +90,7 @@ def test_the_liveness_probe_fails_while_a_pass_is_stuck(monkeypatch):
         async with TestClient(TestServer(application(controller, election))) as client:
             assert [(await client.get(path)).status for path in ("/healthz", "/readyz")] == [200, 503]
             api.save(JOB, {"metadata": {"name": "job"}, "spec": SPEC})
+            await controller.catch_up()
             running = asyncio.create_task(controller.run())
             await entered.wait()
             assert (await client.get("/healthz")).status == 503
@@ -104,7 +105,9 @@ def test_a_job_that_cannot_be_read_says_so_and_does_not_stop_the_others():
         api = SimulatedApi()
         api.save(JOB, {"metadata": {"name": "newer"}, "spec": SPEC | {"futureField": 1}})
         api.save(JOB, {"metadata": {"name": "plain"}, "spec": SPEC})
-        running = asyncio.create_task(Controller(api, None, CONFIG).run())
+        controller = Controller(api, None, CONFIG)
+        await controller.catch_up()
+        running = asyncio.create_task(controller.run())
         await until(lambda: api.all(POD) and all("status" in job for job in api.all(JOB)))
         running.cancel()
         return [job["status"] for job in api.all(JOB)]

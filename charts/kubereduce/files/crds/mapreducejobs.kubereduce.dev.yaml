@@ -2115,7 +2115,7 @@ spec:
                   - reason
                   - message
               error:
-                description: Why the job failed.
+                description: Why the job failed, or is being ended.
                 type: object
                 properties:
                   reason:

@@ -1,0 +1,34 @@
+"""The end of a job that the operator has given up on: at its deadline, or for want of pods or of a coordinator.
+
+Only a coordinator can reach the store. So a last one, which runs no user code, is asked to record the failure and to
+remove the scratch data. If the job turns out to have committed its output meanwhile, it says so, and the job succeeds.
+"""
+
+from kubereduce.spec.status import FailureStatus
+from kubereduce_operator.builders.pod import NewPod
+from kubereduce_operator.decide import lifecycle, losses
+from kubereduce_operator.decide.model import Contact, Decision, Observation
+
+START_SECONDS = 30
+TIDY_SECONDS = 300
+
+
+def wind_up(seen: Observation, plan: Decision, contact: Contact | None, error: FailureStatus) -> None:
+    name = plan.status.pods.coordinator
+    last = next((pod for pod in seen.pods if pod.name == name), None)
+    if plan.memory.ending_since is None:
+        plan.memory.ending_since = seen.now
+    patience = TIDY_SECONDS if last and contact and contact.report and not contact.failure else START_SECONDS
+    if (name and (not last or last.end)) or plan.reached(plan.memory.ending_since + patience, seen.now):
+        lifecycle.fail(seen, plan, error)
+        return
+
+    plan.create, plan.poll = [], last if last and last.ip else None
+    others = [pod for pod in seen.pods if pod is not last and not lifecycle.holds_the_log(pod, error)]
+    plan.delete = {pod.name: plan.delete[pod.name] for pod in others if pod.name in plan.delete}
+    for pod in others:
+        plan.remove(pod)
+    # A pod that still runs could write after the clean-up.
+    if not name and all(pod.forced for pod in others) and losses.may_create(seen, plan, "coordinator"):
+        number, avoid = plan.status.pods.incarnation + 1, losses.nodes_to_avoid(seen, plan)
+        plan.create.append(NewPod("coordinator", number, number, avoid=avoid, verdict=plan.status.message))
