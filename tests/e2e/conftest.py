@@ -6,6 +6,7 @@ from contextlib import ExitStack
 import pytest
 
 from tests.e2e.harness import Sandbox, Unavailable, open_cluster
+from tests.e2e.harness.cluster import SHARED_ACCESS
 from tests.e2e.harness.diagnostics import describe
 from tests.e2e.harness.nodes import Nodes
 from tests.e2e.harness.shell import ROOT
@@ -15,8 +16,8 @@ TEST_SECONDS = 900
 
 @pytest.fixture(scope="session")
 def cluster():
-    if "PYTEST_XDIST_WORKER" in os.environ:
-        pytest.skip("the end-to-end tests share one operator: run them without -n")
+    if "PYTEST_XDIST_WORKER" in os.environ and SHARED_ACCESS not in os.environ:
+        pytest.skip("the end-to-end tests share one cluster: run them with `python -m tests.e2e`, or without -n")
     with ExitStack() as stack:
         try:
             opened = stack.enter_context(open_cluster())
@@ -43,13 +44,20 @@ def nodes(cluster, sandbox):
     changed.restore()
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "alone: uses the operator or nodes fixture, so no other test may run meanwhile")
+
+
 def pytest_collection_modifyitems(items):
     def is_ours(item):
         return item.path.is_relative_to(ROOT / "tests/e2e")
 
     # Last, because the namespace cluster takes this process into its own network until the session ends.
-    items.sort(key=is_ours)
+    # The chart's test is the very last, which spares putting the default release back.
+    items.sort(key=lambda item: (is_ours(item), item.path.name == "test_chart.py"))
     for item in filter(is_ours, items):
+        if {"operator", "nodes"} & set(item.fixturenames):
+            item.add_marker("alone")
         item.add_marker(pytest.mark.timeout(TEST_SECONDS, func_only=True))  # A first image build may take longer.
 
 

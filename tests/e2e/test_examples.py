@@ -26,8 +26,9 @@ def data(cluster):
     bucket.empty()
 
 
-def load(example):
-    return yaml.safe_load((EXAMPLES / example).read_text())
+def load(sandbox, example):
+    """With the test's own bucket in place of `data`."""
+    return yaml.safe_load((EXAMPLES / example).read_text().replace("s3://data/", sandbox.bucket.url()))
 
 
 def start(sandbox, manifest):
@@ -55,12 +56,12 @@ def test_word_count_by_kubectl_apply(sandbox, data):
     assert [key for key in data.keys("_kubereduce/") if "/data/" in key] == [], "shuffle data was left behind"
 
 
-def test_many_rounds_keep_their_pods_and_equal_the_local_run(sandbox, data, tmp_path):
+def test_many_rounds_keep_their_pods_and_equal_the_local_run(sandbox, tmp_path):
     page = random.Random(0).randrange
     edges = tmp_path / "edges.txt"
     edges.write_text("".join(f"p{page(150)} p{page(200)}\n" for _ in range(1500)))
-    data.put("graph/edges.txt", edges.read_bytes())
-    manifest = load("pagerank.yaml")
+    sandbox.bucket.put("graph/edges.txt", edges.read_bytes())
+    manifest = load(sandbox, "pagerank.yaml")
     manifest["spec"]["input"]["splitSize"] = "4Ki"
     manifest["spec"]["reduce"]["partitions"] = 2
 
@@ -69,7 +70,7 @@ def test_many_rounds_keep_their_pods_and_equal_the_local_run(sandbox, data, tmp_
     status = job.wait_succeeded()
 
     assert len(local.pairs) > 150
-    assert dict(data.pairs("ranks")) == pytest.approx(dict(local.pairs), rel=1e-12)
+    assert dict(sandbox.bucket.pairs("ranks")) == pytest.approx(dict(local.pairs), rel=1e-12)
     assert status["round"] > manifest["spec"]["params"]["iterations"]
     job.wait_no_pods()
     assert len(job.pods_seen("coordinator")) == 1
@@ -77,43 +78,45 @@ def test_many_rounds_keep_their_pods_and_equal_the_local_run(sandbox, data, tmp_
     assert 1 <= len(job.pods_seen("reduce")) <= 2
 
 
-def test_inline_program_with_params_counters_and_a_result(sandbox, data):
-    words = put_text(data, "books")
+def test_inline_program_with_params_counters_and_a_result(sandbox):
+    words = put_text(sandbox.bucket, "books")
     long_words = {word: count for word, count in words.items() if len(word) >= 6}
 
-    status = start(sandbox, load("inline.yaml")).wait_succeeded()
+    status = start(sandbox, load(sandbox, "inline.yaml")).wait_succeeded()
 
     ranked = sorted(long_words.items(), key=lambda pair: (-pair[1], pair[0]))
     assert status["result"] == [list(pair) for pair in ranked[:5]]
     assert status["counters"]["short words"] == words.total() - sum(long_words.values())
 
 
-def test_program_from_a_config_map_equals_the_local_run(sandbox, data):
+def test_program_from_a_config_map_equals_the_local_run(sandbox):
     program, log = EXAMPLES / "log_rollup.py", EXAMPLES / "data/access.log"
-    data.put("logs/access.log", log.read_bytes())
+    sandbox.bucket.put("logs/access.log", log.read_bytes())
     sandbox.config_map("log-rollup", {program.name: program.read_text()})
 
-    job = start(sandbox, load("configmap.yaml"))
+    job = start(sandbox, load(sandbox, "configmap.yaml"))
     local = kr.run(str(program), input=str(log), workers=0)
     status = job.wait_succeeded()
 
-    parts = [data.get(key).decode().splitlines() for key in data.keys("rollup/part-")]
+    parts = [sandbox.bucket.get(key).decode().splitlines() for key in sandbox.bucket.keys("rollup/part-")]
     rows = [row for part in parts for row in csv.DictReader(part)]
     assert rows == [json.loads(json.dumps(row), parse_int=str) for _, row in local.pairs] != []
     assert status["counters"]["unparsed lines"] == local.counters["unparsed lines"]
 
 
-def test_streaming_in_awk(sandbox, data):
+def test_streaming_in_awk(sandbox):
     text = "so much depends\nupon\n\na red wheel\nbarrow\n\nglazed with rain\nwater\n"
-    data.put("books/poem.txt", text.encode())
+    sandbox.bucket.put("books/poem.txt", text.encode())
 
-    status = start(sandbox, load("streaming.yaml")).wait_succeeded()
+    status = start(sandbox, load(sandbox, "streaming.yaml")).wait_succeeded()
 
     lengths = Counter(map(len, text.split()))
-    assert sorted(data.lines("lengths")) == sorted(f"{length:03}\t{count}" for length, count in lengths.items())
+    assert sorted(sandbox.bucket.lines("lengths")) == sorted(
+        f"{length:03}\t{count}" for length, count in lengths.items()
+    )
     assert [count for name, count in status["counters"].items() if "blank" in name] == [2]
 
 
 def test_the_api_server_accepts_every_example(sandbox):
     for example in sorted(EXAMPLES.glob("*.yaml")):
-        assert sandbox.kube.create(load(example.name), dry_run=True)["metadata"]["uid"]
+        assert sandbox.kube.create(load(sandbox, example.name), dry_run=True)["metadata"]["uid"]

@@ -1,11 +1,13 @@
 """Pods, nodes and the operator are lost in the middle of tasks, and the answer is still right."""
 
 import uuid
+from contextlib import contextmanager
 
 from kubernetes.utils import parse_quantity
 
-from tests.e2e.harness import wait_for
-from tests.e2e.harness.kube import condition_of
+from tests.e2e.harness import ApiError, Sandbox, wait_for
+from tests.e2e.harness.kube import condition_of, name_of
+from tests.e2e.harness.nodes import Nodes
 from tests.support.stepped_job import SteppedJob, names, reasons
 
 ONE_OF_EACH = {"map": {"parallelism": 1}, "reduce": {"parallelism": 1}}
@@ -38,6 +40,22 @@ def test_killing_the_coordinator_the_operator_and_both_redoes_no_finished_task(s
     assert len(job.pods_seen("coordinator")) == len(job.pods_seen("map")) == 3
     assert len(set(names(job.pods_seen()))) == len(job.pods_seen())
     job.wait_no_pods()
+
+
+def test_a_job_and_a_namespace_can_be_deleted_while_the_operator_is_down(cluster, sandbox, operator):
+    other = Sandbox(cluster)
+    job, _ = (each.submit("def main(job): hold('main')", output=None) for each in (sandbox, other))
+    for each in (sandbox, other):
+        each.gate("main").wait()
+    operator.stop()
+
+    job.delete()
+    cluster.kube.delete("Namespace", other.namespace)
+    assert job.get() is None
+    job.wait_no_pods()
+    wait_for(lambda: names(sandbox.kube.list("Secret")) == ["s3"], "the job's Secret to go")
+    wait_for(lambda: not cluster.kube.get("Namespace", other.namespace), "the namespace to go")
+    other.close()
 
 
 def test_tasks_leave_a_node_that_is_cut_off_and_its_return_changes_nothing(sandbox, nodes):
@@ -112,20 +130,73 @@ def test_eviction_preemption_and_drain_spend_no_attempt(cluster, sandbox, nodes)
     assert {"WorkerLost", "CoordinatorLost"} <= reasons(job)
 
 
-def test_a_job_and_a_namespace_can_be_deleted_while_the_operator_is_down(cluster, sandbox, operator):
-    with cluster.sandbox() as other:
-        steps = [SteppedJob(each, "a") for each in (sandbox, other)]
-        job, _ = (each.submit() for each in steps)
-        for each in steps:
-            each.gates["a"].wait()
-        operator.stop()
+def test_failing_api_calls_only_delay_a_job(cluster, sandbox):
+    steps = SteppedJob(sandbox, "a")
+    job = steps.submit(maxAttempts=1, **ONE_OF_EACH)
+    worker = steps.gates["a"].wait().pod
 
-        job.delete()
-        cluster.kube.delete("Namespace", other.namespace)
-        assert job.get() is None
-        job.wait_no_pods()
-        wait_for(lambda: names(sandbox.kube.list("Secret")) == ["s3"], "the job's Secret to go")
-        wait_for(lambda: not cluster.kube.get("Namespace", other.namespace), "the namespace to go")
+    with failing(sandbox, "CREATE", "pods", lambda: sandbox.kube.create(idle_pod("probe", "image", {}), dry_run=True)):
+        sandbox.kube.delete("Pod", worker, force=True)
+        job.wait_status(lambda status: status.get("waiting", {}).get("reason") == "ApiError", "the error to show")
+    steps.gates["a"].wait(2)
+
+    def write_status():
+        sandbox.kube.request("PATCH", sandbox.kube.path("MapReduceJob", job.name, "status"), {}, dryRun="All")
+
+    with failing(sandbox, "UPDATE", "mapreducejobs/status", write_status):
+        steps.open()
+        wait_for(lambda: "final.json" in job.scratch(), "the job to end")
+        assert job.status()["phase"] != "Succeeded" and job.pods("coordinator")
+
+    steps.assert_right(job)
+    job.wait_no_pods()
+    assert [len(job.pods_seen(role)) for role in ("coordinator", "map", "reduce")] == [1, 2, 1]
+
+
+def test_a_pod_that_its_node_rejects_has_no_container_status_and_is_replaced_at_no_cost(cluster, sandbox):
+    nodes = Nodes(cluster)
+    sandbox.bucket.put("in/a.txt", "line\n")
+    by_hand = {"spec": {"schedulerName": "by-hand", "nodeSelector": nodes.selector(nodes.first)}}
+    job = sandbox.submit("def mapper(path, line): yield line, 1", map={"template": by_hand}, maxAttempts=1)
+
+    for node in (nodes.second, nodes.first):
+        [pod] = wait_for(lambda: [pod for pod in job.pods("map") if "nodeName" not in pod["spec"]], "a new map pod")
+        binding = {"metadata": {"name": name_of(pod)}, "target": {"name": node}}
+        sandbox.kube.request("POST", sandbox.kube.path("Pod", name_of(pod), "binding"), binding)
+
+    assert job.wait_succeeded()["map"]["failed"] == 0
+    assert job.output() == [("line", 1)]
+    job.wait_no_pods()
+    rejected, _ = job.pods_seen("map")
+    assert (rejected["status"]["phase"], rejected["status"].get("containerStatuses")) == ("Failed", None)
+
+
+@contextmanager
+def failing(sandbox, operation, resource, probe):
+    """Meanwhile such calls in the sandbox get a 500, from a webhook whose Service does not exist."""
+    webhook = {
+        "name": "absent.e2e.kubereduce.dev",
+        "clientConfig": {"service": {"namespace": sandbox.namespace, "name": "absent"}},
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": sandbox.namespace}},
+        "rules": [{"apiGroups": ["*"], "apiVersions": ["*"], "operations": [operation], "resources": [resource]}],
+        "sideEffects": "None",
+        "admissionReviewVersions": ["v1"],
+    }
+
+    def in_force():
+        try:
+            probe()
+        except ApiError as error:
+            return error.status == 500
+        return False
+
+    kind = "ValidatingWebhookConfiguration"
+    sandbox.cluster.kube.create({"kind": kind, "metadata": {"name": sandbox.namespace}, "webhooks": [webhook]})
+    try:
+        wait_for(in_force, "the webhook to be in force")
+        yield
+    finally:
+        sandbox.cluster.kube.delete(kind, sandbox.namespace)
 
 
 def is_ready(sandbox, node):

@@ -37,12 +37,12 @@ def test_the_deadline_fails_a_job_and_ttl_deletes_the_resource_but_not_the_outpu
     late = sandbox.submit("def main(job): print('waiting', flush=True), hold('never')", "late")
     brief = sandbox.submit({"builtin": "wordcount"}, "brief")
 
-    sandbox.gate("never").wait()
+    coordinator = sandbox.gate("never").wait().pod
     late.edit(activeDeadlineSeconds=1)
     assert late.wait_failed()["error"]["reason"] == "DeadlineExceeded"
     late.wait_no_pods()
-    assert not sandbox.bucket.keys("out/late/part-") + sandbox.bucket.keys("out/late/_SUCCESS")
-    assert b"waiting" in sandbox.bucket.get(f"_kubereduce/{late.uid}/logs/{late.status()['pods']['coordinator']}.log")
+    assert (sandbox.bucket.keys("out/late/"), late.scratch() & {"data", "journal"}) == ([], set())
+    assert b"waiting" in sandbox.bucket.get(f"_kubereduce/{late.uid}/logs/{coordinator}.log")
 
     brief.wait_succeeded()
     assert [len(brief.pods_seen(role)) for role in ("map", "reduce")] == [1, 1], "one pod for each task"

@@ -1,5 +1,6 @@
 """Locality rules on two real nodes. Each task notes the node that it ran on."""
 
+from tests.e2e.harness.nodes import Nodes
 from tests.support.stepped_job import FILE_BYTES, SteppedJob
 
 
@@ -15,7 +16,8 @@ def read_on(steps, files):
     return {file: [arrival.node for arrival in steps.gates[file].arrivals()] for file in files}
 
 
-def test_required_reads_every_split_on_its_node_with_more_rules_than_pods(sandbox, nodes):
+def test_required_reads_every_split_on_its_node_with_more_rules_than_pods(cluster, sandbox):
+    nodes = Nodes(cluster)  # Not the fixture, since none is changed.
     homes = {"east/1": nodes.first, "east/2": nodes.first, "east/far/1": nodes.second, "west/1": nodes.second}
     steps = SteppedJob(sandbox, [*homes, "anywhere"]).open()
     folders = {"east/": nodes.first, "east/far/": nodes.second, "west/": nodes.second}

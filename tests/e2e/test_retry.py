@@ -49,7 +49,8 @@ def test_a_task_that_always_raises_and_a_coordinator_that_always_crashes_fail_wi
     assert "last words" in status["error"]["traceback"]
     wait_for(lambda: names(crashing.pods()) == [status["error"]["worker"]], "only the crashed coordinator to remain")
     assert "last words" in sandbox.kube.logs(status["error"]["worker"])
-    assert not sandbox.bucket.keys("out/raising/")
+    assert not sandbox.bucket.keys("out/")
+    assert not (raising.scratch() | crashing.scratch()) & {"data", "journal"}
 
 
 def test_out_of_memory_names_the_task_and_the_limit_and_a_ceiling_cures_it(sandbox):

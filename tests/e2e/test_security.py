@@ -148,7 +148,7 @@ NEIGHBOUR = """
 """
 
 
-def test_a_coordinator_answers_only_to_its_own_jobs_key_and_no_secret_is_ever_shown(sandbox, operator):
+def test_a_coordinator_answers_only_to_its_own_jobs_key_and_no_secret_is_ever_shown(cluster, sandbox):
     expected = put_text(sandbox.bucket, files=1)
     job = sandbox.submit(GATED_WORDCOUNT, speculation=False)
     sandbox.gate("map").open()
@@ -163,13 +163,13 @@ def test_a_coordinator_answers_only_to_its_own_jobs_key_and_no_secret_is_ever_sh
     sandbox.gate("reduce").open()
     job.wait_succeeded()
     assert_counts(job.output(), expected)
-    shown += [operator.logs(), json.dumps([job.get(), job.events(), job.pods_seen()])]
+    shown += [cluster.operator.logs(), json.dumps([job.get(), job.events(), job.pods_seen()])]
     shown += [sandbox.bucket.get(name).decode("latin-1") for name in sandbox.bucket.keys(f"_kubereduce/{job.uid}/")]
     for secret in (CREDENTIALS["AWS_SECRET_ACCESS_KEY"], key.decode(), poll_token(key)):
         assert not [text for text in shown if secret in text]
 
 
-def test_refused_credentials_fail_the_job_without_being_shown(sandbox, operator):
+def test_refused_credentials_fail_the_job_without_being_shown(cluster, sandbox):
     wrong = {"AWS_ACCESS_KEY_ID": "an-unknown-key-id", "AWS_SECRET_ACCESS_KEY": "a-very-private-phrase"}
     sandbox.kube.create({"kind": "Secret", "metadata": {"name": "wrong"}, "stringData": wrong})
     put_text(sandbox.bucket)
@@ -177,7 +177,7 @@ def test_refused_credentials_fail_the_job_without_being_shown(sandbox, operator)
     job = sandbox.submit({"builtin": "wordcount"}, storage={"secretName": "wrong"}, maxAttempts=1)
 
     assert "InvalidAccessKeyId" in json.dumps(job.wait_failed()["error"])
-    shown = json.dumps([job.get(), job.events(), job.pods_seen(), sandbox.recorder.crash_logs, operator.logs()])
+    shown = json.dumps([job.get(), job.events(), job.pods_seen(), sandbox.recorder.crash_logs, cluster.operator.logs()])
     for secret in wrong.values():
         assert secret not in shown
 

@@ -19,6 +19,7 @@ def test_a_pod_that_cannot_start_shows_why_and_then_fails_the_job(sandbox):
         "nodes": ({"map": {"template": {"spec": {"nodeSelector": {"no": "such"}}}}}, "Unschedulable", "selector"),
         "admission": ({"template": {"spec": privileged}}, "PodRefused", "violates PodSecurity"),
         "typo": ({"template": {"spec": {"tolerations": [{"kee": "spot"}]}}}, "PodRefused", "kee"),
+        "store": ({"storage": {"endpoint": "http://localhost:1"}}, "StoreUnreachable", "cannot be reached"),
     }
     jobs = {name: sandbox.submit({"builtin": "wordcount"}, name, **spec) for name, (spec, _, _) in cases.items()}
 

@@ -4,6 +4,7 @@
 #   cluster.sh up                   keep a running cluster, clear away a dead one, bring back lost nodes
 #   cluster.sh running              succeed if the cluster is up
 #   cluster.sh exec COMMAND...      run a command that must reach the cluster
+#   cluster.sh build CONTEXT        fill the layer cache for `load`, which needs no cluster
 #   cluster.sh load CONTEXT IMAGE   build a Dockerfile and load it on the nodes that lack IMAGE
 #   cluster.sh load-minio           load an image of MinIO on the nodes, and print its name
 #   cluster.sh stop-node | start-node | cut-off | reconnect NODE
@@ -136,7 +137,8 @@ case ${1:-} in
   up | down) "$1" ;;
   running) alive control ;;
   exec) exec ip netns exec kubereduce-control "${@:2}" ;;
-  load) provide "${3:?the image name}" build_dockerfile "$2" ;;
+  build) build_dockerfile "$2" ;;
+  load) provide "${3:?the image name}" container_of_dockerfile "$2" ;;
   load-minio)
     provide localhost/minio:1 build_minio
     echo localhost/minio:1

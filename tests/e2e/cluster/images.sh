@@ -38,6 +38,10 @@ build_dockerfile() {
   create_base_image
   buildah bud -q --layers --isolation chroot --network host -v /etc/ssl/certs:/etc/ssl/certs:ro \
     --build-arg BASE_IMAGE=$BASE_IMAGE ${PIP_INDEX_URL:+--build-arg PIP_INDEX_URL} -t localhost/last-build "$1" >/dev/null
+}
+
+container_of_dockerfile() {
+  build_dockerfile "$1"
   buildah from localhost/last-build
 }
 

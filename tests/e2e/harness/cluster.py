@@ -1,15 +1,17 @@
 """A running cluster, with clients for its API and its MinIO."""
 
 import os
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 
 from tests.e2e.harness.bucket import CREDENTIALS, s3_client
 from tests.e2e.harness.kube import Kube
 from tests.e2e.harness.nodes import Nodes, worker_names
-from tests.e2e.harness.providers import Unavailable, choose_provider
+from tests.e2e.harness.providers import Access, Unavailable, choose_provider
 from tests.e2e.harness.release import NAMESPACE, Release
 from tests.e2e.harness.sandbox import Sandbox
 from tests.e2e.harness.shell import find_tool, run
+
+SHARED_ACCESS = "KUBEREDUCE_E2E_ACCESS"  # Set by a parent process that holds the cluster open.
 
 
 class Cluster:
@@ -56,5 +58,6 @@ class Cluster:
 def open_cluster():
     """Raises Unavailable where there can be none. A cluster that this call starts is taken down at its end."""
     provider = choose_provider()
-    with provider.open() as access:
+    shared = os.environ.get(SHARED_ACCESS)
+    with nullcontext(Access.from_json(shared)) if shared else provider.open() as access:
         yield Cluster(provider, access)

@@ -4,6 +4,7 @@ A program calls `hold("NAME")`, or `hold("NAME", label)`. That leaves a note in 
 is open. An open gate still takes notes, and so counts how often a step ran.
 """
 
+import itertools
 from typing import NamedTuple
 
 from tests.e2e.harness.waiting import wait_for
@@ -22,7 +23,7 @@ def hold(gate, label=""):
                 urllib.request.urlopen(urllib.request.Request(GATES_URL + gate + name, **request), timeout=30).close()
                 return
             except OSError:
-                time.sleep(0.25)
+                time.sleep(0.5)
 
     where = [os.environ.get("KUBEREDUCE_" + name, "") for name in ("POD", "NODE", "ROLE")]
     note = "~".join([str(time.time_ns()), *where, str(label).encode().hex()])
@@ -57,8 +58,11 @@ class Gate:
         """The `count`-th arrival."""
         __tracebackhide__ = True
 
+        looks = itertools.count(1)
+
         def arrived():
-            self.sandbox.refuse_failed_jobs()
+            if next(looks) % 10 == 0:
+                self.sandbox.refuse_failed_jobs()
             return self.arrivals()[count - 1 :]
 
         return wait_for(arrived, f"arrival {count} at gate {self.name!r}")[0]

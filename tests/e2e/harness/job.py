@@ -74,6 +74,10 @@ class Job:
         assert bucket.keys(f"{folder}/_SUCCESS"), f"{folder} is not committed"
         return bucket.pairs(f"{folder}/{name}")
 
+    def scratch(self):
+        """The folders and files in the job's scratch folder."""
+        return {key.split("/")[2] for key in self.sandbox.bucket.keys(f"_kubereduce/{self.uid}/")}
+
     def _own(self, pods, role):
         return [
             pod

@@ -14,7 +14,11 @@ API_VERSIONS = {
     "apiextensions.k8s.io/v1": ["CustomResourceDefinition"],
     "authorization.k8s.io/v1": ["SelfSubjectAccessReview"],
     "rbac.authorization.k8s.io/v1": ["Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"],
-    "admissionregistration.k8s.io/v1": ["ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"],
+    "admissionregistration.k8s.io/v1": [
+        "ValidatingAdmissionPolicy",
+        "ValidatingAdmissionPolicyBinding",
+        "ValidatingWebhookConfiguration",
+    ],
 }
 REQUEST_SECONDS = 120
 
@@ -92,6 +96,9 @@ class Kube:
     def delete(self, kind, name, force=False):
         options = {"propagationPolicy": "Background", "gracePeriodSeconds": 0 if force else None}
         self._unless_absent("DELETE", self.path(kind, name), options)
+
+    def delete_all(self, kind):
+        self.request("DELETE", self.path(kind), {"propagationPolicy": "Background", "gracePeriodSeconds": 0})
 
     def evict(self, pod):
         """What `kubectl drain` does to each pod."""

@@ -1,4 +1,4 @@
-"""Faults and labels on nodes, all undone by `restore`."""
+"""Faults on nodes, all undone by `restore`."""
 
 from tests.e2e.harness.kube import condition_of, name_of
 from tests.e2e.harness.waiting import wait_for
@@ -24,10 +24,6 @@ class Nodes:
     def selector(self, node):
         """The `nodeSelector` that picks this node alone."""
         return {"kubernetes.io/hostname": self.kube.get("Node", node)["metadata"]["labels"]["kubernetes.io/hostname"]}
-
-    def label(self, node, labels):
-        self._patches.append((node, {"metadata": {"labels": dict.fromkeys(labels)}}))
-        self.kube.patch("Node", node, {"metadata": {"labels": labels}})
 
     def cordon(self, node):
         self._patches.append((node, {"spec": {"unschedulable": None}}))

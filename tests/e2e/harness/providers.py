@@ -1,13 +1,15 @@
 """Three ways to get a cluster. None of them ever falls back on the user's current kubeconfig."""
 
 import ctypes
+import json
 import os
 import re
 import shutil
 import subprocess
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from tests.e2e.harness.shell import ROOT, STATE, find_tool, fingerprint, run
@@ -31,6 +33,14 @@ class Access:
     s3_endpoint: str  # As pods reach it.
     local_s3_endpoint: str  # As this process does.
 
+    def to_json(self):
+        return json.dumps(asdict(self), default=str)
+
+    @classmethod
+    def from_json(cls, text):
+        fields = json.loads(text)
+        return cls(**fields | {"kubeconfig": Path(fields["kubeconfig"])})
+
 
 def current_image():
     return f"localhost/kubereduce:{fingerprint(*IMAGE_SOURCES)}"
@@ -40,6 +50,7 @@ class NamespaceCluster:
     """Real Kubernetes binaries in Linux namespaces. One that is already running is used, and left running."""
 
     script = FILES / "cluster.sh"
+    throwaway = True
 
     def __init__(self):
         if not (STATE / "debian/complete").exists() or os.geteuid() != 0:
@@ -51,9 +62,12 @@ class NamespaceCluster:
     @contextmanager
     def open(self):
         with ExitStack() as stack:
+            steps = [("up",)]
             if run(self.script, "running", check=False).returncode:
                 stack.callback(run, self.script, "down")
-            run(self.script, "up")
+                steps.append(("build", ROOT))
+            with ThreadPoolExecutor() as pool:
+                list(pool.map(lambda step: run(self.script, *step), steps))
             image = current_image()
             run(self.script, "load", ROOT, image)
             stack.enter_context(inside_network("/run/netns/kubereduce-control"))
@@ -94,6 +108,7 @@ class Kind(ClusterWithRegistry):
     """A kind cluster. One of this name that already exists is used, and left running."""
 
     name = "kubereduce-e2e"
+    throwaway = True
 
     def __init__(self):
         if not self.installed():
@@ -126,6 +141,8 @@ class Kind(ClusterWithRegistry):
 
 class NamedKubeconfig(ClusterWithRegistry):
     """A disposable cluster of the user's, which can pull the image that the user built."""
+
+    throwaway = False
 
     def __init__(self):
         try:

@@ -78,10 +78,8 @@ class Sandbox:
 
     def close(self):
         self.recorder.stop()
-        self.cluster.kube.delete("Namespace", self.namespace)
-        # The namespace controller waits some seconds before it starts, and the next test needs the cores now.
-        for job in self.kube.list("MapReduceJob"):
-            self.kube.delete("MapReduceJob", name_of(job))
-        for pod in self.kube.list("Pod"):
-            self.kube.delete("Pod", name_of(pod), force=True)
+        for kind in ("ScheduledMapReduceJob", "MapReduceJob", "Job", "Pod"):
+            self.kube.delete_all(kind)
+        if not self.cluster.provider.throwaway:  # It takes hundreds of requests, which is more than most tests do.
+            self.cluster.kube.delete("Namespace", self.namespace)
         self.bucket.empty()

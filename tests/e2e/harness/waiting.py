@@ -3,15 +3,16 @@
 import time
 
 LIMIT_SECONDS = 240
-POLL_SECONDS = 0.25
+FIRST_PAUSE, LONGEST_PAUSE = 0.2, 1  # Asking costs the cluster the cores that it needs to get there.
 
 
 def wait_for(condition, what, limit=LIMIT_SECONDS):
     """Return the first true value of `condition()`."""
     __tracebackhide__ = True
-    deadline = time.monotonic() + limit
+    deadline, pause = time.monotonic() + limit, FIRST_PAUSE
     while not (value := condition()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"waited {limit} s for {what}")
-        time.sleep(POLL_SECONDS)
+        time.sleep(pause)
+        pause = min(pause * 1.25, LONGEST_PAUSE)
     return value
