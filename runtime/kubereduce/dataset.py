@@ -22,7 +22,11 @@ K = TypeVar("K")
 V = TypeVar("V")
 K2 = TypeVar("K2")
 V2 = TypeVar("V2")
+K3 = TypeVar("K3")
+V3 = TypeVar("V3")
 A = TypeVar("A")
+Mapper = Callable[[K, V], Iterable[tuple[K2, V2]] | None]
+Reducer = Callable[[K, Iterator[V]], Iterable[tuple[K2, V2]] | None]
 
 MAX_PARTITIONS = 100_000
 _JOINS = {"inner": (False, False), "left": (True, False), "right": (False, True), "outer": (True, True)}
@@ -35,7 +39,7 @@ class Dataset(Generic[K, V]):
         self._engine = engine
         self._node = node
 
-    def map(self, fn: Callable[[K, V], Iterable[tuple[K2, V2]] | None]) -> Dataset[K2, V2]:
+    def map(self, fn: Mapper[K, V, K2, V2]) -> Dataset[K2, V2]:
         """`fn(key, value)` yields pairs, or returns a list of them or None. Costs one call a pair, and no shuffle."""
         return self._transform("map", fn)
 
@@ -50,15 +54,59 @@ class Dataset(Generic[K, V]):
         """
         return self._transform("map_batches", fn)
 
+    @overload
     def map_reduce(
         self,
-        mapper: Callable[[K, V], Iterable[tuple[Any, Any]] | None] | None,
-        reducer: Callable[[Any, Iterator[Any]], Iterable[tuple[K2, V2]] | None] | None,
-        combiner: Callable[[Any, Iterator[Any]], Iterable[tuple[Any, Any]] | None] | None = None,
+        mapper: Mapper[K, V, K2, V2],
+        reducer: Reducer[K2, V2, K3, V3],
+        combiner: Reducer[K2, V2, K2, V2] | None = None,
+        sort_values: bool | Callable[[V2], Any] = False,
+        partitions: int | None = None,
+        partitioner: Callable[[K2, int], int] | None = None,
+    ) -> Dataset[K3, V3]: ...
+
+    @overload
+    def map_reduce(
+        self,
+        mapper: None,
+        reducer: Reducer[K, V, K3, V3],
+        combiner: Reducer[K, V, K, V] | None = None,
+        sort_values: bool | Callable[[V], Any] = False,
+        partitions: int | None = None,
+        partitioner: Callable[[K, int], int] | None = None,
+    ) -> Dataset[K3, V3]: ...
+
+    @overload
+    def map_reduce(
+        self,
+        mapper: Mapper[K, V, K2, V2],
+        reducer: None,
+        combiner: Reducer[K2, V2, K2, V2] | None = None,
+        sort_values: bool | Callable[[V2], Any] = False,
+        partitions: int | None = None,
+        partitioner: Callable[[K2, int], int] | None = None,
+    ) -> Dataset[K2, V2]: ...
+
+    @overload
+    def map_reduce(
+        self,
+        mapper: None,
+        reducer: None,
+        combiner: Reducer[K, V, K, V] | None = None,
+        sort_values: bool | Callable[[V], Any] = False,
+        partitions: int | None = None,
+        partitioner: Callable[[K, int], int] | None = None,
+    ) -> Dataset[K, V]: ...
+
+    def map_reduce(
+        self,
+        mapper: Mapper[K, V, Any, Any] | None,
+        reducer: Reducer[Any, Any, Any, Any] | None,
+        combiner: Reducer[Any, Any, Any, Any] | None = None,
         sort_values: bool | Callable[[Any], Any] = False,
         partitions: int | None = None,
-        partitioner: Callable[..., int] | None = None,
-    ) -> Dataset[K2, V2]:
+        partitioner: Callable[[Any, int], int] | None = None,
+    ) -> Dataset[Any, Any]:
         """One round. Costs a shuffle of every mapped pair, or of what the combiner leaves.
 
         `reducer(key, values)` gets a key's values as a stream, in input order or stably sorted by `sort_values`.

@@ -7,17 +7,27 @@ job and 2 for bad usage. Only the chosen command's module is imported, since sta
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import ExitStack, nullcontext
 
 from kubereduce.cli import console, signals
 from kubereduce.cli.parsing import parse
+from kubereduce.cli.progress.footer import footer
 from kubereduce.errors import KubereduceError, UsageError
+from kubereduce.local import standby
+
+_RUN_HERE = {"run", "check", "train", "predict"}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     signals.interrupt_on_termination()
     try:
-        command, args = parse(sys.argv[1:] if argv is None else argv)
-        status: int | None = command.execute(args)
+        words = sys.argv[1:] if argv is None else argv
+        with ExitStack() as stack:
+            if _RUN_HERE.intersection(words[:2]):
+                with footer().capturing() if sys.stderr.isatty() else nullcontext():
+                    stack.enter_context(standby.started_early())
+            command, args = parse(words)
+            status: int | None = command.execute(args)
         sys.stdout.flush()
     except KubereduceError as error:
         console.print_error(error)

@@ -1,6 +1,8 @@
 """Copying, pickling and weighing the values that programs yield."""
 
+import io
 import pickle
+from functools import lru_cache
 from itertools import islice
 from typing import Any
 
@@ -11,6 +13,7 @@ from kubereduce.pairs.keys import SCALAR_TYPES
 
 _all_scalar = SCALAR_TYPES.issuperset
 _SAMPLE = 8
+_CLASSES = 256
 
 
 def dumps(value: Any) -> bytes:
@@ -19,9 +22,35 @@ def dumps(value: Any) -> bytes:
     except (pickle.PicklingError, AttributeError, TypeError):
         pass  # Lambdas, and classes defined in a function or a notebook, need the slower pickler.
     try:
-        return cloudpickle.dumps(value, 5)  # type: ignore[no-any-return]
+        _Pickler(stream := io.BytesIO(), 5).dump(value)
     except (pickle.PicklingError, TypeError) as error:
         raise ProgramError(f"a {type(value).__name__} cannot be a value: {error}") from None
+    return stream.getvalue()
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Values are pickled one by one, so a class is taken apart and rebuilt once rather than for each instance."""
+
+    def reducer_override(self, item: Any) -> Any:
+        if isinstance(item, type) and (definition := _definition(item)):
+            return _defined, (definition,)
+        return super().reducer_override(item)
+
+
+@lru_cache(_CLASSES)
+def _definition(kind: type) -> bytes | None:
+    """None for a class that can be imported."""
+    try:
+        if kind.__module__ != "__main__" and pickle.dumps(kind):
+            return None
+    except (pickle.PicklingError, AttributeError):
+        pass
+    return cloudpickle.dumps(kind, 5)  # type: ignore[no-any-return]
+
+
+@lru_cache(_CLASSES)
+def _defined(definition: bytes) -> Any:
+    return pickle.loads(definition)
 
 
 def snapshot(value: Any) -> Any:
@@ -35,9 +64,11 @@ def snapshot(value: Any) -> Any:
     if kind in SCALAR_TYPES:
         return value
     if kind is dict:
-        if _all_scalar(map(type, value.values())):
-            return value.copy()
-    elif (kind is list or kind is set) and _all_scalar(map(type, value)):
+        for item in value.values():
+            if type(item) not in SCALAR_TYPES:
+                return pickle.loads(dumps(value))
+        return value.copy()
+    if (kind is list or kind is set) and _all_scalar(map(type, value)):
         return value.copy()
     return pickle.loads(dumps(value))
 

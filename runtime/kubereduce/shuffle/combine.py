@@ -56,7 +56,7 @@ def _first_passes(batches: Iterable[Batch], first: Combiner, budget: int) -> Ite
     """While every value is the same integer, as in any job that counts, only a count of each key need be kept."""
     counts: list[Frame] = []
     counted = 0
-    for buffer in coalesce(batches, budget):
+    for buffer in coalesce(batches, budget, contiguous=False):
         value = None if _is_known(first.op) else _only_value(buffer)
         if _size(counts) > budget // 2:
             counts = [_totals(counts)]

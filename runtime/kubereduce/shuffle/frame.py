@@ -6,7 +6,7 @@ import io
 import pickle
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial, reduce
+from functools import cached_property, lru_cache, partial, reduce
 from operator import itemgetter
 from typing import Any
 
@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from kubereduce.pairs.batch import Batch
 from kubereduce.pairs.keys import collate, invert
 from kubereduce.pairs.rows import Rows
+from kubereduce.pairs.values import dumps
 from kubereduce.shuffle import layout, tables
 from kubereduce.shuffle.layout import COLLATED, PICKLED, Layout
 
@@ -39,8 +40,7 @@ class Frame:
         rows = batch if isinstance(batch, Rows) else Rows(batch.keys, batch.values)
         key_layout, keys = layout.encode(KEY, rows.keys, COLLATED, rows.key_types)
         if rows.constant:
-            value_layout, (value,) = layout.encode(VALUE, rows.values[:1], PICKLED)
-            values = [value.new_from_index(0, len(rows))]
+            value_layout, values = _repeated(dumps(rows.values[0]), len(rows))
         else:
             value_layout, values = layout.encode(VALUE, rows.values, PICKLED, rows.value_types)
         return Frame(key_layout, value_layout, pl.DataFrame(keys + values))
@@ -143,12 +143,20 @@ class Frame:
         return np.flatnonzero(changed)
 
 
-def concat(frames: Sequence[Frame]) -> Frame:
+@lru_cache(1)
+def _repeated(pickled: bytes, count: int) -> layout.Encoded:
+    """A job that counts has the same column of values in every batch, so they share one."""
+    value_layout, (value,) = layout.encode(VALUE, [pickle.loads(pickled)], PICKLED)
+    return value_layout, [value.new_from_index(0, count)]
+
+
+def concat(frames: Sequence[Frame], contiguous: bool = True) -> Frame:
+    """Contiguous columns cost a copy, which pays if rows are to be picked from them."""
     if len(frames) == 1:
         return frames[0]
     keys = reduce(partial(layout.common, opaque=COLLATED), [frame.key_layout for frame in frames])
     values = reduce(partial(layout.common, opaque=PICKLED), [frame.value_layout for frame in frames])
-    return Frame(keys, values, pl.concat([_laid_out(frame, keys, values) for frame in frames], rechunk=True))
+    return Frame(keys, values, pl.concat([_laid_out(frame, keys, values) for frame in frames], rechunk=contiguous))
 
 
 def _laid_out(frame: Frame, keys: Layout, values: Layout) -> pl.DataFrame:
@@ -160,7 +168,7 @@ def _laid_out(frame: Frame, keys: Layout, values: Layout) -> pl.DataFrame:
     )
 
 
-def buffers(batches: Iterable[Batch], min_bytes: int) -> Iterator[tuple[Frame, bool]]:
+def buffers(batches: Iterable[Batch], min_bytes: int, contiguous: bool = True) -> Iterator[tuple[Frame, bool]]:
     """The same pairs in frames of at least this size, and whether each is the smaller rest that ends them."""
     held: list[Frame] = []
     size = 0
@@ -169,17 +177,17 @@ def buffers(batches: Iterable[Batch], min_bytes: int) -> Iterator[tuple[Frame, b
         size += held[-1].size
         if size >= min_bytes:
             size = 0
-            yield _drain(held), False
+            yield _drain(held, contiguous), False
     if held:
-        yield _drain(held), True
+        yield _drain(held, contiguous), True
 
 
-def coalesce(batches: Iterable[Batch], min_bytes: int) -> Iterator[Frame]:
-    return map(itemgetter(0), buffers(batches, min_bytes))
+def coalesce(batches: Iterable[Batch], min_bytes: int, contiguous: bool = True) -> Iterator[Frame]:
+    return map(itemgetter(0), buffers(batches, min_bytes, contiguous))
 
 
-def _drain(frames: list[Frame]) -> Frame:
+def _drain(frames: list[Frame], contiguous: bool) -> Frame:
     """Concatenate and let go of the parts, so that only one copy is alive while the consumer works."""
-    whole = concat(frames)
+    whole = concat(frames, contiguous)
     frames.clear()
     return whole

@@ -89,10 +89,19 @@ def _encode_opaque(name: str, items: list[Any], opaque: str) -> list[pl.Series]:
 
 def decode(name: str, layout: Layout, table: pl.DataFrame) -> list[Any]:
     if isinstance(layout, Record):
-        rows = zip(*[decode(each, field, table) for each, field in _fields(name, layout)], strict=True)
-        return list(rows if layout.names is None else map(dict, map(zip, repeat(layout.names), rows)))
+        columns = [decode(each, field, table) for each, field in _fields(name, layout)]
+        return list(zip(*columns, strict=True)) if layout.names is None else _dicts(layout.names, columns)
     items = table.get_column(name + ORIGINAL if layout == COLLATED else name).to_list()
     return list(map(pickle.loads, items)) if layout in (PICKLED, COLLATED) else items
+
+
+def _dicts(names: tuple[str, ...], columns: list[list[Any]]) -> list[dict[str, Any]]:
+    """Filling a field at a time takes half as long as `dict(zip(...))` for each row."""
+    rows = [{names[0]: item} for item in columns[0]]
+    for name, column in zip(names[1:], columns[1:], strict=True):
+        for row, item in zip(rows, column, strict=True):
+            row[name] = item
+    return rows
 
 
 def leaves(name: str, layout: Layout) -> Iterator[tuple[str, str]]:

@@ -9,7 +9,7 @@ from kubereduce.protocol.messages import Join
 from kubereduce.worker.host import Host
 
 if __name__ == "__main__":
-    given = json.load(sys.stdin)
+    given = json.loads(sys.stdin.read() or sys.exit())  # With no arguments, the command ended before it had a job.
     address = ("127.0.0.1", given["port"])
     key, folder = bytes.fromhex(given["key"]), Path(given["folder"])
     host = Host(Join("local", None), address, key, folder, given["processes"], given["memory"], given["police_memory"])
