@@ -1,6 +1,7 @@
 """`kr.run`: the local runner, for Python, pytest and notebooks. The command line is a thin layer over it."""
 
 import os
+import sys
 from collections.abc import Callable, Iterable, Mapping
 from types import ModuleType
 from typing import Any
@@ -12,7 +13,7 @@ from kubereduce.local.launch import LocalRun, RunResult
 from kubereduce.local.processes import cores
 from kubereduce.protocol.progress import History, Progress
 from kubereduce.protocol.tasks import LawCheck
-from kubereduce.settings import Settings, Tuning
+from kubereduce.settings import STANDARD_OUTPUT, Settings, Tuning
 from kubereduce.sizes import MIB, parse_size
 from kubereduce.storage import StorageConfig
 from kubereduce.usercode import tracebacks
@@ -66,6 +67,8 @@ def run(
     limit = None if memory is None else parse_size(memory)
     if limit is not None and limit < MIN_MEMORY:
         raise UsageError(f"a worker needs at least {MIN_MEMORY // MIB}Mi of memory, not {memory}")
+    if output == STANDARD_OUTPUT and not hasattr(sys.stdout, "buffer"):
+        raise UsageError("standard output takes no bytes here, as in a notebook: leave out `output` to get the pairs")
     options = {**(options or {}), **({"encoding": encoding} if encoding else {})}
     formats.read_options(format, options)
     formats.output_format(output_format)

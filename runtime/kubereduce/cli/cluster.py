@@ -1,5 +1,8 @@
 """The few Kubernetes API calls that the command line makes, with the user's own kubeconfig and as plain JSON."""
 
+# The client's configuration loaders have no annotations.
+# mypy: disable-error-code="no-untyped-call"
+
 import argparse
 import logging
 import os

@@ -29,11 +29,13 @@ def without(argv: Sequence[str], *flags: str) -> list[str]:
 
 
 def post_mortem(error: BaseException) -> None:
-    """Opens pdb where the user's code raised, if it did."""
-    if error.__cause__ is not None and error.__cause__.__traceback__ is not None:
-        import pdb
+    """Opens pdb where the user's code raised, unless the user has just left it."""
+    import bdb
+    import pdb
 
+    cause = error.__cause__
+    if cause is not None and cause.__traceback__ is not None and not isinstance(cause, bdb.BdbQuit):
         debugger = pdb.Pdb(stdout=sys.stderr)
         debugger.use_rawinput = sys.stdout.isatty()  # Line editing needs input(), which prompts on standard output.
         debugger.reset()
-        debugger.interaction(None, error.__cause__.__traceback__)
+        debugger.interaction(None, cause.__traceback__)

@@ -18,6 +18,7 @@ from kubereduce.wording import counted, format_duration
 _STAGES_LISTED = 200
 _STAGES_CHARTED = 6
 _COLUMNS_IN_A_CHART = 200
+_SHARE_WORTH_LISTING = 0.001
 _RESULT_CHARACTERS = 4000
 
 
@@ -70,7 +71,7 @@ def _sections(history: History) -> Iterator[Element]:
         yield section("Stages", *_stage_table(history))
     if shuffles := _largest(history, lambda stage: sum(stage.partition_bytes), _STAGES_CHARTED):
         yield section("Partition sizes", tag("div", *map(_partition_chart, shuffles), class_="cards"))
-    if reductions := _largest(history, lambda stage: stage.pairs_in if stage.hot_keys else 0, _STAGES_CHARTED):
+    if reductions := _largest(history, _hottest, _STAGES_CHARTED):
         yield section("Hottest keys", tag("div", *map(_hot_keys, reductions), class_="cards"))
     if progress.failures:
         yield section("Latest failures", *map(_failure, progress.failures))
@@ -105,7 +106,7 @@ def _stage_row(stage: StageRecord, history: History) -> list[str]:
         stage.name,
         f"{stage.tasks:,}" if stage.ended is not None else f"{done:,} of {stage.tasks:,}",
         format_duration(duration(stage, history)),
-        f"{stage.pairs_in:,}",
+        f"{stage.pairs_in:,}" if stage.pairs_in else "",  # Records that are read from files are not counted.
         f"{stage.pairs_out:,}",
         format_size(sum(stage.partition_bytes)) if stage.partition_bytes else "",
         f"{sum(attempt.outcome == 'failed' for attempt in stage.attempts):,}",
@@ -130,6 +131,12 @@ def _partition_chart(stage: StageRecord) -> Element:
         f"{largest * len(sizes) / sum(sizes):.1f} times the mean"
     )
     return tag("div", _card_title(stage), tag("div", *columns, class_="chart"), tag("p", caption, class_="aside"))
+
+
+def _hottest(stage: StageRecord) -> int:
+    """Its largest group, unless that is as small as the rest, as when the map side has combined."""
+    pairs = max((pairs for _, pairs in stage.hot_keys), default=0)
+    return pairs if pairs >= _SHARE_WORTH_LISTING * stage.pairs_in else 0
 
 
 def _hot_keys(stage: StageRecord) -> Element:

@@ -15,6 +15,12 @@ _BUILT_INS = _PACKAGE + "programs" + os.sep
 _STANDARD_LIBRARY = os.path.dirname(traceback.__file__) + os.sep
 _IMPORTER = "<frozen importlib"
 _FRAME_WITHOUT_SOURCE = re.compile(r'^  File "(.*)", line (\d+), in .*\n(?!    )', re.MULTILINE)
+_HINTS = {
+    "ModuleNotFoundError": (
+        "Ship a helper module with --file or spec.files, and declare a package in a `# /// script` header"
+    ),
+    "BdbQuit": "The debugger was left, or had no terminal: a breakpoint needs --debug",
+}
 _MAX_MESSAGE = 2000
 _MAX_TRACEBACK = 8000
 
@@ -28,8 +34,8 @@ def describe(error: BaseException, place: str = "") -> Failure:
         what = traceback.format_exception_only(error)[-1 if isinstance(error, SyntaxError) else 0]
         what = what.strip().partition("\n")[0]
     message = what[:_MAX_MESSAGE] + (f" ({place})" if place else "")
-    if isinstance(error, ModuleNotFoundError):
-        message += ". Ship a helper module with --file or spec.files, and declare a package in a `# /// script` header"
+    if hint := _HINTS.get(type(error).__name__):
+        message += f". {hint}"
     return Failure(reason, _printable(message), traceback=_printable(_user_traceback(error)[-_MAX_TRACEBACK:]))
 
 

@@ -46,6 +46,23 @@ def test_a_finished_batch_keeps_its_rate():
     assert meter.read(mapping(10), now=2) == meter.read(mapping(10), now=50)
 
 
+def test_the_last_few_rounds_stay_as_full_bars():
+    meter = Meter()
+    for number in range(1, 10):
+        (current,) = meter.read(Progress("Mapping", number, Tally(total=4, running=2, total_bytes=MIB)), now=number)
+    assert current == ("round 9 map", 0, "0/4 tasks")
+    assert list(meter.earlier) == [(f"round {number} map", 1, "4/4 tasks, 1 MiB/s") for number in range(3, 9)]
+
+
+@pytest.mark.parametrize(
+    ("seconds", "phase", "said"), [(0.5, "Failed", False), (0.5, "Succeeded", True), (1.5, "Mapping", True)]
+)
+def test_a_retry_is_mentioned_once_a_task_unless_the_job_fails_at_once(capsys, seconds, phase, said):
+    failures = [Failure("Exception", f"boom at {attempt:#x}", "map task 0", attempt) for attempt in (1, 2)]
+    timeline = [(0, Progress("Mapping", failures=failures[:1])), (seconds, Progress(phase, failures=failures))]
+    assert shown(capsys, "lines", timeline) == ["map task 0 failed on attempt 1: boom at 0x1"] * said
+
+
 def test_a_short_job_prints_no_progress(capsys):
     assert shown(capsys, "lines", [(0, mapping(0)), (1, mapping(9)), (1.5, Progress("Succeeded"))]) == []
 

@@ -57,6 +57,11 @@ def test_a_huge_job_makes_a_small_page_that_still_shows_its_one_failure_and_its_
     assert "partition 77777: 1 MiB" in page
 
 
+@pytest.mark.parametrize(("pairs", "listed"), [(4, False), (900, True)])
+def test_keys_are_listed_only_if_one_stands_out(pairs, listed):
+    assert ("Hottest keys" in render(history(stage("reduce", hot_keys=[("'a'", pairs)], **MANY)))) == listed
+
+
 def test_a_running_attempt_reaches_the_present():
     running = history(stage(attempts=[AttemptRecord(0, "w", 2, 0, "running")], ended=None), phase="Mapping")
     running.seconds = 8

@@ -7,9 +7,11 @@ import os
 import sys
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Literal, Self
 
 from kubereduce.cli.console import failed_attempt, say
+from kubereduce.cli.progress.footer import footer
 from kubereduce.cli.progress.meter import Meter, Reading
 from kubereduce.protocol.progress import Failure, Progress
 
@@ -40,11 +42,8 @@ class Display:
         self._warnings: set[str] = set()
         self._retried: set[str] = set()
         self._unmentioned: list[tuple[float, Failure]] = []
-        self._footer = None
-        if style == "bars":
-            from kubereduce.cli.progress.footer import Footer
-
-            self._footer = Footer()
+        self._capture = ExitStack()
+        self._footer = self._capture.enter_context(footer().capturing()) if style == "bars" else None
 
     def __enter__(self) -> Self:
         return self
@@ -53,8 +52,7 @@ class Display:
         self.close()
 
     def close(self) -> None:
-        if self._footer:
-            self._footer.close()
+        self._capture.close()
         self._footer, self._style = None, "none"
 
     def update(self, progress: Progress, remark: str = "") -> None:
@@ -74,7 +72,8 @@ class Display:
         elif now - self._started >= _SECONDS_BEFORE_BARS and now - self._last_shown >= _SECONDS_BETWEEN_FRAMES:
             from kubereduce.cli.progress.bars import render
 
-            self._footer.show(render(readings, remark or progress.phase, now - self._started, self._footer.width))
+            bars = [*self._meter.earlier, *readings]
+            self._footer.show(render(bars, remark or progress.phase, now - self._started, self._footer.width))
             self._last_shown = now
 
     def _warn(self, warnings: list[str]) -> None:

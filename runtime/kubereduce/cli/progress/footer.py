@@ -4,13 +4,23 @@ Workers and the commands they start write to standard error whenever they like, 
 wrote. So standard error becomes a pipe, and a thread copies from it to the terminal, lifting the footer each time.
 """
 
+import atexit
 import os
 import selectors
 import sys
 import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from typing import Self
 
 _STDERR = 2
+
+
+@cache
+def footer() -> "Footer":
+    """The process's one footer, since a command may start its workers before it shows any progress."""
+    return Footer()
 
 
 class Footer:
@@ -19,13 +29,24 @@ class Footer:
         self._text = b""
         self._lines_drawn = 0
         self._mid_line = False  # A prompt, say. Drawing now would split it.
-        sys.stderr.flush()
         self._terminal = os.dup(_STDERR)
-        self._pipe, writer = os.pipe()
+        self._pipe, self._writer = os.pipe()
         os.set_blocking(self._pipe, False)
-        os.dup2(writer, _STDERR)
-        os.close(writer)
         threading.Thread(target=self._relay, name="footer", daemon=True).start()
+        atexit.register(self._copy_waiting_text)
+
+    @contextmanager
+    def capturing(self) -> Iterator[Self]:
+        """Standard error is the pipe: here until the block ends, and for good in a process that is started in it."""
+        sys.stderr.flush()
+        os.dup2(self._writer, _STDERR)
+        try:
+            yield self
+        finally:
+            sys.stderr.flush()
+            self.show("")
+            self._copy_waiting_text()
+            os.dup2(self._terminal, _STDERR)
 
     @property
     def width(self) -> int:
@@ -40,28 +61,18 @@ class Footer:
             self._text = text.encode(sys.stderr.encoding, "replace")
             self._write_above(b"")
 
-    def close(self) -> None:
-        """Erases the footer and gives standard error back. The thread goes on while a worker holds the pipe."""
-        sys.stderr.flush()
-        self.show("")
-        self._copy_waiting_text()
-        os.dup2(self._terminal, _STDERR)
-
     def _relay(self) -> None:
         with selectors.DefaultSelector() as waiting:
             waiting.register(self._pipe, selectors.EVENT_READ)
-            while self._copy_waiting_text():
+            while True:
                 waiting.select()
+                self._copy_waiting_text()
 
-    def _copy_waiting_text(self) -> bool:
-        """False once nobody can write any more."""
+    def _copy_waiting_text(self) -> None:
         with self._lock, suppress(BlockingIOError):
             text = os.read(self._pipe, 1 << 20)
-            if not text:
-                return False
             self._mid_line = not text.endswith(b"\n")
             self._write_above(text)
-        return True
 
     def _write_above(self, text: bytes) -> None:
         erase = b"\r\x1b[%dA\x1b[J" % self._lines_drawn if self._lines_drawn else b""

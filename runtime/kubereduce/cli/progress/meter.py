@@ -1,12 +1,16 @@
 """Derives what a person wants from a stream of progress reports: how far along, how fast and how long to go."""
 
+from collections import deque
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from kubereduce.protocol.progress import Progress, Role, Tally
 from kubereduce.sizes import format_size
 from kubereduce.wording import counted, format_duration
 
 _SECONDS_TO_TRUST_A_RATE = 0.5
+_EARLIER_BATCHES_KEPT = 6
 
 
 class Reading(NamedTuple):
@@ -27,11 +31,18 @@ class Meter:
     def __init__(self) -> None:
         self._first_seen: dict[tuple[int, Role], _Mark] = {}
         self._finished_at: dict[tuple[int, Role], float] = {}
+        self._latest: dict[tuple[int, Role], Tally] = {}
+        self.earlier: deque[Reading] = deque(maxlen=_EARLIER_BATCHES_KEPT)
 
     def read(self, progress: Progress, now: float) -> list[Reading]:
-        """One reading for each batch of the current round that has tasks."""
+        """One reading for each batch of the current round that has tasks. Those of past rounds move to `earlier`."""
+        for batch, tally in self._latest.items():
+            if batch[0] < progress.round:  # Its end may have fallen between two reports.
+                ended = replace(tally, done=tally.total, done_bytes=tally.total_bytes)
+                self.earlier.append(self._read(batch, ended, now))
         tallies: dict[Role, Tally] = {"map": progress.map, "reduce": progress.reduce}
-        return [self._read((progress.round, role), tally, now) for role, tally in tallies.items() if tally.total]
+        self._latest = {(progress.round, role): tally for role, tally in tallies.items() if tally.total}
+        return [self._read(batch, tally, now) for batch, tally in self._latest.items()]
 
     def _read(self, batch: tuple[int, Role], tally: Tally, now: float) -> Reading:
         fraction = min(1, tally.done_bytes / tally.total_bytes if tally.total_bytes else tally.done / tally.total)
