@@ -1,87 +1,50 @@
 """`submit`, `follow`, `logs` and `report`, typed as a user would against the real cluster."""
 
 import json
+import os
 import re
 import signal
-import subprocess
 
 import pytest
 
 from tests.e2e.harness import wait_for
-from tests.support import cli
-from tests.support.index import Index, header
+from tests.e2e.harness.shell import find_tool
+from tests.support.cli import Shell
 
 SHOUTING = """
 import kubereduce as kr
-import stemmer
 from tools.case import shout
 
 def mapper(path, line):
     kr.count("lines")
     mark = open("mark.bin", "rb").read().decode("latin-1")
-    return [(shout(word.removesuffix(stemmer.PLURAL)) + mark, 1) for word in line.split()]
+    return [(shout(word.removesuffix("s")) + mark, 1) for word in line.split()]
 
 def main(job, scale: int):
     job.read().map(mapper).reduce_by_key(int.__add__).write()
     return {"z": scale * 2, "a": 1.0}
 """
 FAILING = """
+    import os
+
     def mapper(path, line):
         print("saw", line)
-        hold("map")
+        if "KUBERNETES_SERVICE_HOST" in os.environ:  # Only pods can reach a gate.
+            hold("map")
         yield int(line), 1
 """
 
 
-class Shell:
-    def __init__(self, sandbox, folder):
-        self.namespace, self.folder = sandbox.namespace, folder
-        self.env = sandbox.cluster.environment()
-
-    def run(self, command, *args):
-        return cli.kubereduce(command, *args, "-n", self.namespace, cwd=self.folder, env=self.env, timeout=300)
-
-    def succeed(self, command, *args):
-        done = self.run(command, *args)
-        assert done.returncode == 0, done.stderr
-        return done
-
-    def start(self, command, *args, **options):
-        return cli.start(command, *args, "-n", self.namespace, cwd=self.folder, env=self.env, **options)
-
-    def paste(self, command, input=""):
-        """Runs a command that kubereduce suggested."""
-        settings = {"cwd": self.folder, "env": cli.environment(self.env), "capture_output": True, "text": True}
-        return subprocess.run(command, shell=True, input=input, timeout=300, **settings)
-
-
 @pytest.fixture
 def shell(sandbox, tmp_path):
-    return Shell(sandbox, tmp_path)
+    return Shell.of(sandbox, tmp_path)
 
 
-def publish_stemmer(sandbox, folder):
-    """The URL of a package index in the test's bucket, where pods can reach it."""
-    Index(folder).add("stemmer", "1.0", "PLURAL = 's'")
-    (wheel,) = (folder / "stemmer").iterdir()
-    bucket = sandbox.bucket
-    bucket.put(f"index/{wheel.name}", wheel.read_bytes())
-    bucket.make_public("index/")
-    return f"{sandbox.storage['endpoint']}/{bucket.name}/index/{wheel.name}"
-
-
-def test_submit_ships_a_program_with_all_it_needs_and_prints_what_run_would(sandbox, shell, tmp_path_factory):
-    url = publish_stemmer(sandbox, tmp_path_factory.mktemp("index"))
-    files = {
-        "job.py": header(f"stemmer @ {url}") + SHOUTING,
-        "tools/__init__.py": "",
-        "tools/case.py": "shout = str.upper",
-        "mark.bin": "\xa1",
-        "books/a.txt": "cats dog\ncat\n",
-    }
-    for name, text in files.items():
-        (shell.folder / name).parent.mkdir(exist_ok=True)
-        (shell.folder / name).write_text(text, "latin-1")
+def test_submit_ships_a_program_with_all_it_needs_and_prints_what_run_would(sandbox, shell):
+    shell.write("job.py", SHOUTING)
+    shell.write("tools/case.py", "shout = str.upper")
+    shell.write("books/a.txt", "cats dog\ncat\n")
+    (shell.path / "mark.bin").write_bytes(b"\xa1")
 
     flags = ["--file", "mark.bin", "--param", "scale=21", "--output-format", "text", "--workers", "1"]
     done = shell.succeed("submit", "job.py", "-i", "books", "--upload", sandbox.bucket.url("uploads"), *flags)
@@ -97,7 +60,7 @@ def test_submit_ships_a_program_with_all_it_needs_and_prints_what_run_would(sand
 
 def test_a_failed_job_explains_itself_while_it_runs_and_after_its_pods_are_gone(sandbox, shell):
     sandbox.bucket.put("in/a.txt", "seven\n")
-    (shell.folder / "job.py").write_text(sandbox.source(FAILING))
+    shell.write("job.py", sandbox.source(FAILING))
     flags = ["-i", sandbox.bucket.url("in/"), "-o", sandbox.bucket.url("out/"), "--max-attempts", "1"]
     with shell.start("submit", "job.py", "--name", "doomed", *flags) as submit:
         job = sandbox.job("doomed")
@@ -110,14 +73,18 @@ def test_a_failed_job_explains_itself_while_it_runs_and_after_its_pods_are_gone(
             assert "saw seven" not in logs.communicate()[0]
         out, err = submit.communicate()
     assert (submit.returncode, logs.returncode, out) == (1, 0, "")
-    assert "yield int(line), 1" in err
+    assert 'File "job.py", line 7, in mapper\n    yield int(line), 1' in err
     assert re.search(r"error: ValueError: .*'seven'.*in/a\.txt", err)
 
     job.wait_no_pods()
     read_logs, debug = re.findall(r"^To .*:\n  (.*)$", err, re.MULTILINE)
     assert f"{pod} | saw seven\n" in shell.paste(read_logs).stdout
-    # `hold` would wait on an address that only pods may reach.
-    (shell.folder / "job.py").write_text(sandbox.source(FAILING.replace('hold("map")', "pass")))
+    assert "(Pdb) 'SEVEN'" in shell.paste(debug, input="p line.upper()\nquit\n").stderr
+
+    # Whoever did not submit the job has no program at hand, and is given a command that fetches it.
+    (shell.path / "job.py").unlink()
+    shell.env["PATH"] += os.pathsep + os.path.dirname(find_tool("kubectl"))
+    debug = shell.run("follow", "doomed").stderr.splitlines()[-1]
     assert "(Pdb) 'SEVEN'" in shell.paste(debug, input="p line.upper()\nquit\n").stderr
 
 
@@ -125,7 +92,7 @@ def test_ctrl_c_leaves_the_job_running_and_says_how_to_come_back(sandbox, shell)
     result = list(range(5000))  # Too large for the status.
     program = 'def main(job):\n    hold("main")\n    return list(range(5000))\n'
     manifest = sandbox.manifest(program, output=None, ttlSecondsAfterFinished=0)
-    (shell.folder / "job.json").write_text(json.dumps(manifest))
+    shell.write("job.json", json.dumps(manifest))
     with shell.start(
         "submit", "-f", "job.json", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     ) as submit:
@@ -146,7 +113,7 @@ def test_ctrl_c_leaves_the_job_running_and_says_how_to_come_back(sandbox, shell)
 
 
 def test_detach_prints_the_name_and_following_a_job_that_is_deleted_fails(sandbox, shell):
-    (shell.folder / "job.json").write_text(json.dumps(sandbox.manifest({"builtin": "wordcount"}, suspend=True)))
+    shell.write("job.json", json.dumps(sandbox.manifest({"builtin": "wordcount"}, suspend=True)))
     assert shell.succeed("submit", "-f", "job.json", "--name", "paused", "--detach").stdout == "paused\n"
     with shell.start("follow", "paused") as follow:
         assert "suspend" in follow.stderr.readline().lower()
@@ -156,12 +123,12 @@ def test_detach_prints_the_name_and_following_a_job_that_is_deleted_fails(sandbo
 
 
 def test_the_api_server_accepts_a_dry_run_and_its_own_refusals_are_passed_on(sandbox, shell):
-    (shell.folder / "job.py").write_text("import helper\n\ndef main(job, n):\n    return n\n")
-    (shell.folder / "helper.py").write_text("")
+    shell.write("job.py", "import helper\n\ndef main(job, n):\n    return n\n")
+    shell.write("helper.py", "")
     flags = ["job.py", "-i", sandbox.bucket.url("in/"), "--param", "n=1e3"]
-    (shell.folder / "job.yaml").write_text(shell.succeed("submit", *flags, "--dry-run").stdout)
+    shell.write("job.yaml", shell.succeed("submit", *flags, "--dry-run").stdout)
     assert sandbox.kube.list("MapReduceJob") == []
-    sandbox.kubectl("apply", "-f", shell.folder / "job.yaml")
+    sandbox.kubectl("apply", "-f", shell.path / "job.yaml")
     assert sandbox.job("job").spec["params"] == {"n": "1e3"}
 
     refused = shell.run("submit", *flags, "--endpoint", "minio:9000")

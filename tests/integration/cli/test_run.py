@@ -1,8 +1,7 @@
 import json
 import re
-import subprocess
 
-from tests.support.cli import environment
+import pytest
 
 COUNTS = '{"key":"a","value":1}\n{"key":"b","value":2}\n'
 HEAVY = {"boto3", "botocore", "kopf", "kubernetes", "numpy", "polars", "pyarrow", "rich", "yaml"}
@@ -37,7 +36,7 @@ def test_with_an_output_standard_output_holds_only_the_result(folder):
     folder.write("job.py", TWO_STREAMS)
     done = folder.succeed("run", "job.py", "-i", "words.txt", "-o", "out", "--workers", "0")
     assert done.stdout == '{"scaled":2}\n'
-    assert "1 file written" in done.stderr
+    assert "1 file written to out" in done.stderr
     assert [part.read_text() for part in folder.path.glob("out/part-*")] == [COUNTS]
 
 
@@ -128,14 +127,42 @@ def test_the_suggested_command_stops_a_debugger_on_the_record_at_fault(folder):
     assert re.findall(r'File "(.*)", line (\d+)', failed.stderr) == [(str(folder.path / "my job.py"), "3")]
     assert re.search(rf"error: .*'one'.*{re.escape(name)}", failed.stderr)
 
-    command = failed.stderr.splitlines()[-1]
-    settings = {"cwd": folder.path, "env": environment(folder.env), "capture_output": True, "text": True}
-    debugged = subprocess.run(command, shell=True, input="p line.upper()\nquit\n", **settings)
+    debugged = folder.paste(failed.stderr.splitlines()[-1], input="p line.upper()\nquit\n")
     assert (debugged.returncode, debugged.stdout) == (1, "")
     assert "(Pdb) 'ONE'" in debugged.stderr
     assert "saw 176" in debugged.stderr
     assert "saw 100" not in debugged.stderr
     assert not (folder.path / "out").exists()
+
+
+def test_a_helper_keeps_its_own_path_in_a_traceback_and_for_a_breakpoint(folder):
+    folder.write("src/tools/text.py", "def parse(line):\n    return int(line)\n")  # With no __init__.py.
+    folder.write("src/job.py", "from tools.text import parse\ndef mapper(path, line):\n    yield parse(line), 1\n")
+    failed = folder.run("run", "src/job.py", "-i", "words.txt")
+    frames = re.findall(r'File "(.*)", line \d+, in \w+\n +(.*)', failed.stderr)
+    assert frames == [
+        (f"{folder.path}/src/job.py", "yield parse(line), 1"),
+        (f"{folder.path}/src/tools/text.py", "return int(line)"),
+    ]
+
+    command = "python -m pdb -c 'break src/tools/text.py:2' -c continue -m kubereduce run src/job.py -i words.txt"
+    assert "'B A'" in folder.paste(f"{command} --workers 0", input="p line.upper()\nquit\ny\n").stderr
+
+
+def test_a_breakpoint_stops_once_under_debug_and_in_a_worker_says_what_it_needs(folder):
+    folder.write("job.py", "def mapper(path, line):\n    breakpoint()\n    yield line, 1\n")
+    failed = folder.run("run", "job.py", "-i", "words.txt")
+    assert "a breakpoint needs --debug" in failed.stderr
+    debugged = folder.paste(failed.stderr.splitlines()[-1], input="p line.upper()\nquit\ny\n")
+    assert "(Pdb) 'B A'" in debugged.stderr
+    assert debugged.stderr.count("mapper()\n->") == 1
+
+
+@pytest.mark.parametrize("program", ["import absent", "def main(job):\n    job.pairs([]).map(5)"])
+def test_a_mistake_outside_a_task_points_at_the_programs_line_alone(folder, program):
+    folder.write("job.py", program)
+    failed = folder.run("run", "job.py", "--workers", "0")
+    assert re.findall(r"File .*\n +(.*)", failed.stderr) == [program.splitlines()[-1].strip()]
 
 
 def test_report_finds_the_latest_local_run_or_that_of_a_program(folder):

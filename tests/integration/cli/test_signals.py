@@ -25,7 +25,7 @@ def start_held(folder, **options):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
-def test_a_signal_stops_the_workers_leaves_nothing_and_is_the_cause_of_death(folder, number):
+def test_a_signal_stops_the_workers_leaves_nothing_and_is_the_cause_of_death(folder, temporary, number):
     process, worker = start_held(folder, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL))
     process.send_signal(number)
     out, err = process.communicate(timeout=60)  # The workers hold standard error, so its end is theirs too.
@@ -34,7 +34,7 @@ def test_a_signal_stops_the_workers_leaves_nothing_and_is_the_cause_of_death(fol
     assert "Traceback" not in err
     assert not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE
     assert not (folder.path / "out").exists()
-    assert [path for path in folder.temporary.rglob("*") if path.is_file()] == []
+    assert [path for path in temporary.rglob("*") if path.is_file()] == []
 
 
 def test_under_nohup_a_job_outlives_its_terminal_and_can_be_reported_on_meanwhile(folder):
@@ -50,14 +50,14 @@ def test_under_nohup_a_job_outlives_its_terminal_and_can_be_reported_on_meanwhil
 
 
 @pytest.mark.parametrize("ending", ["pairs.write()", "return pairs.collect()"])
-def test_a_closed_pipe_ends_the_command_quietly(folder, ending):
+def test_a_closed_pipe_ends_the_command_quietly(folder, temporary, ending):
     folder.write("job.py", f"def main(job):\n  pairs = job.pairs((n, 'x' * 100) for n in range(5000))\n  {ending}")
     with folder.start("run", "job.py", "--quiet", "--workers", "0") as process:
         assert process.stdout.read(1) in ("{", "[")
         process.stdout.close()
         assert process.stderr.read() == ""
     assert process.returncode == -signal.SIGPIPE
-    assert [path for path in folder.temporary.rglob("*") if path.is_file()] == []
+    assert [path for path in temporary.rglob("*") if path.is_file()] == []
 
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")

@@ -63,3 +63,12 @@ def test_bars_stay_below_what_the_program_prints_and_leave_no_trace(folder):
     finally:
         process.terminate()
     assert re.fullmatch(r"one\ntwo\naaaaaa +1\nb +1\nSucceeded in [\d.]+ s: 1 round", terminal.text)
+
+
+def test_a_quiet_run_still_shows_what_its_workers_print(folder):
+    folder.write("job.py", "def mapper(path, line):\n    print('saw', line)\n")
+    terminal = Terminal(columns=60)
+    with folder.start("run", "job.py", "-i", "words.txt", "--quiet", stderr=terminal.slave) as process:
+        os.close(terminal.slave)
+        terminal.read_to_the_end()
+    assert (process.returncode, terminal.text) == (0, "saw b a\nsaw b")
