@@ -6,10 +6,12 @@ from pathlib import Path
 
 from kubereduce import formats
 from kubereduce.errors import InputError
+from kubereduce.formats.compression import library
 from kubereduce.storage import Storage
 
 WHOLE = 1 << 30
 LOCAL = Storage()
+zstd = library("zst")
 
 
 def on_workers(function, items, storage=LOCAL):
@@ -72,10 +74,9 @@ def write_parts(folder, format, parts, batch_length=2):
     for index, part in enumerate(parts):
         chunks = [part[start : start + batch_length] for start in range(0, len(part), batch_length)]
         url = f"{folder}/part-{index}.{chosen.extension}"
-        with LOCAL.create(url) as target:
-            made = (ListBatch(*map(list, zip(*chunk, strict=True))) for chunk in chunks)
-            staged.append((url, formats.write_batches(chosen, made, target)))
-    for position, (url, size) in formats.finish_parts(chosen, staged, on_workers).items():
-        assert Path(url).stat().st_size == size
-        Path(url).replace(staged[position][0])
+        made = (ListBatch(*map(list, zip(*chunk, strict=True))) for chunk in chunks)
+        staged.append((url, formats.write_part(LOCAL, chosen, made, url)))
+    for part in formats.finished_parts(chosen, "", staged, on_workers):
+        assert Path(part.staged).stat().st_size == part.size
+        Path(part.staged).replace(staged[part.index][0])
     return [Path(url) for url, _ in staged]

@@ -15,6 +15,7 @@ class Place:
 
     storage: Storage
     root: str
+    names_parts: bool = False  # As the output format `files` does.
 
     def url(self, path):
         return join(self.root, path)
@@ -42,7 +43,7 @@ class Place:
         for index, data in enumerate(contents):
             staged = join(output.staging, f"attempt-{new_run()}")
             self.storage.put(staged, data)
-            parts.append(Part(staged, folder, index, "txt", len(data)))
+            parts.append(Part(staged, folder, index, "txt", len(data), f"deep/{index}.jpg" * self.names_parts))
         return parts
 
     def commit(self, folder, *contents, overwrite=False):

@@ -6,6 +6,7 @@ Every record is read exactly once at any split size, and a fault is reported wit
 from kubereduce.formats.listing import InputFile, data_size, list_input
 from kubereduce.formats.options import INPUT_FORMATS, ReadOptions, read_options
 from kubereduce.formats.reading import read_split
+from kubereduce.formats.source import OnWorkers
 from kubereduce.formats.splits import Split, plan_splits
 from kubereduce.formats.writers.jsonl import to_json
 from kubereduce.formats.writing import (
@@ -13,27 +14,28 @@ from kubereduce.formats.writing import (
     OutputFormat,
     Written,
     concatenate,
-    finish_parts,
+    finished_parts,
     output_format,
-    write_batches,
+    write_part,
 )
 
 __all__ = [
     "INPUT_FORMATS",
     "OUTPUT_FORMATS",
     "InputFile",
+    "OnWorkers",
     "OutputFormat",
     "ReadOptions",
     "Split",
     "Written",
     "concatenate",
     "data_size",
-    "finish_parts",
+    "finished_parts",
     "list_input",
     "output_format",
     "plan_splits",
     "read_options",
     "read_split",
     "to_json",
-    "write_batches",
+    "write_part",
 ]

@@ -7,16 +7,19 @@ from decimal import Decimal
 from itertools import accumulate, chain
 from types import NoneType
 from typing import Any
+from uuid import UUID
 
 import pyarrow as pa
 
 from kubereduce.errors import OutputError
+from kubereduce.formats.rows import from_numpy, is_numpy
 
 MAX_FIELDS = 4096
 MAX_NESTING = 24
 _MAX_DIGITS = 38
 # bool is an int and datetime is a date, so they come first.
-_KINDS = (bool, int, float, str, bytes, Decimal, datetime, date, time, timedelta, dict, tuple, list, set, frozenset)
+_SCALARS = (bool, int, float, str, bytes, bytearray, Decimal, UUID, datetime, date, time, timedelta)
+_KINDS = (*_SCALARS, dict, tuple, list, set, frozenset)
 
 
 def cannot_hold(name: str, what: str) -> OutputError:
@@ -35,12 +38,14 @@ def arrow_column(name: str, values: Sequence[Any], depth: int = 0) -> pa.Array:
     if depth > MAX_NESTING:
         raise cannot_hold(name, f"it is nested more than {MAX_NESTING} deep")
     types = set(map(type, values)) - {NoneType}
-    if any(kind.__module__ == "numpy" for kind in types):
-        values = [value.tolist() if type(value).__module__ == "numpy" else value for value in values]
+    if any(map(is_numpy, types)):
+        values = [from_numpy(value) if is_numpy(type(value)) else value for value in values]
         types = set(map(type, values)) - {NoneType}
     kinds = {next((kind for kind in _KINDS if issubclass(actual, kind)), actual) for actual in types}
     if unknown := kinds.difference(_KINDS):
-        raise OutputError(f"no output format holds a {unknown.pop().__name__}, as in column {name!r}: convert it first")
+        raise OutputError(
+            f"parquet cannot hold column {name!r}, which holds a {unknown.pop().__name__}: convert it first"
+        )
     with converting(name):
         if not kinds:
             return pa.nulls(len(values))
@@ -101,6 +106,8 @@ def _scalars(name: str, values: Sequence[Any], kind: type) -> pa.Array:
         if scale + max(max((number.adjusted() + 1 for number in numbers if number), default=0), 0) > _MAX_DIGITS:
             raise cannot_hold(name, f"its numbers need more than {_MAX_DIGITS} digits")
         return pa.array(numbers, pa.decimal128(_MAX_DIGITS, scale))
+    if kind is UUID:
+        return pa.array([value and value.bytes for value in values], pa.uuid())
     if kind in (datetime, time):
         zoned = {value.tzinfo is not None for value in values if value is not None}
         if True in zoned and (kind is time or False in zoned):

@@ -18,6 +18,13 @@ from kubereduce.sizes import format_size
 LINE_END = re.compile(rb"\r\n?|\n")
 _LONE_CR = re.compile(rb"\r(?!\n)")
 _UTF16_START = re.compile(rb"\xff\xfe(?:.\0|\0.)|\xfe\xff\0|(?:[^\0]\0){3}|(?:\0[^\0]){3}", re.DOTALL)
+_NOT_TEXT = {
+    b"\x1f\x8b": "gzip data: give it the extension .gz",
+    b"\x28\xb5\x2f\xfd": "Zstandard data: give it the extension .zst",
+    b"PAR1\x15": "Parquet: set format parquet",
+    b"PK\x03\x04": "a zip archive or a workbook: unpack it, save it as CSV, or set format files",
+}
+_SIGNATURES = tuple(_NOT_TEXT)
 
 
 class Block(Struct, gc=False):
@@ -64,21 +71,26 @@ def block_encoding(options: ReadOptions) -> str:
     return options.encoding if is_line_addressable(options.encoding) else "utf-8"
 
 
+def encoded_chunks(
+    source: Source, options: ReadOptions, size: int, start: int = 0, end: int | None = None
+) -> Iterator[bytes]:
+    """Like `Source.chunks`, in `block_encoding`."""
+    chunks = source.chunks(size, start, end)
+    return chunks if is_line_addressable(options.encoding) else as_utf8(chunks, options.encoding, source.file.name)
+
+
 def line_blocks(source: Source, piece: Piece, options: ReadOptions, size: int) -> Generator[Block, None, None]:
     """The lines that start in the piece, in blocks of about `size` bytes."""
     name, limit = piece.file.name, options.max_record_size
     size = min(size, limit)  # so a line that is too long always spans chunks
     offset = max(piece.start - 1, 0)  # the byte before shows whether a line starts at the piece's start
     end = piece.end if piece.end < piece.file.size else None
-    chunks = source.chunks(size, offset, end)
-    if not is_line_addressable(options.encoding):
-        chunks = as_utf8(chunks, options.encoding, name)
     line = None if piece.start else 1
     skipping = piece.start > 0
     held: list[bytes] = []  # a line whose end is yet to come
     held_size = 0
 
-    for chunk in _without_split_crlf(chunks):
+    for chunk in _without_split_crlf(encoded_chunks(source, options, size, offset, end)):
         if skipping:
             first_end = LINE_END.search(chunk)
             skipped = first_end.end() if first_end else len(chunk)
@@ -109,6 +121,18 @@ def line_blocks(source: Source, piece: Piece, options: ReadOptions, size: int) -
         yield _block(name, offset, line, b"".join(held), options)
 
 
+def require_text(name: str, start: bytes, options: ReadOptions) -> None:
+    """Refuses a file whose first bytes show another kind of data, which could otherwise pass for text in part."""
+    shown = "utf-16" if _UTF16_START.match(start) else "utf-8" if start.startswith(BOM_UTF8) else options.encoding
+    if shown != options.encoding and is_line_addressable(options.encoding):
+        raise InputError(
+            f"{name}, line 1, byte 0: not {options.encoding}; set encoding to the file's own, which looks like {shown}"
+        )
+    if start.startswith(_SIGNATURES):
+        remedy = next(remedy for signature, remedy in _NOT_TEXT.items() if start.startswith(signature))
+        raise InputError(f"{name} is not text but {remedy}")
+
+
 def too_large(where: str, limit: int, hint: str = "") -> InputError:
     return InputError(
         f"{where}: a record is larger than {format_size(limit)}{hint}; if it is meant to be, raise max_record_size"
@@ -135,9 +159,8 @@ def _without_split_crlf(chunks: Iterator[bytes]) -> Iterator[bytes]:
 
 
 def _block(name: str, offset: int, line: int | None, data: bytes, options: ReadOptions) -> Block:
-    if offset == 0 and options.encoding == "utf-8" and _UTF16_START.match(data):
-        # Much of UTF-16 is also valid UTF-8, and would be misread without a word.
-        raise InputError(f"{name}, line 1, byte 0: not utf-8; set encoding to the file's own, which looks like utf-16")
+    if offset == 0:
+        require_text(name, data, options)
     if offset == 0 and data.startswith(BOM_UTF8):
         return Block(name, len(BOM_UTF8), line, data[len(BOM_UTF8) :])
     return Block(name, offset, line, data)

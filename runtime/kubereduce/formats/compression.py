@@ -29,28 +29,32 @@ def split_compression(name: str) -> tuple[str, str | None]:
 
 def decompressing(source: BinaryIO, compression: str) -> tuple[BinaryIO, tuple[type[Exception], ...]]:
     """A stream of all the members of `source`, and what it raises if they are damaged or cut short."""
-    library = _library(compression)
+    module = library(compression)
     if compression == "gz":
-        return library.IGzipFile(fileobj=source, mode="rb"), (EOFError, OSError, library.isal_zlib.error)
+        return module.IGzipFile(fileobj=source, mode="rb"), (EOFError, OSError, module.isal_zlib.error)
     if compression == "bz2":
-        members, damage = _Members(source, library.BZ2Decompressor), OSError
+        members, damage = _Members(source, module.BZ2Decompressor), OSError
     elif compression == "xz":
-        members, damage = _Members(source, library.LZMADecompressor), library.LZMAError
+        members, damage = _Members(source, module.LZMADecompressor), module.LZMAError
     else:
-        members, damage = _Members(source, library.ZstdDecompressor), library.ZstdError
+        members, damage = _Members(source, module.ZstdDecompressor), module.ZstdError
     return io.BufferedReader(members), (EOFError, damage)
 
 
 def compressing(target: BinaryIO, compression: str) -> BinaryIO:
     """A stream into `target`, which closing it leaves open. The same data always gives the same bytes."""
-    library = _library(compression)
+    module = library(compression)
     if compression == "gz":
-        return cast(BinaryIO, library.IGzipFile(filename="", fileobj=target, mode="wb", mtime=0))
-    settings = {"preset": 2} if compression == "xz" else {}  # the default preset needs 94 MiB
-    return cast(BinaryIO, library.open(target, "wb", **settings))
+        return cast(BinaryIO, module.IGzipFile(filename="", fileobj=target, mode="wb", mtime=0))
+    settings: dict[str, Any] = {}
+    if compression == "xz":
+        settings["preset"] = 2  # the default preset needs 94 MiB
+    elif compression == "zst":
+        settings["options"] = {module.CompressionParameter.checksum_flag: 1}  # the others always carry a checksum
+    return cast(BinaryIO, module.open(target, "wb", **settings))
 
 
-def _library(compression: str) -> ModuleType:
+def library(compression: str) -> ModuleType:
     return import_module(_LIBRARIES[compression])
 
 

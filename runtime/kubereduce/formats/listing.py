@@ -14,9 +14,10 @@ from kubereduce.errors import InputError, UsageError
 from kubereduce.formats.compression import EXPANSION, split_compression
 from kubereduce.formats.options import ReadOptions
 from kubereduce.output import committed_parts, drop_uncommitted, list_folder
+from kubereduce.output.layout import is_hidden
 from kubereduce.storage import Entry, Storage, absolute, is_remote, join
 
-_FORMAT_OF_EXTENSION = {"csv": "csv", "tsv": "csv", "jsonl": "jsonl", "ndjson": "jsonl", "parquet": "parquet"}
+_FORMAT_OF_EXTENSION = {"tsv": "csv", "ndjson": "jsonl"} | {name: name for name in ("csv", "json", "jsonl", "parquet")}
 _PARQUET_EXPANSION = 4
 _WILDCARD = re.compile(r"[*?\[]")
 
@@ -42,9 +43,14 @@ def list_input(storage: Storage, paths: Sequence[str], options: ReadOptions) -> 
     if not paths:
         raise InputError("the job reads its input, but none was given")
     files = [_input_file(name, entry, options) for path in paths for name, entry in _matches(storage, str(path))]
-    if (options.delimiter or options.columns or options.types) and {file.format for file in files} == {"text"}:
+    if (
+        (options.delimiter or options.columns or options.types)
+        and files
+        and all(file.format != "csv" for file in files)
+    ):
         raise UsageError(
-            f"delimiter, columns and types are for CSV, but {files[0].name} is read as text: set format csv"
+            f"delimiter, columns and types are for CSV, but {files[0].name} is read as {files[0].format}: "
+            "set format csv, or leave them out"
         )
     return files
 
@@ -93,7 +99,7 @@ def _glob(storage: Storage, pattern: str, first_wildcard: int) -> list[tuple[str
 
 
 def _files_at(storage: Storage, url: str) -> Iterable[Entry]:
-    return [entry] if (entry := storage.stat(url)) else storage.list(url, skip=_is_hidden)
+    return [entry] if (entry := storage.stat(url)) else storage.list(url, skip=is_hidden)
 
 
 def _fits(pattern: list[str], names: list[str]) -> bool:
@@ -107,10 +113,6 @@ def _fits(pattern: list[str], names: list[str]) -> bool:
         reached = {
             index + (pattern[index] != "**")
             for index in reached
-            if fnmatchcase(name, pattern[index]) and (not _is_hidden(name) or pattern[index][0] == name[0])
+            if fnmatchcase(name, pattern[index]) and (not is_hidden(name) or pattern[index][0] == name[0])
         }
     return len(pattern) - 1 in reached
-
-
-def _is_hidden(name: str) -> bool:
-    return name.startswith(("_", "."))

@@ -11,7 +11,7 @@ from kubereduce.errors import UsageError
 from kubereduce.formats.cells import CELL_TYPES
 from kubereduce.sizes import MIB, parse_size
 
-INPUT_FORMATS = ("text", "csv", "jsonl", "parquet", "files", "pairs")
+INPUT_FORMATS = ("text", "csv", "json", "jsonl", "parquet", "files", "pairs")
 
 
 class ReadOptions(Struct, frozen=True):
@@ -26,8 +26,11 @@ class ReadOptions(Struct, frozen=True):
     skip_lines: int | None = None
     trim: bool | None = None
     quoting: bool = True
+    keep_totals: bool = False
     columns: tuple[str, ...] | None = None
     types: tuple[tuple[str, str], ...] = ()
+    missing: tuple[str, ...] = ()
+    decimal_mark: str | None = None
 
 
 def read_options(format: str | None, options: Mapping[str, Any]) -> ReadOptions:
@@ -73,13 +76,19 @@ def _delimiter(value: Any) -> str:
     return delimiter
 
 
-def _columns(value: Any) -> tuple[str, ...]:
+def _decimal_mark(value: Any) -> str:
+    if value not in (".", ","):
+        raise ValueError("expected . or ,")
+    return str(value)
+
+
+def _words(value: Any) -> tuple[str, ...]:
     if isinstance(value, str):
         value = json.loads(value) if value.startswith("[") else [name.strip() for name in value.split(",")]
     if not isinstance(value, list | tuple) or not value or not all(isinstance(name, str) and name for name in value):
-        raise ValueError("expected a list of names, such as id,name,price")
+        raise ValueError("expected a list of words, separated by commas")
     if len(set(value)) < len(value):
-        raise ValueError("a name is given twice")
+        raise ValueError("a word is given twice")
     return tuple(value)
 
 
@@ -107,6 +116,9 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
     "skip_lines": _count,
     "trim": _flag,
     "quoting": _flag,
-    "columns": _columns,
+    "keep_totals": _flag,
+    "columns": _words,
     "types": _types,
+    "missing": _words,
+    "decimal_mark": _decimal_mark,
 }

@@ -93,6 +93,6 @@ def _weight(file: InputFile) -> int:
 
 
 def _can_cut(file: InputFile, options: ReadOptions) -> bool:
-    if file.compression or file.format == "files":
+    if file.compression or file.format in ("files", "json"):
         return False
     return file.format == "parquet" or is_line_addressable(options.encoding)

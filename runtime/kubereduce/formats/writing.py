@@ -1,7 +1,7 @@
 """Writing batches of pairs as the parts of an output, which can then be read together as one table."""
 
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 from types import ModuleType
@@ -12,10 +12,12 @@ from msgspec import Struct
 from kubereduce.errors import UsageError
 from kubereduce.formats.compression import EXPANSION, compressing, decompressing, split_compression
 from kubereduce.formats.source import OnWorkers
+from kubereduce.formats.writers import files
+from kubereduce.output import Part
 from kubereduce.pairs.batch import Batch
 from kubereduce.storage import Storage
 
-OUTPUT_FORMATS = ("jsonl", "text", "csv", "parquet")
+OUTPUT_FORMATS = ("jsonl", "text", "csv", "parquet", "files")
 
 
 class OutputFormat(Struct, frozen=True):
@@ -30,10 +32,11 @@ class OutputFormat(Struct, frozen=True):
 
 
 class Written(Struct, frozen=True):
-    """What `finish_parts` needs to know of a part."""
+    """What `finished_parts` needs to know of a part."""
 
-    records: int
+    size: int
     columns: bytes = b""  # in its writer's own spelling; empty if there are no rows, or the format has no columns
+    files: list[tuple[str, int]] = []  # the names and sizes, if the part is a folder of whole files
 
 
 def output_format(name: str | None) -> OutputFormat:
@@ -46,52 +49,60 @@ def output_format(name: str | None) -> OutputFormat:
         )
     if stem == "parquet" and compression:
         raise UsageError(f"output format {name!r}: parquet is always compressed inside, so leave out .{compression}")
+    if stem == "files" and compression:
+        raise UsageError(f"output format {name!r}: files are written as they are, so leave out .{compression}")
     return OutputFormat(stem, compression)
 
 
-def write_batches(format: OutputFormat, batches: Iterable[Batch], target: BinaryIO) -> Written:
-    """Writes one part, holding one batch at a time."""
-    records = 0
-
-    def counted() -> Iterator[Batch]:
-        nonlocal records
-        for batch in batches:
-            records += len(batch)
-            yield batch
-
-    with _compressed(format, target) as stream:
-        columns = _writer(format).write(counted(), stream)
-    return Written(records, columns)
+def write_part(storage: Storage, format: OutputFormat, batches: Iterable[Batch], url: str) -> Written:
+    """Stages one task's pairs, holding one batch at a time."""
+    if format.name == "files":
+        written = files.write(storage, batches, url)
+        return Written(sum(size for _, size in written), files=written)
+    with storage.create(url) as target:
+        with _compressed(format, target) as stream:
+            columns = _writer(format).write(batches, stream)
+        return Written(target.tell(), columns)
 
 
-def finish_parts(
-    format: OutputFormat, parts: Sequence[tuple[str, Written]], on_workers: OnWorkers
-) -> dict[int, tuple[str, int]]:
-    """Gives all staged parts the same columns. Returns the URL and size of each rewritten part, by its position.
+def finished_parts(
+    format: OutputFormat, folder: str, staged: Sequence[tuple[str, Written]], on_workers: OnWorkers
+) -> list[Part]:
+    """What there is to commit in a folder of the output, once all its tasks have staged their pairs."""
+    if format.name == "files":
+        files.require_distinct(name for _, written in staged for name, _ in written.files)
+        return [
+            Part(files.staged_url(url, position), folder, index, "", size, name)
+            for index, (url, written) in enumerate(staged)
+            for position, (name, size) in enumerate(written.files)
+        ]
+    rewritten = _with_common_columns(format, staged, on_workers)
+    final = [rewritten.get(url, (url, written.size)) for url, written in staged]
+    return [Part(url, folder, index, format.extension, size) for index, (url, size) in enumerate(final)]
+
+
+def _with_common_columns(
+    format: OutputFormat, staged: Sequence[tuple[str, Written]], on_workers: OnWorkers
+) -> dict[str, tuple[str, int]]:
+    """Rewrites the parts that lack the output's columns, and returns each one's new URL and size.
 
     Tasks write apart, so one may have seen no rows, or only None in a column. Most outputs need no rewriting.
     """
-    seen = list(dict.fromkeys(written.columns for _, written in parts if written.columns))
+    seen = list(dict.fromkeys(written.columns for _, written in staged if written.columns))
     if not seen:
         return {}
     wanted = seen[0] if len(seen) == 1 else _writer(format).common_columns(seen)
-    odd = {
-        position: (format, url, written.columns, wanted)
-        for position, (url, written) in enumerate(parts)
-        if written.columns != wanted
-    }
-    results = on_workers(rewrite_part, list(odd.values())) if odd else []
-    return {position: (url, size) for position, (url, size) in zip(odd, results, strict=True)}
+    odd = {url: (format, url, written.columns, wanted) for url, written in staged if written.columns != wanted}
+    return dict(zip(odd, on_workers(rewrite_part, list(odd.values())), strict=True)) if odd else {}
 
 
 def rewrite_part(storage: Storage, item: tuple[OutputFormat, str, bytes, bytes]) -> tuple[str, int]:
     format, url, columns, wanted = item
     new_url = f"{url}-finished"  # every attempt writes the same bytes
-    with storage.open(url) as source, storage.create(new_url) as target, _compressed(format, target) as stream:
-        _writer(format).rewrite(_decompressed(format, source), columns, wanted, stream)
-    entry = storage.stat(new_url)
-    assert entry
-    return new_url, entry.size
+    with storage.open(url) as source, storage.create(new_url) as target:
+        with _compressed(format, target) as stream:
+            _writer(format).rewrite(_decompressed(format, source), columns, wanted, stream)
+        return new_url, target.tell()
 
 
 def concatenate(format: OutputFormat, parts: Iterable[BinaryIO], target: BinaryIO) -> None:

@@ -1,19 +1,22 @@
 """A job's output, which commits at one point, and the scratch space that leads up to it."""
 
 from kubereduce.output.commit import Output, Part
-from kubereduce.output.layout import checked_folder_name, new_run
+from kubereduce.output.layout import PRINTED, checked_folder_name, is_for_printing, new_run, run_of_job
 from kubereduce.output.reading import committed_parts, drop_uncommitted, list_folder
 from kubereduce.output.workspace import claim_job_folder, job_folder, local_workspace
 
 __all__ = [
+    "PRINTED",
     "Output",
     "Part",
     "checked_folder_name",
     "claim_job_folder",
     "committed_parts",
     "drop_uncommitted",
+    "is_for_printing",
     "job_folder",
     "list_folder",
     "local_workspace",
     "new_run",
+    "run_of_job",
 ]

@@ -36,6 +36,7 @@ class Part(Struct):
     index: int
     extension: str
     size: int
+    name: str = ""  # Its path, if the program chose one. It then stands in for the index and the extension.
 
 
 class Output:
@@ -239,7 +240,10 @@ def _public_names(parts: list[Part], tag: str) -> dict[str, Part]:
     named = {}
     for part in parts:
         folder = f"{layout.checked_folder_name(part.folder)}/" if part.folder else ""
-        path = f"{folder}part-{part.index:0{digits}}-{tag}.{part.extension.removeprefix('.')}"
+        if part.name:
+            path = f"{folder}{layout.NAMED_PARTS}{tag}/{part.name}"
+        else:
+            path = f"{folder}part-{part.index:0{digits}}-{tag}.{part.extension}"
         if path in named or not layout.is_part_path(path):
             raise ValueError(f"{path} is not a new, valid name for a part")
         named[path] = part

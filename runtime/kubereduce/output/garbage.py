@@ -11,7 +11,7 @@ from typing import Literal
 from msgspec import Struct
 
 from kubereduce.errors import KubereduceError, UsageError
-from kubereduce.output.layout import RUN, STAGING, SUCCESS, staging_folder
+from kubereduce.output.layout import RUN, STAGING, SUCCESS, is_for_printing, staging_folder
 from kubereduce.output.leftovers import remove_dead_run, remove_parts
 from kubereduce.output.manifest import read_manifest
 from kubereduce.output.owner import OWNER, ClusterJob, LocalRun, Owner, local_liveness, read_owner, remove_owned
@@ -19,7 +19,6 @@ from kubereduce.output.workspace import WORKSPACE
 from kubereduce.storage import Storage, absolute, is_remote, join, parent
 
 WORKING_FOLDERS = ("data", "journal")  # Of a job folder. The rest serves `logs` and `report` while the job exists.
-PRINTED_OUTPUT = "_stdout"  # What `submit` writes to in order to print it. It is scratch, though committed.
 
 
 class Verdict(Struct, frozen=True):
@@ -180,7 +179,7 @@ def _workspaces() -> list[str]:
 
 
 def _remove_printed_output(storage: Storage, output: str, run: str) -> None:
-    manifest = read_manifest(storage, output) if output.endswith(f"/{PRINTED_OUTPUT}") else None
+    manifest = read_manifest(storage, output) if is_for_printing(output) else None
     if manifest is not None and manifest.run == run:
         remove_parts(storage, output, manifest.paths())
         storage.delete([join(output, SUCCESS)])

@@ -2,6 +2,7 @@
 
     _staging-<run>/                                what tasks write, until the commit
     [folder/]part-00000-<run><publication>.<ext>   published parts
+    [folder/]part-files-<run><publication>/<name>  published parts that the program has named
     _SUCCESS                                       the commit
 
 A job's coordinators share its run, but each attempt to commit draws its own publication. So no name is ever written
@@ -16,13 +17,27 @@ from kubereduce.storage import join
 
 SUCCESS = "_SUCCESS"
 STAGING = "_staging-"
+NAMED_PARTS = "part-files-"
+PRINTED = "_stdout"  # An output of this name is only there to be printed, so it is scratch even once committed.
 RUN = re.compile(r"[0-9a-z]{1,32}")
 
-_PART = re.compile(rf"part-[0-9]{{5,}}-({RUN.pattern})([0-9a-f]{{6}})(?:\.[0-9a-z]+)+")
+_TAG = rf"({RUN.pattern})([0-9a-f]{{6}})"
+_NUMBERED_PART = re.compile(rf"(?:\A|/)part-[0-9]{{5,}}-{_TAG}(?:\.[0-9a-z]+)+\Z")
+_NAMED_PART = re.compile(rf"(?:\A|/){NAMED_PARTS}{_TAG}/")
+_UNWRITABLE = re.compile("[\0-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def new_run() -> str:
     return os.urandom(6).hex()
+
+
+def run_of_job(uid: str) -> str:
+    """The run that all coordinators of a cluster job share."""
+    return uid.replace("-", "")[:12]
+
+
+def is_for_printing(output: str) -> bool:
+    return output.rstrip("/").endswith(f"/{PRINTED}")
 
 
 def new_publication() -> str:
@@ -34,13 +49,13 @@ def staging_folder(output: str, run: str) -> str:
 
 
 def run_of(path: str) -> str | None:
-    """The run that published the part at `path`, or None if that is not the name of a part."""
-    match = _PART.fullmatch(path.rpartition("/")[2])
+    """The run that published the part at `path` in an output, or None if that is not the name of a part."""
+    match = _match(path)
     return match[1] if match else None
 
 
 def publication_of(path: str) -> str | None:
-    match = _PART.fullmatch(path.rpartition("/")[2])
+    match = _match(path)
     return match[2] if match else None
 
 
@@ -50,18 +65,25 @@ def is_hidden(name: str) -> bool:
 
 def is_part_path(path: str) -> bool:
     """Whether `path` stays inside the output folder and is named as a part. Nothing else there is ever deleted."""
-    return run_of(path) is not None and all(map(_is_plain, path.split("/")))
+    return run_of(path) is not None and is_plain_path(path)
 
 
 def checked_folder_name(name: str) -> str:
     """The folder of `write(name)`, without a trailing slash."""
-    if isinstance(name, str) and all(map(_is_plain, name.removesuffix("/").split("/"))):
+    if isinstance(name, str) and is_plain_path(name.removesuffix("/")) and NAMED_PARTS not in name:
         return name.removesuffix("/")
     raise UsageError(
         f"{name!r} cannot name a folder of the output: use a relative path such as 'counts' or 'day/1', "
-        "with no name that starts with '_' or '.'"
+        "with no name that starts with '_', '.' or 'part-files-'"
     )
 
 
-def _is_plain(name: str) -> bool:
-    return name.isprintable() and 0 < len(name.encode()) <= 255 and not is_hidden(name)
+def is_plain_path(path: str) -> bool:
+    """Whether `path` is relative, stays below its folder, and is not skipped by readers."""
+    return not _UNWRITABLE.search(path) and all(
+        0 < len(name.encode()) <= 255 and not is_hidden(name) for name in path.split("/")
+    )
+
+
+def _match(path: str) -> re.Match[str] | None:
+    return _NAMED_PART.search(path) or _NUMBERED_PART.search(path)

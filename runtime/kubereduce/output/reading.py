@@ -71,11 +71,10 @@ class _Commits:
         """A name alone proves nothing: parts that were copied elsewhere are ordinary files."""
         if not _is_part(url):
             return False
-        run = run_of(url) or ""
         for root in _above(url):
             if (committed := self._verdicts(root).get(url)) is not None:
                 return not committed
-            if self._is_staged(root, run):
+            if (run := run_of(url[len(root) :])) and self._is_staged(root, run):
                 return True
         return False
 

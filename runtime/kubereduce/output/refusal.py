@@ -56,7 +56,7 @@ def _first_stranger(storage: Storage, output: str) -> str | None:
     """A visible file other than an uncommitted part. The listing is lazy, so a huge folder is refused at once."""
     is_staged = cache(lambda run: any(storage.list(staging_folder(output, run))))
     for entry in storage.list(output, skip=is_hidden):
-        run = run_of(entry.url)
+        run = run_of(entry.url[len(output) :])
         # A part with no staging folder may have been withdrawn since it was listed.
         if run is None or (not is_staged(run) and storage.stat(entry.url)):
             return entry.url

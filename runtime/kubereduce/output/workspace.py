@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 
 from kubereduce.errors import StorageError
 from kubereduce.output.commit import Output
-from kubereduce.output.layout import staging_folder
+from kubereduce.output.layout import run_of_job, staging_folder
 from kubereduce.output.owner import (
     Claim,
     ClusterJob,
@@ -78,7 +78,7 @@ def claim_job_folder(
     with suppress(OSError), open(CLUSTER_CA, "rb") as certificate:
         cluster = cluster_identity(certificate.read())
     owner = Owner(
-        run=uid.replace("-", "")[:12],
+        run=run_of_job(uid),
         by=ClusterJob(cluster, namespace, name, uid),
         output=absolute(output_url) if output_url else None,
     )

@@ -14,6 +14,12 @@ def disk(tmp_path):
 
 
 @pytest.fixture
+def named(disk):
+    """The disk, for commits of files that the program has named."""
+    return Place(disk.storage, disk.root, names_parts=True)
+
+
+@pytest.fixture
 def s3(bucket):  # noqa: F811
     return Place(bucket.storage, bucket.url)
 

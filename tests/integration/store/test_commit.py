@@ -19,7 +19,7 @@ OLD, OURS, THEIRS = [b"old"], [b"ours 0", b"ours 1"], [b"OURS 0"]  # The last is
 overwriting = pytest.mark.parametrize("overwrite", [False, True], ids=["fresh", "overwriting"])
 # A sweep over all steps takes seconds on MinIO, so it runs there for the commit that has the most of them.
 everywhere = pytest.mark.parametrize(
-    ("place", "overwrite"), [("disk", False), ("disk", True), ("s3", True)], indirect=["place"]
+    ("place", "overwrite"), [("disk", False), ("disk", True), ("named", True), ("s3", True)], indirect=["place"]
 )
 
 
@@ -77,14 +77,18 @@ def test_a_replacement_finishes_a_commit_that_was_killed(place, overwrite):
     assert seen == {False, True}
 
 
-def test_gc_after_a_kill_leaves_just_the_old_output_or_the_new(disk):
+@pytest.mark.parametrize("names_parts", [False, True])
+def test_gc_after_a_kill_leaves_just_the_old_output_or_the_new(disk, names_parts):
+    disk.names_parts = names_parts
     for trial in at_every_step(disk, True, lambda trial: kill()):
         visible = trial.read()
         remove_dead_run(disk.storage, disk.url(trial.folder), trial.run)
         disk.assert_tidy(trial.folder, visible)
 
 
-def test_another_job_needs_no_clean_up_after_a_kill(disk):
+@pytest.mark.parametrize("names_parts", [False, True])
+def test_another_job_needs_no_clean_up_after_a_kill(disk, names_parts):
+    disk.names_parts = names_parts
     for trial in at_every_step(disk, False, lambda trial: kill()):
         disk.commit(trial.folder, *THEIRS, overwrite=trial.read() == OURS)
         visible = [data for path, data in disk.files(trial.folder).items() if not path.startswith("_")]

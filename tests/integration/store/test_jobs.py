@@ -187,6 +187,7 @@ def test_killed_at_every_step_of_an_overwrite_on_s3(s3, proxy, workspaces):
         if job.returncode == 0:
             break
         assert job.returncode == -signal.SIGKILL, errors
+        proxy.fault = lambda request: None  # gc goes to the endpoint that the job used.
         committed.append(recover(s3, workspaces, step))
     assert committed[:3] == [False, False, True] and all(committed[3:])
     assert_only(s3, counts(NEW))
@@ -356,7 +357,7 @@ def test_each_s3_error_is_one_sentence_from_the_command(s3, proxy):
             (s3.url("out"), {"AWS_ENDPOINT_URL": proxy.endpoint}, "ignores conditional PUT"),
         ]:
             done = kubereduce("run", "wordcount", "--input", text, "--output", output, env=settings)
-            [line] = done.stderr.splitlines()
+            [line] = [line for line in done.stderr.splitlines() if not line.startswith("[")]  # Progress aside.
             assert done.returncode == 1 and sentence in line
             assert ACCESS_KEY not in line and SECRET_KEY not in line
     assert list(s3.files()) == ["in.txt"]

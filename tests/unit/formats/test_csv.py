@@ -186,8 +186,10 @@ def test_files_as_people_save_them(tmp_path, way, split_size):
         ("a;b\n1,5;2,5\n", [{"a": "1,5", "b": "2,5"}]),
         ('a;"b,c"\n1;"2,5"\n', [{"a": "1", "b,c": "2,5"}]),
         ("name\nAl\nx;y\nBo\nCy\n", [{"name": name} for name in ("Al", "x;y", "Bo", "Cy")]),
+        ("Account\n\nday;sum\n1.1.;-1,5\n2.1.;3,0\n", [{"day": "1.1.", "sum": "-1,5"}, {"day": "2.1.", "sum": "3,0"}]),
         (",a\n0,x\n1,y\n", [{"": "0", "a": "x"}, {"": "1", "a": "y"}]),
         ('a,b\n"",""\n', [{"a": "", "b": ""}]),
+        ("id,2024\n1,2\n", [{"id": "1", "2024": "2"}]),
         ("a,b\n", []),
         ("\n\n", []),
     ],
@@ -204,6 +206,14 @@ def test_look_alikes(tmp_path, content, expected):
         ("People\nfirst,last\nAl,Ng\n", "set skip_lines=1", {"skip_lines": 1}, [{"first": "Al", "last": "Ng"}]),
         ("tags\na;b\nc;d\n", "set skip_lines=0", {"skip_lines": 0}, [{"tags": "a;b"}, {"tags": "c;d"}]),
         ("a,a\n1,2\n", "duplicate column names, 'a'", {"skip_lines": 1, "columns": "a,b"}, [{"a": "1", "b": "2"}]),
+        (
+            "Al,7\nBo,8\n",
+            "name its columns with columns=",
+            {"columns": "n,x"},
+            [{"n": "Al", "x": "7"}, {"n": "Bo", "x": "8"}],
+        ),
+        ("land,2024\nDE,8\n", "is the header, set skip_lines=0", {"skip_lines": 0}, [{"land": "DE", "2024": "8"}]),
+        ("Account:,DE1\n\nwho,sum\nAl,3\n", "set skip_lines=2", {"skip_lines": 2}, [{"who": "Al", "sum": "3"}]),
         ("By:,Al,\nx,y,z\n1,2,3\n", "column 3 has values but no name", {"skip_lines": 1}, [dict(x="1", y="2", z="3")]),  # noqa: C408
         ('a\tb\n"Big" hit\t1\n', "quoting=false", {"quoting": False}, [{"a": '"Big" hit', "b": "1"}]),
         ('a,b\n"open,1\n', "byte 4: a quote is never closed", {"quoting": "false"}, [{"a": '"open', "b": "1"}]),
@@ -239,6 +249,18 @@ def test_a_bad_row_is_named_and_its_neighbours_are_kept(tmp_path, row, cause, re
     assert message.endswith(repr(row))
 
 
+@pytest.mark.parametrize("read", [records, frame_rows])
+@pytest.mark.parametrize("split_size", [1, WHOLE])
+@pytest.mark.parametrize("totals", ["Total,,12", '"GRAND TOTAL:","","1,200.5"\r\n'])
+def test_a_row_of_totals_is_not_taken_for_data(tmp_path, read, split_size, totals):
+    path = save(tmp_path / "a.csv", f"firm,year,n\nTotal,2024,5\nTotal,,x\nTotal Ltd,,7\n{totals}")
+    bad = []
+    assert [row["n"] for row in read(path, split_size, on_bad=bad.append)] == ["5", "x", "7"]
+    [message] = bad
+    assert "a row of totals (if it is data, set keep_totals=true)" in message
+    assert len(read(path, split_size, keep_totals=True)) == 4
+
+
 def test_types(tmp_path):
     path = save(
         tmp_path / "a.csv.gz", gzip.compress(f"i,f,b,d,day,s\n{10**30},.1,TRUE,1.10,2024-01-31,007\n,,,,,x\n".encode())
@@ -252,6 +274,41 @@ def test_types(tmp_path):
     assert records(path, types="i:int,f:float,b:bool,d:decimal,day:date") == expected
     with pytest.raises(InputError, match="has no column 'id', which types names"):
         records(path, types={"id": int})
+
+
+@pytest.mark.parametrize("read", [records, frame_rows])
+@pytest.mark.parametrize(
+    ("cell", "kind", "options", "expected"),
+    [
+        ("NA", float, {"missing": "NA,NULL"}, None),
+        ("\\N", date, {"missing": ["\\N"]}, None),
+        ("-1.234.567,5", float, {"decimal_mark": ","}, -1234567.5),
+        ("1\u00a0234,50", Decimal, {"decimal_mark": ","}, Decimal("1234.50")),
+        ("1,234", float, {"decimal_mark": ","}, 1.234),
+        ("1,234", float, {"decimal_mark": "."}, 1234.0),
+        ("1.234", int, {"decimal_mark": ","}, 1234),
+    ],
+)
+def test_other_spellings_of_a_cell_need_their_option(tmp_path, read, cell, kind, options, expected):
+    path = save(tmp_path / "a.csv", f"land;n\nNA;{cell}\n")
+    with pytest.raises(InputError, match=next(iter(options))):
+        read(path, types={"n": kind})
+    assert repr(read(path, types={"n": kind}, **options)) == repr([{"land": "NA", "n": expected}])
+
+
+@pytest.mark.parametrize("read", [records, frame_rows])
+@pytest.mark.parametrize(
+    ("cell", "mark"), [("1.5", ","), ("0.123", ","), ("1,5", "."), ("1,234 567", "."), ("1,2,3", ",")]
+)
+def test_a_number_that_contradicts_the_decimal_mark_is_refused(tmp_path, read, cell, mark):
+    with pytest.raises(InputError, match="is not a float"):
+        read(save(tmp_path / "a.csv", f"id;n\nx;{cell}\n"), types={"n": float}, decimal_mark=mark)
+
+
+def test_a_sentinel_number_can_stand_for_no_value(tmp_path):
+    path = save(tmp_path / "a.csv", "id,n\nx,-999\ny,5\n")
+    options = {"types": {"n": int}, "missing": "-999"}
+    assert records(path, **options) == frame_rows(path, **options) == [{"id": "x", "n": None}, {"id": "y", "n": 5}]
 
 
 def test_positions_pass_over_blank_rows_and_quoted_newlines(tmp_path):

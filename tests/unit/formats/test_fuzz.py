@@ -8,16 +8,16 @@ import math
 import random
 
 import pytest
-import zstandard
 
 from kubereduce.errors import InputError
 from kubereduce.formats.readers import csv, text
-from tests.support.files import WHOLE, frames, records, save, write_parts
+from tests.support.files import WHOLE, frames, records, save, write_parts, zstd
 
 SAMPLES = {
     "txt": "\ufeffone\r\ntwo é\n\nthree\r",
     "csv": 'Title\n\nid,name,note\n1,"Ng, Al","a ""b""\nc"\r\n2,Zoë,5" nail\n\n3,,x\n4,d,e\n',
     "tsv": "a\tb\n1\t2\n3\t4\n5\t6\n",
+    "json": '[{"a": [1, -2.5e+3, -Infinity], "b": "é\\ud83d\\ude00"},\r\n 12345678901234567890123, true, "x"]\n',
     "jsonl": '{"a": [1, 2.5e3, NaN], "b": "é\\n"}\n\n[12345678901234567890123]\n{"key": [1], "value": null}\n',
 }
 NOISE = b'\n\r",;\t \\{}[]\x00\xff\xc3-e1'
@@ -72,13 +72,25 @@ def test_json_lines_agree_with_the_standard_library(tmp_path):
         assert outcome(records, save(tmp_path / "a.jsonl", data)) == (repr(values), bad), seed
 
 
+def test_a_json_array_agrees_with_the_standard_library(tmp_path):
+    for seed in range(1000):
+        data = damaged(SAMPLES["json"].encode(), seed)
+        found = outcome(records, save(tmp_path / "a.json", data), WHOLE, 1 + seed % 50)
+        try:
+            document = json.loads(data.decode(), parse_float=finite)
+        except ValueError as error:
+            assert found is None or "Extra data" in str(error) or not data.strip(), seed
+        else:
+            assert found == (repr(document if isinstance(document, list) else [document]), 0), seed
+
+
 @pytest.mark.parametrize(
     ("extension", "compress"),
     [
         ("gz", lambda data: gzip.compress(data, mtime=0)),
         ("bz2", bz2.compress),
         ("xz", lambda data: lzma.compress(data, preset=0)),
-        ("zst", zstandard.ZstdCompressor(write_checksum=True).compress),
+        ("zst", lambda data: zstd.compress(data, options={zstd.CompressionParameter.checksum_flag: 1})),
     ],
 )
 def test_damaged_archives(tmp_path, extension, compress):

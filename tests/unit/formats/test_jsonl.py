@@ -25,6 +25,7 @@ def test_each_value_is_read_once_and_unchanged(tmp_path, expected, ending, escap
     ("line", "cause"),
     [
         (b'{"a": ', "not one JSON value"),
+        (b"{", "set format json"),
         (b"1 2", "not one JSON value"),
         (b'{"a":1}{"a":2}', "not one JSON value"),
         (b'"\xff"', "set encoding"),
@@ -65,6 +66,11 @@ def test_a_frame_has_every_field_and_changes_no_value(tmp_path):
         "in": [{"a": 1, "b": None}, {"a": None, "b": "x"}],
         "late": [None, 10**30],
     }
+
+
+def test_a_frame_keeps_half_of_a_surrogate_pair(tmp_path):
+    [frame] = frames(save(tmp_path / "a.jsonl", '{"cut": "\\ud83d"}'))
+    assert frame["cut"].to_list() == ["\ud83d"]
 
 
 def test_records_that_share_no_fields_are_refused_as_a_frame(tmp_path):

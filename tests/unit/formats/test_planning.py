@@ -120,6 +120,7 @@ def test_a_bad_option_is_named(options):
         read_options(None, options)
 
 
-def test_csv_options_are_not_ignored_for_text(tmp_path):
+@pytest.mark.parametrize("name", ["a.txt", "a.jsonl"])
+def test_csv_options_are_not_ignored_for_other_formats(tmp_path, name):
     with pytest.raises(UsageError, match="set format csv"):
-        plan(save(tmp_path / "a.txt", "a;b"), delimiter=";")
+        plan(save(tmp_path / name, "1"), types={"a": int})

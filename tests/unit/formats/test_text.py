@@ -6,15 +6,14 @@ import re
 from collections import Counter
 
 import pytest
-import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kubereduce.errors import InputError
 from kubereduce.formats.readers import text
-from tests.support.files import WHOLE, batches, frames, pairs, records, save
+from tests.support.files import WHOLE, batches, frames, pairs, records, save, zstd
 
-COMPRESS = {"gz": gzip.compress, "bz2": bz2.compress, "xz": lzma.compress, "zst": zstandard.compress}
+COMPRESS = {"gz": gzip.compress, "bz2": bz2.compress, "xz": lzma.compress, "zst": zstd.compress}
 texts = st.lists(st.sampled_from(["a", "bc", "é", "漢", "😀", "\n", "\r", "\r\n", "\x0c", "\u2028", "x" * 20])).map(
     "".join
 )
@@ -135,3 +134,24 @@ def test_books(shared_data, split_size):
         counts = Counter(word for line in lines for word in line.split()).values()
         moments = {f"F{power}": sum(count**power for count in counts) for power in range(4)}
         assert {"lines": len(lines), "moments": moments} == expected
+
+
+@pytest.mark.parametrize("name", ["a", "a.csv", "a.json"])
+@pytest.mark.parametrize(
+    ("content", "remedy"),
+    [
+        (gzip.compress(b"a\nb\n", mtime=0), "extension .gz"),
+        (zstd.compress(b"a\nb\n"), "extension .zst"),
+        (b"PAR1\x15\x04\n", "set format parquet"),
+        (b"PK\x03\x04\x14\0\n", "save it as CSV"),
+    ],
+)
+def test_a_packed_file_is_not_taken_for_text(tmp_path, name, content, remedy):
+    with pytest.raises(InputError, match=f"{name} is not text but .*{remedy}"):
+        records(save(tmp_path / name, content), encoding="latin-1", on_bad=[].append)
+
+
+@pytest.mark.parametrize("actual", ["utf-8-sig", "utf-16"])
+def test_a_byte_order_mark_that_contradicts_the_encoding_is_named(tmp_path, actual):
+    with pytest.raises(InputError, match=f"not cp1252.*looks like {actual.removesuffix('-sig')}"):
+        records(save(tmp_path / "a.txt", "café\n".encode(actual)), encoding="cp1252")

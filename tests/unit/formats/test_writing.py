@@ -3,6 +3,7 @@ import math
 from collections import Counter, namedtuple
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
+from uuid import UUID
 
 import duckdb
 import numpy as np
@@ -56,6 +57,9 @@ def test_jsonl_lines(tmp_path):
         ([b"\xff", Decimal("1.10"), {1}, {1: 2}], '["/w==","1.10",[1],{"1":2}]'),
         (datetime(2024, 1, 31, 1, 2, 3, tzinfo=UTC), '"2024-01-31T01:02:03Z"'),
         ([np.int64(1), np.float64("nan"), np.array([0.5]), np.str_("a")], '[1,NaN,[0.5],"a"]'),
+        (np.array(["2024-01-31T01:02", "NaT"], "datetime64[ns]"), '["2024-01-31T01:02:00",null]'),
+        ({None: 1, True: None, 0.5: math.nan}, '{"null":1,"true":null,"0.5":NaN}'),
+        ({False: 1}, '{"false":1}'),
         ([Counter("aa"), namedtuple("Point", "x y")(1, math.inf)], '[{"a":2},[1,Infinity]]'),
     ],
 )
@@ -136,6 +140,8 @@ def test_parts_concatenate_to_one_file(tmp_path, format, rows):
         ([{}, {"b": 1}, {"a": "x", "b": None}], [{"b": None, "a": None}, {"b": 1, "a": None}, {"b": None, "a": "x"}]),
         ([{}, None], [{"_": None}, None]),
         ([np.int32(1), 2], [1, 2]),
+        ([np.datetime64("2024-01-31", "ns")], [datetime(2024, 1, 31)]),
+        ([None, UUID(int=0), UUID(int=1)], None),
     ],
 )
 def test_parquet_types_do_not_depend_on_batches_or_parts(tmp_path, values, expected, batch_length):
@@ -163,6 +169,7 @@ def test_parquet_types_do_not_depend_on_batches_or_parts(tmp_path, values, expec
         ("parquet", [("a", 2**53 + 1), ("b", 0.5)], "column 'value'.*jsonl"),
         ("parquet", [("a", datetime(2024, 1, 1)), ("b", datetime(2024, 1, 1, tzinfo=UTC))], "jsonl"),
         ("parquet", [("a", {1: 2})], "keys that are not str.*jsonl"),
+        *((format, [("a", np.datetime64(1, "ns"))], "nanoseconds") for format in ("jsonl", "parquet")),
         ("jsonl", [("a", {(1, 2): 3})], "list of its items"),
         *((format, [("a", 1j)], "holds a complex") for format in ("jsonl", "text", "csv", "parquet")),
         *((format, [("a", "\ud800")], "surrogate") for format in ("jsonl", "text", "csv", "parquet")),
@@ -174,7 +181,7 @@ def test_what_a_format_cannot_hold_is_an_error(tmp_path, format, part, message):
             write_parts(tmp_path, format, parts)
 
 
-@pytest.mark.parametrize("name", ["xml", "csv.zip", "parquet.gz"])
+@pytest.mark.parametrize("name", ["xml", "csv.zip", "parquet.gz", "files.gz"])
 def test_unknown_output_formats(name):
     with pytest.raises(UsageError, match=name):
         output_format(name)

@@ -8,19 +8,27 @@ import csv
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import partial, reduce
 from io import StringIO
+from operator import iadd
 from typing import Any
 
 from msgspec.json import Decoder
 
-from kubereduce.formats.blocks import Block, block_encoding, count_line_ends, too_large, with_plain_line_ends
-from kubereduce.formats.cells import CELL_TYPES, SPELLINGS
+from kubereduce.formats.blocks import (
+    Block,
+    block_encoding,
+    count_line_ends,
+    too_large,
+    with_plain_line_ends,
+    without_lone_cr,
+)
+from kubereduce.formats.cells import CELL_TYPES, not_of_type, typed_cell
 from kubereduce.formats.options import ReadOptions
 from kubereduce.formats.parsed import Reading, Run
 from kubereduce.formats.readers import csv_frames
 from kubereduce.formats.readers.csv_cuts import row_blocks
-from kubereduce.formats.readers.csv_layout import Layout, parse_rows, read_layout
+from kubereduce.formats.readers.csv_layout import NUMBER, Layout, parse_rows, read_layout
 from kubereduce.formats.readers.csv_quotes import Dialect
 from kubereduce.formats.readers.text import SMALLEST_FRAME
 from kubereduce.formats.rows import dicts
@@ -28,6 +36,8 @@ from kubereduce.formats.source import Piece, Source
 
 _NUMBER_LISTS: dict[str, Decoder[list[Any]]] = {"int": Decoder(list[int]), "float": Decoder(list[float])}
 _MINUS_ZERO = re.compile(r"-0(?!\.)")
+_TOTALS_LABEL = r"(?:Total|Grand [Tt]otal)s?:?|(?:GRAND )?TOTALS?:?"
+_TOTALS_LINE = re.compile(rf"\n[\" ]*(?:{_TOTALS_LABEL})[-+.,;|:\" \t\r0-9]*(?=\n|\Z)".encode())
 
 
 def read(source: Source, piece: Piece, reading: Reading) -> Iterator[Run]:
@@ -40,7 +50,7 @@ def read(source: Source, piece: Piece, reading: Reading) -> Iterator[Run]:
     blocks = row_blocks(source, piece, layout, options, reading.batch_bytes)
     for block in layout.dialect.whole_records(blocks, options.max_record_size):
         rows: Any = None
-        if len(block.data) <= options.max_record_size:
+        if len(block.data) <= options.max_record_size and (options.keep_totals or not _may_hold_totals(block.data)):
             if reading.columnar and len(block.data) >= SMALLEST_FRAME:
                 rows = csv_frames.parse(block.data, layout, options)
             if rows is None:
@@ -60,33 +70,35 @@ def _records(block: Block, dialect: Dialect) -> Iterator[Block]:
 
 def _parse_all(data: bytes, layout: Layout, options: ReadOptions) -> list[dict[str, Any]] | None:
     """None if the block holds a fault or may hold a blank row other than an empty line."""
-    types = dict(options.types)
+    types, width = dict(options.types), len(layout.header)
     try:
-        columns = _columns(data, layout, block_encoding(options))
-        if _may_hold_no_record(columns, layout):
+        cells: list[Any] = _cells(data, layout, block_encoding(options))
+        if _holds_blank_row(cells, width) or _holds_header(cells, layout):
             return None
-        named = []
-        for name, column in zip(layout.header, columns, strict=True):
-            cells = list(map(str.strip, column)) if layout.dialect.trim else column
-            if name is not None:
-                named.append(_typed(cells, types[name]) if name in types else cells)
-            elif any(cells):
-                return None
+        if layout.dialect.trim:
+            cells = list(map(str.strip, cells))
+        for index, name in reversed(list(enumerate(layout.header))):
+            if name in types:
+                cells[index::width] = _typed(cells[index::width], types[name], options)
+            elif name is None:
+                if any(cells[index::width]):
+                    return None
+                del cells[index::width]
+                width -= 1
     except (ValueError, csv.Error):
         return None
-    return dicts(layout.names, named)
+    return dicts(layout.names, [iter(cells)] * width)
 
 
-def _columns(data: bytes, layout: Layout, encoding: str) -> Sequence[Sequence[str]]:
-    """Raises ValueError unless all rows are as wide as the header."""
+def _cells(data: bytes, layout: Layout, encoding: str) -> list[str]:
+    """The cells of all rows in one list. Raises ValueError unless all rows are as wide as the header."""
     dialect, width = layout.dialect, len(layout.header)
     if (flat := _flattened(data, dialect, width)) is not None:
-        cells = flat.decode(encoding).split(dialect.delimiter)
-        return [cells[index::width] for index in range(width)]
+        return flat.decode(encoding).split(dialect.delimiter)
     rows = list(filter(None, parse_rows(StringIO(data.decode(encoding), newline=""), dialect)))
     if set(map(len, rows)) != {width}:
         raise ValueError("a row has another width")
-    return list(zip(*rows, strict=True))
+    return reduce(iadd, rows, [])
 
 
 def _flattened(data: bytes, dialect: Dialect, width: int) -> bytes | None:
@@ -106,12 +118,23 @@ def _flattened(data: bytes, dialect: Dialect, width: int) -> bytes | None:
     return flat.translate(None, b'"') if opening == closing == pairs else None
 
 
-def _may_hold_no_record(columns: Sequence[Sequence[str]], layout: Layout) -> bool:
-    """Whether a row could be blank or a second header. One column usually rules both out."""
-    last = list(map(str.strip, columns[-1]))
-    if (layout.header[-1] or "") in last and any(_is_header(row, layout) for row in zip(*columns, strict=True)):
-        return True
-    return "" in last and not all(map(str.strip, map("".join, zip(*columns, strict=True))))
+def _holds_blank_row(cells: list[str], width: int) -> bool:
+    """One column that is always filled rules it out."""
+    if any(all(map(str.strip, cells[index::width])) for index in range(width)):
+        return False
+    return not all(map(str.strip, map("".join, _rows(cells, width))))
+
+
+def _holds_header(cells: list[str], layout: Layout) -> bool:
+    """One column that never holds its own name rules it out."""
+    width = len(layout.header)
+    if any(name not in "".join(cells[index::width]) for index, name in enumerate(layout.header) if name):
+        return False
+    return any(_is_header(row, layout) for row in _rows(cells, width))
+
+
+def _rows(cells: list[str], width: int) -> Iterator[tuple[str, ...]]:
+    return zip(*[iter(cells)] * width, strict=True)
 
 
 def _is_header(cells: Sequence[str], layout: Layout) -> bool:
@@ -120,20 +143,36 @@ def _is_header(cells: Sequence[str], layout: Layout) -> bool:
     )
 
 
-def _typed(cells: Sequence[str], kind: str) -> Sequence[Any]:
+def _may_hold_totals(data: bytes) -> bool:
+    return (b"otal" in data or b"OTAL" in data) and bool(_TOTALS_LINE.search(b"\n" + without_lone_cr(data)))
+
+
+def _is_totals(text: str, cells: list[str]) -> bool:
+    """A spreadsheet's last line: a label, gaps, and sums that would count every row twice."""
+    if not _may_hold_totals(text.encode()):
+        return False
+    label, *rest = map(str.strip, cells)
+    sums = list(filter(None, rest))
+    return bool(re.fullmatch(_TOTALS_LABEL, label)) and 0 < len(sums) < len(rest) and all(map(NUMBER.fullmatch, sums))
+
+
+def _typed(cells: list[str], kind: str, options: ReadOptions) -> list[Any]:
     if kind == "str":
         return cells
+    if not (options.missing or options.decimal_mark):
+        with suppress(ValueError):
+            return _json_numbers(cells, kind) or list(map(CELL_TYPES[kind], cells))
+    return [typed_cell(cell, kind, options.missing, options.decimal_mark) for cell in cells]
+
+
+def _json_numbers(cells: list[str], kind: str) -> list[Any] | None:
+    """Most numbers are spelled as in JSON, which parses in a third of the time. It reads -0 as 0, though."""
     if kind in _NUMBER_LISTS:
-        # Most numbers are spelled as in JSON, which parses in a third of the time. It reads -0 as 0, though.
         text = f"[{','.join(cells)}]"
         with suppress(ValueError):
             if len(numbers := _NUMBER_LISTS[kind].decode(text)) == len(cells) and not _MINUS_ZERO.search(text):
                 return numbers
-    convert = CELL_TYPES[kind]
-    try:
-        return list(map(convert, cells))
-    except ValueError:
-        return [convert(cell) if cell else None for cell in map(str.strip, cells)]
+    return None
 
 
 def _parse_each(block: Block, layout: Layout, reading: Reading) -> tuple[list[dict[str, Any]], list[Block]]:
@@ -145,7 +184,7 @@ def _parse_each(block: Block, layout: Layout, reading: Reading) -> tuple[list[di
         if (text := reading.decode(record)) is None:
             continue
         try:
-            rows.append(_row(text, layout, types))
+            rows.append(_row(text, layout, types, reading.options))
             kept.append(record)
         except ValueError as error:
             lines = count_line_ends(record.data.rstrip(b"\r\n")) + 1
@@ -153,7 +192,7 @@ def _parse_each(block: Block, layout: Layout, reading: Reading) -> tuple[list[di
     return rows, kept
 
 
-def _row(text: str, layout: Layout, types: dict[str, str]) -> dict[str, Any]:
+def _row(text: str, layout: Layout, types: dict[str, str], options: ReadOptions) -> dict[str, Any]:
     try:
         [cells] = parse_rows([text], layout.dialect)
     except csv.Error:
@@ -167,17 +206,19 @@ def _row(text: str, layout: Layout, types: dict[str, str]) -> dict[str, Any]:
         )
     if _is_header(cells, layout):
         raise ValueError("the header is repeated, as when files are joined")
+    if not options.keep_totals and _is_totals(text, cells):
+        raise ValueError("this looks like a row of totals (if it is data, set keep_totals=true)")
     row: dict[str, Any] = {}
     for number, (name, cell) in enumerate(zip(layout.header, cells, strict=False), 1):
         if name is not None:
-            row[name] = _cell(name, cell.strip() if layout.dialect.trim else cell, types.get(name, "str"))
+            row[name] = _cell(name, cell.strip() if layout.dialect.trim else cell, types.get(name, "str"), options)
         elif cell.strip():
             raise ValueError(f"column {number} has a value but no name in the header")
     return row
 
 
-def _cell(name: str, cell: str, kind: str) -> Any:
+def _cell(name: str, cell: str, kind: str, options: ReadOptions) -> Any:
     try:
-        return cell if kind == "str" else CELL_TYPES[kind](cell.strip()) if cell.strip() else None
+        return typed_cell(cell, kind, options.missing, options.decimal_mark)
     except ValueError:
-        raise ValueError(f"{cell[:40]!r} in column {name!r} is not {SPELLINGS[kind]}, as types says") from None
+        raise ValueError(not_of_type(cell, name, kind, options.decimal_mark)) from None

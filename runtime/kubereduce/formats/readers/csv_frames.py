@@ -47,6 +47,8 @@ def parse(data: bytes, layout: Layout, options: ReadOptions) -> pl.DataFrame | N
     dtypes = {"str": pl.String, "int": pl.Int64, "float": pl.Float64}
     if dialect.trim or None in layout.header or not dtypes.keys() >= set(types.values()):
         return None
+    if types and (options.missing or options.decimal_mark):
+        return None
     quoted = dialect.quoting and b'"' in data
     try:
         data = as_checked_utf8(data if quoted else without_lone_cr(data), block_encoding(options))

@@ -26,7 +26,7 @@ _SAMPLE_LINES = 100
 _SAMPLE_BYTES = MIB
 _MOST_TITLE_ROWS = 20
 _EXCEL_DELIMITER_LINE = re.compile(r'"?sep=([ -!#-~\t])"?\s*', re.IGNORECASE)
-_NUMBER = re.compile(r"\s*[-+]?[.,]?\d[-\d.,:/]*(e[-+]?\d+)?\s*", re.IGNORECASE)  # dates and times too
+NUMBER = re.compile(r"\s*[-+]?[.,]?\d[-\d.,:/]*(e[-+]?\d+)?\s*", re.IGNORECASE)  # dates and times too
 
 csv.field_size_limit(2**31 - 1)  # max_record_size is the limit; the module's own is 128 KiB
 
@@ -66,10 +66,19 @@ class _Table(NamedTuple):
         return fitting / len(self.body) if self.body else float(not self.titles)
 
     @property
-    def merit(self) -> tuple[bool, float, bool, int]:
+    def number_columns(self) -> list[int]:
+        columns = zip(*(row.cells for row in self.body if len(row.cells) == len(self.header.cells)), strict=True)
+        return [
+            at for at, cells in enumerate(columns) if any(cells) and all(map(NUMBER.fullmatch, filter(None, cells)))
+        ]
+
+    @property
+    def merit(self) -> tuple[bool, bool, float, bool, int]:
         starts_well = not self.titles and all(len(row.cells) == len(self.header.cells) for row in self.body[:1])
         stray_quotes = sum(cell.count('"') for cell in self.header.cells)
-        return starts_well and self.fit >= 0.5, self.fit, not self.titles, -stray_quotes
+        # A decimal comma can make the rows of a table look like one of their own, under the real header as a title.
+        heads_with_data = bool(self.titles) and any(map(NUMBER.fullmatch, self.header.cells))
+        return not heads_with_data, starts_well and self.fit >= 0.5, self.fit, not self.titles, -stray_quotes
 
 
 def parse_rows(lines: Iterable[str], dialect: Dialect, strict: bool = True) -> Iterator[list[str]]:
@@ -89,6 +98,8 @@ def read_layout(source: Source, options: ReadOptions) -> Layout | None:
         return None
     if table.titles:
         _check_titles(table, lines)
+    elif options.skip_lines is None and not options.columns:
+        _check_no_later_header(table, lines)
 
     later_cells = table.header.cells[1:]
     spaced = bool(later_cells) and all(cell.startswith(" ") for cell in later_cells)
@@ -98,6 +109,8 @@ def read_layout(source: Source, options: ReadOptions) -> Layout | None:
         layout = Layout(dialect, options.columns, lines[0].offset)
     else:
         rest = lines[table.header.first_line :]
+        if options.skip_lines is None:
+            _check_header(table, rest[0])
         record = next(
             dialect.records(Block(rest[0].name, rest[0].offset, rest[0].line, b"".join(x.data for x in rest)))
         )
@@ -176,9 +189,7 @@ def _check_titles(table: _Table, lines: list[Block]) -> None:
     """Rows are passed over as a title only on evidence, since they could be the header of a narrower table."""
     header, last_title = table.header, table.titles[-1]
     set_apart = last_title.end_line < header.first_line or len(last_title.cells) == len(header.cells)
-    columns = zip(*(row.cells for row in table.body if len(row.cells) == len(header.cells)), strict=True)
-    heads_numbers = any(any(column) and all(map(_NUMBER.fullmatch, filter(None, column))) for column in columns)
-    if (set_apart or heads_numbers) and not any(map(_NUMBER.fullmatch, header.cells)):
+    if (set_apart or table.number_columns) and not any(map(NUMBER.fullmatch, header.cells)):
         return
     first, below = lines[table.titles[0].first_line], lines[header.first_line]
     assert below.line is not None
@@ -187,6 +198,36 @@ def _check_titles(table: _Table, lines: list[Block]) -> None:
         f"{len(header.cells)}, separated by {table.delimiter!r}. If line {below.line} is the header, under a title, "
         f"set skip_lines={below.line - 1}; if the first row is the header, set skip_lines=0"
     )
+
+
+def _check_no_later_header(table: _Table, lines: list[Block]) -> None:
+    """Lines such as `Account:;123` pass for a header. The real one then stands after a gap, over numbers."""
+    rows = [table.header, *table.body]
+    for index in range(1, min(len(rows) - 1, _MOST_TITLE_ROWS)):
+        above, row, below = rows[index - 1 : index + 2]
+        if above.end_line < row.first_line and row.end_line == below.first_line and row.filled == len(row.cells):
+            later = _Table(table.delimiter, rows[:index], row, rows[index + 1 :])
+            if later.number_columns and not any(map(NUMBER.fullmatch, row.cells)):
+                line = lines[row.first_line]
+                assert line.line is not None
+                raise InputError(
+                    f"{line.where()}: this row looks like the header: {_listed(row.cells)}. If it is, set "
+                    f"skip_lines={line.line - 1}; if the first row is the header, set skip_lines=0"
+                )
+
+
+def _check_header(table: _Table, line: Block) -> None:
+    """A first row that has numbers wherever the others do may be data, and would be lost as a header."""
+    cells = table.header.cells
+    if not any(map(NUMBER.fullmatch, cells)):
+        return
+    heads = [cells[at] for at in table.number_columns if cells[at].strip()]
+    if not table.body or (heads and all(map(NUMBER.fullmatch, heads))):
+        assert line.line is not None
+        raise InputError(
+            f"{line.where()}: the first row looks like data rather than a header: {_listed(cells)}. If the file has no "
+            f"header, name its columns with columns=a,b,...; if this row is the header, set skip_lines={line.line - 1}"
+        )
 
 
 def _header(record: Block, dialect: Dialect, body: list[_Row], options: ReadOptions) -> tuple[str | None, ...]:

@@ -5,17 +5,19 @@ import math
 from array import array
 from collections.abc import Iterator
 from functools import partial
+from io import BytesIO
 from itertools import accumulate
 from typing import Any
 
 import msgspec
 
-from kubereduce.formats.blocks import Block, block_encoding, line_blocks
+from kubereduce.formats.blocks import Block, block_encoding, line_blocks, without_lone_cr
 from kubereduce.formats.parsed import Reading, Run
 from kubereduce.formats.rows import records_frame
 from kubereduce.formats.source import Piece, Source
 
 MAX_NESTING = 200
+TOO_DEEP = f"JSON nested more than {MAX_NESTING} deep"
 
 _decode = msgspec.json.Decoder().decode
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
@@ -35,15 +37,15 @@ def read(source: Source, piece: Piece, reading: Reading) -> Iterator[Run]:
 def _parse_all(data: bytes, encoding: str) -> list[Any]:
     if encoding != "utf-8":
         data = data.decode(encoding).encode()
-    lines = list(filter(bytes.strip, data.splitlines() if b"\r" in data else data.split(b"\n")))
-    if max(map(len, lines), default=0) > MAX_NESTING:
+    lines = BytesIO(without_lone_cr(data)).readlines()  # twice as fast as `split`
+    if max(map(len, lines), default=0) > 2 * MAX_NESTING:  # a shorter line cannot both open and close too many
         for line in lines:
-            _check_nesting(line)
+            check_nesting(line)
     try:
         # Not `decode_lines`, which also takes two values on one line, and one value over several.
         return list(map(_decode, lines))
     except ValueError:
-        return list(map(_parse_line, lines))
+        return list(map(parse_line, filter(bytes.strip, lines)))
 
 
 def _parse_each(block: Block, reading: Reading) -> Run:
@@ -52,23 +54,23 @@ def _parse_each(block: Block, reading: Reading) -> Run:
         if not line.data.strip() or (text := reading.decode(line)) is None:
             continue
         try:
-            _check_nesting(line.data)
-            values.append(_parse_line(text.rstrip("\r\n").encode()))
+            check_nesting(line.data)
+            values.append(parse_line(text.rstrip("\r\n").encode()))
             kept.append(line)
         except json.JSONDecodeError as error:
-            reading.reject(
-                line, f"not one JSON value on a line ({error.msg.removesuffix(' at')} at column {error.colno})"
-            )
+            hint = "; for values that span lines, set format json" if text.strip() in ("{", "[") else ""
+            cause = f"{error.msg.removesuffix(' at')} at column {error.colno}{hint}"
+            reading.reject(line, f"not one JSON value on a line ({cause})")
         except ValueError as error:
             reading.reject(line, str(error).partition(";")[0])
     return Run(block.name, len(block.data), "jsonl", values, lambda: kept, records_frame)
 
 
-def _parse_line(line: bytes) -> Any:
+def parse_line(line: bytes) -> Any:
     try:
         return _decode(line)
     except ValueError:
-        return _decode_with_nan(line.decode())
+        return WITH_NAN.decode(line.decode())
 
 
 def _finite(number: str) -> float:
@@ -77,16 +79,16 @@ def _finite(number: str) -> float:
     return value
 
 
-_decode_with_nan = json.JSONDecoder(parse_float=_finite).decode
+WITH_NAN = json.JSONDecoder(parse_float=_finite)
 
 
-def _check_nesting(line: bytes) -> None:
+def check_nesting(line: bytes) -> None:
     if len(line) <= MAX_NESTING or line.count(b"[") + line.count(b"{") <= MAX_NESTING:
         return
     structure = line.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_STRUCTURE).replace(b'""', b"")
     brackets = b"".join(structure.split(b'"')[::2])
     if max(accumulate(array("b", brackets.translate(_DEPTH_STEPS))), default=0) > MAX_NESTING:
-        raise ValueError(f"JSON nested more than {MAX_NESTING} deep")
+        raise ValueError(TOO_DEEP)
 
 
 def _places(block: Block) -> Iterator[Block]:

@@ -10,6 +10,7 @@ from msgspec import Raw, Struct
 
 from kubereduce.errors import OutputError
 from kubereduce.formats.key_types import are_native, key_type
+from kubereduce.formats.rows import from_numpy, is_numpy
 from kubereduce.pairs.batch import Batch
 
 # A float whose exponent bits are all set, as MessagePack stores it.
@@ -23,12 +24,14 @@ class _Pair(Struct, gc=False, omit_defaults=True):
 
 
 def _as_builtin(value: Any) -> Any:
-    if type(value).__module__ == "numpy" and type(plain := value.tolist()) is not type(value):
+    if is_numpy(type(value)) and type(plain := from_numpy(value)) is not type(value):
         return plain
+    if value is None or isinstance(value, bool):  # reaches here only as a dict's key
+        return _json.encode(value).decode()
     for kind in (str, int, float, bytes):
         if isinstance(value, kind):
             return kind.__getnewargs__(value)[0]  # type: ignore[arg-type]
-    if isinstance(value, tuple):  # reaches here only as a dict's key
+    if isinstance(value, tuple):  # likewise
         raise TypeError("a dict has a tuple for a key")
     raise OutputError(
         f"no output format holds a {type(value).__name__}, such as {value!r:.80}: "
@@ -74,12 +77,13 @@ def not_unicode(error: UnicodeEncodeError) -> OutputError:
 
 
 def _rows(keys: list[Any], values: list[Any]) -> list[Any]:
-    if keys.count(None) == len(keys) and set(map(type, values)) == {dict}:
+    nones = keys.count(None)
+    if nones == len(keys) and set(map(type, values)) == {dict}:
         return values
     rows: list[Any] = list(
         map(_Pair, keys, values) if are_native(keys) else map(_Pair, keys, values, map(key_type, keys))
     )
-    if None in keys:
+    if nones:
         return [row.value if row.key is None and isinstance(row.value, dict) else row for row in rows]
     return rows
 

@@ -1,11 +1,13 @@
 """Pairs as the rows of a table, and values as its cells."""
 
 from collections.abc import Sequence
+from types import NoneType
 from typing import Any
 
 from kubereduce.formats.writers.jsonl import json_lines
 
 PAIR_COLUMNS = ("key", "value")
+_UNQUOTED = {int, float, bool, tuple, list, dict}
 
 
 def as_rows(keys: list[Any], values: list[Any]) -> list[dict[Any, Any]] | None:
@@ -20,13 +22,20 @@ def as_rows(keys: list[Any], values: list[Any]) -> list[dict[Any, Any]] | None:
     ]
 
 
-def spelled(values: Sequence[Any]) -> list[str]:
-    """Each value as JSON spells it, less the quotes around a string, a date or a Decimal. None is empty."""
+def spelled(values: Sequence[Any], raw_bytes: bool = False) -> list[str]:
+    """Each value as JSON spells it, less the quotes around a string, a date or a Decimal. None is empty.
+
+    With `raw_bytes`, bytes become the text that encodes back to them under `surrogateescape`, rather than Base64.
+    """
     kinds = set(map(type, values))
     if kinds == {str}:
         return list(values)
-    if kinds <= {int, float, bool}:
+    if kinds == {NoneType}:
+        return [""] * len(values)
+    if kinds <= _UNQUOTED:
         return json_lines(list(values)).decode().split("\n")[:-1]
+    if raw_bytes and bytes in kinds:
+        return spelled([value.decode(errors="surrogateescape") if type(value) is bytes else value for value in values])
     texts = json_lines([None if isinstance(value, str) else value for value in values]).decode().split("\n")
     return [
         value if isinstance(value, str) else "" if value is None else text.strip('"')

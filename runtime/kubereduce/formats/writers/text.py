@@ -11,37 +11,27 @@ from kubereduce.pairs.batch import Batch
 
 def write(batches: Iterable[Batch], target: BinaryIO) -> bytes:
     for batch in batches:
-        if lines := _lines(batch.keys, batch.values):
-            text = "\n".join(lines) + "\n"
-            if "\r" in text or text.count("\n") > len(lines):
-                raise _cannot_hold("a line break", next(line for line in lines if "\n" in line or "\r" in line))
-            try:
-                target.write(text.encode(errors="surrogateescape"))
-            except UnicodeEncodeError as error:
-                raise not_unicode(error) from None
+        try:
+            target.write(_lines(batch.keys, batch.values).encode(errors="surrogateescape"))
+        except UnicodeEncodeError as error:
+            raise not_unicode(error) from None
     return b""
 
 
-def _lines(keys: list[Any], values: list[Any]) -> list[str]:
-    key_texts, value_texts = _texts(keys), _texts(values)
-    if "\t" in "".join(key_texts):
+def _lines(keys: list[Any], values: list[Any]) -> str:
+    key_texts, value_texts = spelled(keys, raw_bytes=True), spelled(values, raw_bytes=True)
+    all_keys, all_values = "".join(key_texts), "".join(value_texts)
+    if any(end in texts for texts in (all_keys, all_values) for end in "\r\n"):
+        raise _cannot_hold("a line break", next(x for x in key_texts + value_texts if "\n" in x or "\r" in x))
+    if "\t" in all_keys:
         for text, value in zip(key_texts, values, strict=True):
             if "\t" in text and value is not None:
                 raise _cannot_hold("a tab in a key", text)
-    # Only None and the empty string are spelled as nothing.
-    if all(key_texts) and all(value_texts):
-        return list(map("\t".join, zip(key_texts, value_texts, strict=True)))
-    return [
-        value_text if key is None else key_text if value is None else f"{key_text}\t{value_text}"
-        for key, value, key_text, value_text in zip(keys, values, key_texts, value_texts, strict=True)
-    ]
-
-
-def _texts(values: list[Any]) -> list[str]:
-    """Bytes are written as they are."""
-    if bytes in set(map(type, values)):
-        values = [value.decode(errors="surrogateescape") if type(value) is bytes else value for value in values]
-    return spelled(values)
+    pieces = ["", "\t", "", "\n"] * len(keys)  # joined at once, so that no line is ever an object
+    pieces[0::4], pieces[2::4] = key_texts, value_texts
+    if not (all(key_texts) and all(value_texts)):  # None is spelled as nothing, and takes no tab
+        pieces[1::4] = ["" if key is None or value is None else "\t" for key, value in zip(keys, values, strict=True)]
+    return "".join(pieces)
 
 
 def _cannot_hold(what: str, text: str) -> OutputError:

@@ -3,6 +3,7 @@
 import gzip
 import io
 import threading
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -65,10 +66,8 @@ def test_an_object_that_changes_fails_by_name(bucket, name):
 def test_parts_are_finished_in_the_bucket(bucket, name):
     format, rows, staged = formats.output_format(name), [{"a": "1", "b": "2"}, {"b": "4", "a": "3"}], []
     for number, row in enumerate(rows):
-        with bucket.storage.create(url := f"{bucket.url}/{number}.{name}") as target:
-            staged.append((url, formats.write_batches(format, [ListBatch([None], [row])], target)))
-    rewritten = formats.finish_parts(
-        format, staged, lambda function, items: on_workers(function, items, bucket.storage)
-    )
-    bucket.put(f"1.{name}", bucket.storage.read(rewritten[1][0]))
+        url = f"{bucket.url}/{number}.{name}"
+        staged.append((url, formats.write_part(bucket.storage, format, [ListBatch([None], [row])], url)))
+    parts = formats.finished_parts(format, "", staged, partial(on_workers, storage=bucket.storage))
+    bucket.put(f"1.{name}", bucket.storage.read(parts[1].staged))
     assert repr(records([url for url, _ in staged], storage=bucket.storage)) == repr([rows[0], {"a": "3", "b": "4"}])

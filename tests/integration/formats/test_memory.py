@@ -8,15 +8,15 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-import zstandard
 
 from kubereduce.sizes import MIB
+from tests.support.files import zstd
 
 MEASURED = """
 import os, sys, threading, time
 import psutil, pyarrow.parquet
-from kubereduce.formats import output_format, write_batches
-from tests.support.files import ListBatch, batches
+from kubereduce.formats import output_format, write_part
+from tests.support.files import LOCAL, ListBatch, batches
 
 # Sampled, because getrusage's peak is inherited from the parent process.
 process = psutil.Process()
@@ -32,21 +32,22 @@ path = sys.argv[1]
 print({count}, max(sizes) - sizes[0])
 """
 READ = "sum(map(len, batches(path)))"
-WRITE = """write_batches(
+WRITE = """write_part(
+    LOCAL,
     output_format(path.split("/a.")[1]),
     (ListBatch(list(range(100)), [os.urandom(5000).hex() for _ in range(100)]) for _ in range(200)),
-    open(path, "wb"),
-).records"""
+    path,
+).size"""
 
 
 def measure(count, path):
     command = [sys.executable, "-c", MEASURED.format(count=count), str(path)]
-    output = subprocess.run(command, cwd=Path(__file__).parents[2], check=True, stdout=subprocess.PIPE).stdout
+    output = subprocess.run(command, cwd=Path(__file__).parents[3], check=True, stdout=subprocess.PIPE).stdout
     records, growth = map(int, output.split())
     return records, growth
 
 
-@pytest.mark.parametrize(("name", "opener"), [("a.jsonl.gz", gzip.open), ("a.txt.zst", zstandard.open)])
+@pytest.mark.parametrize(("name", "opener"), [("a.jsonl.gz", gzip.open), ("a.txt.zst", zstd.open)])
 def test_a_file_that_expands_hundreds_of_times(tmp_path, name, opener):
     with opener(tmp_path / name, "wb") as file:
         for _ in range(200):
@@ -66,6 +67,6 @@ def test_one_large_row_group(tmp_path):
 
 @pytest.mark.parametrize("format", ["parquet", "csv.zst"])
 def test_writing_a_large_part(tmp_path, format):
-    records, growth = measure(WRITE, tmp_path / f"a.{format}")
-    assert records == 20_000
+    size, growth = measure(WRITE, tmp_path / f"a.{format}")
+    assert size == (tmp_path / f"a.{format}").stat().st_size > 20_000 * 5000
     assert growth < 120 * MIB
