@@ -60,6 +60,8 @@ def run_job(program: Any, args: argparse.Namespace, **keywords: Any) -> RunResul
         debugging.post_mortem(error)
         raise SystemExit(1) from None
 
+    if not outcome.history.stages and outcome.result is None and not outcome.files:
+        console.say("warning: no task ran. Datasets are lazy: end with an action, such as write() or collect()")
     if not (args.quiet or is_check):
         console.say_summary(_headline(outcome, settings["output"]), outcome.counters)
     return outcome

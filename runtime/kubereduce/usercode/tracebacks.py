@@ -15,12 +15,6 @@ _BUILT_INS = _PACKAGE + "programs" + os.sep
 _STANDARD_LIBRARY = os.path.dirname(traceback.__file__) + os.sep
 _IMPORTER = "<frozen importlib"
 _FRAME_WITHOUT_SOURCE = re.compile(r'^  File "(.*)", line (\d+), in .*\n(?!    )', re.MULTILINE)
-_HINTS = {
-    "ModuleNotFoundError": (
-        "Ship a helper module with --file or spec.files, and declare a package in a `# /// script` header"
-    ),
-    "BdbQuit": "The debugger was left, or had no terminal: a breakpoint needs --debug",
-}
 _MAX_MESSAGE = 2000
 _MAX_TRACEBACK = 8000
 
@@ -34,9 +28,29 @@ def describe(error: BaseException, place: str = "") -> Failure:
         what = traceback.format_exception_only(error)[-1 if isinstance(error, SyntaxError) else 0]
         what = what.strip().partition("\n")[0]
     message = what[:_MAX_MESSAGE] + (f" ({place})" if place else "")
-    if hint := _HINTS.get(type(error).__name__):
+    if hint := _hint(error):
         message += f". {hint}"
     return Failure(reason, _printable(message), traceback=_printable(_user_traceback(error)[-_MAX_TRACEBACK:]))
+
+
+def _hint(error: BaseException) -> str | None:
+    """For the mistakes of a first program."""
+    if isinstance(error, ModuleNotFoundError):
+        return "Ship a helper module with --file or spec.files, and declare a package in a `# /// script` header"
+    if isinstance(error, AttributeError) and type(error.obj).__module__ in ("kubereduce.dataset", "kubereduce.job"):
+        return f"It has {', '.join(name for name in dir(error.obj) if not name.startswith('_'))}"
+    if _is_wrong_signature(error):
+        return "A mapper takes (key, value), a reducer (key, values), and an operation two values"
+    if type(error).__name__ == "BdbQuit":
+        return "The debugger was left, or had no terminal: a breakpoint needs --debug"
+    return None
+
+
+def _is_wrong_signature(error: BaseException) -> bool:
+    """Whether our own call of the user's function was refused."""
+    if not isinstance(error, TypeError) or "positional argument" not in str(error):
+        return False
+    return all(_is_ours(frame.f_code.co_filename) for frame, _ in list(traceback.walk_tb(error.__traceback__))[-1:])
 
 
 def present(error: KubereduceError) -> None:
@@ -61,9 +75,11 @@ def _user_traceback(error: BaseException) -> str:
     if isinstance(error, KubereduceError):
         # The message says it all, so only point at the line of the program.
         return "".join(traceback.format_list(_user_frames(report.stack)[:1]))
+    # An error with no frame of the user's may be ours, and then its last frame is all there is to go on.
+    blameless = isinstance(error, SyntaxError) or _is_wrong_signature(error)
     link: traceback.TracebackException | None = report
     while link:
-        link.stack[:] = _user_frames(link.stack) or ([] if isinstance(error, SyntaxError) else link.stack[-1:])
+        link.stack[:] = _user_frames(link.stack) or ([] if blameless else link.stack[-1:])
         link = link.__cause__ or link.__context__
     return "".join(report.format())
 

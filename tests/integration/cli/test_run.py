@@ -165,6 +165,21 @@ def test_a_mistake_outside_a_task_points_at_the_programs_line_alone(folder, prog
     assert re.findall(r"File .*\n +(.*)", failed.stderr) == [program.splitlines()[-1].strip()]
 
 
+@pytest.mark.parametrize(
+    ("body", "advice"),
+    [
+        ("job.read().map(lambda line: [(line, 1)]).write()", "A mapper takes (key, value)"),
+        ("job.read().flatMap(str.split)", "It has aggregate, aggregate_by_key, cache,"),
+        ("job.read().map(lambda path, line: [(line, 1)])", "no task ran. Datasets are lazy"),
+    ],
+)
+def test_a_habit_from_pyspark_gets_advice_and_no_frame_of_ours(folder, body, advice):
+    folder.write("job.py", f"def main(job): {body}")
+    said = folder.run("run", "job.py", "-i", "words.txt", "--workers", "0").stderr
+    assert advice in said
+    assert set(re.findall(r'File "(.*)"', said)) <= {f"{folder.path}/job.py"}
+
+
 def test_report_finds_the_latest_local_run_or_that_of_a_program(folder):
     assert "nothing has run" in folder.run("report").stderr
     folder.write("broken.py", "def main(job): raise ValueError('<b>no</b>')")

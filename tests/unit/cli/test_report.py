@@ -1,5 +1,6 @@
 import pytest
 
+import kubereduce as kr
 from kubereduce.protocol.progress import AttemptRecord
 from kubereduce.report import render
 from kubereduce.report.advice import advise
@@ -68,3 +69,17 @@ def test_a_running_attempt_reaches_the_present():
     page = render(running)
     assert 'class="running" style="left:25.000%;width:75.000%"' in page
     assert "0 of 4" in page
+
+
+@pytest.mark.parametrize("combines", [False, True])
+def test_a_real_job_is_told_of_its_hot_key_until_it_combines(combines):
+    def total(key, values):
+        yield key, sum(values)
+
+    def main(job):
+        pairs = job.pairs((n % 500 if n % 3 else "hot", 1) for n in range(30_000))
+        pairs.map_reduce(None, total, total if combines else None).count()
+
+    advice = " ".join(advise(kr.run(main, workers=0).history))
+    assert ("The key 'hot' is 33% of the pairs" in advice) != combines
+    assert ("shuffles 30,000 pairs to produce 501" in advice) != combines
