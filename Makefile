@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 PYTEST := AWS_EC2_METADATA_DISABLED=true $(BIN)/python -m pytest
 
-.PHONY: demo test lint quick e2e tools bench generate clean
+.PHONY: demo test lint quick e2e soak tools bench bench-trees generate clean
 
 demo: $(VENV)/.installed  ## Count the words of the sample text on this machine.
 	$(BIN)/kubereduce run examples/wordcount.py --input examples/data/text --output-format text
@@ -17,16 +17,23 @@ lint: $(VENV)/.installed
 	$(BIN)/lint-imports
 
 quick: $(VENV)/.installed tools  ## The tests that need no cluster.
-	$(PYTEST) -n auto --dist loadfile tests/unit tests/integration
+	$(PYTEST) -n auto --dist loadfile tests/unit tests/simulation tests/integration
 
 e2e: $(VENV)/.installed tools  ## The tests on a real cluster.
-	$(PYTEST) tests/e2e
+	AWS_EC2_METADATA_DISABLED=true $(BIN)/python -m tests.e2e
+
+soak: $(VENV)/.installed tools  ## Simulated faults, then chaos and load on a real cluster. Not run by CI.
+	$(BIN)/python -m tests.simulation --schedules 10000
+	$(PYTEST) --capture=no tests/soak
 
 tools:
 	tests/e2e/cluster/install.sh
 
-bench: $(VENV)/.installed  ## Time every job beside its peers. Pass options in BENCH.
+bench: $(VENV)/.installed tools  ## Time every job beside its peers, trees aside (see bench-trees). Pass options in BENCH.
 	$(BIN)/python -m benchmarks $(BENCH)
+
+bench-trees: $(VENV)/.installed  ## Time decision trees beside their peers.
+	$(BIN)/python -m benchmarks.tree $(BENCH)
 
 generate: $(VENV)/.installed  ## Rewrite the CRDs and the resource reference from the spec.
 	$(BIN)/python -m kubereduce.spec.generate

@@ -1,18 +1,19 @@
 """Times kubereduce and its peers on the same jobs, compares their outputs, and prints a table in Markdown."""
 
 import argparse
+import itertools
 import signal
 import sys
 from pathlib import Path
 
-from benchmarks import cache, local_rows, report
-from benchmarks.model import LIMIT, Row, is_ours
+from benchmarks import cache, cluster_rows, local_rows, report
+from benchmarks.model import LIMIT, Row, Skipped, is_ours
 from benchmarks.process import isolation
 from benchmarks.results import Results
 from benchmarks.session import Session
 from benchmarks.verdicts import agreement
 
-ROWS = [*local_rows.ROWS]
+ROWS = [*local_rows.ROWS, *cluster_rows.ROWS]
 ENGINE_NAMES = ("ours", "peers", "limit", "kubereduce", "spark", "dask", "ray", "duckdb", "scikit-learn")
 
 
@@ -58,6 +59,18 @@ def chosen_engines(row: Row, wanted: list[str] | None) -> list[str]:
     return [engine for engine in row.engines if not wanted or set(wanted) & set(names(engine))]
 
 
+def time_rows(session: Session, rows: list[Row], wanted: list[str] | None) -> None:
+    chosen = [row for row in rows if chosen_engines(row, wanted)]
+    for setting, group in itertools.groupby(chosen, lambda row: row.setting):
+        neighbours = list(group)
+        try:
+            with setting():
+                for row in neighbours:
+                    session.time_row(row, chosen_engines(row, wanted))
+        except Skipped as reason:
+            print(f"Skipped {', '.join(row.name for row in neighbours)}: {reason}", file=sys.stderr)
+
+
 def main() -> int:
     """Exits with 1 if a run failed or an output differs. A missed target shows in the table alone."""
     arguments = parser().parse_args()
@@ -76,9 +89,7 @@ def main() -> int:
         if not isolation():
             print("No network namespace is available: only their settings keep peers on loopback.", file=sys.stderr)
         session = Session(results, arguments.runs, arguments.peer_runs or arguments.runs, arguments.cap, arguments.race)
-        for row in rows:
-            if engines := chosen_engines(row, arguments.engines):
-                session.time_row(row, engines)
+        time_rows(session, rows, arguments.engines)
     print(report.markdown(rows, results))
     failed = any(cell.failed for row in rows for engine in row.engines if (cell := results.cell(row.name, engine)))
     return int(failed or any(False in agreement(row, results).values() for row in rows))

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -13,6 +14,10 @@ from benchmarks.process import Measurement, measure
 OURS = "kubereduce"
 LIMIT = "functions alone"
 KUBEREDUCE = Path(sys.executable).with_name("kubereduce")
+
+
+class Skipped(Exception):
+    """This machine lacks what a row needs. The message says what."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +62,7 @@ class Row:
     summarise: Callable[[Path], outputs.Summary] = outputs.lines
     agree: Callable[[outputs.Summary, outputs.Summary], bool] = outputs.same  # Given ours, then another engine's.
     group: str = "main"  # Selects several rows at once, and is a section of the report.
+    setting: Callable[[], AbstractContextManager[object]] = nullcontext  # Where its engines work. May raise Skipped.
 
 
 def is_ours(engine: str) -> bool:

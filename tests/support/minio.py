@@ -115,7 +115,7 @@ def minio_endpoint():
         server = subprocess.Popen(command, env=settings, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
     atexit.register(_stop, server, folder, os.getpid())
     deadline = time.monotonic() + START_SECONDS
-    while not _is_ready(address):
+    while not is_ready(address):
         if server.poll() is not None or time.monotonic() > deadline:
             pytest.fail(f"MinIO did not start:\n{log.read_text()}")
         time.sleep(0.1)
@@ -131,7 +131,7 @@ def _find_binary():
     return binary
 
 
-def _is_ready(address):
+def is_ready(address):
     connection = http.client.HTTPConnection(address, timeout=10)
     try:
         connection.request("GET", "/minio/health/cluster")
