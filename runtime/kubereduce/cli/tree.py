@@ -30,6 +30,7 @@ def _configure_train(parser: argparse.ArgumentParser) -> None:
     add("--label", required=True, metavar="COLUMN", help="the column to predict")
     add("--schema", type=flags.path, metavar="FILE.json", help="column types and declared values (default: inferred)")
     add("--ignore", nargs="+", action="extend", metavar="COLUMN", help="columns to leave out")
+    add("--missing", nargs="+", action="extend", metavar="CELL", help="missing values besides ? and empty, such as NA")
     add("--unpruned", action="store_true", help="skip pessimistic pruning")
     add("--confidence", type=float, metavar="C", help="lower prunes more; at most 0.5 (default: 0.25)")
     add("--min-rows", type=flags.at_least(1), metavar="N", help="in at least two branches of a test (default: 2)")
@@ -66,8 +67,9 @@ def _add_model(parser: argparse.ArgumentParser) -> None:
 
 def train(args: argparse.Namespace) -> None:
     """Learn a tree, and write it as JSON."""
-    names = ("label", "schema", "ignore", "unpruned", "confidence", "min_rows", "max_depth", "local_rows")
-    console.print_result(run_job("tree-train", args, params=flags.given(args, *names)).result)
+    columns = flags.given(args, "label", "schema", "ignore", "missing")
+    settings = flags.given(args, "unpruned", "confidence", "min_rows", "max_depth", "local_rows")
+    console.print_result(run_job("tree-train", args, params=columns | settings).result)
 
 
 def show(args: argparse.Namespace) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 import kubereduce as kr
 from kubereduce.tree.loading import as_pairs
 from kubereduce.tree.model import read_model
-from kubereduce.tree.prediction import Confusion, Predictor, score
+from kubereduce.tree.prediction import LABELLED, Confusion, Predictor, score
 
 
 def main(job: kr.Job, model: str) -> dict[str, Any] | None:
@@ -17,7 +17,7 @@ def main(job: kr.Job, model: str) -> dict[str, Any] | None:
     predictor = job.broadcast(Predictor(trained))
     rows = job.read()
     rows.map_batches(lambda frame: predictor.value.annotate(frame)).write()
-    if not job.counters.get("rows with a label"):
+    if not job.counters.get(LABELLED):
         return None
 
     # Predicting again costs less than storing the predictions for a second use would.

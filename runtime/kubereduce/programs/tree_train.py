@@ -17,6 +17,7 @@ def main(
     label: str,
     schema: dict[str, Any] | str | None = None,
     ignore: list[str] | None = None,
+    missing: list[str] | None = None,
     unpruned: bool = False,
     confidence: float = 0.25,
     min_rows: int = 2,
@@ -29,7 +30,7 @@ def main(
         raise kr.UsageError(f"a model is written as JSON, not as {job.output_format}")
     types = column_types(read_schema(job, schema) if isinstance(schema, str) else schema or {})
 
-    data = load(job, Layout(label, types, ignore or ()))
+    data = load(job, Layout(label, types, ignore or (), tuple(missing or ())))
     if not types or any(attribute.name not in types for attribute in data.schema.attributes):
         print("Column types, inferred from the whole input:", *schema_lines(data.schema), sep="\n  ")
     model = train(job, data, settings, local_rows)

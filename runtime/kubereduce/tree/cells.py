@@ -3,6 +3,8 @@
 Spaces around a cell are dropped. `?`, an empty cell, a null and NaN are missing.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 
@@ -12,6 +14,14 @@ from kubereduce.tree.rows import MISSING, Column
 
 MISSING_CELLS = ("", "?")
 SAMPLE = 512
+
+
+def column(frame: pl.DataFrame, name: str, missing: Sequence[str]) -> pl.Series:
+    """The cells of a column, with null for those that the user calls missing."""
+    cells = frame[name]
+    if not missing:
+        return cells
+    return pl.select(pl.when(~_text(cells).str.strip_chars().is_in(missing)).then(cells).alias(name)).to_series()
 
 
 def numbers_if_all(cells: pl.Series) -> Floats | None:

@@ -44,6 +44,12 @@ def column_types(declared: Any) -> dict[str, ColumnType]:
     return types
 
 
+def not_among(wanted: str, columns: list[str]) -> str:
+    listing = ", ".join(name or '""' for name in columns)
+    hint = "; for a CSV or Parquet file under another name, give its format" if columns == ["line"] else ""
+    return f"{wanted} is not in the input, which has: {listing}{hint}"
+
+
 @dataclass(frozen=True)
 class Layout:
     """What the user said about the columns. The types of the others are inferred."""
@@ -51,6 +57,7 @@ class Layout:
     label: str
     types: Mapping[str, ColumnType]
     ignored: Sequence[str] = ()
+    missing: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.types.get(self.label) == "numeric":
@@ -64,8 +71,7 @@ class Layout:
         named = {"the label": [self.label], "the ignored column": self.ignored, "the schema's column": self.types}
         for role, names in named.items():
             if absent := [name for name in names if name not in columns]:
-                hint = "; for a CSV or Parquet file under another name, give its format" if columns == ["line"] else ""
-                raise kr.UsageError(f"{role} {absent[0]!r} is not in the input, which has: {', '.join(columns)}{hint}")
+                raise kr.UsageError(not_among(f"{role} {absent[0]!r}", columns))
         return [name for name in columns if name != self.label and name not in self.ignored]
 
 
@@ -111,7 +117,7 @@ def load(job: kr.Job, layout: Layout) -> TrainingSet:
         return tuple(sorted(profile.words[name])) if profile.words.get(name) else None
 
     attributes = tuple(Attribute(name, values_of(name)) for name in profile.names[:-1])
-    schema = Schema(attributes, layout.label, values_of(layout.label) or ())
+    schema = Schema(attributes, layout.label, values_of(layout.label) or (), layout.missing)
     shared = job.broadcast(schema)
     blocks = parsed.map_partitions(lambda pairs: _encode((pickle.loads(batch) for _, batch in pairs), shared.value))
     class_weights = np.array([profile.classes[name] for name in schema.classes], np.float64)
@@ -141,7 +147,7 @@ def parse(frame: pl.DataFrame, layout: Layout) -> ParsedBatch | None:
     from kubereduce.tree import cells
 
     names = layout.attributes_among(frame.columns)
-    label, classes = cells.words(frame[layout.label])
+    label, classes = cells.words(cells.column(frame, layout.label, layout.missing))
     if not classes:
         return None
     if not (labelled := label.levels >= 0).all():
@@ -151,13 +157,13 @@ def parse(frame: pl.DataFrame, layout: Layout) -> ParsedBatch | None:
 
     columns, words = {}, {}
     for name in names:
-        declared = layout.types.get(name)
+        column, declared = cells.column(frame, name, layout.missing), layout.types.get(name)
         if declared == "numeric":
-            columns[name] = Column.of_values(cells.numbers(frame[name]))
-        elif declared is None and (numbers := cells.numbers_if_all(frame[name])) is not None:
+            columns[name] = Column.of_values(cells.numbers(column))
+        elif declared is None and (numbers := cells.numbers_if_all(column)) is not None:
             columns[name] = Column.of_values(numbers)
         else:
-            columns[name], words[name] = cells.words(frame[name])
+            columns[name], words[name] = cells.words(column)
     columns[layout.label], words[layout.label] = label, classes
     for name, found in words.items():
         declared = layout.types.get(name)
@@ -205,7 +211,7 @@ def _within_limits(profile: Profile) -> Profile:
         if len(words) > MAX_VALUES:
             raise kr.InputError(
                 f"column {name!r} is not all numbers, and has over {MAX_VALUES:,} values, from {min(words)[:60]!r} to "
-                f"{max(words)[:60]!r}; ignore it, or write its missing values as ? or empty cells"
+                f"{max(words)[:60]!r}; ignore it, or say which of its cells are missing values"
             )
     return profile
 

@@ -9,7 +9,7 @@ import numpy as np
 from kubereduce.tree.arrays import Flags, Floats, Ints, first_greatest, ranges
 
 NO_NODE = -1
-ROOT = np.zeros(1, np.int64)
+ROOT: Ints = np.zeros(1, np.int64)
 
 
 @dataclass

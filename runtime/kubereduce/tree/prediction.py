@@ -1,7 +1,6 @@
 """Applies a model to batches of rows. A value that training never saw is treated as a missing one."""
 
 from collections import Counter
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,12 +9,13 @@ import polars as pl
 import kubereduce as kr
 from kubereduce.tree import cells
 from kubereduce.tree.arrays import Floats, Ints, first_greatest
-from kubereduce.tree.loading import positions_of, recode
+from kubereduce.tree.loading import not_among, positions_of, recode
 from kubereduce.tree.model import Model
 from kubereduce.tree.routing import Walk
-from kubereduce.tree.rows import Column, Fragments, Rows
+from kubereduce.tree.rows import MISSING, Column, Fragments, Rows
 
 SLICE_CELLS = 1 << 20  # Rows x classes of probabilities held at a time.
+LABELLED = "rows with a label"
 
 Confusion = Counter[tuple[str, str]]  # Rows by actual and predicted class.
 
@@ -24,17 +24,19 @@ class Predictor:
     def __init__(self, model: Model) -> None:
         self._schema = model.schema
         self._tree = model.tree
-        self._tested = set(model.tree.attribute[model.tree.branches > 0].tolist())
+        self._tested = np.unique(model.tree.attribute[model.tree.branches > 0]).tolist()
         self._positions = [positions_of(attribute.values) for attribute in model.schema.attributes]
         distributions = model.tree.distributions()
         self._probabilities = distributions / distributions.sum(axis=1, keepdims=True)
 
     def annotate(self, frame: pl.DataFrame) -> pl.DataFrame:
         """Pairs for `map_batches`: each row with two more columns, whose names gain `_` until they are new."""
-        predicted, probability = self.predict(frame)
-        if self._schema.label in frame.columns:
-            label, _ = cells.words(frame[self._schema.label])
-            kr.count("rows with a label", int((label.levels >= 0)[label.codes].sum()))
+        rows, unseen = self._encode(frame)
+        if unseen:
+            kr.count("cells with a value unseen in training", unseen)
+        if labelled := int((self._labels(frame)[0] >= 0).sum()):
+            kr.count(LABELLED, labelled)
+        predicted, probability = self._predict(rows)
         classes = pl.Series("prediction", self._schema.classes)
         for added in (classes.gather(predicted), pl.Series("probability", probability.round(6))):
             name = added.name
@@ -44,24 +46,40 @@ class Predictor:
         return pl.DataFrame({"key": pl.repeat(None, len(frame), eager=True), "value": frame.to_struct()})
 
     def confusion(self, frame: pl.DataFrame) -> Confusion:
-        if self._schema.label not in frame.columns:
-            return Counter()
-        label, names = cells.words(frame[self._schema.label])
-        actual = label.levels[label.codes]
-        labelled = actual >= 0
-        classes = self._schema.classes
-        pairs = actual[labelled].astype(np.int64) * len(classes) + self.predict(frame)[0][labelled]
-        found, rows = (array.tolist() for array in np.unique(pairs, return_counts=True))
-        return Counter(
-            {
-                (names[pair // len(classes)], classes[pair % len(classes)]): n
-                for pair, n in zip(found, rows, strict=True)
-            }
-        )
+        actual, names = self._labels(frame)
+        labelled, classes = actual >= 0, self._schema.classes
+        predicted, _ = self._predict(self._encode(frame)[0])
+        found, rows = np.unique(actual[labelled] * len(classes) + predicted[labelled], return_counts=True)
+        pairs = [(names[int(pair) // len(classes)], classes[int(pair) % len(classes)]) for pair in found]
+        return Counter(dict(zip(pairs, rows.tolist(), strict=True)))
 
-    def predict(self, frame: pl.DataFrame) -> tuple[Ints, Floats]:
+    def _labels(self, frame: pl.DataFrame) -> tuple[Floats, list[str]]:
+        """For each row MISSING or a position in the list of the labels that this batch holds."""
+        if self._schema.label not in frame.columns:
+            return np.full(len(frame), MISSING), []
+        label, names = cells.words(cells.column(frame, self._schema.label, self._schema.missing))
+        return label.levels[label.codes], names
+
+    def _encode(self, frame: pl.DataFrame) -> tuple[Rows, int]:
+        """The rows, and how many of their tested cells hold a value that training never saw."""
+        # One more than there are attributes, so that there is a column even if the schema has none.
+        columns = [Column(np.zeros(len(frame), np.uint8), np.zeros(1))] * (len(self._schema.attributes) + 1)
+        unseen = 0
+        for index in self._tested:
+            attribute = self._schema.attributes[index]
+            if attribute.name not in frame.columns:
+                raise kr.InputError(not_among(f"the tested column {attribute.name!r}", frame.columns))
+            column = cells.column(frame, attribute.name, self._schema.missing)
+            if attribute.values is None:
+                columns[index] = Column.of_values(cells.numbers(column))
+            else:
+                found, words = cells.words(column)
+                columns[index] = recode(found, words, self._positions[index])
+                unseen += int(((found.levels >= 0) & (columns[index].levels < 0))[found.codes].sum())
+        return Rows(columns, np.ones(len(frame))), unseen
+
+    def _predict(self, rows: Rows) -> tuple[Ints, Floats]:
         """The position of the likeliest class of each row, and its probability."""
-        rows = Rows(list(self._columns(frame)), np.ones(len(frame)))
         predicted, probability = np.empty(len(rows), np.int64), np.empty(len(rows))
         step = SLICE_CELLS // len(self._schema.classes) + 1
         for start in range(0, len(rows), step):
@@ -74,21 +92,6 @@ class Predictor:
             predicted[members] = first_greatest(votes.T)
             probability[members] = votes.max(axis=0)
         return predicted, probability
-
-    def _columns(self, frame: pl.DataFrame) -> Iterator[Column]:
-        unused = Column(np.zeros(len(frame), np.uint8), np.zeros(1))
-        for index, attribute in enumerate(self._schema.attributes):
-            if index not in self._tested:
-                yield unused
-            elif attribute.name not in frame.columns:
-                raise kr.InputError(
-                    f"the tree tests {attribute.name!r}, which is not in the input; it has: {', '.join(frame.columns)}"
-                )
-            elif attribute.values is None:
-                yield Column.of_values(cells.numbers(frame[attribute.name]))
-            else:
-                yield recode(*cells.words(frame[attribute.name]), self._positions[index])
-        yield unused  # In the label's place, so that there is a column even if the schema has no attribute.
 
 
 def score(confusion: Confusion, classes: tuple[str, ...]) -> dict[str, Any]:

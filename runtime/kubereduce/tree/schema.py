@@ -20,6 +20,7 @@ class Schema(Struct, frozen=True):
     attributes: tuple[Attribute, ...]
     label: str
     classes: tuple[str, ...]
+    missing: tuple[str, ...] = ()  # Cells that mean a missing value, besides the usual ones.
 
 
 class Settings(Struct, frozen=True):

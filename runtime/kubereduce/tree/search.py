@@ -14,7 +14,7 @@ from kubereduce.tree.rows import MISSING
 from kubereduce.tree.schema import Attribute
 
 MIN_GAP = 1e-5  # Numbers closer than this are never separated.
-MAX_SIDE = 25  # A cut is never required to leave more weight than this on each side, unless `min_rows` is more.
+MAX_SIDE = 25  # Caps the tenth of a class that a cut must leave on each side; in J48, even below `min_rows`.
 MAX_GAIN = 32  # In bits; more than any number of classes allows.
 SLICE_CELLS = 1 << 17  # Entries x classes scored at a time: small enough to stay in the processor's cache.
 
@@ -126,7 +126,7 @@ class _CutSearch:
         known = self.totals[:, nodes] - self.missing[:, nodes]
         candidate = after_gap[group_start] & self._leaves_enough(left, known, lengths)
         self.candidates[nodes] += np.add.reduceat(candidate, heads, dtype=np.int64)
-        streak = np.cumsum(run_starts(entries.label) | run_starts(entries.node))[group_start]
+        streak = np.cumsum(run_starts(entries.label) | run_starts(entries.node), dtype=np.int64)[group_start]
         gain = _gains(left, known, self.weight[nodes], lengths, candidate, streak)
         improved, winner = _scan(gain, heads, lengths, self.gain[nodes])
         size_before = np.concatenate([[0], np.cumsum(entries.size)])

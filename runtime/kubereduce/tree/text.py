@@ -1,12 +1,15 @@
 """A model in words: J48's indented tree, and if-then rules."""
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from kubereduce.tree.arrays import TOLERANCE
 from kubereduce.tree.model import Model
 from kubereduce.tree.schema import Attribute, Schema
+
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 
 @dataclass
@@ -70,7 +73,8 @@ def rule_lines(model: Model) -> Iterator[str]:
 
 def schema_lines(schema: Schema) -> Iterator[str]:
     for attribute in schema.attributes:
-        kind = "numeric" if attribute.values is None else f"nominal, {_some_of(attribute.values)}"
+        values = attribute.values
+        kind = "numeric" if values is None else f"nominal, {_some_of(values)}{_nearly_numeric(values)}"
         yield f"{printable(attribute.name)}: {kind}"
     yield f"{printable(schema.label)}: label, {_some_of(schema.classes)}"
 
@@ -83,6 +87,16 @@ def printable(text: str) -> str:
 def _some_of(values: tuple[str, ...]) -> str:
     shown = ", ".join(printable(value[:30]) for value in values[:5])
     return f"{len(values):,} value{'s' * (len(values) != 1)} ({shown}{', ...' * (len(values) > 5)})"
+
+
+def _nearly_numeric(values: tuple[str, ...]) -> str:
+    """A hint for a column that only decimal commas, or a word or two such as NA, kept from being numeric."""
+    words = [value for value in values if not _NUMBER.fullmatch(value)]
+    if words and all(_NUMBER.fullmatch(word.replace(",", ".")) for word in words):
+        return "; if these are numbers, see the options types and decimal_mark"
+    if 0 < len(words) <= 2 < len(values) - len(words):
+        return f"; all numbers but {' and '.join(repr(word[:30]) for word in words)}: see --missing"
+    return ""
 
 
 def _answer(attribute: Attribute, branch: int, threshold: float) -> tuple[str, str]:

@@ -1,8 +1,8 @@
 """Lowers each cut to a value of the training set, as J48 does.
 
 J48 reads the column in order, and takes a value at or below the cut if it beats the last one taken by more than the
-tolerance. So of the greatest values, when they are that close together, the one that comes first in the input wins.
-Each block therefore reports its few greatest values for each cut, in order of first appearance.
+tolerance. Only a record, a value greater than all before it, can be taken, and one that beats the previous record by
+that much always is. So each block reports its last few records for each cut, and the scan is made over those.
 """
 
 import numpy as np
@@ -10,38 +10,37 @@ import numpy as np
 from kubereduce.tree.arrays import TOLERANCE, Floats, Ints
 from kubereduce.tree.rows import Rows
 
-CONTENDERS = 8
+RECORDS = 16
 
 
-def contenders(rows: Rows, attributes: Ints, cuts: Floats) -> Floats:
-    """A row a cut, padded with -inf."""
-    found = np.empty((len(cuts), CONTENDERS))
+def last_records(rows: Rows, attributes: Ints, cuts: Floats) -> Floats:
+    """A row a cut, ascending, and padded on the left with -inf."""
+    records = np.full((len(cuts), RECORDS), -np.inf)
     for attribute in np.unique(attributes):
-        tested = attributes == attribute
+        tested = np.flatnonzero(attributes == attribute)
         levels = np.concatenate([[-np.inf], rows.column(attribute).levels])
+        first_seen = np.concatenate([[0], rows.first_seen[attribute]])
         top = np.searchsorted(levels, cuts[tested] + TOLERANCE, side="right") - 1
         top -= levels[top] - cuts[tested] >= TOLERANCE
-        near = np.maximum(top[:, None] - np.arange(CONTENDERS), 0)
-        order = np.argsort(rows.first_seen[attribute][near - 1], axis=1)
-        found[tested] = np.take_along_axis(levels[near], order, axis=1)
-    return found
+        records[tested, -1] = levels[top]
+
+        lowest = np.searchsorted(levels, levels[top] - RECORDS * TOLERANCE)
+        crowded = (lowest < top) & np.isfinite(levels[top])
+        for cut, low, high in zip(tested[crowded], lowest[crowded], top[crowded], strict=True):
+            descending, seen = levels[high : low - 1 : -1], first_seen[high : low - 1 : -1]
+            found = descending[seen == np.minimum.accumulate(seen)][:RECORDS]
+            records[cut, -len(found) :] = found[::-1]
+    return records
 
 
-def merge_contenders(earlier: Floats, later: Floats) -> Floats:
-    values = np.hstack([earlier, later])
-    by_value = np.argsort(-values, axis=1, kind="stable")
-    descending = np.take_along_axis(values, by_value, axis=1)
-    new = np.ones(values.shape, bool)
-    new[:, 1:] = descending[:, 1:] != descending[:, :-1]
-    kept = np.zeros(values.shape, bool)
-    np.put_along_axis(kept, by_value, new & (new.cumsum(axis=1) <= CONTENDERS) & (descending > -np.inf), axis=1)
-    kept_first = np.argsort(~kept, axis=1, kind="stable")[:, :CONTENDERS]
-    return np.take_along_axis(np.where(kept, values, -np.inf), kept_first, axis=1)
+def merge_records(earlier: Floats, later: Floats) -> Floats:
+    still_records = np.where(later > earlier[:, -1:], later, -np.inf)
+    return np.sort(np.hstack([earlier, still_records]), axis=1)[:, -RECORDS:]
 
 
-def winners(found: Floats) -> Floats:
-    taken = np.full(len(found), -np.finfo(np.float64).max)
-    for values in found.T:
+def thresholds(records: Floats) -> Floats:
+    taken = np.full(len(records), -np.finfo(np.float64).max)
+    for values in records.T:
         with np.errstate(over="ignore"):
             taken = np.where(values - taken > TOLERANCE, values, taken)
     return taken

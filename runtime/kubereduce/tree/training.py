@@ -24,7 +24,7 @@ from kubereduce.tree.routing import Walk, paths_to
 from kubereduce.tree.rows import Column, Fragments, Rows, Table
 from kubereduce.tree.schema import Problem, Settings
 from kubereduce.tree.search import Offer, best_tests
-from kubereduce.tree.thresholds import contenders, merge_contenders, winners
+from kubereduce.tree.thresholds import last_records, merge_records, thresholds
 
 LOCAL_CELLS = 1 << 23  # What one worker may be given to finish: about 400 MB at the peak of its work.
 SMALL_ROWS = 50_000  # Too few to be worth sharing between workers.
@@ -49,14 +49,12 @@ class Trainer:
         self.problem = Problem(data.schema, settings, int(data.class_weights.sum()), data.has_missing)
         self.shared_problem = job.broadcast(self.problem)
         self.tree = Tree.of_leaves(data.class_weights[None, :])
-        self.open_blocks, self.open_roots = (
-            self.blocks,
-            ROOT,
-        )  # The rows that growth still counts, and where they start.
+        # The rows that growth still counts, and the nodes at which they start.
+        self.open_blocks, self.open_roots = self.blocks, ROOT
 
     def train(self, local_rows: int | None) -> Model:
         schema, settings = self.problem.schema, self.problem.settings
-        fit = max(2, LOCAL_CELLS // (len(schema.attributes) + 8))
+        fit = max(2, LOCAL_CELLS // (len(schema.attributes) + len(schema.classes) + 4))
         if local_rows is None:
             # A quarter at most, so that several workers have a subtree to finish.
             local_rows = min(fit, max(SMALL_ROWS, sum(self.block_sizes) // 4))
@@ -185,8 +183,8 @@ class Trainer:
         if not len(nodes):
             return
         tests = self.job.broadcast((self.tree.attribute[nodes], self.tree.threshold[nodes]))
-        found = self.blocks.map(lambda _, rows: [(None, contenders(rows, *tests.value))]).reduce(merge_contenders)
-        self.tree.threshold[nodes] = winners(found)
+        records = self.blocks.map(lambda _, rows: [(None, last_records(rows, *tests.value))]).reduce(merge_records)
+        self.tree.threshold[nodes] = thresholds(records)
 
 
 def _fragments_at(rows: Rows, paths: Tree, position: Ints) -> Iterator[Fragments]:

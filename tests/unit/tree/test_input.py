@@ -7,6 +7,7 @@ import pytest
 
 import kubereduce as kr
 from kubereduce.tree import loading
+from kubereduce.tree.text import schema_lines
 from tests.support.tables import random_table, text_of, train, write_csv
 
 SMALL_SPLITS = {"split_size": 64}
@@ -46,6 +47,20 @@ def test_a_partial_schema_leaves_the_rest_to_inference(table):
 def test_a_missing_number_goes_down_both_branches(table, missing):
     path = table("x,class\n" + "1,a\n" * 6 + "2,b\n" * 2 + f"{missing},a\n")
     assert text_of(train(path)) == ["x <= 1: a (6.75)", "x > 1: b (2.25/0.25)"]
+
+
+def test_other_cells_may_be_named_as_missing(table):
+    path = table("x,class\n" + "1,a\n" * 6 + "2,b\n" * 2 + " NA ,a\n-9,a\n5,NA\n")
+    assert text_of(train(path, missing=["NA", "-9"])) == ["x <= 1: a (7.5)", "x > 1: b (2.5/0.5)"]
+
+
+def test_a_column_that_is_nearly_numeric_is_pointed_out(table):
+    model = train(table("x;size;y;class\n1;s;1,5;a\n2.5;m;2;a\n-3e2;1;2;b\nNA;2;2;b\n"))
+    assert list(schema_lines(model.schema))[:3] == [
+        "x: nominal, 4 values (-3e2, 1, 2.5, NA); all numbers but 'NA': see --missing",
+        "size: nominal, 4 values (1, 2, m, s)",
+        "y: nominal, 2 values (1,5, 2); if these are numbers, see the options types and decimal_mark",
+    ]
 
 
 def test_rows_without_a_label_are_dropped_and_counted(table):

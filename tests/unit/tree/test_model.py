@@ -19,6 +19,7 @@ DOCUMENT = {
         "attributes": [{"name": "x", "values": None}, {"name": "tag", "values": ["<b>&", "two\nlines", "unseen"]}],
         "label": "class",
         "classes": ["a", "b"],
+        "missing": ["NA"],
     },
     "settings": {"pruned": True, "confidence": 0.25, "min_rows": 2, "max_depth": None},
     "attribute": [0, 0, 1, None, None, None, None, None],

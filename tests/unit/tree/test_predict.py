@@ -54,6 +54,14 @@ def test_unseen_missing_and_untrained_values_fall_back_on_the_node(predict_colou
         ("green", "b", 0.75),
     ]
     assert outcome.result is None
+    assert outcome.counters["cells with a value unseen in training"] == 1
+
+
+def test_cells_that_training_took_as_missing_are_missing_here_too(predict):
+    schema, training_rows = {"x": "numeric", "class": ["a", "b"]}, [[1, "a"]] * 4 + [[2, "b"]] * 12
+    outcome = predict(schema, training_rows, schema, [["NA", "b"], [1, "NA"]], missing=["NA"])
+    assert [tuple(row.values()) for _, row in outcome.pairs] == [("NA", "b", "b", 0.75), ("1", "NA", "a", 1.0)]
+    assert (outcome.result["labelled"], outcome.result["accuracy"]) == (1, 1)
 
 
 def test_an_unseen_class_counts_as_a_miss(predict_colours):
@@ -67,7 +75,7 @@ def test_a_column_named_prediction_is_kept(predict_colours):
 
 
 def test_a_tested_column_must_be_there(predict_colours):
-    with pytest.raises(kr.InputError, match="tests 'colour', which is not in the input; it has: color"):
+    with pytest.raises(kr.InputError, match="tested column 'colour' is not in the input, which has: color"):
         predict_colours(["color"], [["red"]])
 
 

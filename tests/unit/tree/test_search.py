@@ -1,5 +1,8 @@
 """The pieces that keep a reducer's memory bounded give what the whole column at once would."""
 
+import random
+from functools import reduce
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -10,7 +13,7 @@ from kubereduce.tree.arrays import TOLERANCE, sum_by_key
 from kubereduce.tree.nodes import Tree
 from kubereduce.tree.rows import MISSING, Column, Fragments, Rows
 from kubereduce.tree.search import _scan
-from kubereduce.tree.thresholds import merge_contenders
+from kubereduce.tree.thresholds import last_records, merge_records, thresholds
 
 
 @given(st.lists(st.tuples(st.integers(0, 9), st.lists(st.integers(0, 12), min_size=1)), min_size=1, max_size=4))
@@ -66,7 +69,22 @@ def test_rows_that_go_down_every_branch_arrive_in_bounded_groups(monkeypatch):
     assert sum(group.weight.sum() for group in groups) == pytest.approx(100)
 
 
-@given(st.lists(st.lists(st.integers(0, 14), min_size=8, max_size=8), min_size=3, max_size=3))
-def test_merging_threshold_contenders_is_associative(lists):
-    a, b, c = (np.array([values], float) for values in lists)
-    assert (merge_contenders(merge_contenders(a, b), c) == merge_contenders(a, merge_contenders(b, c))).all()
+@pytest.mark.parametrize("spacing", [0.013, 0.07, 0.37, 1.7])
+@pytest.mark.parametrize("blocks", [1, 2, 7])
+def test_a_threshold_among_crowded_values_is_the_one_a_scan_of_the_column_ends_on(spacing, blocks):
+    rng = random.Random(blocks)
+    values = np.array([rng.randrange(300) * spacing * TOLERANCE for _ in range(200)] + [MISSING] * 5)
+    rng.shuffle(values)
+    cuts = np.array(rng.sample(sorted(values)[5:], 40))
+    expected = np.full(len(cuts), -1.0)
+    for value in values:
+        expected[(value - expected > TOLERANCE) & (value - cuts < TOLERANCE)] = value
+
+    records = []
+    for part in np.array_split(values, blocks):
+        column = Column.concatenate([Column.of_values(part)])
+        rows = Rows([column], np.ones(len(part)), first_seen=[column.first_rows()])
+        records.append(last_records(rows, np.zeros(len(cuts), int), cuts))
+    from_the_right = reduce(lambda later, earlier: merge_records(earlier, later), reversed(records))
+    assert from_the_right.tolist() == reduce(merge_records, records).tolist()
+    assert thresholds(from_the_right).tolist() == expected.tolist()
