@@ -12,7 +12,7 @@ from uuid import UUID
 import pyarrow as pa
 
 from kubereduce.errors import OutputError
-from kubereduce.formats.rows import from_numpy, is_numpy
+from kubereduce.formats.numpy_values import from_numpy, is_numpy
 
 MAX_FIELDS = 4096
 MAX_NESTING = 24

@@ -49,22 +49,6 @@ def records_frame(records: list[Any]) -> pl.DataFrame:
     return pl.DataFrame({name: series(name, list(map(dict.get, records, repeat(name)))) for name in names})
 
 
-def is_numpy(kind: type) -> bool:
-    return kind.__module__ == "numpy"
-
-
-def from_numpy(value: Any) -> Any:
-    """A NumPy scalar or array as Python's own. `tolist` alone would turn a time in nanoseconds into a bare integer."""
-    if value.dtype.kind in "mM" and value.dtype.name.endswith("[ns]"):
-        coarse = value.astype(value.dtype.name.replace("[ns]", "[us]"))
-        if ((coarse != value) & (value == value)).any():
-            raise OutputError(
-                f"no output format holds the nanoseconds of {value!r:.80}: round it, or convert it to str"
-            )
-        value = coarse
-    return value.tolist()
-
-
 def series(name: str, values: list[Any]) -> pl.Series:
     """Values that share no type are kept as Python objects, where Polars would turn them into text or drop fields."""
     import polars as pl

@@ -1,7 +1,6 @@
 """The bytes of an input file: fetched, decompressed, and in an encoding whose line ends are plain bytes."""
 
 import codecs
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import cache
@@ -14,13 +13,12 @@ from kubereduce.errors import InputError
 from kubereduce.formats.compression import decompressing
 from kubereduce.formats.listing import InputFile
 from kubereduce.sizes import KIB
-from kubereduce.storage import Storage, is_remote
+from kubereduce.storage import Storage, fetch_ahead, is_remote
 
 # Runs a module-level function over items as a round of tasks, and returns the results in order.
 OnWorkers = Callable[[Callable[[Storage, Any], Any], list[Any]], list[Any]]
 
 _SMALL_FILE = 512 * KIB
-_FETCHES_AT_ONCE = 16
 _OVERRUN = 64 * KIB
 
 # Undecodable input becomes a byte that UTF-8 never holds, so it is found later as one bad record, with its line.
@@ -102,21 +100,7 @@ def sources(storage: Storage, pieces: Sequence[Piece]) -> Iterator[Source]:
         return Source(storage, piece.file, source.read(0, piece.file.size))
 
     remote = len(pieces) > 1 and any(is_remote(piece.file.url) for piece in pieces)
-    return _fetch_ahead(fetch, pieces) if remote else map(fetch, pieces)
-
-
-def _fetch_ahead(fetch: Callable[[Piece], Source], pieces: Sequence[Piece]) -> Iterator[Source]:
-    """Like `map`, with a bounded number of calls running ahead in threads."""
-    from concurrent.futures import Future, ThreadPoolExecutor
-
-    with ThreadPoolExecutor(_FETCHES_AT_ONCE) as pool:
-        ahead: deque[Future[Source]] = deque()
-        for piece in pieces:
-            ahead.append(pool.submit(fetch, piece))
-            if len(ahead) > 2 * _FETCHES_AT_ONCE:
-                yield ahead.popleft().result()
-        while ahead:
-            yield ahead.popleft().result()
+    return fetch_ahead(fetch, pieces) if remote else map(fetch, pieces)
 
 
 @cache

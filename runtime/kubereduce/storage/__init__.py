@@ -6,7 +6,17 @@ all, a read can be pinned to the version that was listed, and a failure is one s
 
 from kubereduce.storage.facade import Storage
 from kubereduce.storage.model import Entry, StorageConfig
-from kubereduce.storage.threads import concurrently
+from kubereduce.storage.threads import concurrently, fetch_ahead
 from kubereduce.storage.urls import absolute, is_remote, join, parent
 
-__all__ = ["Entry", "Storage", "StorageConfig", "absolute", "concurrently", "is_remote", "join", "parent"]
+__all__ = [
+    "Entry",
+    "Storage",
+    "StorageConfig",
+    "absolute",
+    "concurrently",
+    "fetch_ahead",
+    "is_remote",
+    "join",
+    "parent",
+]

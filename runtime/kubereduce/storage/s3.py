@@ -116,9 +116,10 @@ class S3Store:
             scope = _scope(folder)
             for page in client.get_paginator("list_multipart_uploads").paginate(**scope):
                 for upload in page.get("Uploads", ()):
-                    client.abort_multipart_upload(
-                        Bucket=scope["Bucket"], Key=upload["Key"], UploadId=upload["UploadId"]
-                    )
+                    with suppress(client.exceptions.NoSuchUpload):  # It has ended since it was listed.
+                        client.abort_multipart_upload(
+                            Bucket=scope["Bucket"], Key=upload["Key"], UploadId=upload["UploadId"]
+                        )
 
         with suppress(Refused):
             self._connection.call("remove unfinished uploads in", folder, abort_all)

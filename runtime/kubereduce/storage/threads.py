@@ -1,6 +1,7 @@
 """Overlapping requests, whose time goes to waiting."""
 
-from collections.abc import Callable, Iterable
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -18,3 +19,17 @@ def concurrently(function: Callable[[Item], Result], items: Iterable[Item]) -> l
 
     with ThreadPoolExecutor(MAX_REQUESTS) as pool:
         return list(pool.map(function, items))
+
+
+def fetch_ahead(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Like `map`, with a bounded number of calls running ahead of their turn."""
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+    with ThreadPoolExecutor(MAX_REQUESTS) as pool:
+        ahead: deque[Future[Result]] = deque()
+        for item in items:
+            ahead.append(pool.submit(function, item))
+            if len(ahead) > 2 * MAX_REQUESTS:
+                yield ahead.popleft().result()
+        while ahead:
+            yield ahead.popleft().result()

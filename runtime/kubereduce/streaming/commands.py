@@ -9,6 +9,7 @@ import io
 import os
 import re
 import selectors
+import shutil
 import signal
 import subprocess
 import sys
@@ -23,6 +24,13 @@ from kubereduce.errors import ProgramError
 _CHUNK_BYTES = 64 << 10
 _MAX_LINE_LENGTH = 256 << 20
 _COUNTER = re.compile(r"reporter:counter:([^,]*),([^,]*),\s*([-+]?\d+)\s*")
+
+# A pipeline's status is usually its last command's, which would commit the output of a mapper that crashed halfway.
+_EARLIER_EXIT_1 = 213
+_BASH_SCRIPT = """set -o pipefail; {command}
+status=$? statuses=${{PIPESTATUS[*]}}
+case "$status: $statuses" in 141:*" 0") exit 0;; 1:*" 0") exit {earlier_exit_1};; esac
+exit $status"""  # 141 is a command whose reader, such as `head`, has had enough.
 
 
 class CommandFailed(Exception):
@@ -56,8 +64,11 @@ def pipe_lines(command: str, lines: Iterable[str], settings: Mapping[str, str]) 
                         selector.unregister(pipe)
             if not ready and stdout not in selector.get_map() and process.poll() is not None:
                 break  # Only something that the command left in the background still holds a pipe.
-        if status := process.wait():
-            ending = f"exited with status {status}" if status > 0 else f"was killed by signal {-status}"
+        if (status := process.wait()) == _EARLIER_EXIT_1:
+            status = int(bool(log.last_lines))  # A `grep` that finds nothing is silent, and a crash is not.
+        if status:
+            killer = -status if status < 0 else status - 128  # The shell adds 128 to the signal that ended a command.
+            ending = f"was killed by signal {killer}" if 0 < killer < signal.NSIG else f"exited with status {status}"
             raise CommandFailed(f"`{command}` {ending}" + "".join(f" | {line}" for line in log.last_lines))
     # A command such as `head` may stop early. Reading on keeps counters and bad records independent of when it did.
     deque(chunks, maxlen=0)
@@ -71,8 +82,7 @@ def _started(command: str, settings: Mapping[str, str]) -> Iterator[subprocess.P
     with subprocess.Popen(["/bin/sh", "-c", "read _; kill -s KILL 0"], stdin=pipe, process_group=0) as guard:
         environment = {**os.environ, **settings, "PATH": path}
         with subprocess.Popen(
-            command,
-            shell=True,
+            _shell_command(command),
             bufsize=0,
             stdin=pipe,
             stdout=pipe,
@@ -84,6 +94,12 @@ def _started(command: str, settings: Mapping[str, str]) -> Iterator[subprocess.P
                 yield process
             finally:
                 os.killpg(guard.pid, signal.SIGKILL)
+
+
+def _shell_command(command: str) -> list[str]:
+    if bash := shutil.which("bash"):
+        return [bash, "-c", _BASH_SCRIPT.format(command=command, earlier_exit_1=_EARLIER_EXIT_1)]
+    return ["/bin/sh", "-c", command]
 
 
 def _encode(lines: Iterable[str]) -> Iterator[bytes]:

@@ -45,6 +45,11 @@ def test_input_is_read_only_as_fast_as_output_is_taken():
     assert next(numbers) < 200_000
 
 
+@pytest.mark.parametrize(("command", "expected"), [("grep absent | wc -l", ["0"]), ("cat | head -n 1 # one", MANY[:1])])
+def test_a_pipeline_may_find_nothing_or_stop_early(command, expected):
+    assert through(command, MANY) == expected
+
+
 def test_a_command_may_stop_early_and_the_input_is_still_read():
     lines = iter(MANY)
     assert through("head -n 2", lines) == MANY[:2]
@@ -75,6 +80,10 @@ def test_an_endless_line_is_refused(monkeypatch):
     ("command", "message"),
     [
         ("cat; echo 'out of cheese' >&2; exit 3", "exited with status 3.*out of cheese"),
+        ("{ cat; echo crashed >&2; exit 1; } | sort", "exited with status 1.*crashed"),
+        ("exit 2 | cat", "exited with status 2"),
+        ("sh -c 'kill -9 $$' | cat", "was killed by signal 9"),
+        ("cat | false", "exited with status 1"),
         ("no-such-command", "exited with status 127.*not found"),
         ("kill -s KILL $$", "was killed by signal 9"),
     ],

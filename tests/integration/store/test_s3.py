@@ -117,6 +117,12 @@ def test_every_operation_rides_out_a_fault(bucket, proxy, storage, fault):
     assert (bucket.get("b"), bucket.get("c")) == (DATA, b"new")
 
 
+def test_an_error_inside_a_successful_answer_is_not_taken_for_success(bucket, proxy, storage):
+    proxy.fault = once(Reply(200, "InternalError"), lambda request: request.method == "PUT")
+    storage.copy(bucket.put("a", b"data"), f"{bucket.url}/b", 4)
+    assert bucket.get("b") == b"data"
+
+
 def test_a_repeated_put_does_not_take_a_rivals_equal_object_for_its_own(bucket, proxy, storage):
     url = bucket.put("a", b"same")
     proxy.fault = once(LOSE_ANSWER, lambda request: True)

@@ -1,6 +1,8 @@
 """Reading an earlier job's `jsonl` output as the pairs that were written."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from operator import itemgetter
 from typing import Any
 
 from kubereduce.formats.key_types import restore_key
@@ -17,6 +19,16 @@ def read(source: Source, piece: Piece, reading: Reading) -> Iterator[Run]:
 
 
 def _as_pairs(run: Run, reading: Reading) -> Run:
+    if set(map(type, run.records)) == {dict} and set(map(len, run.records)) == {len(_PLAIN_FIELDS)}:
+        with suppress(KeyError):
+            keys, values = (list(map(itemgetter(field), run.records)) for field in ("key", "value"))
+            if list in set(map(type, keys)):
+                keys = [restore_key(key, None) for key in keys]
+            return Run(run.name, run.size, "pairs", values, run.places, run.to_frame, keys)
+    return _each_as_pair(run, reading)
+
+
+def _each_as_pair(run: Run, reading: Reading) -> Run:
     keys, values = [], []
     faults: dict[int, str] = {}
     for index, record in enumerate(run.records):

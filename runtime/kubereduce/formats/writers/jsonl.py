@@ -10,7 +10,7 @@ from msgspec import Raw, Struct
 
 from kubereduce.errors import OutputError
 from kubereduce.formats.key_types import are_native, key_type
-from kubereduce.formats.rows import from_numpy, is_numpy
+from kubereduce.formats.numpy_values import from_numpy, is_numpy
 from kubereduce.pairs.batch import Batch
 
 # A float whose exponent bits are all set, as MessagePack stores it.
