@@ -1,32 +1,34 @@
 """Counters that count each step of the program once, however often it is recomputed."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 from kubereduce.context import Counts
 
-Slot = tuple[str, int]  # A step, and the piece of its dataset.
+_NOTHING: Counts = {}
 
 
 class Ledger:
     def __init__(self) -> None:
-        self._slots: dict[Slot, Counts] = {}
-        self._undo: list[tuple[Slot, Counts]] = []
+        # Both are by step, then by the piece of its dataset.
+        self._counts: defaultdict[str, dict[int, Counts]] = defaultdict(dict)
+        self._before_action: defaultdict[str, dict[int, Counts]] = defaultdict(dict)
         self._totals: Counts = {}
         self._by_step: Counter[tuple[str, str]] = Counter()
 
     def record(self, piece: int, counts: dict[str, Counts], partial: bool) -> None:
         """A winning attempt's counts. Those of a task that stopped early never replace others."""
         for step, new in counts.items():
-            old = self._slots.get((step, piece), {})
+            old = self._counts[step].get(piece, _NOTHING)
             if not (partial and old):
-                self._undo.append(((step, piece), old))
-                self._set((step, piece), new)
+                self._before_action[step].setdefault(piece, old)
+                self._set(step, piece, new)
 
     def settle(self, finished: bool) -> None:
         """The action has ended. If it failed, its counts are taken back."""
-        for slot, old in () if finished else reversed(self._undo):
-            self._set(slot, old)
-        self._undo.clear()
+        for step, pieces in () if finished else self._before_action.items():
+            for piece, old in pieces.items():
+                self._set(step, piece, old)
+        self._before_action.clear()
 
     def totals(self, of_main: Counts) -> Counts:
         return {name: self._totals.get(name, 0) + of_main.get(name, 0) for name in sorted({*self._totals, *of_main})}
@@ -34,10 +36,10 @@ class Ledger:
     def of_step(self, step: str, name: str) -> int:
         return self._by_step[step, name]
 
-    def _set(self, slot: Slot, new: Counts) -> None:
-        old = self._slots.get(slot, {})
-        self._slots[slot] = new
+    def _set(self, step: str, piece: int, new: Counts) -> None:
+        old = self._counts[step].get(piece, _NOTHING)
+        self._counts[step][piece] = new
         for name in {*old, *new}:
             change = new.get(name, 0) - old.get(name, 0)
             self._totals[name] = self._totals.get(name, 0) + change
-            self._by_step[slot[0], name] += change  # type: ignore[assignment]
+            self._by_step[step, name] += change  # type: ignore[assignment]

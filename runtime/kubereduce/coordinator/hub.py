@@ -92,7 +92,7 @@ class Hub:
         return self.tracker.snapshot(self.scheduler.node_rules)
 
     def _turn(self, stage: Stage) -> None:
-        for peer, message in self._transport.exchange(_TICK_SECONDS):
+        for peer, message in self._transport.exchange(0 if self.scheduler.has_offers else _TICK_SECONDS):
             self._receive(peer, message)
         now = self._clock()
         if now < self._next_tick:

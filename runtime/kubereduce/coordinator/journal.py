@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import hmac
 import threading
+import zlib
 from collections.abc import Callable, Iterable
 
 import msgspec
@@ -18,11 +19,13 @@ from kubereduce.output import Part
 from kubereduce.protocol.progress import Failure
 from kubereduce.protocol.tasks import TaskResult
 from kubereduce.scratch import HEADER_BYTES, Scratch
+from kubereduce.sizes import MIB
 from kubereduce.storage import concurrently, join
 
 FORMAT_VERSION = 1
+_BATCH_BYTES = 2 * MIB  # Writing and reading one takes several copies of it.
 _LEAST_FLUSH_SECONDS = 0.5
-_FLUSH_SECONDS_AN_OBJECT = 0.02
+_SLOWING_SECONDS = 0.02
 
 
 class _Entry(Struct, tag=True):
@@ -33,7 +36,7 @@ class Remembered(_Entry):
     """An answer from the outside world, such as a listing, that a replay must be given again."""
 
     question: str
-    answer: bytes
+    answer: bytes  # Compressed: the listing of a large input is tens of megabytes, and repeats itself.
 
 
 class Won(_Entry):
@@ -75,8 +78,7 @@ class _Version(Struct):
     version: int
 
 
-class _Batch(Struct):
-    version: int
+class _Batch(_Version):
     entries: list[Entry]
 
 
@@ -120,10 +122,7 @@ class Journal:
         pass
 
     def remember(self, question: str, ask: Callable[[], bytes]) -> bytes:
-        answer = self.past.answers.pop(question, None)
-        if answer is None:
-            self.record(Remembered(question, answer := ask()))
-        return answer
+        return ask()
 
     def keep(self, names: Iterable[str]) -> None:
         """`main` has read these scratch objects, so a replay of it will too."""
@@ -146,7 +145,7 @@ class DurableJournal(Journal):
         self._kept: set[str] = set()
         self._writing = threading.Lock()
         self._superseded = False
-        self._next = 0
+        self._next = self._flushes = 0
         self._catch_up()
         while not self._put([]):
             self._catch_up()
@@ -156,10 +155,17 @@ class DurableJournal(Journal):
     @property
     def flush_seconds(self) -> float:
         """The pause between batches. It grows, so that the journal of a long job stays quick to read."""
-        return max(_LEAST_FLUSH_SECONDS, self._next * _FLUSH_SECONDS_AN_OBJECT)
+        return max(_LEAST_FLUSH_SECONDS, self._flushes * _SLOWING_SECONDS)
 
     def record(self, entry: Entry) -> None:
         self._pending.append(entry)
+
+    def remember(self, question: str, ask: Callable[[], bytes]) -> bytes:
+        if (known := self.past.answers.pop(question, None)) is not None:
+            return zlib.decompress(known)
+        answer = ask()
+        self.record(Remembered(question, zlib.compress(answer, 1)))
+        return answer
 
     def keep(self, names: Iterable[str]) -> None:
         self._kept.update(names)
@@ -172,6 +178,7 @@ class DurableJournal(Journal):
     def flush(self) -> None:
         """Another thread may call this."""
         if self._pending:
+            self._flushes += 1
             self._write()
 
     def fence(self) -> None:
@@ -184,16 +191,21 @@ class DurableJournal(Journal):
             raise Superseded("another coordinator has finished this job")
 
     def _write(self) -> None:
+        """All that is pending now, in one object at the least."""
         with self._writing:
-            entries = self._pending[:]
-            self._superseded = self._superseded or not self._put(entries)
-            if self._superseded:
-                raise Superseded("a newer coordinator has taken this job over")
-            del self._pending[: len(entries)]
-            super().free([name for entry in entries if isinstance(entry, Freed) for name in entry.names])
+            left = len(self._pending)
+            while True:
+                encoded = _first_batch(self._pending[:left])
+                self._superseded = self._superseded or not self._put(encoded)
+                if self._superseded:
+                    raise Superseded("a newer coordinator has taken this job over")
+                entries, self._pending[: len(encoded)] = self._pending[: len(encoded)], []
+                super().free([name for entry in entries if isinstance(entry, Freed) for name in entry.names])
+                if not (left := left - len(entries)):
+                    return
 
-    def _put(self, entries: list[Entry]) -> bool:
-        body = msgspec.msgpack.encode(_Batch(FORMAT_VERSION, entries))
+    def _put(self, entries: list[msgspec.Raw]) -> bool:
+        body = msgspec.msgpack.encode({"version": FORMAT_VERSION, "entries": entries})
         sealed = self._scratch.seal("journal", self._next, body) + body
         created = self._scratch.storage.put_new(self._url(self._next), sealed)
         self._next += created
@@ -227,3 +239,12 @@ class DurableJournal(Journal):
 
     def _url(self, number: int) -> str:
         return join(self._folder, f"{number:08}")
+
+
+def _first_batch(entries: list[Entry]) -> list[msgspec.Raw]:
+    batch, size = [], 0
+    for entry in entries:
+        batch.append(msgspec.Raw(msgspec.msgpack.encode(entry)))
+        if (size := size + len(batch[-1])) >= _BATCH_BYTES:
+            break
+    return batch

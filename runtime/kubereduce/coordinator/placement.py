@@ -1,6 +1,6 @@
 """Which waiting task an idle worker should take, and which running task deserves a second copy."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from statistics import median
 
 from kubereduce.coordinator.work import Attempt, Stage, TaskState, Worker
@@ -11,14 +11,28 @@ _STRAGGLER_FACTOR = 3.0
 _RECENT = 200
 
 
-def own_task(stage: Stage, worker: Worker) -> TaskState | None:
+def offers(
+    stage: Stage, idle: list[Worker], node_rules: Mapping[str, Sequence[int]], required: bool, now: float
+) -> Iterator[tuple[Worker, TaskState]]:
+    """Each is chosen once the one before it has been taken or refused. Holders of cached input choose first."""
+    for worker in idle:
+        if not worker.attempt and (task := _own_task(stage, worker)):
+            yield worker, task
+    for worker in sorted(idle, key=lambda worker: len(worker.host.attempts)):
+        if not worker.attempt and (
+            task := _next_task(stage, worker, node_rules, required, now) or _straggler_for(stage, worker, required)
+        ):
+            yield worker, task
+
+
+def _own_task(stage: Stage, worker: Worker) -> TaskState | None:
     """A task whose cached input this worker holds."""
     while worker.own and not stage.is_waiting(worker.own[0]):
         worker.own.popleft()
     return worker.own[0] if worker.own else None
 
 
-def next_task(
+def _next_task(
     stage: Stage, worker: Worker, node_rules: Mapping[str, Sequence[int]], required: bool, now: float
 ) -> TaskState | None:
     identity = worker.host.identity
@@ -30,7 +44,7 @@ def next_task(
     return next(iter(stage.waiting[suitable[0]])) if suitable else None
 
 
-def straggler_for(stage: Stage, worker: Worker, required: bool) -> TaskState | None:
+def _straggler_for(stage: Stage, worker: Worker, required: bool) -> TaskState | None:
     identity = worker.host.identity
     for task in stage.stragglers:
         role, rule = task.pool

@@ -18,6 +18,7 @@ from kubereduce.settings import Settings
 
 SILENCE_SECONDS = 10.0
 _PAUSE_SECONDS = 2.0  # A longer gap between ticks means that we were away, not the hosts.
+_DISPATCH_SECONDS = 0.05  # A reduce task names every map task. Let a few be sent before more are built.
 _MAX_EARLY_DEATHS = 100
 _LAST_WORD_SECONDS = 3.0  # For a host to say how a worker died, once that worker's connection has ended.
 
@@ -148,13 +149,18 @@ class Scheduler:
         stage, unoffered, self._unoffered = self._stage, self._unoffered, []
         if not stage or stage.error or not (stage.waiting or stage.stragglers):
             return
-        required, now = self._settings.locality_required, self._clock()
+        began = self._clock()
         workers = list(self._idle if unoffered is None else filter(self._idle.__contains__, unoffered))
-        for worker in workers:
-            self._assign(stage, worker, placement.own_task(stage, worker))
-        for worker in sorted(workers, key=lambda worker: len(worker.host.attempts)):
-            task = placement.next_task(stage, worker, self.node_rules, required, now)
-            self._assign(stage, worker, task or placement.straggler_for(stage, worker, required))
+        for worker, task in placement.offers(stage, workers, self.node_rules, self._settings.locality_required, began):
+            self._assign(stage, worker, task)
+            if self._clock() - began > _DISPATCH_SECONDS:
+                self._unoffered = None
+                return
+
+    @property
+    def has_offers(self) -> bool:
+        """Whether another dispatch is due without any news."""
+        return self._unoffered is None
 
     def demand(self) -> list[Demand]:
         if not self._stage:
@@ -197,9 +203,9 @@ class Scheduler:
             return _death("Stalled", f"it made no progress for {self._settings.task_timeout:g} s")
         return None
 
-    def _assign(self, stage: Stage, worker: Worker, task: TaskState | None) -> None:
+    def _assign(self, stage: Stage, worker: Worker, task: TaskState) -> None:
         others = worker.host.attempts
-        if task is None or worker.attempt or (others and (task.alone or any(other.task.alone for other in others))):
+        if others and (task.alone or any(other.task.alone for other in others)):
             return
         now = self._clock()
         attempt = Attempt(next(self._names), task, worker, now, now, speculative=bool(task.running))

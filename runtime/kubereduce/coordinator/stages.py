@@ -151,7 +151,7 @@ class _Run:
                 continue
             task.failures += 1
             task.out_of_memory += entry.failure.reason == "OutOfMemory"
-            task.alone = task.out_of_memory > 0
+            task.alone |= entry.failure.reason in ("OutOfMemory", "Crashed")
             self._hub.tracker.failed(task, entry.failure)
             if task.failures >= self._settings.max_attempts:
                 self._stage.error = tasks.TaskError(entry.failure, retry=False)

@@ -207,3 +207,61 @@ def test_a_pod_steals_another_rules_task_only_under_preferred_and_only_when_idle
     assert bench.task_of("a/0") is None
     bench.wait(2)
     assert bench.task_of("a/0") == stolen
+
+
+def test_a_pod_that_is_lost_before_its_first_heartbeat_falls_silent(bench):
+    bench.start()
+    bench.say("a", messages.Join("a", "map"))
+    bench.say("a/0", messages.Ready("a", "a/0"))
+    assert bench.task_of("a/0") == 0
+    bench.wait(11)
+    assert (bench.scheduler.silent, bench.failures) == (["a"], [])
+
+
+def test_a_worker_whose_death_was_told_before_it_was_known_does_not_keep_its_task(bench):
+    bench.join("a", workers=0)
+    bench.start()
+    bench.say("a", messages.Died("a/0", "Crashed", "signal 9"))
+    bench.say("a/0", messages.Ready("a", "a/0"))
+    bench.say("a/0", None)
+    bench.say("a/1", messages.Ready("a", "a/1"))
+    bench.wait(4)
+    assert bench.task_of("a/1") == 0
+
+
+def test_an_idle_worker_that_loses_its_connection_is_replaced(bench):
+    bench.join("a")
+    bench.say("a/0", None)
+    assert bench.killed == ["a/0"]
+
+
+def test_a_local_run_fails_if_no_worker_lives_to_take_a_task(bench):
+    bench.join("local", workers=0, role=None)
+    bench.start()
+    for number in range(100):
+        bench.say("local", messages.Died(f"local/{number}", "Crashed", "its worker exited with code 1"))
+    assert bench.stage.error.failure.message.endswith("before they take a task: its worker exited with code 1")
+
+
+def test_every_worker_forgets_a_blob_and_only_its_holder_a_cached_object(bench):
+    bench.join("a", workers=2)
+    bench.start(2)
+    bench.finish("a/0", held=("x",))
+    bench.finish("a/1")
+    bench.scheduler.stop()
+    bench.scheduler.release_blobs(["code"])
+    bench.scheduler.release_objects(["x", "y"])
+    bench.start(2)
+    assert [bench.holding[worker].forget for worker in ("a/0", "a/1")] == [["code", "x"], ["code"]]
+
+
+def test_tasks_that_are_slow_to_build_go_out_over_several_turns(bench):
+    def take_a_second(attempt):
+        bench.now += 1
+
+    bench.join("a", workers=2)
+    bench.started = take_a_second
+    bench.start(2)
+    assert (len(bench.holding), bench.scheduler.has_offers) == (1, True)
+    bench.scheduler.dispatch()
+    assert len(bench.holding) == 2

@@ -1,5 +1,6 @@
 """Nothing is parsed, from a bucket or from a connection, unless it comes from a holder of the job's key."""
 
+import os
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -104,3 +105,24 @@ def test_only_a_worker_with_the_key_is_heard(key, heard):
             events += network.exchange(0.01)
     assert [message for _, message in events if message] == heard
     assert isinstance(joining.exception(), CoordinatorLost) == (not heard)
+
+
+def test_a_large_flush_is_split_and_read_back_whole(scratch, tmp_path):
+    journal, answers = journal_in(scratch), {str(number): os.urandom(1 << 20) for number in range(5)}
+    for question, answer in answers.items():
+        journal.remember(question, lambda answer=answer: answer)
+    journal.flush()
+    assert len(list((tmp_path / "journal").iterdir())) == 1 + 3
+    replacement = journal_in(scratch)
+    assert {question: replacement.remember(question, bytes) for question in answers} == answers
+
+
+def test_ten_hours_of_flushes_leave_few_objects(scratch, monkeypatch):
+    monkeypatch.setattr(scratch.storage, "put_new", lambda url, data: True)
+    journal, seconds, flushes = journal_in(scratch), 0, 0
+    assert journal.flush_seconds == 0.5
+    while seconds < 36_000:
+        journal.record(Remembered("question", b""))
+        journal.flush()
+        seconds, flushes = seconds + journal.flush_seconds, flushes + 1
+    assert flushes <= 1900 and journal.flush_seconds < 40

@@ -1,0 +1,93 @@
+"""Sizes and values at which a coordinator would otherwise run out of something, or lose its voice."""
+
+import resource
+import socket
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+
+import msgspec
+import pytest
+
+from kubereduce.coordinator import sizing
+from kubereduce.coordinator.network import Network
+from kubereduce.coordinator.tracker import Tracker
+from kubereduce.errors import UsageError
+from kubereduce.protocol import messages
+from kubereduce.protocol.progress import Progress
+from kubereduce.sizes import GIB, MIB
+from kubereduce.worker.channel import Channel
+
+
+@pytest.fixture
+def connect():
+    """Gives the network, the workers' ends and the coordinator's ends of that many connections."""
+    listener = socket.create_server(("127.0.0.1", 0))
+    with ThreadPoolExecutor(1) as pool, ExitStack() as stack:
+        network = stack.enter_context(closing(Network(listener, b"key")))
+
+        def join(name):
+            channel = stack.enter_context(closing(Channel(listener.getsockname(), b"key")))
+            channel.send(messages.Join(name, "map"))
+            return channel
+
+        def connect(count):
+            joining, peers = [], []
+            while len(peers) < count:
+                if len(joining) == len(peers):
+                    joining.append(pool.submit(join, str(len(peers))))
+                peers += [peer for peer, _ in network.exchange(0.01)]
+            return network, [future.result() for future in joining], peers
+
+        yield connect
+
+
+def test_a_broadcast_is_held_once_however_many_workers_are_fetching_it(connect):
+    network, channels, peers = connect(8)
+    data = bytes(range(256)) * (MIB // 16)
+    tracemalloc.start()
+    for peer in peers:
+        network.send(peer, messages.Fetched(data))
+        network.send(peer, messages.Stop())
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert held < 2 * len(data)
+    with ThreadPoolExecutor(1) as pool:
+        reading = pool.submit(lambda: {(each.receive().data == data, type(each.receive())) for each in channels})
+        while not reading.done():
+            network.exchange(0.01)
+    assert reading.result() == {(True, messages.Stop)}
+
+
+@pytest.fixture
+def file_limits(monkeypatch):
+    limits = [70, 1000]
+    monkeypatch.setattr(resource, "getrlimit", lambda _: tuple(limits))
+    monkeypatch.setattr(resource, "setrlimit", lambda _, new: limits.__setitem__(slice(None), new))
+    return limits
+
+
+def test_the_limit_on_open_files_rises_with_the_workers(connect, file_limits):
+    connect(40)
+    assert file_limits[0] > 40 + 70
+
+
+def test_a_hard_limit_on_open_files_is_named(connect, file_limits):
+    file_limits[1] = 70
+    with pytest.raises(UsageError, match="may open only 70 files"):
+        connect(40)
+
+
+@pytest.mark.parametrize("slots", [1, 7, 1000, 4096])
+@pytest.mark.parametrize("size", [GIB, 10**12, 10**13, 10**15])
+def test_the_default_number_of_splits_is_bounded_and_fills_every_slot(size, slots):
+    assert slots <= -(-size // sizing.split_size(size, slots)) <= 4096
+
+
+@pytest.mark.parametrize("count", [float("nan"), float("inf")])
+def test_a_counter_that_json_cannot_hold_does_not_spoil_the_report(count):
+    tracker = Tracker("job", lambda: 0)
+    tracker.counts_of_main.update(odd=count, large=2**70)
+    progress = msgspec.json.decode(msgspec.json.encode(tracker.snapshot({})), type=Progress)
+    assert progress.counters == {"large": 2**70}
+    assert progress.warnings == [f"the counter 'odd' is left out, since JSON cannot hold {count}"]
