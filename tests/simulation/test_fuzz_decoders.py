@@ -1,0 +1,315 @@
+"""Damaged bytes, from a connection or a bucket, give a clear error: never a hang, and never another message."""
+
+import http.client
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, suppress
+from random import Random
+from unittest.mock import patch
+
+import msgspec
+import pytest
+
+from kubereduce.coordinator import journal
+from kubereduce.coordinator.network import Network
+from kubereduce.errors import StorageError
+from kubereduce.output import Part
+from kubereduce.pod.server import ControlServer
+from kubereduce.protocol import control, messages, tasks
+from kubereduce.protocol.framing import framed
+from kubereduce.protocol.progress import Failure
+from kubereduce.scratch import HEADER_BYTES, Extent, Scratch, Stored
+from kubereduce.storage import Storage, StorageConfig
+from kubereduce.worker.channel import Channel, CoordinatorLost
+from tests.simulation.store import Store
+
+pytestmark = pytest.mark.timeout(120)
+
+KEY = b"key"
+ROUNDS = 1000
+RESULT = tasks.TaskResult(7, Stored("1-0", bytes(16), b"inline"), counts={"0.0": {"words": 2.5}}, held=("1-0",))
+TO_COORDINATOR = [
+    messages.Join("pod", "map", 1, "node"),
+    messages.Heartbeat(b"a line\n"),
+    messages.Ready("pod", "pod/0"),
+    messages.Fetch("blob"),
+    messages.Finished("1-0", RESULT),
+    messages.Finished("1-1", None, tasks.TaskError(Failure("Exception", "boom"), retry=True)),
+    messages.Died("pod/0", "Crashed", "signal 11"),
+    messages.Leave(),
+]
+TO_WORKER = [
+    messages.Welcome(messages.Setup(StorageConfig(), "s3://data/scratch", messages.Bundle("program"))),
+    messages.Assign("1-0", tasks.Task(tasks.ReadCache(Extent("0-0", 0, 9)), [], tasks.Count()), ["0-1"]),
+    messages.Fetched(b"code"),
+    messages.Kill("pod/0"),
+    messages.Stop(),
+]
+ENTRIES = [
+    journal.Remembered("list", b"files"),
+    journal.Won("stage", 0, "node", RESULT),
+    journal.Failed("stage", 1, Failure("Exception", "boom")),
+    journal.Freed(["1-0"]),
+    journal.Placed({"node": [0]}),
+    journal.Concluded([Part("s3://data/staged", "", 0, "jsonl", 3)], b"{}"),
+]
+
+
+def damaged(data, random):
+    while True:
+        at, span = random.randrange(len(data)), random.choice([1, 1, 2, 8, 40])
+        extreme = random.choice([b"\x00", b"\xff", b"\x91", b"\xdd", b"\xc6", b"[", b"9"]) * random.choice([span, 3000])
+        changed = random.choice(
+            [
+                data[:at] + bytes([data[at] ^ 1 << random.randrange(8)]) + data[at + 1 :],
+                data[:at] + random.randbytes(span) + data[at + span :],
+                data[:at] + extreme + data[at + span :],
+                data[:at] + data[at + span :],
+                data[: at + span] + data[at:],
+                data[:at],
+            ]
+        )
+        if changed != data:
+            return changed
+
+
+def is_well_typed(message, kind):
+    """By its bytes, since a NaN equals nothing."""
+    encoded = msgspec.msgpack.encode(message)
+    return msgspec.msgpack.encode(msgspec.msgpack.decode(encoded, type=kind)) == encoded
+
+
+class Line:
+    """A real `Network`, and raw connections to it from this thread."""
+
+    def __init__(self, listener):
+        self.address = listener.getsockname()
+        self.network = Network(listener, KEY)
+        self.events = []
+
+    def pump(self):
+        self.events += self.network.exchange(0.001)
+
+    def read(self, client, size):
+        while True:
+            self.pump()
+            with suppress(BlockingIOError):
+                return client.recv(size, socket.MSG_DONTWAIT)
+
+    def connect(self):
+        client = socket.create_connection(self.address)
+        client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return client, self.read(client, messages.NONCE_BYTES)
+
+    def admitted(self):
+        client, nonce = self.connect()
+        client.sendall(messages.proof(KEY, b"worker", nonce) + bytes(messages.NONCE_BYTES))
+        assert self.read(client, messages.PROOF_BYTES)
+        self.events.clear()
+        return client
+
+    def heard(self):
+        """All messages until the connection's end."""
+        while not (self.events and self.events[-1][1] is None):
+            self.pump()
+        return [message for _, message in self.events[:-1]]
+
+
+@pytest.fixture
+def line():
+    line = Line(socket.create_server(("127.0.0.1", 0), backlog=1024))
+    with closing(line.network):
+        yield line
+
+
+def test_a_damaged_stream_gives_the_messages_before_the_damage_and_no_other(line):
+    random, stream = Random(0), b"".join(map(framed, TO_COORDINATOR))
+    for _ in range(ROUNDS):
+        data = damaged(stream, random)
+        with line.admitted() as client, suppress(ConnectionError):
+            cut = random.randrange(len(data) + 1)
+            client.sendall(data[:cut])
+            line.pump()
+            client.sendall(data[cut:])
+        heard = line.heard()
+        intact = max(count for count in range(9) if data.startswith(b"".join(map(framed, TO_COORDINATOR[:count]))))
+        assert heard == TO_COORDINATOR[:intact]
+
+
+def test_any_flipped_bit_ends_the_connection_without_waiting_for_more(line, capsys):
+    frame = framed(TO_COORDINATOR[0])
+    for bit in range(8 * len(frame)):
+        with line.admitted() as client:
+            client.sendall((int.from_bytes(frame) ^ 1 << bit).to_bytes(len(frame)))
+            assert line.heard() == []
+        assert "damaged" in capsys.readouterr().err
+
+
+def test_a_malformed_message_in_a_sound_frame_is_refused_by_name(line, capsys):
+    random, refused = Random(0), 0
+    for _ in range(ROUNDS):
+        body = damaged(msgspec.msgpack.encode(random.choice(TO_COORDINATOR)), random) or b"\xc0"
+        with line.admitted() as client:
+            client.sendall(framed(msgspec.Raw(body)))
+        heard = line.heard()
+        assert all(is_well_typed(message, messages.ToCoordinator) for message in heard)
+        assert ("malformed" in capsys.readouterr().err) == (not heard)
+        refused += not heard
+    assert refused > ROUNDS / 2
+
+
+def test_no_damaged_or_replayed_greeting_is_admitted(line):
+    random, earlier = Random(0), bytes(messages.PROOF_BYTES)
+    for _ in range(ROUNDS // 4):
+        client, nonce = line.connect()
+        right = messages.proof(KEY, b"worker", nonce)
+        other_side = messages.proof(KEY, b"coordinator", nonce)
+        wrong, earlier = random.choice([damaged(right, random), earlier, other_side]), right
+        if not (greeting := wrong + bytes(messages.NONCE_BYTES) + framed(TO_COORDINATOR[0])).startswith(right):
+            client.sendall(greeting)
+            with suppress(ConnectionError):
+                assert line.read(client, 1) == b""
+        client.close()
+    assert line.events == []
+
+
+def test_callers_that_say_nothing_keep_no_worker_out(line):
+    with patch("kubereduce.coordinator.network._MAX_STRANGERS", 20), ExitStack() as stack:
+        silent = [stack.enter_context(line.connect()[0]) for _ in range(50)]
+        with line.admitted() as client:
+            client.sendall(framed(TO_COORDINATOR[0]))
+        assert line.heard() == TO_COORDINATOR[:1]
+        assert line.read(silent[0], 1) == b""
+
+
+def test_a_worker_takes_a_damaged_stream_for_a_lost_coordinator():
+    random, nonce = Random(0), bytes(messages.NONCE_BYTES)
+    stream = nonce + messages.proof(KEY, b"coordinator", nonce) + b"".join(map(framed, TO_WORKER))
+
+    def answer(data):
+        with listener.accept()[0] as connection, suppress(OSError):
+            connection.sendall(data)
+            connection.shutdown(socket.SHUT_WR)
+            while connection.recv(100):
+                pass
+
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor(1) as pool, patch("os.urandom", bytes):
+        for data in [stream, *(damaged(stream, random) for _ in range(ROUNDS // 2))]:
+            pool.submit(answer, data)
+            heard = []
+            with pytest.raises(CoordinatorLost), closing(Channel(listener.getsockname(), KEY)) as channel:
+                while True:
+                    heard.append(channel.receive())
+            assert heard == (TO_WORKER if data is stream else TO_WORKER[: len(heard)])
+
+
+@pytest.fixture
+def store():
+    with patch.object(Storage, "_s3_store", lambda _: store):
+        store = Store()
+        yield store
+
+
+@pytest.fixture
+def scratch(store):
+    return Scratch(Storage(), "s3://data/job/data", KEY)
+
+
+def take_over(scratch):
+    return journal.DurableJournal(scratch, "s3://data/job/journal", lambda: False)
+
+
+def test_a_damaged_swapped_or_missing_journal_object_is_never_loaded(store, scratch):
+    writer = take_over(scratch)
+    for entry in ENTRIES:
+        writer.record(entry)
+        writer.flush()
+    random, whole = Random(0), dict(store.objects)
+    assert take_over(scratch).past.concluded == ENTRIES[-1]
+    for _ in range(ROUNDS // 4):
+        first, second = sorted(random.sample(sorted(whole), 2))
+        changes = [{first: damaged(whole[first], random)}, {first: whole[second], second: whole[first]}, {first: None}]
+        store.objects = {url: data for url, data in (whole | random.choice(changes)).items() if data is not None}
+        with pytest.raises(StorageError, match=f"{first} failed verification"):
+            take_over(scratch)
+
+
+def test_a_sealed_journal_object_of_another_form_is_refused_by_name(store, scratch):
+    def load(body):
+        store.objects = {"s3://data/job/journal/00000000": scratch.seal("journal", 0, body) + body}
+        return take_over(scratch).past
+
+    with pytest.raises(StorageError, match="in format 2, not 1"):
+        load(msgspec.msgpack.encode({"version": 2, "entries": ENTRIES}))
+    random, body, refused = Random(0), msgspec.msgpack.encode({"version": 1, "entries": ENTRIES}), 0
+    for _ in range(ROUNDS):
+        try:
+            past = load(damaged(body, random))
+        except StorageError as error:
+            refused += 1
+            assert "another version of kubereduce" in str(error)
+        else:
+            assert all(is_well_typed(entry, journal.Entry) for entries in past.stages.values() for entry in entries)
+    assert refused > ROUNDS / 2
+
+
+@pytest.mark.parametrize("inline_limit", [0, 10_000])
+def test_damaged_scratch_gives_only_whole_blocks_in_their_places(store, scratch, inline_limit):
+    blocks = [b"one", b"", b"three" * 20, b"one"]
+    stored = scratch.write("1-0", [[block] for block in blocks], inline_limit)
+    random, whole = Random(0), stored.inline or store.objects[scratch.url("1-0")]
+    for _ in range(ROUNDS // 4):
+        data, read = damaged(whole, random), []
+        store.objects[scratch.url("1-0")] = data
+        try:
+            read.extend(scratch.read([Extent("1-0", 0, stored.size, data if inline_limit else None)]))
+        except StorageError as error:
+            assert "failed verification" in str(error) and read == blocks[: len(read)]
+        else:
+            assert data.startswith(whole) and read == blocks
+
+
+def test_a_range_that_cuts_a_block_is_refused(scratch):
+    stored = scratch.write("1-0", [[b"one"], [b"two"]], 0)
+    assert stored.size == 2 * (HEADER_BYTES + 3)
+    for cut in set(range(stored.size + 9)) - set(stored.bounds):
+        for extent in [Extent("1-0", 0, cut), Extent("1-0", cut, max(stored.size, cut + 1))]:
+            with pytest.raises(StorageError, match="failed verification"):
+                list(scratch.read([extent]))
+
+
+def test_the_control_endpoint_refuses_bad_requests_and_goes_on(scratch):
+    listener = socket.create_server(("127.0.0.1", 0))
+    server, recorder = ControlServer(listener, KEY), take_over(scratch)
+    poll = control.Poll(-1, 0, [control.PodLoss("pod", "Crashed", "code 1")], {"node": [0, 1]})
+    body, token = msgspec.json.encode(poll), control.poll_token(KEY).encode()
+
+    def request(body):
+        return b"POST /poll HTTP/1.1\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n%s" % (
+            token,
+            len(body),
+            body,
+        )
+
+    def ask(data):
+        server.polls.clear()
+        answer = b""
+        with socket.create_connection(listener.getsockname()) as client, suppress(OSError):
+            client.sendall(data)
+            client.shutdown(socket.SHUT_WR)
+            answer = client.makefile("rb").read()
+        assert not server.polls or (token in data and answer.startswith(b"HTTP/1.1 200")) or b"HTTP/1.1" not in data
+        for heard in server.polls:
+            recorder.record(journal.Placed(heard.node_rules))
+        recorder.flush()
+        return answer
+
+    random = Random(0)
+    with patch("kubereduce.pod.server._MAX_WAIT_SECONDS", 0):
+        for _ in range(ROUNDS // 2):
+            ask(damaged(request(body), random))
+            status = int(ask(request(damaged(body, random))).split()[1])
+            assert status == http.client.OK or (status == http.client.BAD_REQUEST and not server.polls)
+        assert b" 400 " in ask(request(b'{"node_rules": {"node": [%d]}}' % 2**70))
+        assert b" 200 " in ask(request(body))
+    assert list(server.polls) == [poll]
