@@ -7,6 +7,7 @@ class KubereduceError(Exception):
     """A fault that another attempt would meet again, so the job fails at once."""
 
     failure: Failure | None = None  # Of the task that it happened in.
+    retried = False  # Set by the few kinds that another attempt may not meet.
 
 
 class UsageError(KubereduceError):
@@ -29,6 +30,8 @@ class StorageError(KubereduceError):
 
 class TransientStorageError(StorageError):
     """The store was reachable and then kept failing. A task that meets this is retried."""
+
+    retried = True
 
 
 class ProgramError(KubereduceError):

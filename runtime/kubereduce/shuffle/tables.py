@@ -4,6 +4,7 @@ from typing import Any
 
 import polars as pl
 
+from kubereduce.errors import ProgramError
 from kubereduce.shuffle import layout
 from kubereduce.shuffle.layout import COLLATED, DTYPES, NONE, Encoded, Layout, Record
 
@@ -47,6 +48,7 @@ def from_series(name: str, series: pl.Series, opaque: str) -> Encoded:
     if leaf := _LEAVES.get(series.dtype.base_type()):
         return leaf, [series.cast(DTYPES[leaf]).alias(name)]
     if not isinstance(series.dtype, pl.Struct) or not series.dtype.fields:
+        _refuse_nanoseconds(series)
         return layout.encode(name, series.to_list(), opaque)
     names = tuple(series.struct.fields)
     fields = [from_series(f"{name}.{index}", series.struct.field(field), opaque) for index, field in enumerate(names)]
@@ -57,6 +59,16 @@ def from_series(name: str, series: pl.Series, opaque: str) -> Encoded:
         return record, columns
     items = zip(layout.decode(name, record, pl.DataFrame(columns)), series.is_null(), strict=True)
     return layout.encode(name, [None if missing else item for item, missing in items], opaque)
+
+
+def _refuse_nanoseconds(series: pl.Series) -> None:
+    """Python's times end at the microsecond, so keys that differ below it would merge."""
+    counts_them = series.dtype == pl.Time or getattr(series.dtype, "time_unit", None) == "ns"
+    if counts_them and (series.to_physical() % 1000 != 0).any():
+        raise ProgramError(
+            f"the column {series.name!r} has nanoseconds, which Python's times lack: "
+            "round it with dt.cast_time_unit('us'), or cast it to Int64"
+        )
 
 
 def _tuple_fields(count: int) -> tuple[str, ...]:

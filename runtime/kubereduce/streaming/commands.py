@@ -19,7 +19,7 @@ from contextlib import contextmanager
 from typing import IO
 
 from kubereduce import context
-from kubereduce.errors import ProgramError
+from kubereduce.errors import KubereduceError, ProgramError
 
 _CHUNK_BYTES = 64 << 10
 _MAX_LINE_LENGTH = 256 << 20
@@ -33,8 +33,10 @@ case "$status: $statuses" in 141:*" 0") exit 0;; 1:*" 0") exit {earlier_exit_1};
 exit $status"""  # 141 is a command whose reader, such as `head`, has had enough.
 
 
-class CommandFailed(Exception):
+class CommandFailed(KubereduceError):
     """Like any exception in a program, this fails the attempt and lets the task be retried."""
+
+    retried = True
 
 
 def pipe_lines(command: str, lines: Iterable[str], settings: Mapping[str, str]) -> Generator[list[str], None, None]:

@@ -5,7 +5,7 @@ import gc
 from collections.abc import Iterable
 
 from kubereduce import context
-from kubereduce.errors import KubereduceError, TransientStorageError
+from kubereduce.errors import KubereduceError
 from kubereduce.pairs.batch import Batch
 from kubereduce.pairs.values import dumps
 from kubereduce.protocol import tasks
@@ -63,7 +63,7 @@ def _result(attempt: Attempt) -> tasks.TaskResult:
 
 
 def _error(error: BaseException, place: str) -> tasks.TaskError:
-    retry = not isinstance(error, KubereduceError) or isinstance(error, TransientStorageError)
+    retry = not isinstance(error, KubereduceError) or error.retried
     report = tasks.TaskError(tracebacks.describe(error, place), retry)
     with contextlib.suppress(Exception):
         report.exception = dumps(error)

@@ -195,6 +195,18 @@ def test_narrow_and_wide_integer_columns_never_wrap(evaluate, dtype):
     assert total == [("k", 3 * top)]
 
 
+@pytest.mark.parametrize("column", ["key", "value"])
+def test_nanoseconds_in_a_frame_are_not_dropped_without_a_word(column):
+    def sums(nanoseconds):
+        frame = pl.DataFrame({"key": [1, 2], "value": [1, 1]})
+        frame = frame.with_columns(pl.Series(column, nanoseconds, pl.Datetime("ns")))
+        return jobs.evaluate([(0, 0)], lambda data: data.map_batches(lambda _: frame).reduce_by_key(max))
+
+    assert len(sums([1000, 2000])) == 2
+    with pytest.raises(kr.ProgramError, match="nanoseconds"):
+        sums([1, 2])
+
+
 @pytest.mark.parametrize("op", [operator.add, min, max])
 @pytest.mark.parametrize(
     "values", [[True], [False, True], [1, 1.0], [1.0, 1], [0.0, -0.0], [-0.0], [math.nan, 1.0], ["b", "a"]], ids=repr
