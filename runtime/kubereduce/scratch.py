@@ -9,7 +9,6 @@ from __future__ import annotations
 import hmac
 import io
 from array import array
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from typing import BinaryIO
@@ -18,12 +17,11 @@ from msgspec import Struct
 
 from kubereduce.errors import StorageError
 from kubereduce.sizes import MIB
-from kubereduce.storage import Storage, is_remote, join
+from kubereduce.storage import Storage, fetch_ahead, is_remote, join
 
 _LENGTH_BYTES = 8
 HEADER_BYTES = _LENGTH_BYTES + 32
-_PREFETCH_COUNT = 8
-_PREFETCH_BYTES = 2 * MIB
+_PREFETCH_BYTES = MIB
 
 
 class Extent(Struct, array_like=True, gc=False):
@@ -89,7 +87,8 @@ class Scratch:
     def read(self, extents: Iterable[Extent]) -> Iterator[bytes]:
         """The verified blocks of these extents, in order."""
         try:
-            for extent in self._prefetched(extents) if is_remote(self.folder) else extents:
+            # A reducer reads a small range from every map task, so overlap the requests.
+            for extent in fetch_ahead(self._fetch_if_small, extents) if is_remote(self.folder) else extents:
                 if extent.inline is not None:
                     yield from self._unseal(extent, io.BytesIO(extent.inline))
                 elif extent.start < extent.end:
@@ -97,19 +96,6 @@ class Scratch:
                         yield from self._unseal(extent, stream)
         except FileNotFoundError as error:
             raise StorageError(f"scratch data of this job was deleted while it ran: {error}") from None
-
-    def _prefetched(self, extents: Iterable[Extent]) -> Iterator[Extent]:
-        """A reducer reads a small range from every map task, so overlap the requests."""
-        from concurrent.futures import Future, ThreadPoolExecutor
-
-        with ThreadPoolExecutor(_PREFETCH_COUNT) as pool:
-            window: deque[Future[Extent]] = deque()
-            for extent in extents:
-                window.append(pool.submit(self._fetch_if_small, extent))
-                if len(window) > _PREFETCH_COUNT:
-                    yield window.popleft().result()
-            while window:
-                yield window.popleft().result()
 
     def _fetch_if_small(self, extent: Extent) -> Extent:
         if extent.inline is not None or not 0 < extent.end - extent.start <= _PREFETCH_BYTES:
