@@ -5,16 +5,17 @@ import site
 import subprocess
 import sys
 import sysconfig
+import tarfile
 import venv
 import zipfile
 from pathlib import Path
 
 import pytest
 
+from tests.e2e.harness.shell import ROOT, find_tool
 from tests.support.cli import environment
 from tests.support.index import isolate_pip
 
-ROOT = Path(__file__).parents[3]
 PIP_OFFLINE = ["--no-index", "--no-deps", "--no-build-isolation", "--quiet"]
 
 
@@ -59,3 +60,14 @@ def test_an_installed_copy_runs_a_job(source, wheel, tmp_path, monkeypatch):
     assert run("kubereduce", "run", "wordcount", "-i", "words.txt", "--output-format", "text") == "a\t1\nb\t2\n"
     assert "<h2>Timeline</h2>" in run("kubereduce", "report", "--output", "-")
     assert run("kubectl-mapreduce", "--help").startswith("usage: kubectl mapreduce COMMAND")
+
+
+@pytest.mark.skipif(not (find_tool("helm") or os.environ.get("CI")), reason="no helm: run tests/e2e/cluster/install.sh")
+def test_the_chart_packages_with_its_crds_and_the_package_lints(tmp_path):
+    helm = [find_tool("helm"), "--kubeconfig", os.devnull]
+    subprocess.run([*helm, "package", ROOT / "charts/kubereduce", "--destination", tmp_path], check=True)
+    (package,) = tmp_path.iterdir()
+    with tarfile.open(package) as archive:
+        assert {path.name for path in (ROOT / "crds").iterdir()} <= {Path(name).name for name in archive.getnames()}
+    values = "image.repository=kubereduce,demoMinio.enabled=true"
+    subprocess.run([*helm, "lint", "--strict", package, "--set", values], check=True)

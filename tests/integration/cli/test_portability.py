@@ -14,6 +14,7 @@ ELSEWHERE = """
     linux = "sched_getaffinity pidfd_open memfd_create eventfd pipe2 posix_fadvise posix_fallocate fdatasync"
     for name in [*linux.split(), "copy_file_range", "splice", "O_TMPFILE", "O_PATH"]:
         vars(os).pop(name, None)
+    os.process_cpu_count = os.cpu_count
     vars(select).pop("epoll", None)
 """
 PROGRAM = """

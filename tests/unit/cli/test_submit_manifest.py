@@ -5,10 +5,12 @@ from pathlib import Path
 import pytest
 import yaml
 
+import kubereduce as kr
 from kubereduce.cli import manifest_file
-from kubereduce.cli.remote import upload
+from kubereduce.cli.remote import printed, upload
 from kubereduce.errors import UsageError
 from kubereduce.formats import ReadOptions, list_input
+from kubereduce.spec import OutputSpec
 from kubereduce.storage import Storage
 from kubereduce.usercode.shipping import from_key
 
@@ -159,3 +161,16 @@ def test_an_upload_keeps_the_order_of_the_input_and_is_sent_once(cli, tmp_path, 
     assert capsys.readouterr().err.count("Uploading 13 files") == 1
     write({"logs/a.txt": "changed"})
     assert upload.plan(paths, str(tmp_path / "copy")).paths != [folder]
+
+
+def test_each_write_is_printed_in_its_own_format_with_one_header_and_only_once(tmp_path, capsys):
+    def main(job):
+        job.pairs([("a", 1), ("b", 2)]).write("first", format="csv")
+        job.pairs([("c", 3)]).write("second", format="text")
+
+    output = OutputSpec(str(tmp_path / "_stdout"))
+    assert len(kr.run(main, output=output.path, workers=0, split_size=1).files) == 3
+    for _ in range(2):
+        printed.print_and_remove(Storage(), output)
+    assert capsys.readouterr().out.splitlines() == ["key,value", "a,1", "b,2", "c\t3"]
+    assert [path for path in tmp_path.rglob("*") if path.is_file()] == []
