@@ -127,7 +127,7 @@ def _columns(name: str, batch: pa.RecordBatch) -> list[list[Any]]:
                 column = column.cast(pa.timestamp("us", field.type.tz))
             except pa.ArrowInvalid:
                 raise InputError(
-                    f"{name}: column {field.name!r} has nanoseconds, which datetime lacks; map_batches keeps them"
+                    f"{name}: column {field.name!r} has nanoseconds, which datetime lacks; map_batches can read them"
                 ) from None
         columns.append(column.to_pylist(maps_as_pydicts="strict") if field.type.num_fields else column.to_pylist())
     return columns

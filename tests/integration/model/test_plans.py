@@ -1,0 +1,54 @@
+"""The cheaper plans, which give the same answers as the plain ones, are really chosen."""
+
+import operator
+
+import pytest
+
+from kubereduce.runner import Tuning
+from kubereduce.shuffle import layout
+from tests.support import jobs
+
+
+@pytest.mark.parametrize(
+    ("small_size", "how", "shuffled"),
+    [(3, "inner", False), (3, "left", False), (3, "outer", True), (2000, "left", True)],
+)
+def test_only_a_small_side_whose_unmatched_pairs_are_dropped_is_broadcast(small_size, how, shuffled):
+    large = [(number % 3, number) for number in range(2000)]
+
+    def pipeline(job, data):
+        return data.join(job.pairs((key, -key) for key in range(small_size)).cache(), how).collect()
+
+    done = jobs.run_on(large, pipeline, tuning=Tuning(broadcast_over_bytes=1000))
+    expected = [(key, (number, -key)) for key, number in large]
+    assert sorted(done.result) == sorted(expected)
+    assert (done.result == expected) != shuffled
+    assert any(stage.role == "reduce" for stage in done.history.stages) == shuffled
+
+
+@pytest.mark.parametrize(
+    ("tuning", "merges"), [(Tuning(), []), (Tuning(merge_width=3), [6, 2]), (Tuning(merge_bytes=1), [4, 1])]
+)
+def test_many_or_large_partial_results_are_merged_by_tasks(tuning, merges):
+    pairs = [(0, letter) for letter in "abcdefghijklmnop"]
+    done = jobs.run_on(pairs, lambda _, data: data.reduce(operator.add), split_size=jobs.LINE_BYTES, tuning=tuning)
+    assert done.result == "abcdefghijklmnop"
+    assert [stage.tasks for stage in done.history.stages] == [16, *merges]
+
+
+@pytest.mark.parametrize(("op", "expected"), [(operator.add, 499_500), (min, 0), (max, 999)])
+def test_a_recognised_operation_on_frames_makes_python_objects_only_of_its_results(monkeypatch, op, expected):
+    decode, decoded = layout.decode, []
+
+    def counting(name, source, table):
+        decoded.append(table.height)
+        return decode(name, source, table)
+
+    monkeypatch.setattr(layout, "decode", counting)
+
+    def pipeline(job, _):
+        numbers = job.read().map_batches(lambda frame: frame.select(key=0, value=frame["line"].cast(int)))
+        return numbers.reduce_by_key(op).collect()
+
+    assert jobs.run_on([None] * 1000, pipeline, split_size=2000, laws="off").result == [(0, expected)]
+    assert set(decoded) == {1}
