@@ -8,6 +8,7 @@ from kubereduce.spec.status import FailureStatus
 from kubereduce_operator.builders.pod import NewPod
 from kubereduce_operator.decide import lifecycle, losses
 from kubereduce_operator.decide.model import Contact, Decision, Observation
+from kubereduce_operator.pods import Obstacle
 
 START_SECONDS = 30
 TIDY_SECONDS = 300
@@ -19,9 +20,13 @@ def wind_up(seen: Observation, plan: Decision, contact: Contact | None, error: F
     if plan.memory.ending_since is None:
         plan.memory.ending_since = seen.now
     patience = TIDY_SECONDS if last and contact and contact.report and not contact.failure else START_SECONDS
-    if (name and (not last or last.end)) or plan.reached(plan.memory.ending_since + patience, seen.now):
+    if plan.reached(plan.memory.ending_since + patience, seen.now):
         lifecycle.fail(seen, plan, error)
         return
+    if name and (not last or last.end):
+        name, last = "", None
+        plan.account(coordinator="")
+        losses.note_setback(seen, plan, "coordinator", Obstacle("CoordinatorLost", ""), free=1)
 
     plan.create, plan.poll = [], last if last and last.ip else None
     others = [pod for pod in seen.pods if pod is not last and not lifecycle.holds_the_log(pod, error)]

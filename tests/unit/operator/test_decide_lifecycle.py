@@ -176,13 +176,14 @@ LAST, FOR_LATENESS = pod("coordinator-2"), {"error": "DeadlineExceeded"}
     ),
     situation("or succeeds, if it had committed", given_up(last=LAST, said=DONE), phase="Succeeded"),
     situation(
-        "it fails if that one crashes too",
-        given_up(last=pod("coordinator-2", end=CRASH)),
-        phase="Failed",
+        "a last coordinator that is lost is replaced, since only it can tell",
+        given_up(last=pod("coordinator-2", end=CRASH, forced=True)),
+        create=["coordinator-3"],
+        phase="Mapping",
         **FOR_LATENESS,
     ),
     situation(
-        "or cannot start",
+        "the job fails without one if none starts in time",
         given_up(last=pending("coordinator-2", NO_ROOM)),
         {"ending_since": NOW - 30},
         phase="Failed",
