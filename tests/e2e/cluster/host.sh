@@ -106,6 +106,7 @@ containerRuntimeEndpoint: unix://$PWD/containerd.sock
 authentication: {anonymous: {enabled: true}, webhook: {enabled: false}}
 authorization: {mode: AlwaysAllow}
 cgroupsPerQOS: false
+featureGates: {InPlacePodVerticalScaling: false} # Without pod cgroups it panics after a node's restart.
 enforceNodeAllocatable: []
 failSwapOn: false
 oomScoreAdj: 0
