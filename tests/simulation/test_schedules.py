@@ -36,4 +36,4 @@ def test_a_fault_at_every_step(moment, kind):
 def test_a_seed_gives_the_same_run_again():
     for seed in SEEDS[:10]:
         first, second = run_and_judge(seed), run_and_judge(seed)
-        assert (first.log, first.store.writes[-1][0]) == (second.log, second.store.writes[-1][0])
+        assert (first.log, first.cluster.status) == (second.log, second.cluster.status)

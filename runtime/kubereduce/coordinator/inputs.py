@@ -56,9 +56,11 @@ class Inputs:
                 return pickle.dumps(formats.list_input(self._scratch.storage, paths, options))
 
         question = f"{node_id} {hashlib.sha256(repr((paths, options)).encode()).hexdigest()}"
-        files = pickle.loads(self._hub.journal.remember(f"list {question}", listing))
-        branch = cache(partial(self._splits, node_id, question, files, options))
-        return Input(node_id, (), formats.data_size(files), branch), [file.url for file in files]
+        listed = self._hub.journal.remember(f"list {question}", listing)  # Kept as it is, at a third of the size.
+        files = pickle.loads(listed)
+        size = formats.data_size(files)
+        branch = cache(partial(self._splits, node_id, question, listed, size, options))
+        return Input(node_id, (), size, branch), [file.url for file in files]
 
     def pairs(self, node_id: int, pairs: Iterable[Any]) -> Input:
         keys: list[Any] = []
@@ -99,17 +101,17 @@ class Inputs:
         branch = Branch(pieces, needs=(self._stages.hold([stored]), *broadcasts))
         return Input(node_id, (), size, lambda: branch)
 
-    def _splits(self, node_id: int, question: str, files: list[Any], options: formats.ReadOptions) -> Branch:
+    def _splits(
+        self, node_id: int, question: str, listed: bytes, data_size: int, options: formats.ReadOptions
+    ) -> Branch:
         settings = self._settings
         only = self._only_split(node_id)
         sampled = settings.laws == "full"
         split_size = (only and only[1]) or options.split_size or settings.split_size
-        split_size = split_size or sizing.split_size(
-            formats.data_size(files), _SAMPLE_SPLITS if sampled else settings.slots
-        )
+        split_size = split_size or sizing.split_size(data_size, _SAMPLE_SPLITS if sampled else settings.slots)
 
         def planned() -> bytes:
-            storage = self._scratch.storage
+            storage, files = self._scratch.storage, pickle.loads(listed)
             splits = formats.plan_splits(storage, files, options, split_size, settings.rule_of, self._on_workers)
             return msgspec.msgpack.encode(
                 (split_size, [(pickle.dumps(each), each.size, each.rule, each.describe()) for each in splits])

@@ -25,7 +25,7 @@ from kubereduce.storage import concurrently, join
 FORMAT_VERSION = 1
 _BATCH_BYTES = 2 * MIB  # Writing and reading one takes several copies of it.
 _LEAST_FLUSH_SECONDS = 0.5
-_SLOWING_SECONDS = 0.02
+_SHARE_AT_RISK = 0.01  # Of the time that a coordinator has run, which is what its crash may cost.
 
 
 class _Entry(Struct, tag=True):
@@ -145,7 +145,8 @@ class DurableJournal(Journal):
         self._kept: set[str] = set()
         self._writing = threading.Lock()
         self._superseded = False
-        self._next = self._flushes = 0
+        self._next = 0
+        self._age = 0.0  # The sum of the pauses before its batches.
         self._catch_up()
         while not self._put([]):
             self._catch_up()
@@ -155,7 +156,7 @@ class DurableJournal(Journal):
     @property
     def flush_seconds(self) -> float:
         """The pause between batches. It grows, so that the journal of a long job stays quick to read."""
-        return max(_LEAST_FLUSH_SECONDS, self._flushes * _SLOWING_SECONDS)
+        return max(_LEAST_FLUSH_SECONDS, self._age * _SHARE_AT_RISK)
 
     def record(self, entry: Entry) -> None:
         self._pending.append(entry)
@@ -178,7 +179,7 @@ class DurableJournal(Journal):
     def flush(self) -> None:
         """Another thread may call this."""
         if self._pending:
-            self._flushes += 1
+            self._age += self.flush_seconds
             self._write()
 
     def fence(self) -> None:

@@ -9,7 +9,9 @@ import time
 import msgspec
 
 from kubereduce.protocol.framing import HEADER_BYTES, BadFrame, framed, read_body, read_header
-from kubereduce.protocol.messages import NONCE_BYTES, PROOF_BYTES, ToCoordinator, ToWorker, proof
+from kubereduce.protocol.messages import NONCE_BYTES, PROOF_BYTES, Finished, ToCoordinator, ToWorker, proof
+from kubereduce.protocol.progress import Failure
+from kubereduce.protocol.tasks import TaskError
 
 Address = tuple[str, int]
 
@@ -43,7 +45,15 @@ class Channel:
         self._socket.close()
 
     def send(self, message: ToCoordinator) -> None:
-        self._write(framed(message))
+        try:
+            frame = framed(message)
+        except (OverflowError, UnicodeEncodeError) as error:
+            if not isinstance(message, Finished):
+                raise
+            advice = "A task's count must fit in 64 bits, and a counter's name must be valid Unicode"
+            failure = Failure("ProgramError", f"a task's report cannot be sent: {error}. {advice}")
+            frame = framed(Finished(message.attempt, None, TaskError(failure, retry=False)))
+        self._write(frame)
 
     def receive(self) -> ToWorker:
         try:

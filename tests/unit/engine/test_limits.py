@@ -15,6 +15,7 @@ from kubereduce.coordinator.tracker import Tracker
 from kubereduce.errors import UsageError
 from kubereduce.protocol import messages
 from kubereduce.protocol.progress import Progress
+from kubereduce.protocol.tasks import TaskResult
 from kubereduce.sizes import GIB, MIB
 from kubereduce.worker.channel import Channel
 
@@ -57,6 +58,15 @@ def test_a_broadcast_is_held_once_however_many_workers_are_fetching_it(connect):
         while not reading.done():
             network.exchange(0.01)
     assert reading.result() == {(True, messages.Stop)}
+
+
+@pytest.mark.parametrize("counts", [{"large": 2**70}, {"\udcff": 1}])
+def test_a_report_that_cannot_be_encoded_fails_its_task_by_name(connect, counts):
+    network, (channel,), _ = connect(1)
+    channel.send(messages.Finished("1-0", TaskResult(counts={"0.0": counts})))
+    ((_, report),) = network.exchange(60)
+    assert (report.attempt, report.error.retry) == ("1-0", False)
+    assert "must fit in 64 bits" in report.error.failure.message
 
 
 @pytest.fixture

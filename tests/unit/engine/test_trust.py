@@ -122,7 +122,7 @@ def test_ten_hours_of_flushes_leave_few_objects(scratch, monkeypatch):
     journal, seconds, flushes = journal_in(scratch), 0, 0
     assert journal.flush_seconds == 0.5
     while seconds < 36_000:
+        seconds, flushes = seconds + journal.flush_seconds, flushes + 1
         journal.record(Remembered("question", b""))
         journal.flush()
-        seconds, flushes = seconds + journal.flush_seconds, flushes + 1
-    assert flushes <= 1900 and journal.flush_seconds < 40
+    assert flushes < 800 and journal.flush_seconds == pytest.approx(seconds / 100)

@@ -1,0 +1,65 @@
+"""Simulated workers: real connections and messages, and tasks that finish at once without reading or writing."""
+
+import selectors
+import time
+from array import array
+from collections.abc import Iterator
+
+from kubereduce.protocol import messages, tasks
+from kubereduce.protocol.progress import Role
+from kubereduce.scratch import Stored
+from kubereduce.worker.channel import Address, Channel
+
+PROCESSES_A_POD = 4
+RANGE_BYTES = 1 << 19
+
+
+class Fleet:
+    """`size` map workers, and as many reduce workers, which wait meanwhile."""
+
+    def __init__(self, address: Address, key: bytes, size: int) -> None:
+        self._selector = selectors.DefaultSelector()
+        self._hosts: list[Channel] = []
+        roles: list[Role] = ["map", "reduce"]
+        workers = []
+        for role in roles:
+            for first in range(0, size, PROCESSES_A_POD):
+                pod = f"load-0123ab-{role}-{first}"
+                self._hosts.append(host := Channel(address, key))
+                host.send(messages.Join(pod, role, None, f"node-{first // 32}"))
+                host.receive()
+                self._selector.register(host.fileno(), selectors.EVENT_READ, host)
+                for number in range(min(PROCESSES_A_POD, size - first)):
+                    workers.append((Channel(address, key), messages.Ready(pod, f"{pod}/{number}")))
+        for channel, ready in workers:
+            self._selector.register(channel.fileno(), selectors.EVENT_READ, channel)
+            channel.send(ready)
+
+    def work(self) -> Iterator[tasks.Task]:
+        """Each task as it finishes, until the coordinator sends the pods home."""
+        next_beat = 0.0
+        while True:
+            for key, _ in self._selector.select(messages.HEARTBEAT_SECONDS):
+                if not isinstance(order := key.data.receive(), messages.Assign):
+                    return
+                key.data.send(messages.Finished(order.attempt, _result(order)))
+                yield order.task
+            if time.monotonic() >= next_beat:
+                next_beat = time.monotonic() + messages.HEARTBEAT_SECONDS
+                for host in self._hosts:
+                    host.send(messages.Heartbeat())
+
+    def close(self) -> None:
+        for key in self._selector.get_map().values():
+            key.data.close()
+        self._selector.close()
+
+
+def _result(order: messages.Assign) -> tasks.TaskResult:
+    task = order.task
+    result = tasks.TaskResult(pairs=1, pairs_in=1)
+    if isinstance(task.sink, tasks.Partition):
+        offsets = array("Q", range(0, RANGE_BYTES * (task.sink.partitions + 1), RANGE_BYTES))
+        result.stored = Stored(order.attempt, offsets.tobytes())
+        result.counts = {"1.0": {"maps": 1}}
+    return result
