@@ -6,10 +6,8 @@ from typing import Any
 import msgspec
 
 import kubereduce as kr
-from kubereduce.tree.loading import Layout, column_types, load
+from kubereduce.tree.memory import DEFAULT_MIB, Budget
 from kubereduce.tree.schema import Settings
-from kubereduce.tree.text import schema_lines
-from kubereduce.tree.training import train
 
 
 def main(
@@ -23,17 +21,24 @@ def main(
     min_rows: int = 2,
     max_depth: int | None = None,
     local_rows: int | None = None,
+    memory_mib: int = DEFAULT_MIB,
 ) -> dict[str, int]:
     """`schema` is the column types, or the path of a JSON file of them. Returns the size of the tree."""
+    # Imported here, so that NumPy loads while the workers start and not before.
+    from kubereduce.tree.loading import Layout, column_types, load
+    from kubereduce.tree.text import schema_lines
+    from kubereduce.tree.training import Trainer
+
     settings = Settings(not unpruned, confidence, min_rows, max_depth)
     if job.output_format not in (None, "jsonl"):
         raise kr.UsageError(f"a model is written as JSON, not as {job.output_format}")
     types = column_types(read_schema(job, schema) if isinstance(schema, str) else schema or {})
 
-    data = load(job, Layout(label, types, ignore or (), tuple(missing or ())))
+    budget = Budget.of(memory_mib)
+    data = load(job, Layout(label, types, ignore or (), tuple(missing or ())), budget.block_bytes)
     if not types or any(attribute.name not in types for attribute in data.schema.attributes):
         print("Column types, inferred from the whole input:", *schema_lines(data.schema), sep="\n  ")
-    model = train(job, data, settings, local_rows)
+    model = Trainer(job, data, settings).train(budget.finish_cells, local_rows)
     job.pairs([(None, model.to_data())]).write()
     return model.summary()
 

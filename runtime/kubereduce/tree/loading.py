@@ -25,7 +25,6 @@ if TYPE_CHECKING:
 
 MAX_VALUES = 100_000
 MAX_CLASSES = 1_000
-BLOCK_CELLS = 1 << 22
 
 ColumnType = Literal["numeric", "nominal"] | tuple[str, ...]
 
@@ -103,7 +102,7 @@ class TrainingSet:
     has_missing: bool
 
 
-def load(job: kr.Job, layout: Layout) -> TrainingSet:
+def load(job: kr.Job, layout: Layout, block_bytes: int) -> TrainingSet:
     parsed, profile = _parse_input(job, layout)
     if mixed := profile.with_numbers & profile.words.keys():
         # Batches that saw only numbers in these columns did not keep their spelling.
@@ -119,7 +118,7 @@ def load(job: kr.Job, layout: Layout) -> TrainingSet:
     attributes = tuple(Attribute(name, values_of(name)) for name in profile.names[:-1])
     schema = Schema(attributes, layout.label, values_of(layout.label) or (), layout.missing)
     shared = job.broadcast(schema)
-    blocks = parsed.map_partitions(lambda pairs: _encode((pickle.loads(batch) for _, batch in pairs), shared.value))
+    blocks = parsed.map_partitions(lambda pairs: _encode(pairs, shared.value, block_bytes))
     class_weights = np.array([profile.classes[name] for name in schema.classes], np.float64)
     return TrainingSet(schema, blocks.cache(), class_weights, profile.has_missing)
 
@@ -228,20 +227,21 @@ def positions_of(values: Sequence[str] | None) -> dict[str, int]:
     return {value: position for position, value in enumerate(values or ())}
 
 
-def _encode(batches: Iterable[ParsedBatch], schema: Schema) -> Iterator[tuple[None, Rows]]:
+def _encode(parsed: Iterable[tuple[int, bytes]], schema: Schema, block_bytes: int) -> Iterator[tuple[None, Rows]]:
     positions = {attribute.name: positions_of(attribute.values) for attribute in schema.attributes}
     positions[schema.label] = positions_of(schema.classes)
-    held, cells = [], 0
-    for batch in batches:
+    held, size = [], 0
+    for _, pickled in parsed:
+        batch: ParsedBatch = pickle.loads(pickled)
         columns = [
             recode(batch.columns[name], batch.words[name], known) if name in batch.words else batch.columns[name]
             for name, known in positions.items()
         ]
         held.append((columns, batch.weight))
-        cells += len(batch.weight) * len(columns)
-        if cells >= BLOCK_CELLS:
+        size += len(pickled)
+        if size >= block_bytes:
             yield None, _block(held)
-            held, cells = [], 0
+            held, size = [], 0
     if held:
         yield None, _block(held)
 

@@ -12,6 +12,7 @@ import msgspec
 import numpy as np
 
 import kubereduce as kr
+from kubereduce.tree.arrays import Flags, Floats, Ints
 from kubereduce.tree.nodes import Tree
 from kubereduce.tree.schema import Schema, Settings
 
@@ -49,8 +50,8 @@ class Model:
             "version": VERSION,
             "schema": msgspec.to_builtins(self.schema),
             "settings": msgspec.to_builtins(self.settings),
-            "attribute": np.ma.masked_array(tree.attribute, leaf).tolist(),
-            "threshold": np.ma.masked_array(tree.threshold, leaf | np.isnan(tree.threshold)).tolist(),
+            "attribute": _none_where(leaf, tree.attribute),
+            "threshold": _none_where(leaf | np.isnan(tree.threshold), tree.threshold),
             "weights": tree.counts.round(WEIGHT_DECIMALS).tolist(),
         }
 
@@ -84,6 +85,10 @@ def read_model(job: kr.Job, path: str) -> Model:
     if len(files) != 1:
         raise kr.InputError(f"{path} is not a tree model: it should hold exactly one file")
     return Model.from_json(files[0][1], path)
+
+
+def _none_where(absent: Flags, values: Ints | Floats) -> list[float | None]:
+    return [None if lacks else value for lacks, value in zip(absent.tolist(), values.tolist(), strict=True)]
 
 
 def _tree_of(document: _Document) -> Tree:

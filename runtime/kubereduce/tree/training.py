@@ -26,17 +26,11 @@ from kubereduce.tree.schema import Problem, Settings
 from kubereduce.tree.search import Offer, best_tests
 from kubereduce.tree.thresholds import last_records, merge_records, thresholds
 
-LOCAL_CELLS = 1 << 23  # What one worker may be given to finish: about 400 MB at the peak of its work.
 SMALL_ROWS = 50_000  # Too few to be worth sharing between workers.
 FRONTIER_ENTRIES = 1 << 21  # Counts that one round may bring back to the coordinator.
 OVERLAP_ENTRIES = 1 << 18  # A reducer that merges the blocks' sorted counts holds a chunk from each: this many in all.
 PARTITION_ENTRIES = 1 << 18
 REBASE_LEVELS = 16
-
-
-def train(job: kr.Job, data: TrainingSet, settings: Settings, local_rows: int | None = None) -> Model:
-    """Subtrees of at most `local_rows` distinct rows are finished in one worker. The tree does not depend on it."""
-    return Trainer(job, data, settings).train(local_rows)
 
 
 class Trainer:
@@ -52,9 +46,10 @@ class Trainer:
         # The rows that growth still counts, and the nodes at which they start.
         self.open_blocks, self.open_roots = self.blocks, ROOT
 
-    def train(self, local_rows: int | None) -> Model:
+    def train(self, finish_cells: int, local_rows: int | None) -> Model:
+        """Subtrees of at most `local_rows` stored rows are finished in one worker. The tree does not depend on it."""
         schema, settings = self.problem.schema, self.problem.settings
-        fit = max(2, LOCAL_CELLS // (len(schema.attributes) + len(schema.classes) + 4))
+        fit = max(2, finish_cells // (len(schema.attributes) + len(schema.classes) + 4))
         if local_rows is None:
             # A quarter at most, so that several workers have a subtree to finish.
             local_rows = min(fit, max(SMALL_ROWS, sum(self.block_sizes) // 4))

@@ -32,18 +32,8 @@ def folder(tmp_path_factory):
 @pytest.mark.parametrize("flags", [["--workers", 1], ["--workers", 3, "--split-size", "2Ki", "--local-rows", 0]])
 def test_show_prints_just_j48s_tree(shared_data, tmp_path, flags):
     labor = shared_data / "c45" / "labor"
-    tree(
-        "train",
-        "-i",
-        f"{labor}.csv",
-        "--label",
-        "class",
-        "--schema",
-        f"{labor}.schema.json",
-        "-o",
-        tmp_path / "m",
-        *flags,
-    )
+    table = ["-i", f"{labor}.csv", "--label", "class", "--schema", f"{labor}.schema.json"]
+    tree("train", *table, "-o", tmp_path / "m", *flags)
     shown = tree("show", tmp_path / "m")
     assert (shown.stdout, shown.stderr) == (labor.with_suffix(".pruned.txt").read_text(), "")
 
@@ -51,6 +41,7 @@ def test_show_prints_just_j48s_tree(shared_data, tmp_path, flags):
 def test_training_prints_inferred_types_and_takes_every_setting(folder, tmp_path):
     ignored, *kept, _ = SCHEMA
     settings = ["--unpruned", "--confidence", 0.1, "--min-rows", 4, "--max-depth", 2, "--ignore", ignored]
+    settings += ["--missing", "NA", "--memory", "512Mi"]
     done = tree("train", "-i", folder / "table.csv", "--label", "class", "-o", tmp_path / "m", *settings)
     for name in kept:
         assert f"{name}: {'numeric' if SCHEMA[name] == 'numeric' else 'nominal'}" in done.stderr
@@ -59,6 +50,7 @@ def test_training_prints_inferred_types_and_takes_every_setting(folder, tmp_path
     model = json.loads(part.read_text())
     assert model["settings"] == {"pruned": False, "confidence": 0.1, "min_rows": 4, "max_depth": 2}
     assert [attribute["name"] for attribute in model["schema"]["attributes"]] == kept
+    assert model["schema"]["missing"] == ["NA"]
 
 
 def test_rules_and_picture(folder, tmp_path):

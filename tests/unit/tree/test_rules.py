@@ -4,7 +4,8 @@ import random
 
 import pytest
 
-from kubereduce.tree import counts, loading, routing, search, training
+import kubereduce as kr
+from kubereduce.tree import counts, memory, routing, search, training
 from kubereduce.tree.arrays import TOLERANCE
 from tests.support.c45 import C45
 from tests.support.tables import random_table, text_of, train, write_csv
@@ -51,12 +52,38 @@ def test_memory_bounds_do_not_change_the_tree(agreed, monkeypatch, seed):
     monkeypatch.setattr(routing, "MAX_FRAGMENTS", 60)
     monkeypatch.setattr(search, "SLICE_CELLS", 64)
     monkeypatch.setattr(counts, "MERGE_ENTRIES", 16)
-    monkeypatch.setattr(loading, "BLOCK_CELLS", 1)
+    monkeypatch.setattr(memory, "MAX_BLOCK_BYTES", 1)
     monkeypatch.setattr(training, "FRONTIER_ENTRIES", 600)
     monkeypatch.setattr(training, "PARTITION_ENTRIES", 100)
     monkeypatch.setattr(training, "SMALL_ROWS", 10)
     monkeypatch.setattr(training, "REBASE_LEVELS", 2)
     assert len(agreed(*random_table(seed, 400, 0.15), unpruned=seed % 2 == 0)) > 10
+
+
+def test_a_wide_frontier_is_counted_in_several_rounds(tmp_path, monkeypatch):
+    widths = []
+    gather = training.Trainer.gather_offers
+    monkeypatch.setattr(training, "FRONTIER_ENTRIES", 200)
+    monkeypatch.setattr(
+        training.Trainer,
+        "gather_offers",
+        lambda self, nodes, size: widths.append(len(nodes)) or gather(self, nodes, size),
+    )
+    rows = [[f"g{n}", side, "ab"[(n % 2) ^ (side == "x")]] for n in range(100) for side in "xxxxxxyy"]
+    model = train(write_csv(tmp_path / "table.csv", ["group", "side", "class"], rows), local_rows=0, unpruned=True)
+    assert model.summary()["leaves"] == 200
+    assert sum(widths) == 101
+    assert max(widths) < 20
+
+
+def test_training_takes_one_round_a_level(tmp_path):
+    path = write_csv(tmp_path / "table.csv", *random_table(3, 400, 0))
+
+    def rounds(depth):
+        params = {"label": "class", "unpruned": True, "local_rows": 0, "max_depth": depth, "ignore": ["close1"]}
+        return kr.run("tree-train", input=path, params=params, workers=0).history.progress.round
+
+    assert [rounds(2), rounds(3)] == [rounds(1) + 1, rounds(1) + 2]
 
 
 def test_a_many_valued_attribute_stays_out_of_the_average_gain(agreed):
