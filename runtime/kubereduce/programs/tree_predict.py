@@ -21,6 +21,6 @@ def main(job: kr.Job, model: str) -> dict[str, Any] | None:
         return None
 
     # Predicting again costs less than storing the predictions for a second use would.
-    confusions = rows.map_batches(lambda frame: as_pairs(predictor.value.confusion(frame)))
+    confusions = rows.map_batches(lambda frame: as_pairs([predictor.value.confusion(frame)]))
     confusion: Confusion = confusions.map(lambda _, each: [(None, pickle.loads(each))]).fold(Counter(), add)
     return score(confusion, trained.schema.classes)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from kubereduce.tree.arrays import Flags, Floats, Ints, run_starts, sum_by_key
 from kubereduce.tree.rows import Column, Fragments
 
-MERGE_ENTRIES = 1 << 18
+MERGE_ENTRIES = 1 << 16
 
 
 @dataclass

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 MAX_VALUES = 100_000
 MAX_CLASSES = 1_000
+CELL_BYTES = 4  # Once parsed: between the 1 of a word and the 10 of a number.
 
 ColumnType = Literal["numeric", "nominal"] | tuple[str, ...]
 
@@ -103,11 +104,11 @@ class TrainingSet:
 
 
 def load(job: kr.Job, layout: Layout, block_bytes: int) -> TrainingSet:
-    parsed, profile = _parse_input(job, layout)
+    parsed, profile = _parse_input(job, layout, block_bytes)
     if mixed := profile.with_numbers & profile.words.keys():
         # Batches that saw only numbers in these columns did not keep their spelling.
         layout = replace(layout, types={**layout.types, **dict.fromkeys(mixed, "nominal")})
-        parsed, profile = _parse_input(job, layout)
+        parsed, profile = _parse_input(job, layout, block_bytes)
 
     def values_of(name: str) -> tuple[str, ...] | None:
         declared = layout.types.get(name)
@@ -123,8 +124,12 @@ def load(job: kr.Job, layout: Layout, block_bytes: int) -> TrainingSet:
     return TrainingSet(schema, blocks.cache(), class_weights, profile.has_missing)
 
 
-def _parse_input(job: kr.Job, layout: Layout) -> tuple[kr.Dataset[int, bytes], Profile]:
-    parsed = job.read().map_batches(lambda frame: as_pairs(parse(frame, layout))).cache()
+def _parse_input(job: kr.Job, layout: Layout, block_bytes: int) -> tuple[kr.Dataset[int, bytes], Profile]:
+    def parse_slices(frame: pl.DataFrame) -> pl.DataFrame | None:
+        slices = frame.iter_slices(max(1, block_bytes // (CELL_BYTES * frame.width)))
+        return as_pairs([batch for rows in slices if (batch := parse(rows, layout))])
+
+    parsed = job.read().map_batches(parse_slices).cache()
     profiles: kr.Dataset[None, Profile | None] = parsed.map(lambda _, batch: [(None, _profile(pickle.loads(batch)))])
     profile = profiles.fold(None, _merge_profiles)
     if profile is None:
@@ -132,13 +137,12 @@ def _parse_input(job: kr.Job, layout: Layout) -> tuple[kr.Dataset[int, bytes], P
     return parsed, profile
 
 
-def as_pairs(value: object | None) -> pl.DataFrame | None:
-    """A result for `map_batches`: one pair that holds the pickled value, or no pair for None."""
+def as_pairs(values: Sequence[object]) -> pl.DataFrame | None:
+    """A result for `map_batches`, whose frames hold no Python objects: a pair for each value, pickled."""
     import polars as pl
 
-    return (
-        None if value is None else pl.DataFrame({"key": [0], "value": [pickle.dumps(value, pickle.HIGHEST_PROTOCOL)]})
-    )
+    pickled = [pickle.dumps(value, pickle.HIGHEST_PROTOCOL) for value in values]
+    return pl.DataFrame({"key": [0] * len(values), "value": pickled}) if values else None
 
 
 def parse(frame: pl.DataFrame, layout: Layout) -> ParsedBatch | None:

@@ -28,7 +28,7 @@ from kubereduce.tree.thresholds import last_records, merge_records, thresholds
 
 SMALL_ROWS = 50_000  # Too few to be worth sharing between workers.
 FRONTIER_ENTRIES = 1 << 21  # Counts that one round may bring back to the coordinator.
-OVERLAP_ENTRIES = 1 << 18  # A reducer that merges the blocks' sorted counts holds a chunk from each: this many in all.
+OVERLAP_ENTRIES = 1 << 17  # A reducer that merges the blocks' sorted counts holds a chunk from each: this many in all.
 PARTITION_ENTRIES = 1 << 18
 REBASE_LEVELS = 16
 

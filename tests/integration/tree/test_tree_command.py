@@ -4,6 +4,8 @@ import csv
 import json
 from xml.etree import ElementTree
 
+import numpy as np
+import polars as pl
 import pytest
 
 from tests.support.c45 import C45
@@ -100,3 +102,15 @@ def test_a_mistake_gets_a_message_and_no_traceback(folder, args, code, message):
     assert message in done.stderr
     assert "Traceback" not in done.stderr
     assert not (folder / "new").exists()
+
+
+def test_a_numeric_table_is_trained_inside_a_small_memory_limit(tmp_path):
+    values = np.random.default_rng(0).integers(1_000_000, size=(400_000, 8))
+    pl.DataFrame(values).with_columns(big=pl.col("column_3") >= 500_000).write_csv(tmp_path / "table.csv")
+    limits = ["--memory", "320Mi", "--workers", 1, "--max-attempts", 1]
+    tree("train", "-i", "table.csv", "--label", "big", "-o", "model", *limits, cwd=tmp_path)
+    small = values[:, 3][values[:, 3] < 500_000]
+    assert tree("show", tmp_path / "model").stdout.splitlines() == [
+        f"column_3 <= {small.max()}: false ({len(small)}.0)",
+        f"column_3 > {small.max()}: true ({len(values) - len(small)}.0)",
+    ]

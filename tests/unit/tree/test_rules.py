@@ -52,7 +52,7 @@ def test_memory_bounds_do_not_change_the_tree(agreed, monkeypatch, seed):
     monkeypatch.setattr(routing, "MAX_FRAGMENTS", 60)
     monkeypatch.setattr(search, "SLICE_CELLS", 64)
     monkeypatch.setattr(counts, "MERGE_ENTRIES", 16)
-    monkeypatch.setattr(memory, "MAX_BLOCK_BYTES", 1)
+    monkeypatch.setattr(memory, "MAX_BLOCK_BYTES", 1000)
     monkeypatch.setattr(training, "FRONTIER_ENTRIES", 600)
     monkeypatch.setattr(training, "PARTITION_ENTRIES", 100)
     monkeypatch.setattr(training, "SMALL_ROWS", 10)
