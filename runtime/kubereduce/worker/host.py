@@ -129,11 +129,12 @@ class Host:
         self._forking = False
 
     def _kill(self, name: str) -> None:
-        if (process := self._workers.pop(name, None)) and process.pid:
+        if (process := self._workers.get(name)) and process.pid:
             process.kill()
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(process.pid, signal.SIGKILL)
             process.join()
+            del self._workers[name]  # Last, so that an exit in the middle of this still finds the worker.
 
     def _death_of(self, name: str) -> Died | None:
         process = self._workers[name]
