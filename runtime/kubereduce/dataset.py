@@ -181,8 +181,9 @@ class Dataset(Generic[K, V]):
 
     def union(self, other: Dataset[K, V]) -> Dataset[K, V]:
         """These pairs, then the other's. Costs nothing."""
-        left = self._node.parents if isinstance(self._node, plan.Union) else (self._node,)
-        return self._then(plan.Union(self._engine.next_id(), (*left, self._node_of(other))))
+        sides = self._node, self._node_of(other)
+        left, right = (side.parents if isinstance(side, plan.Union) else (side,) for side in sides)
+        return self._then(plan.Union(self._engine.next_id(), left + right))
 
     def sort_by_key(self, reverse: bool = False) -> Dataset[K, V]:
         """A stable total order, across part files too. Costs a shuffle of every pair."""

@@ -1,9 +1,7 @@
-"""Turning columns into dicts, and Python values into frames without changing any of them."""
+"""Turning Python values into frames without changing any of them."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache
 from itertools import chain, repeat
 from types import NoneType
 from typing import TYPE_CHECKING, Any
@@ -13,25 +11,7 @@ from kubereduce.errors import InputError, OutputError
 if TYPE_CHECKING:
     import polars as pl
 
-_WIDEST_DISPLAY = 200
 _MOST_CELLS = 10_000_000
-
-
-def dicts(names: Sequence[str], columns: Sequence[Iterable[Any]]) -> list[dict[str, Any]]:
-    rows = zip(*columns, strict=True)
-    if len(names) > _WIDEST_DISPLAY:
-        return list(map(dict, map(zip, repeat(names), rows)))
-    return _dict_maker(len(names))(rows, *names)
-
-
-@lru_cache(maxsize=32)
-def _dict_maker(width: int) -> Callable[..., list[dict[str, Any]]]:
-    """A dict display takes half the time of `dict(zip(...))`. The source depends on the width alone, never on input."""
-    keys = "".join(f"k{index}," for index in range(width))
-    cells = "".join(f"v{index}," for index in range(width))
-    display = "".join(f"k{index}: v{index}," for index in range(width))
-    maker: Callable[..., list[dict[str, Any]]] = eval(f"lambda rows, {keys}: [{{{display}}} for {cells} in rows]")
-    return maker
 
 
 def records_frame(records: list[Any]) -> pl.DataFrame:

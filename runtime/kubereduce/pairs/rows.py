@@ -9,8 +9,8 @@ from __future__ import annotations
 import reprlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import islice
+from operator import length_hint
 from typing import TYPE_CHECKING, Any
 
 from kubereduce.errors import BadKeyInBatch, ProgramError
@@ -24,6 +24,9 @@ if TYPE_CHECKING:
 
 MAX_PAIRS = 8192  # Few enough that a batch's objects stay in the CPU's cache.
 _TARGET_BYTES = 2 * MIB
+_STRIDE = 64  # Pairs between two weighings,
+_FLAT_STRIDE = 1024  # and where values have no size to speak of.
+_FLAT_TYPES = frozenset({type(None), bool, int, float})
 _UNSEEN = object()
 
 
@@ -35,14 +38,10 @@ class Rows:
     constant: bool = False  # Whether every value is one and the same immutable object.
     key_types: set[type] | None = None  # Where they are known without looking.
     value_types: set[type] | None = None
+    weight: int = 0  # Roughly their bytes, if a Collector gathered them.
 
     def __len__(self) -> int:
         return len(self.keys)
-
-    @cached_property
-    def weight(self) -> int:
-        sample = range(0, len(self), len(self) // 4 + 1)
-        return sum(weigh(self.keys[at]) + weigh(self.values[at]) for at in sample) * len(self) // max(len(sample), 1)
 
     def frame(self) -> pl.DataFrame:
         from kubereduce.shuffle.frame import Frame
@@ -60,7 +59,7 @@ def span_of(batch: Batch) -> str:
 
 
 class Collector:
-    """Cuts a stream of pairs into batches, learning as it goes how many fit in one."""
+    """Cuts a stream of pairs into batches. The first are short, since `take` may need no more."""
 
     def __init__(self, max_pairs: int = MAX_PAIRS) -> None:
         self._max_pairs = max_pairs
@@ -70,12 +69,15 @@ class Collector:
         while rows := _take(pairs, self._limit):
             rows.origin = origin
             _check_keys(rows)
-            self._limit = min(_TARGET_BYTES * len(rows) // rows.weight + 1, self._limit * 8, self._max_pairs)
+            self._limit = min(self._limit * 8, self._max_pairs)
             yield rows
 
 
 def _take(pairs: Iterator[Any], limit: int) -> Rows:
-    """A key is examined only if its type differs from the last one's, and so is an immutable value."""
+    """A key is examined only if its type differs from the last one's, and so is an immutable value.
+
+    Pairs are taken in strides and weighed after each, since their size may change at any point.
+    """
     keys: list[Any] = []
     values: list[Any] = []  # Stays empty while every value is `shared`.
     shared = _UNSEEN
@@ -83,32 +85,43 @@ def _take(pairs: Iterator[Any], limit: int) -> Rows:
     key_type = value_type = None
     one_value_type = True
     pair: Any = (None, None)
+    stride, weight = 1, 0
     try:
-        for pair in islice(pairs, limit):
-            key, value = pair
-            if value is not shared:
-                if type(pair) is not tuple:
-                    require_pair(pair)
-                if type(value) is value_type:
-                    values.append(value)
-                elif values:
-                    one_value_type = False
-                    values.append(value if type(value) in SCALAR_TYPES else snapshot(value))
-                elif not keys and type(value) in SCALAR_TYPES:
-                    shared = value
-                else:
-                    values = [shared] * len(keys) + [snapshot(value)]
-                    value_type, one_value_type = type(shared) if keys else None, type(value) is type(shared)
-                    shared = _UNSEEN
-            if type(key) is not key_type:
-                key = as_key(key)
-                key_types.add(key_type := type(key))
-            keys.append(key)
+        while stride > 0:
+            start = len(keys)
+            for pair in islice(pairs, stride):
+                key, value = pair
+                if value is not shared:
+                    if type(pair) is not tuple:
+                        require_pair(pair)
+                    if type(value) is value_type:
+                        values.append(value)
+                    elif values:
+                        one_value_type = False
+                        values.append(value if type(value) in SCALAR_TYPES else snapshot(value))
+                    elif not keys and type(value) in SCALAR_TYPES:
+                        shared = value
+                    else:
+                        values = [shared] * len(keys) + [snapshot(value)]
+                        value_type, one_value_type = type(shared) if keys else None, type(value) is type(shared)
+                        shared = _UNSEEN
+                if type(key) is not key_type:
+                    key = as_key(key)
+                    key_types.add(key_type := type(key))
+                keys.append(key)
+            if (taken := len(keys) - start) == 0:
+                break
+            added = taken * (weigh(key) + weigh(value))
+            if values and isinstance(value, (str, bytes)):  # Texts are cheap to measure one by one.
+                added += sum(map(len if one_value_type else length_hint, values[start:])) - taken * len(value)
+            weight += added
+            widest = _FLAT_STRIDE if type(value) in _FLAT_TYPES else _STRIDE
+            stride = min(stride * 8, widest, limit - len(keys), (_TARGET_BYTES - weight) * taken // added)
     except (TypeError, ValueError):
         require_pair(pair)
         raise
     value_types = {value_type} if value_type and one_value_type else None
-    return Rows(keys, values or [shared] * len(keys), None, not values, key_types, value_types)
+    return Rows(keys, values or [shared] * len(keys), None, not values, key_types, value_types, weight)
 
 
 def _check_keys(rows: Rows) -> None:
@@ -130,3 +143,8 @@ def brief(value: Any) -> str:
     shortener = reprlib.Repr()
     shortener.maxstring = shortener.maxother = 120
     return shortener.repr(value)[:300]
+
+
+def printable(text: str) -> str:
+    """Text that can be sent as UTF-8, which a file's name need not be."""
+    return text.encode("utf-8", "backslashreplace").decode()

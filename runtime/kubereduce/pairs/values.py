@@ -13,6 +13,7 @@ from kubereduce.pairs.keys import SCALAR_TYPES
 
 _all_scalar = SCALAR_TYPES.issuperset
 _SAMPLE = 8
+_FIELDS = 64
 _CLASSES = 256
 
 
@@ -70,6 +71,11 @@ def snapshot(value: Any) -> Any:
         return value.copy()
     if (kind is list or kind is set) and _all_scalar(map(type, value)):
         return value.copy()
+    if kind.__module__ == "numpy":  # Known by name, so that only programs that use NumPy import it.
+        if kind.__name__ == "ndarray" and not value.dtype.hasobject:
+            return value.copy("K")
+        if kind.__name__.startswith(("int", "uint", "float", "bool")):
+            return value
     return pickle.loads(dumps(value))
 
 
@@ -79,9 +85,11 @@ def weigh(value: Any, depth: int = 4) -> int:
         return 48 + len(value)
     if type(value) in SCALAR_TYPES or not depth:
         return 32
+    # The fields of a record differ in size as the elements of a list seldom do.
+    count = _FIELDS if depth > 2 and isinstance(value, (dict, tuple)) else _SAMPLE
     if isinstance(value, dict):
         value = value.values()
     elif not isinstance(value, (tuple, list, set, frozenset)):
         return getattr(value, "nbytes", 0) or len(dumps(value))
-    sample = [weigh(item, depth - 1) + 8 for item in islice(value, _SAMPLE)]
+    sample = [weigh(item, depth - 1) + 8 for item in islice(value, count)]
     return 56 + sum(sample) * len(value) // max(len(sample), 1)

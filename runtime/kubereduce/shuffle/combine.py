@@ -29,7 +29,7 @@ class Combiner:
 
     def run(self, frame: Frame) -> list[Frame]:
         folded = fold_columns(frame, self.op)
-        return [folded] if folded else self.over(partial(self.groups, frame))
+        return [folded.apart_from(frame.size)] if folded else self.over(partial(self.groups, frame))
 
     def over(self, groups: Groups) -> list[Frame]:
         alone: list[Frame] = []
@@ -67,7 +67,8 @@ def _first_passes(batches: Iterable[Batch], first: Combiner, budget: int) -> Ite
             yield first.run(buffer)
         else:
             lengths = buffer.grouped(pl.len().cast(pl.Int64).alias(VALUE))
-            counts, counted = [*counts, buffer.with_table(lengths.select(buffer.table.columns))], value
+            counts.append(buffer.with_table(lengths.select(buffer.table.columns)).apart_from(buffer.size))
+            counted = value
         del buffer
     if counts:
         yield first.over(partial(repeated_groups, _totals(counts), counted))

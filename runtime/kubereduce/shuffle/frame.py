@@ -25,6 +25,7 @@ KEY, VALUE = "k", "v"
 Indexes = NDArray[np.integer[Any]]
 
 _CELL_BYTES = 16  # What a cell costs beyond the contents that Polars counts.
+_SMALL_PART = 2
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,13 @@ class Frame:
 
     def take(self, indexes: Indexes) -> Frame:
         return self.with_table(self.table[indexes])
+
+    def apart_from(self, source_bytes: float) -> Frame:
+        """A copy, if this is a small part of its source. Slices and texts keep all of their source's buffers alive."""
+        if _SMALL_PART * self.size > source_bytes:
+            return self
+        copy = self.table[np.arange(len(self))]
+        return self.with_table(copy.with_columns(pl.col(pl.String) + "", pl.col(pl.Binary) + b""))
 
     def only_keys(self) -> Frame:
         keys = layout.convert(KEY, self.key_layout, self.key_layout, self.table)

@@ -157,10 +157,11 @@ def unordered_groups(frame: Frame, alone: list[Frame] | None = None) -> Iterator
     grouped = frame.grouped(*values, pl.len())
     if alone is not None:
         single, grouped = _split_off_single(grouped, "len")
-        alone += [frame.with_table(single.explode(values).select(frame.table.columns))] if single.height else []
+        if single.height:
+            alone.append(frame.with_table(single.explode(values).select(frame.table.columns)).apart_from(frame.size))
     ends = grouped["len"].cum_sum().to_numpy()
     step = _DECODE_BYTES * len(frame) // frame.size + 1
-    cuts = np.unique(np.searchsorted(ends, np.arange(0, grouped["len"].sum(), step), side="right")).tolist()
+    cuts = np.unique(np.searchsorted(ends, np.arange(0, int(grouped["len"].sum()), step), side="right")).tolist()
     for start, stop in pairwise([*cuts, len(ends)]):
         part = grouped[start:stop]
         keys = layout.decode(KEY, frame.key_layout, part)
@@ -173,7 +174,8 @@ def repeated_groups(counts: Frame, value: int, alone: list[Frame] | None = None)
     table = counts.table
     if alone is not None:
         single, table = _split_off_single(table, VALUE)
-        alone += [counts.with_table(single.with_columns(pl.col(VALUE) * value))] if single.height else []
+        if single.height:
+            alone.append(counts.with_table(single.with_columns(pl.col(VALUE) * value)).apart_from(counts.size))
     for piece in counts.with_table(table).pieces(_DECODE_BYTES // 4):
         yield Rows(piece.keys, list(map(Values, map(repeat, repeat(value), piece.values))))
 

@@ -87,23 +87,31 @@ def match(left: Frame, right: Frame, keep_left: bool, keep_right: bool, swap: bo
     ends = counts.cumsum()
     total = int(counts.sum())
     step = min(_OUTPUT_BYTES // (left.size // len(left) + right.size // len(right)) + 1, MAX_PAIRS)
-    for start in range(0, total, step):
-        positions = np.arange(start, min(start + step, total))
+    start, width = 0, step
+    while start < total:
+        positions = np.arange(start, min(start + width, total))
         entries = np.searchsorted(ends, positions, side="right")
         from_left = left_rows[entries]
         from_right = first_right[entries] + positions - (ends[entries] - counts[entries])
-        sides = _values_at(left, from_left), _values_at(right, from_right)
-        key_rows = np.where(from_left == _MISSING, len(left) + from_right, from_left)
+        lefts, rights = left.take(from_left[from_left != _MISSING]), right.take(from_right[from_right != _MISSING])
+        if lefts.size + rights.size > 2 * _OUTPUT_BYTES and width > 1:  # A large row may match many times.
+            width //= 2
+            continue
+        sides = _values_at(lefts, from_left), _values_at(rights, from_right)
+        # Of equal keys, such as 1 and 1.0, the one that comes out on the left gives the spelling.
+        spelled_by_right = from_right != _MISSING if swap else from_left == _MISSING
+        key_rows = np.where(spelled_by_right, len(left) + from_right, from_left)
         yield Rows(keys.take(key_rows).keys, list(zip(*(reversed(sides) if swap else sides), strict=True)))
+        start, width = start + width, min(2 * width, step)
 
 
-def _values_at(frame: Frame, rows: Indexes) -> list[Any]:
-    present = rows != _MISSING
-    values = frame.take(rows[present]).values
+def _values_at(taken: Frame, rows: Indexes) -> list[Any]:
+    """`taken` holds those of `rows` that are not missing."""
+    values = taken.values
     if len(values) == len(rows):
         return values
     found = iter(values)
-    return [next(found) if is_present else None for is_present in present.tolist()]
+    return [next(found) if is_present else None for is_present in (rows != _MISSING).tolist()]
 
 
 def key_kinds(frame: Frame) -> set[Any]:

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from kubereduce.pairs.keys import collate
+from kubereduce.pairs.records import dicts
 from kubereduce.pairs.values import dumps
 
 NONE, PICKLED, COLLATED = "none", "pickled", "collated"
@@ -90,18 +91,9 @@ def _encode_opaque(name: str, items: list[Any], opaque: str) -> list[pl.Series]:
 def decode(name: str, layout: Layout, table: pl.DataFrame) -> list[Any]:
     if isinstance(layout, Record):
         columns = [decode(each, field, table) for each, field in _fields(name, layout)]
-        return list(zip(*columns, strict=True)) if layout.names is None else _dicts(layout.names, columns)
+        return list(zip(*columns, strict=True)) if layout.names is None else dicts(layout.names, columns)
     items = table.get_column(name + ORIGINAL if layout == COLLATED else name).to_list()
     return list(map(pickle.loads, items)) if layout in (PICKLED, COLLATED) else items
-
-
-def _dicts(names: tuple[str, ...], columns: list[list[Any]]) -> list[dict[str, Any]]:
-    """Filling a field at a time takes half as long as `dict(zip(...))` for each row."""
-    rows = [{names[0]: item} for item in columns[0]]
-    for name, column in zip(names[1:], columns[1:], strict=True):
-        for row, item in zip(rows, column, strict=True):
-            row[name] = item
-    return rows
 
 
 def leaves(name: str, layout: Layout) -> Iterator[tuple[str, str]]:

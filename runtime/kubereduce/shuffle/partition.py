@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from kubereduce.pairs.keys import collate
+from kubereduce.pairs.keys import as_key, collate
 from kubereduce.shuffle import layout
 from kubereduce.shuffle.frame import KEY, Frame, Indexes
 from kubereduce.shuffle.layout import Layout, Record
@@ -78,6 +78,7 @@ def _hash_key(key: Any) -> int:
         for element in key:
             combined = (combined + _hash_key(element)) * _MIX & _MASK
         return combined
+    key = as_key(key)  # A named tuple keeps the NumPy scalars in it.
     is_number = isinstance(key, (int, float)) or (isinstance(key, Decimal) and key.is_finite())
     if is_number and -(1 << 63) <= key < 1 << 63 and key == int(key):
         return int(key) & _MASK

@@ -60,4 +60,4 @@ def within(block: Frame, ordinal: int, low: Bound | None, high: Bound | None, de
     def position(bound: Bound) -> int:
         return rows_before(block, bound.rank, descending, inclusive=ordinal < bound.block)
 
-    return block.slice(position(low) if low else 0, position(high) if high else len(block))
+    return block.slice(position(low) if low else 0, position(high) if high else len(block)).apart_from(block.size)

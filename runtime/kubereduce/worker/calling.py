@@ -57,9 +57,12 @@ def map_partition(attempt: Attempt, function: Callable[[Any], Any], batches: Ite
 def map_frames(attempt: Attempt, function: Callable[[pl.DataFrame], Any], batches: Iterable[Batch]) -> Iterator[Frame]:
     for batch in batches:
         try:
-            table = function(batch.frame())
+            given = batch.frame()
+            size = given.estimated_size()
+            table = function(given)
+            del given
             if table is not None and (frame := Frame.from_table(_as_table(table))):
-                yield frame
+                yield frame.apart_from(size)
         except Exception as error:
             attempt.blame(error)
             attempt.place = span_of(batch)

@@ -52,3 +52,23 @@ def test_a_recognised_operation_on_frames_makes_python_objects_only_of_its_resul
 
     assert jobs.run_on([None] * 1000, pipeline, split_size=2000, laws="off").result == [(0, expected)]
     assert set(decoded) == {1}
+
+
+@pytest.mark.parametrize("tuning", [Tuning(), jobs.SQUEEZED])
+def test_the_left_side_spells_a_joined_key_in_either_plan(tuning):
+    def pipeline(job, data):
+        return job.pairs([(1.0, "small")]).cache().join(data, "right").collect()
+
+    joined = jobs.run_on([(1, "large")] + [(2, "lone")] * 20, pipeline, tuning=tuning).result
+    assert repr(joined[:2]) == "[(1.0, ('small', 'large')), (2, (None, 'lone'))]"
+
+
+def test_unions_that_grow_on_the_right_stay_flat():
+    def pipeline(job, _):
+        whole = job.pairs([(0, 0)])
+        one = job.pairs([(1, 1)])
+        for _ in range(1200):
+            whole = one.union(whole)
+        return whole.take(1)
+
+    assert jobs.run_on([], pipeline).result == [(1, 1)]

@@ -1,8 +1,10 @@
 """Frames lose nothing, and sort and partition a key alike whatever their layout."""
 
 import random
+from collections import namedtuple
 from decimal import Decimal
 
+import numpy as np
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
@@ -99,3 +101,9 @@ def test_many_texts_sort_as_python_does(descending, prefix, shape):
     parts = ["", "\0", "a", "é", "\U0001f600", "abcdefgh"]
     keys = [shape(prefix + "".join(chance.choices(parts, k=4))) for _ in range(5000)]
     assert sort(frame_of(keys), descending).values == sorted(range(5000), key=keys.__getitem__, reverse=descending)
+
+
+def test_numpy_scalars_in_a_named_tuple_share_a_partition_with_their_python_values():
+    Cell = namedtuple("Cell", "row weight flag")
+    keys = [(7, 2.0, True), Cell(7, 2.0, True), Cell(np.int64(7), np.float32(2), np.True_)]
+    assert len(set(partitions_of(frame_of(keys), 1000).tolist())) == 1

@@ -31,8 +31,8 @@ from kubereduce.formats.readers.csv_cuts import row_blocks
 from kubereduce.formats.readers.csv_layout import NUMBER, Layout, parse_rows, read_layout
 from kubereduce.formats.readers.csv_quotes import Dialect
 from kubereduce.formats.readers.text import SMALLEST_FRAME
-from kubereduce.formats.rows import dicts
 from kubereduce.formats.source import Piece, Source
+from kubereduce.pairs.records import dicts
 
 _NUMBER_LISTS: dict[str, Decoder[list[Any]]] = {"int": Decoder(list[int]), "float": Decoder(list[float])}
 _MINUS_ZERO = re.compile(r"-0(?!\.)")

@@ -13,8 +13,9 @@ import pyarrow.parquet as pq
 
 from kubereduce.errors import InputError
 from kubereduce.formats.parsed import Reading, Run
-from kubereduce.formats.rows import dicts, records_frame
+from kubereduce.formats.rows import records_frame
 from kubereduce.formats.source import Piece, Source
+from kubereduce.pairs.records import dicts
 from kubereduce.sizes import KIB, MIB
 
 if TYPE_CHECKING:
