@@ -76,6 +76,8 @@ class Cache:
 
     def warn(self, event: Object) -> None:
         """Take note of a pod's Warning event. A volume that cannot be mounted shows nowhere else."""
+        if "failed to sync" in event.get("message", ""):  # A slow API server, not a missing object.
+            return
         about = event["involvedObject"]
         pod = Ref(POD, about.get("namespace", ""), about.get("name", ""), about.get("uid", ""))
         _remember(self._warnings, pod.uid, Obstacle(event.get("reason", "")[:64], event.get("message", "")[:600]))

@@ -176,7 +176,7 @@ def test_refused_credentials_fail_the_job_without_being_shown(cluster, sandbox):
 
     job = sandbox.submit({"builtin": "wordcount"}, storage={"secretName": "wrong"}, maxAttempts=1)
 
-    assert "InvalidAccessKeyId" in json.dumps(job.wait_failed()["error"])
+    assert "check AWS_ACCESS_KEY_ID" in job.wait_failed()["error"]["message"]
     shown = json.dumps([job.get(), job.events(), job.pods_seen(), sandbox.recorder.crash_logs, cluster.operator.logs()])
     for secret in wrong.values():
         assert secret not in shown
@@ -188,7 +188,7 @@ def test_a_tampered_scratch_object_is_never_loaded(sandbox):
 
         def mapper(path, line):
             if line == "hold":
-                hold("second file")
+                hold("second-file")
             else:  # Too big to travel inside the task's report.
                 yield line, random.Random(0).randbytes(2_000_000)
 
@@ -200,13 +200,13 @@ def test_a_tampered_scratch_object_is_never_loaded(sandbox):
     sandbox.bucket.put("in/b.txt", b"hold\n")
     loaded = sandbox.gate("loaded").open()
     job = sandbox.submit(program, input={"splitSize": 5}, map={"parallelism": 1}, speculation=False, maxAttempts=1)
-    sandbox.gate("second file").wait()
+    sandbox.gate("second-file").wait()
     [shuffled] = wait_for(lambda: sandbox.bucket.keys(f"_kubereduce/{job.uid}/data/"), "the first task's output")
 
     data = bytearray(sandbox.bucket.get(shuffled))
     data[len(data) // 2] ^= 1
     sandbox.bucket.put(shuffled, bytes(data))
-    sandbox.gate("second file").open()
+    sandbox.gate("second-file").open()
 
     message = job.wait_failed()["error"]["message"]
     assert shuffled in message

@@ -129,7 +129,10 @@ def _variables(spec: JobSpec, pod_name: str, new: NewPod, size: PodSize) -> list
 def _volumes(job: MapReduceJob, new: NewPod) -> dict[str, Object]:
     """By mount path. Workers get the program and its files from the coordinator, so all see one version."""
     volumes: dict[str, Object] = {control.JOB_DIR: {"name": "kubereduce-job", "secret": {"secretName": stem(job)}}}
-    if new.role != "coordinator" or new.verdict:
+    if new.role != "coordinator":
+        return volumes
+    volumes[control.CLUSTER_DIR] = {"name": "kubereduce-cluster", "configMap": {"name": "kube-root-ca.crt"}}
+    if new.verdict:
         return volumes
     if program := job.spec.program.config_map:
         source = {"name": program.name, "items": [{"key": program.key, "path": "program.py"}]}

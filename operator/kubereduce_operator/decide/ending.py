@@ -6,11 +6,12 @@ remove the scratch data. If the job turns out to have committed its output meanw
 
 from kubereduce.spec.status import FailureStatus
 from kubereduce_operator.builders.pod import NewPod
-from kubereduce_operator.decide import lifecycle, losses
+from kubereduce_operator.decide import coordinator, lifecycle, losses
 from kubereduce_operator.decide.model import Contact, Decision, Observation
-from kubereduce_operator.pods import Obstacle
+from kubereduce_operator.pods import Obstacle, Pod
 
-START_SECONDS = 30
+START_SECONDS = 45  # Long enough to notice a node that never starts the pod.
+FRESH_STARTS = 3
 TIDY_SECONDS = 300
 
 
@@ -19,14 +20,16 @@ def wind_up(seen: Observation, plan: Decision, contact: Contact | None, error: F
     last = next((pod for pod in seen.pods if pod.name == name), None)
     if plan.memory.ending_since is None:
         plan.memory.ending_since = seen.now
-    patience = TIDY_SECONDS if last and contact and contact.report and not contact.failure else START_SECONDS
-    if plan.reached(plan.memory.ending_since + patience, seen.now):
-        lifecycle.fail(seen, plan, error)
-        return
-    if name and (not last or last.end):
+    if name and _is_lost(seen, plan, last, contact):
         name, last = "", None
         plan.account(coordinator="")
         losses.note_setback(seen, plan, "coordinator", Obstacle("CoordinatorLost", ""), free=1)
+        if plan.memory.setbacks["coordinator"].count <= FRESH_STARTS:
+            plan.memory.ending_since = seen.now
+    patience = TIDY_SECONDS if last and contact and contact.report else START_SECONDS
+    if plan.reached(plan.memory.ending_since + patience, seen.now):
+        lifecycle.fail(seen, plan, error)
+        return
 
     plan.create, plan.poll = [], last if last and last.ip else None
     others = [pod for pod in seen.pods if pod is not last and not lifecycle.holds_the_log(pod, error)]
@@ -37,3 +40,12 @@ def wind_up(seen: Observation, plan: Decision, contact: Contact | None, error: F
     if not name and all(pod.forced for pod in others) and losses.may_create(seen, plan, "coordinator"):
         number, avoid = plan.status.pods.incarnation + 1, losses.nodes_to_avoid(seen, plan)
         plan.create.append(NewPod("coordinator", number, number, avoid=avoid, verdict=plan.status.message))
+
+
+def _is_lost(seen: Observation, plan: Decision, pod: Pod | None, contact: Contact | None) -> bool:
+    if pod is None or pod.end or losses.stranded(seen, plan, pod):
+        return True
+    if contact and contact.unreachable >= 2 and seen.now - contact.heard_at >= coordinator.UNREACHABLE_SECONDS:
+        losses.abandon(seen, plan, pod)
+        return True
+    return False

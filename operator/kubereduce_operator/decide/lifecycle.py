@@ -46,7 +46,8 @@ def fail(seen: Observation, plan: Decision, error: FailureStatus) -> None:
 
 def give_up(seen: Observation, plan: Decision, error: FailureStatus) -> None:
     """Fail on the operator's own judgement. If anything has run, `ending` takes the job from here."""
-    if plan.status.map is None and not any(pod.running or pod.end for pod in seen.pods):
+    # A pod's status can lag seconds behind its container.
+    if plan.status.map is None and not any(pod.end or (pod.node and not pod.obstacle) for pod in seen.pods):
         fail(seen, plan, error)
         return
     _release(plan)

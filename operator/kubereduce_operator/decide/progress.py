@@ -37,7 +37,7 @@ def adopt(seen: Observation, plan: Decision, report: Report) -> None:
     failures = [_failure(failure, 700) for failure in progress.failures[-SHOWN_FAILURES:]]
     warnings = [clip(warning, 600) for warning in progress.warnings[:SHOWN_WARNINGS]]
     if failures and not plan.status.failures:
-        plan.events.append(Event("TaskFailed", one_line(f"{failures[0].task}: {failures[0].message}"), warning=True))
+        plan.events.append(Event("TaskFailed", one_line(_with_task(failures[0])), warning=True))
     if warnings and not plan.status.warnings:
         plan.events.append(Event("ProgramWarning", one_line(warnings[0]), warning=True))
     counters = _counters(progress.counters)
@@ -78,6 +78,10 @@ def describe(plan: Decision, workers: Sequence[Pod], obstacle: Obstacle | None, 
     if plan.status.failures:
         parts.append(f"last failed attempt: {plan.status.failures[-1].message}")
     plan.update(message=one_line(f"{obstacle.reason}: {obstacle.message}" if obstacle else "; ".join(parts)))
+
+
+def _with_task(failure: FailureStatus) -> str:
+    return failure.message if failure.task in failure.message else f"{failure.task}: {failure.message}"
 
 
 def _natural(number: int) -> int:

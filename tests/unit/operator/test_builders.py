@@ -7,6 +7,7 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
+from kubereduce.output.workspace import CLUSTER_CA
 from kubereduce.protocol import control
 from kubereduce.sizes import GIB
 from kubereduce.spec import MapReduceJob, PodTemplate, StorageSpec
@@ -32,6 +33,10 @@ def template(main=None, **spec):
 
 def variables(pod):
     return {each["name"]: each.get("value", each.get("valueFrom")) for each in pod["spec"]["containers"][0]["env"]}
+
+
+def config_maps(pod):
+    return [volume["configMap"]["name"] for volume in pod["spec"]["volumes"] if "configMap" in volume]
 
 
 def locality(policy):
@@ -161,8 +166,14 @@ def test_a_last_coordinator_needs_none_of_the_users_config_maps():
         build(NewPod("coordinator", 1, 1), **spec),
         build(NewPod("coordinator", 2, 2, verdict="A: $$"), **spec),
     )
-    assert [sum("configMap" in each for each in pod["spec"]["volumes"]) for pod in (first, last)] == [2, 0]
+    assert config_maps(first) == ["kube-root-ca.crt", "code", "helpers"]
+    assert config_maps(last) == ["kube-root-ca.crt"]
     assert variables(last)[control.ENV_VERDICT] == "A: $$$$"
+
+
+def test_a_coordinator_gets_the_certificate_where_it_looks_for_it():
+    mounts = build(NewPod("coordinator", 1, 1))["spec"]["containers"][0]["volumeMounts"]
+    assert CLUSTER_CA in [f"{mount['mountPath']}/ca.crt" for mount in mounts]
 
 
 def test_a_node_is_local_by_its_labels():

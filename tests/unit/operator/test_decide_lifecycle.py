@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from kubereduce.protocol.progress import Failure, Progress
 from kubereduce.spec.status import Condition, FailureStatus, Waiting
-from kubereduce_operator.decide.model import Refusal, Setback
+from kubereduce_operator.decide.model import Contact, Refusal, Setback
 from kubereduce_operator.pods import End, Obstacle
 from tests.support.situations import (
     GATE,
@@ -152,8 +152,23 @@ LAST, FOR_LATENESS = pod("coordinator-2"), {"error": "DeadlineExceeded"}
 @table(
     situation(
         "a job that never ran fails at once",
-        running(coordinator=pending("coordinator-1"), spec={"activeDeadlineSeconds": 9}),
+        running(coordinator=pending("coordinator-1", BAD_IMAGE), spec={"activeDeadlineSeconds": 9}),
         phase="Failed",
+        **FOR_LATENESS,
+    ),
+    situation(
+        "a pod that shows as starting may be running",
+        running(coordinator=pending("coordinator-1"), spec={"activeDeadlineSeconds": 9}),
+        delete=["coordinator-1"],
+        phase="Mapping",
+        **FOR_LATENESS,
+    ),
+    situation(
+        "a last coordinator on a lost node is forced out, and its successor gets the full time",
+        replace(given_up(last=LAST), contact=Contact(LAST.name, NOW - 8, failure="no route", unreachable=2)),
+        {"ending_since": NOW - 45},
+        delete=["coordinator-2!"],
+        wake_in=45,
         **FOR_LATENESS,
     ),
     situation(
@@ -185,7 +200,7 @@ LAST, FOR_LATENESS = pod("coordinator-2"), {"error": "DeadlineExceeded"}
     situation(
         "the job fails without one if none starts in time",
         given_up(last=pending("coordinator-2", NO_ROOM)),
-        {"ending_since": NOW - 30},
+        {"ending_since": NOW - 45},
         phase="Failed",
         **FOR_LATENESS,
     ),
