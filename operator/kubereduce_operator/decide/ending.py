@@ -10,8 +10,8 @@ from kubereduce_operator.decide import coordinator, lifecycle, losses
 from kubereduce_operator.decide.model import Contact, Decision, Observation
 from kubereduce_operator.pods import Obstacle, Pod
 
-START_SECONDS = 45  # Long enough to notice a node that never starts the pod.
-FRESH_STARTS = 3
+BLOCKED_SECONDS = 30  # If a last coordinator cannot start.
+MOST_LOSSES = 3
 TIDY_SECONDS = 300
 
 
@@ -24,10 +24,10 @@ def wind_up(seen: Observation, plan: Decision, contact: Contact | None, error: F
         name, last = "", None
         plan.account(coordinator="")
         losses.note_setback(seen, plan, "coordinator", Obstacle("CoordinatorLost", ""), free=1)
-        if plan.memory.setbacks["coordinator"].count <= FRESH_STARTS:
-            plan.memory.ending_since = seen.now
-    patience = TIDY_SECONDS if last and contact and contact.report else START_SECONDS
-    if plan.reached(plan.memory.ending_since + patience, seen.now):
+    setback = plan.memory.setbacks.get("coordinator")
+    never_worked = plan.status.map is None and setback and setback.count > MOST_LOSSES  # As with a broken image.
+    blocked = (last and last.obstacle) or seen.refusals or never_worked
+    if plan.reached(plan.memory.ending_since + (BLOCKED_SECONDS if blocked else TIDY_SECONDS), seen.now):
         lifecycle.fail(seen, plan, error)
         return
 

@@ -164,11 +164,11 @@ LAST, FOR_LATENESS = pod("coordinator-2"), {"error": "DeadlineExceeded"}
         **FOR_LATENESS,
     ),
     situation(
-        "a last coordinator on a lost node is forced out, and its successor gets the full time",
+        "a last coordinator on a lost node is forced out",
         replace(given_up(last=LAST), contact=Contact(LAST.name, NOW - 8, failure="no route", unreachable=2)),
         {"ending_since": NOW - 45},
         delete=["coordinator-2!"],
-        wake_in=45,
+        wake_in=255,
         **FOR_LATENESS,
     ),
     situation(
@@ -201,6 +201,13 @@ LAST, FOR_LATENESS = pod("coordinator-2"), {"error": "DeadlineExceeded"}
         "the job fails without one if none starts in time",
         given_up(last=pending("coordinator-2", NO_ROOM)),
         {"ending_since": NOW - 45},
+        phase="Failed",
+        **FOR_LATENESS,
+    ),
+    situation(
+        "or if they keep ending, and no task ever ran",
+        given_up(last=pod("coordinator-2", end=CRASH)),
+        {"ending_since": NOW - 30, "setbacks": {"coordinator": Setback(3, BAD_IMAGE, NOW)}},
         phase="Failed",
         **FOR_LATENESS,
     ),
