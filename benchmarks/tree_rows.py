@@ -13,15 +13,17 @@ from benchmarks import tree_data
 from benchmarks.cache import Data
 from benchmarks.model import KUBEREDUCE, OURS, Engine, Row, Target, Trial, kubereduce, peer
 from benchmarks.outputs import Summary
-from benchmarks.process import Measurement
+from benchmarks.process import CORES, Measurement
 
 PEERS = ["scikit-learn", "Spark MLlib"]
-ONE_WORKER = "kubereduce, 1 worker"
+# The name of our engine by its number of workers: those of Yang and Ngu's table that fit, then the default.
+WORKERS = {n: f"{OURS}, {n} worker{'s' * (n > 1)}" for n in (1, 2, 4, 8) if n < CORES} | {CORES: OURS}
 PEER_SCRIPT = Path(__file__).with_name("jobs") / "tree_peers.py"
 
 
-def train(*flags: str) -> Engine:
-    return kubereduce("tree", "train", "--input", "{input}", "--label", "class", "--output", "{output}", *flags)
+def _ours() -> dict[str, Engine]:
+    train = ("tree", "train", "--input", "{input}", "--label", "class", "--output", "{output}")
+    return {name: kubereduce(*train, "--workers", str(workers)) for workers, name in reversed(WORKERS.items())}
 
 
 def _peer(name: str, fresh: Data) -> Engine:
@@ -51,28 +53,28 @@ def _no_worse(ours: Summary, theirs: Summary) -> bool:
 
 
 def _row(name: str, title: str, data: Data, fresh: Data, targets: list[Target]) -> Row:
-    engines = {
-        OURS: train(),
-        ONE_WORKER: train("--workers", "1"),
-        "scikit-learn": _peer("scikit-learn", fresh),
-        "Spark MLlib": _peer("spark", fresh),
-    }
-    return Row(name, title, data, engines, targets, partial(_accuracy, fresh), _no_worse, group="tree")
+    engines = _ours() | {"scikit-learn": _peer("scikit-learn", fresh), "Spark MLlib": _peer("spark", fresh)}
+    return Row(name, title, data, engines, targets, partial(_accuracy, fresh), _no_worse)
 
 
-ROWS = [
-    _row(
-        "tree-nominal",
-        "Decision tree, 8M rows of 7 nominal attributes",
-        tree_data.NOMINAL,
-        tree_data.NOMINAL_FRESH,
-        targets=[Target(PEERS, 8), Target([ONE_WORKER], 1.6)],
-    ),
-    _row(
-        "tree-numeric",
-        "Decision tree, 1M rows of 8 numeric attributes",
-        tree_data.NUMERIC,
-        tree_data.NUMERIC_FRESH,
-        targets=[Target(PEERS, 1)],
-    ),
-]
+def _smaller(millions: int) -> Row:
+    data = replace(tree_data.NOMINAL, times=millions / 8)
+    return Row(f"tree-nominal-{millions}", f"{millions}M rows", data, _ours(), targets=[], summarise=lambda _: {})
+
+
+NOMINAL = _row(
+    "tree-nominal",
+    "8M rows of 7 nominal attributes",
+    tree_data.NOMINAL,
+    tree_data.NOMINAL_FRESH,
+    targets=[Target(PEERS, 8), Target([WORKERS[1]], 1.6)],
+)
+NUMERIC = _row(
+    "tree-numeric",
+    "1M rows of 8 numeric attributes",
+    tree_data.NUMERIC,
+    tree_data.NUMERIC_FRESH,
+    targets=[Target(PEERS, 1)],
+)
+COMPARED = [NOMINAL, NUMERIC]
+SCALING = {"1M": _smaller(1), "2M": _smaller(2), "4M": _smaller(4), "8M": NOMINAL}
