@@ -3,6 +3,7 @@
 import pytest
 
 from tests.simulation import faults, programs
+from tests.simulation.coordinator_pod import CoordinatorPod
 from tests.simulation.faults import Fault
 from tests.simulation.verdict import run_and_judge
 
@@ -37,3 +38,20 @@ def test_a_seed_gives_the_same_run_again():
     for seed in SEEDS[:10]:
         first, second = run_and_judge(seed), run_and_judge(seed)
         assert (first.log, first.cluster.status) == (second.log, second.cluster.status)
+
+
+def test_a_stale_coordinator_that_publishes_while_its_replacement_tidies_up_leaves_no_part(monkeypatch):
+    def die_after_publishing(pod, what, effect, request=CoordinatorPod.request):
+        answer = request(pod, what, effect)
+        if what.startswith("COPY") and pod.name.endswith("-1"):
+            pod.exit(143)
+        return answer
+
+    monkeypatch.setattr(CoordinatorPod, "request", die_after_publishing)
+    monkeypatch.setattr("tests.simulation.cluster.MILESTONES", ["after LIST .*_staging"])
+    late = 0
+    for seed in range(30):
+        freeze = Fault("late request", 3 + seed % 2, "coordinator freezes")
+        copies = [text for _, text in run_and_judge(seed, programs.moody, [freeze]).log if "COPY" in text]
+        late += bool(copies) and "coordinator-1" in copies[-1] and "coordinator-2" in copies[0]
+    assert late

@@ -136,8 +136,13 @@ class Journal:
 
 
 class DurableJournal(Journal):
-    def __init__(self, scratch: Scratch, folder: str, is_over: Callable[[], bool]) -> None:
-        """Takes the job over. `is_over` tells whether it has ended, after which the journal is removed."""
+    def __init__(
+        self, scratch: Scratch, folder: str, is_over: Callable[[], bool], claim: Callable[[], None] = lambda: None
+    ) -> None:
+        """Takes the job over. `is_over` tells whether it has ended, after which the journal is removed.
+
+        `claim` comes before the first object, so that gc can tell whose the journal is.
+        """
         super().__init__(scratch)
         self._folder = folder
         self._is_over = is_over
@@ -148,6 +153,8 @@ class DurableJournal(Journal):
         self._next = 0
         self._age = 0.0  # The sum of the pauses before its batches.
         self._catch_up()
+        if not self._next:
+            claim()
         while not self._put([]):
             self._catch_up()
         self.incarnation = self._next

@@ -58,13 +58,16 @@ class Tenure:
                     raise
         if output:
             output.withdraw()
+            if not (self.journal and self.journal.incarnation == 1):
+                output.sweep()
         concurrently(self.storage.delete_tree, [join(self.folder, name) for name in ("data", "journal")])
         return final
 
     def _conclude(self, output: Output | None) -> Progress:
         scratch = Scratch(self.storage, join(self.folder, "data"), self.key)
         try:
-            self.journal = DurableJournal(scratch, join(self.folder, "journal"), lambda: self._final() is not None)
+            folder = join(self.folder, "journal")
+            self.journal = DurableJournal(scratch, folder, lambda: self._final() is not None, self.claim)
             ending = self.journal.past.concluded or self._compute(self.journal, scratch, output)
             if output and ending.parts is not None:
                 output.commit(ending.parts, self.journal.fence)
@@ -82,7 +85,6 @@ class Tenure:
             return outcome
 
     def _compute(self, journal: DurableJournal, scratch: Scratch, output: Output | None) -> Concluded:
-        self.claim()
         with self.program() as program:
             tuning = self.settings.tuning
             setup = Setup(self.storage.config, scratch.folder, program.bundle, tuning.buffer_bytes, tuning.batch_pairs)

@@ -116,6 +116,18 @@ class Output:
                     os.rmdir(folder)
         return clean
 
+    def sweep(self) -> None:
+        """Remove the parts that a stale coordinator published while the commit was tidying up. The job must be over."""
+        try:
+            parts = take_survey(self._storage, self.url).parts_of(self.run)
+            standing = read_manifest(self._storage, self.url)
+            if standing is not None and standing.run == self.run:
+                remove_parts(self._storage, self.url, set(parts).difference(standing.paths()))
+        except TransientStorageError:
+            raise
+        except (StorageError, OutputError) as error:
+            log.warning("cannot look for stray parts: %s", error)
+
     def _try_commit(self, parts: list[Part], fence: Fence) -> Manifest | None:
         """None if a rival came first, or took the parts away."""
         publication = layout.new_publication()
