@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 PYTEST := AWS_EC2_METADATA_DISABLED=true $(BIN)/python -m pytest
+# Tests start hundreds of processes, and each would compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint quick e2e soak tools bench bench-trees generate clean
 
