@@ -21,9 +21,9 @@ def markdown(rows: Sequence[Row], results: Results) -> str:
     sections = [f"Measured on {'; '.join(results.machines()) or 'no machine yet'}.{scale}"]
     if measured:
         targets = ["Job", "kubereduce", "Against", "Result", "Target", "Verdict", "From the limit"]
-        sections.append(_table(targets, [line for row in measured for line in _target_lines(row, results)]))
+        sections.append(table(targets, [line for row in measured for line in _target_lines(row, results)]))
         engines = ["Job", "Engine", "Median", "Runs", "Range", "Peak memory", "Output"]
-        every_engine = _table(engines, [line for row in measured for line in _engine_lines(row, results)])
+        every_engine = table(engines, [line for row in measured for line in _engine_lines(row, results)])
         sections.append(f"<details><summary>Every engine</summary>\n\n{every_engine}\n\n</details>")
     if unmeasured := [row.title for row in rows if row not in measured]:
         sections.append(f"Not measured: {'; '.join(unmeasured)}.")
@@ -98,5 +98,5 @@ def _seconds(seconds: float, stopped: bool) -> str:
     return f"more than {text}" if stopped else text
 
 
-def _table(header: list[str], lines: list[list[str]]) -> str:
+def table(header: list[str], lines: list[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in [header, ["---"] * len(header), *lines])

@@ -60,13 +60,13 @@ def markdown(results: Results) -> str:
         [
             report.markdown(COMPARED, results),
             f"Accuracy on {tree_data.FRESH_ROWS:,} fresh rows. With the label noise, the best possible is about 98%.",
-            report._table(["Job", "Engine", "Accuracy"], accuracies),
+            report.table(["Job", "Engine", "Accuracy"], accuracies),
             "The nominal table by rows and workers, with the serial fraction of Amdahl's law fitted to each line.",
-            report._table(["Rows", *map(_workers, WORKERS), "Speed-up", "Serial fraction"], measured),
+            report.table(["Rows", *map(_workers, WORKERS), "Speed-up", "Serial fraction"], measured),
             f"![Speed-up by workers, measured and projected]({PLOT.name})",
             f"**A projection, not a measurement:** that fit, from only {len(WORKERS)} worker counts on one machine, "
             "extended to more. It leaves out the network, the object store and the start of pods.",
-            report._table(["Rows", *map(_workers, PROJECTED)], projected),
+            report.table(["Rows", *map(_workers, PROJECTED)], projected),
         ]
     )
 
