@@ -69,9 +69,12 @@ class Faults:
             for kind in chance.sample(sorted(deck), len(deck)):
                 if self._over.wait(chance.uniform(*pauses)):
                     return
-                began = time.monotonic() - self._began
-                if deck[kind](chance.random()):
-                    self.log.append((round(began), kind))
+                luck, began = chance.random(), time.monotonic()
+                while not deck[kind](luck):  # A reduce pod lives for only a few seconds.
+                    if self._over.wait(1):
+                        return
+                    began = time.monotonic()
+                self.log.append((round(began - self._began), kind))
 
     # A fault takes a random number below 1, and returns whether it struck.
 

@@ -68,7 +68,7 @@ def run_to_their_ends(sandbox, cases, chance):
             }
             jobs.append(sandbox.submit(cases[name].program, name, **sizes))
             running[name] = time.monotonic()
-        time.sleep(1)
+        time.sleep(2)
         for name in [name for name in running if condition_of(sandbox.kube.get("MapReduceJob", name), "Finished")]:
             print(f"{name} ended after {time.monotonic() - running.pop(name):.0f} s")
         assert not [name for name, since in running.items() if time.monotonic() - since > HUNG_SECONDS], "hung"
