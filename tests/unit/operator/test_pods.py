@@ -1,9 +1,9 @@
 """Reading a pod's state."""
 
 import pytest
-from kubereduce_operator.builders.pod import NewPod, build_pod
 
 from kubereduce.spec import PodTemplate
+from kubereduce_operator.builders.pod import NewPod, build_pod
 from kubereduce_operator.pods import read_pod
 from tests.support.situations import RESOLVED, make_job
 
