@@ -120,5 +120,6 @@ def key_kinds(frame: Frame) -> set[Any]:
     if any(leaf == layout.COLLATED for _, leaf in layout.leaves(KEY, frame.key_layout)):
         return set(map(kind_of, frame.keys)) - {"None"}
     # Rows of a typed frame differ in kind only by their nulls, so the fullest row speaks for all.
-    fullest = int(np.sum([column.is_not_null().to_numpy() for column in columns], axis=0).argmax())
+    present = [column.is_not_null().to_numpy() for column in columns if column.has_nulls()]
+    fullest = int(np.sum(present, axis=0).argmax()) if present else 0
     return {kind_of(frame.slice(fullest, fullest + 1).keys[0])} - {"None"}

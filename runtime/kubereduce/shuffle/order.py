@@ -19,6 +19,10 @@ def sort_order(frame: Frame, descending: bool = False) -> Indexes:
 
 
 def sort(frame: Frame, descending: bool = False) -> Frame:
+    """One round's output is often the next one's input, and then it is in order already."""
+    first, *others = (frame.table.get_column(name) for name in frame.key_columns)
+    if not others and not first.has_nulls() and first.is_sorted(descending=descending):
+        return frame
     return frame.take(sort_order(frame, descending))
 
 

@@ -34,6 +34,8 @@ def partitioned(
 
 def _divide(frame: Frame, assigned: Indexes) -> dict[int, Frame]:
     counts = np.bincount(assigned)
+    if counts[-1] == len(frame):
+        return {len(counts) - 1: frame}
     narrow = assigned.astype(np.min_scalar_type(len(counts)))  # NumPy sorts 8 and 16 bits by radix.
     grouped = frame.take(np.argsort(narrow, kind="stable"))
     bounds = pairwise([0, *counts.cumsum().tolist()])
