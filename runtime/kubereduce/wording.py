@@ -1,4 +1,9 @@
-"""Quantities as people say them, for the command line and the report."""
+"""Quantities and names, as messages and the report show them."""
+
+
+def encodable(text: str) -> str:
+    """Text that can be sent as UTF-8, which a file's name need not be."""
+    return text.encode("utf-8", "backslashreplace").decode()
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:

@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 import math
 import pickle
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cache, partial
 from itertools import pairwise
@@ -25,14 +25,14 @@ from kubereduce.settings import Settings
 from kubereduce.sizes import MIB
 from kubereduce.usercode.capture import Blob
 
-OnWorkers = Callable[[Callable[[Any, Any], Any], list[Any]], list[Any]]
-
 _SAMPLE_SPLITS = 4
 _PAIRS_BLOCK_BYTES = 2 * MIB
 
 
 class Inputs:
-    def __init__(self, hub: Hub, stages: Stages, scratch: Scratch, settings: Settings, on_workers: OnWorkers) -> None:
+    def __init__(
+        self, hub: Hub, stages: Stages, scratch: Scratch, settings: Settings, on_workers: formats.OnWorkers
+    ) -> None:
         self._hub = hub
         self._stages = stages
         self._scratch = scratch

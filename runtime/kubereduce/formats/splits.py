@@ -8,8 +8,8 @@ from msgspec import Struct
 from kubereduce.formats.listing import InputFile
 from kubereduce.formats.options import ReadOptions
 from kubereduce.formats.source import OnWorkers, Piece, is_line_addressable
-from kubereduce.pairs.rows import printable
 from kubereduce.storage import Storage
+from kubereduce.wording import encodable
 
 
 class Split(Struct, frozen=True):
@@ -27,7 +27,7 @@ class Split(Struct, frozen=True):
         first = self.pieces[0]
         name = first.file.name if first.is_whole else f"{first.file.name}, bytes {first.start}-{first.end}"
         others = len(self.pieces) - 1
-        return printable(f"{name} and {others} more file{'s' * (others > 1)}" if others else name)
+        return encodable(f"{name} and {others} more file{'s' * (others > 1)}" if others else name)
 
 
 def plan_splits(

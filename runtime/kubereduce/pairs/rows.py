@@ -143,8 +143,3 @@ def brief(value: Any) -> str:
     shortener = reprlib.Repr()
     shortener.maxstring = shortener.maxother = 120
     return shortener.repr(value)[:300]
-
-
-def printable(text: str) -> str:
-    """Text that can be sent as UTF-8, which a file's name need not be."""
-    return text.encode("utf-8", "backslashreplace").decode()

@@ -9,6 +9,7 @@ from types import TracebackType
 
 from kubereduce.errors import KubereduceError
 from kubereduce.protocol.progress import Failure
+from kubereduce.wording import encodable
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _BUILT_INS = _PACKAGE + "programs" + os.sep
@@ -30,7 +31,7 @@ def describe(error: BaseException, place: str = "") -> Failure:
     message = what[:_MAX_MESSAGE] + (f" ({place})" if place else "")
     if hint := _hint(error):
         message += f". {hint}"
-    return Failure(reason, _printable(message), traceback=_printable(_user_traceback(error)[-_MAX_TRACEBACK:]))
+    return Failure(reason, encodable(message), traceback=encodable(_user_traceback(error)[-_MAX_TRACEBACK:]))
 
 
 def _hint(error: BaseException) -> str | None:
@@ -96,7 +97,3 @@ def _is_ours(filename: str) -> bool:
 
 def _is_pythons(filename: str) -> bool:
     return filename.startswith((_STANDARD_LIBRARY, "<frozen ")) and "-packages" not in filename
-
-
-def _printable(text: str) -> str:
-    return text.encode("utf-8", "backslashreplace").decode()

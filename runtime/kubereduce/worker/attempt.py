@@ -9,12 +9,13 @@ from typing import Any, TypeVar
 from kubereduce.context import Context
 from kubereduce.errors import BadKeyInBatch
 from kubereduce.pairs.batch import Batch
-from kubereduce.pairs.rows import Rows, brief, printable, span_of
+from kubereduce.pairs.rows import Rows, brief, span_of
 from kubereduce.protocol.messages import Assign
 from kubereduce.protocol.tasks import TaskResult
 from kubereduce.shuffle.frame import Frame
 from kubereduce.shuffle.groups import Values
 from kubereduce.shuffle.spill import Spill
+from kubereduce.wording import encodable
 from kubereduce.worker.state import WorkerState
 
 T = TypeVar("T")
@@ -87,7 +88,7 @@ class Attempt(Context):
         return self._ticks, [feed.taken for feed in list(self._feeds)], counts
 
     def warn(self, message: str) -> None:
-        self.result.warnings = [*(self.result.warnings or ()), printable(message)]
+        self.result.warnings = [*(self.result.warnings or ()), encodable(message)]
 
     def blame(self, error: BaseException, feed: Feed | None = None) -> None:
         """Note where an error arose. The innermost step sees it first, and knows best."""
