@@ -18,6 +18,7 @@ from kubereduce.output.layout import is_hidden
 from kubereduce.storage import Entry, Storage, absolute, is_remote, join
 
 _FORMAT_OF_EXTENSION = {"tsv": "csv", "ndjson": "jsonl"} | {name: name for name in ("csv", "json", "jsonl", "parquet")}
+_CSV_OPTIONS = ("delimiter", "skip_lines", "trim", "columns", "types", "missing", "decimal_mark")
 _PARQUET_EXPANSION = 4
 _WILDCARD = re.compile(r"[*?\[]")
 
@@ -43,21 +44,25 @@ def list_input(storage: Storage, paths: Sequence[str], options: ReadOptions) -> 
     if not paths:
         raise InputError("the job reads its input, but none was given")
     files = [_input_file(name, entry, options) for path in paths for name, entry in _matches(storage, str(path))]
-    if (
-        (options.delimiter or options.columns or options.types)
-        and files
-        and all(file.format != "csv" for file in files)
-    ):
-        raise UsageError(
-            f"delimiter, columns and types are for CSV, but {files[0].name} is read as {files[0].format}: "
-            "set format csv, or leave them out"
-        )
+    _refuse_idle_options(files, options)
     return files
 
 
 def data_size(files: Iterable[InputFile]) -> int:
     """An estimate of the bytes once decompressed."""
     return sum(file.size * file.expansion for file in files)
+
+
+def _refuse_idle_options(files: list[InputFile], options: ReadOptions) -> None:
+    """An option that did nothing would pass for having worked."""
+    given = [name for name in _CSV_OPTIONS if getattr(options, name)]
+    if given and files and all(file.format != "csv" for file in files):
+        raise UsageError(
+            f"the option {given[0]} is for CSV, but {files[0].name} is read as {files[0].format}: "
+            "set format csv, or leave it out"
+        )
+    if (options.missing or options.decimal_mark) and not options.types:
+        raise UsageError("missing and decimal_mark apply only to typed columns: also set types, such as price:float")
 
 
 def _input_file(name: str, entry: Entry, options: ReadOptions) -> InputFile:

@@ -26,6 +26,7 @@ class ReadOptions(Struct, frozen=True):
     skip_lines: int | None = None
     trim: bool | None = None
     quoting: bool = True
+    keep_units: bool | None = None  # None: such a row is an error
     keep_totals: bool = False
     columns: tuple[str, ...] | None = None
     types: tuple[tuple[str, str], ...] = ()
@@ -116,6 +117,7 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
     "skip_lines": _count,
     "trim": _flag,
     "quoting": _flag,
+    "keep_units": _flag,
     "keep_totals": _flag,
     "columns": _words,
     "types": _types,

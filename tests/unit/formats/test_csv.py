@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kubereduce.errors import InputError
+from kubereduce.errors import InputError, UsageError
 from kubereduce.formats.readers import csv as csv_reader
 from kubereduce.formats.readers import csv_quotes
 from tests.support.files import WHOLE, batches, frames, pairs, plan, records, save
@@ -259,6 +259,49 @@ def test_a_row_of_totals_is_not_taken_for_data(tmp_path, read, split_size, total
     [message] = bad
     assert "a row of totals (if it is data, set keep_totals=true)" in message
     assert len(read(path, split_size, keep_totals=True)) == 4
+
+
+@pytest.mark.parametrize("read", [records, frame_rows])
+@pytest.mark.parametrize("split_size", [1, 9, WHOLE])
+@pytest.mark.parametrize(
+    ("units", "masses"),
+    [(",kg", "5"), ("text,[t]", "55"), ("-,°C", "56"), (",m/s", "5"), ("id,tonnes", "567"), (',"metric\ntons"', "567")],
+)
+def test_a_row_of_units_is_not_taken_for_data(tmp_path, read, split_size, units, masses):
+    rows = "".join(f"x,{mass}\n" for mass in masses)
+    save(tmp_path / "clean.csv", f"name,mass\n{rows}")
+    path = save(tmp_path / "units.csv", f"name,mass\n{units}\n{rows}")
+    with pytest.raises(InputError, match=r"units.csv, line 2, byte 10: this looks like a row of units.*keep_units"):
+        read(tmp_path, split_size)
+    expected = [{"name": "x", "mass": int(mass)} for mass in masses]
+    assert read(tmp_path, split_size, keep_units=False, types={"mass": int}) == expected * 2
+    assert len(read(path, split_size, keep_units=True)) == 1 + len(masses)
+
+
+@pytest.mark.parametrize("options", [{}, {"skip_lines": 2}, {"skip_lines": 3, "columns": "name,mass"}])
+def test_a_row_of_units_is_found_under_a_title(tmp_path, options):
+    path = save(tmp_path / "a.csv", "Weights\n\nname;mass\n;kg\n\nx;1,5\n")
+    with pytest.raises(InputError, match="line 4, byte 19: this looks like a row of units"):
+        records(path, **options)
+    assert records(path, keep_units="false", **options) == [{"name": "x", "mass": "1,5"}]
+
+
+@pytest.mark.parametrize("first", ["x,", "x,NA", "x,#N/A", "x,?", "x,-", "x,(null)", "x,<5", "x,$5", "1,kg"])
+def test_a_first_row_that_only_lacks_a_number_is_data(tmp_path, first):
+    assert len(records(save(tmp_path / "a.csv", f"name,mass\n{first}\nx,5\nx,6\nx,7\n"))) == 4
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [
+        ("a.txt", {"skip_lines": 1}, "skip_lines is for CSV, but .*a.txt is read as text"),
+        ("a.csv", {"decimal_mark": ","}, "also set types"),
+        ("a.csv", {"missing": "NA"}, "also set types"),
+    ],
+)
+def test_an_option_that_would_do_nothing_is_refused(tmp_path, name, options, message):
+    with pytest.raises(UsageError, match=message):
+        records(save(tmp_path / name, "a;b\nNA;1,5\n"), **options)
 
 
 def test_types(tmp_path):

@@ -27,6 +27,12 @@ _SAMPLE_BYTES = MIB
 _MOST_TITLE_ROWS = 20
 _EXCEL_DELIMITER_LINE = re.compile(r'"?sep=([ -!#-~\t])"?\s*', re.IGNORECASE)
 NUMBER = re.compile(r"\s*[-+]?[.,]?\d[-\d.,:/]*(e[-+]?\d+)?\s*", re.IGNORECASE)  # dates and times too
+_UNIT = re.compile(
+    r"[(\[]\D.*[)\]]|\D{0,20}[%°$€£¥µ²³]\D{0,20}|[a-zA-Z]{1,4}/[a-zA-Z]{1,4}\d?"
+    r"|[kcm]?m[23]?|[kM]?(?:Wh?|Hz|Pa)|[km]?[gs]|min|h|days|years|lbs?|ft|ml|pcs|units|USD|EUR|GBP"
+)
+_NO_VALUE = re.compile(r"(?i)[-?.]*|\W?(?:n\W?a|n|nan|null|none|nil|missing|unknown|blank|inf|infinity)\W?")
+_TELLING_NUMBERS = 3  # Over so many different numbers, any word may be a unit.
 
 csv.field_size_limit(2**31 - 1)  # max_record_size is the limit; the module's own is 128 KiB
 
@@ -115,6 +121,14 @@ def read_layout(source: Source, options: ReadOptions) -> Layout | None:
             dialect.records(Block(rest[0].name, rest[0].offset, rest[0].line, b"".join(x.data for x in rest)))
         )
         layout = Layout(dialect, _header(record, dialect, table.body, options), record.offset + len(record.data))
+    if not options.keep_units and (units := _units_row(table, layout, options)):
+        if options.keep_units is None:
+            raise InputError(
+                f"{lines[units.first_line].where()}: this looks like a row of units, with words over columns of "
+                f"numbers: {_listed(units.cells)}. To drop it set keep_units=false; if it is data, set keep_units=true"
+            )
+        end = lines[units.end_line - 1]
+        layout = Layout(dialect, layout.header, end.offset + len(end.data))
     for name, _ in options.types:
         if name not in layout.header:
             raise InputError(
@@ -228,6 +242,24 @@ def _check_header(table: _Table, line: Block) -> None:
             f"{line.where()}: the first row looks like data rather than a header: {_listed(cells)}. If the file has no "
             f"header, name its columns with columns=a,b,...; if this row is the header, set skip_lines={line.line - 1}"
         )
+
+
+def _units_row(table: _Table, layout: Layout, options: ReadOptions) -> _Row | None:
+    """The first row of data, if it has no number itself and a word where all the other rows have numbers."""
+    rows = [table.header, *table.body] if options.columns else table.body
+    if not rows or any(map(NUMBER.fullmatch, rows[0].cells)):
+        return None
+    first, *below = rows
+    cells = [cell.strip() for cell in first.cells]
+    if len(cells) != len(layout.header) or tuple(filter(None, cells)) == layout.names:
+        return None  # A bad record.
+    for at in _Table(table.delimiter, [], first, below).number_columns:
+        if _NO_VALUE.fullmatch(cell := cells[at]) or cell in options.missing:
+            continue
+        numbers = {row.cells[at].strip() for row in below if len(row.cells) == len(cells)} - {""}
+        if _UNIT.fullmatch(cell) or (len(numbers) >= _TELLING_NUMBERS and not any(map(str.isdigit, cell))):
+            return first
+    return None
 
 
 def _header(record: Block, dialect: Dialect, body: list[_Row], options: ReadOptions) -> tuple[str | None, ...]:
