@@ -75,8 +75,9 @@ def schema_lines(schema: Schema) -> Iterator[str]:
     for attribute in schema.attributes:
         values = attribute.values
         kind = "numeric" if values is None else f"nominal, {_some_of(values)}{_nearly_numeric(values)}"
+        kind += _alike(values or ())
         yield f"{printable(attribute.name)}: {kind}"
-    yield f"{printable(schema.label)}: label, {_some_of(schema.classes)}"
+    yield f"{printable(schema.label)}: label, {_some_of(schema.classes)}{_alike(schema.classes)}"
 
 
 def printable(text: str) -> str:
@@ -96,6 +97,15 @@ def _nearly_numeric(values: tuple[str, ...]) -> str:
         return "; if these are numbers, see the options types and decimal_mark"
     if 0 < len(words) <= 2 < len(values) - len(words):
         return f"; all numbers but {' and '.join(repr(word[:30]) for word in words)}: see --missing"
+    return ""
+
+
+def _alike(values: tuple[str, ...]) -> str:
+    """A hint for one value that may have been typed in two ways."""
+    seen: dict[str, str] = {}
+    for value in values:
+        if (first := seen.setdefault(value.casefold(), value)) != value:
+            return f"; {first[:30]!r} and {value[:30]!r} differ only in case, and count as two"
     return ""
 
 

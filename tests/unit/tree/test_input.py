@@ -63,6 +63,13 @@ def test_a_column_that_is_nearly_numeric_is_pointed_out(table):
     ]
 
 
+def test_values_that_differ_only_in_case_are_pointed_out(table):
+    assert list(schema_lines(train(table("by,class\nvan,no\nVan,No\nvan,yes\n")).schema)) == [
+        "by: nominal, 2 values (Van, van); 'Van' and 'van' differ only in case, and count as two",
+        "class: label, 3 values (No, no, yes); 'No' and 'no' differ only in case, and count as two",
+    ]
+
+
 def test_rows_without_a_label_are_dropped_and_counted(table):
     path = table("x,class\n1,a\ntext,?\n2,\n3,a\n")
     assert types_of(train(path)) == {"x": None}
