@@ -11,9 +11,9 @@ import msgspec
 from kubereduce import context
 from kubereduce.output.garbage import Verdict, collect_garbage
 from kubereduce.output.manifest import read_manifest
+from kubereduce.pairs.frame import Frame
 from kubereduce.pairs.rows import Rows
 from kubereduce.scratch import HEADER_BYTES
-from kubereduce.shuffle.frame import Frame
 from kubereduce.shuffle.partition import partitions_of
 from kubereduce.storage import Storage
 from tests.simulation import programs

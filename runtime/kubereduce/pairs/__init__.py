@@ -1,1 +1,1 @@
-"""Keys, values and batches of pairs as Python objects."""
+"""Keys, values and batches of pairs, as Python objects or in typed columns."""

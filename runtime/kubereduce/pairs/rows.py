@@ -44,7 +44,7 @@ class Rows:
         return len(self.keys)
 
     def frame(self) -> pl.DataFrame:
-        from kubereduce.shuffle.frame import Frame
+        from kubereduce.pairs.frame import Frame
 
         return Frame.of(self).frame()
 

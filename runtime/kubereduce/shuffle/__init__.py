@@ -1,1 +1,1 @@
-"""Moving pairs between tasks: typed columns, partitioning, sorting, combining and joining, in bounded memory."""
+"""Moving pairs between tasks: partitioning, sorting, combining and joining, in bounded memory."""

@@ -9,8 +9,8 @@ from typing import Any
 import polars as pl
 
 from kubereduce.pairs.batch import Batch
+from kubereduce.pairs.frame import VALUE, Frame, coalesce, concat
 from kubereduce.pairs.rows import Rows
-from kubereduce.shuffle.frame import VALUE, Frame, coalesce, concat
 from kubereduce.shuffle.groups import repeated_groups, unordered_groups
 
 _MAX_INT64 = (1 << 63) - 1

@@ -13,10 +13,10 @@ import polars as pl
 from msgspec import Struct
 
 from kubereduce.errors import ProgramError
+from kubereduce.pairs import layout
+from kubereduce.pairs.frame import KEY, VALUE, Frame
+from kubereduce.pairs.layout import COLLATED, Record
 from kubereduce.pairs.rows import Rows, brief
-from kubereduce.shuffle import layout
-from kubereduce.shuffle.frame import KEY, VALUE, Frame
-from kubereduce.shuffle.layout import COLLATED, Record
 from kubereduce.sizes import MIB
 
 _DECODE_BYTES = MIB  # Decoded, this is several times as much in Python objects.

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from kubereduce.pairs import layout
+from kubereduce.pairs.frame import KEY, Frame, Indexes, buffers, concat
 from kubereduce.pairs.keys import collate, kind_of
 from kubereduce.pairs.rows import MAX_PAIRS, Rows
-from kubereduce.shuffle import layout
-from kubereduce.shuffle.frame import KEY, Frame, Indexes, buffers, concat
 from kubereduce.shuffle.merge import Cursor, frontiers
 from kubereduce.shuffle.order import dense_ranks
 from kubereduce.shuffle.spill import Spill

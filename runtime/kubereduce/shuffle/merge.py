@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 
-from kubereduce.shuffle.frame import Frame, buffers, coalesce, concat
+from kubereduce.pairs.frame import Frame, buffers, coalesce, concat
 from kubereduce.shuffle.order import sort
 from kubereduce.shuffle.spill import MERGE_WIDTH, Span, Spill
 

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from kubereduce.shuffle.frame import Frame, Indexes
+from kubereduce.pairs.frame import Frame, Indexes
 
 _WORD_BYTES = 8
 _FEW_ROWS = 2000  # Below this, the fixed costs of being clever are the larger part.

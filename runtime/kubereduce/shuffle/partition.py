@@ -12,10 +12,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from kubereduce.pairs import layout
+from kubereduce.pairs.frame import KEY, Frame, Indexes
 from kubereduce.pairs.keys import as_key, collate
-from kubereduce.shuffle import layout
-from kubereduce.shuffle.frame import KEY, Frame, Indexes
-from kubereduce.shuffle.layout import Layout, Record
+from kubereduce.pairs.layout import Layout, Record
 
 _MIX = 0x9E3779B97F4A7C15
 _MASK = (1 << 64) - 1

@@ -6,8 +6,8 @@ from itertools import chain, pairwise
 import numpy as np
 
 from kubereduce.pairs.batch import Batch
+from kubereduce.pairs.frame import Frame, Indexes, buffers
 from kubereduce.protocol.tasks import FENCE_BYTES, Bound, Fence
-from kubereduce.shuffle.frame import Frame, Indexes, buffers
 from kubereduce.shuffle.merge import rows_before
 from kubereduce.shuffle.order import sort
 from kubereduce.shuffle.spill import Span, Spill

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import IO
 
-from kubereduce.shuffle.frame import Frame
+from kubereduce.pairs.frame import Frame
 from kubereduce.sizes import KIB, MIB
 
 Span = tuple[int, int]

@@ -9,10 +9,10 @@ from typing import Any, TypeVar
 from kubereduce.context import Context
 from kubereduce.errors import BadKeyInBatch
 from kubereduce.pairs.batch import Batch
+from kubereduce.pairs.frame import Frame
 from kubereduce.pairs.rows import Rows, brief, span_of
 from kubereduce.protocol.messages import Assign
 from kubereduce.protocol.tasks import TaskResult
-from kubereduce.shuffle.frame import Frame
 from kubereduce.shuffle.groups import Values
 from kubereduce.shuffle.spill import Spill
 from kubereduce.wording import encodable

@@ -10,8 +10,8 @@ import polars as pl
 
 from kubereduce.errors import ProgramError
 from kubereduce.pairs.batch import Batch
+from kubereduce.pairs.frame import Frame
 from kubereduce.pairs.rows import Collector, Rows, brief, span_of
-from kubereduce.shuffle.frame import Frame
 from kubereduce.sizes import MIB
 from kubereduce.worker.attempt import Attempt, Feed
 

@@ -9,9 +9,9 @@ from typing import Any
 
 from kubereduce import laws
 from kubereduce.pairs.batch import Batch
+from kubereduce.pairs.frame import Frame, concat
 from kubereduce.pairs.keys import collate
 from kubereduce.pairs.operations import Folding, Grouping, PairFunction
-from kubereduce.shuffle.frame import Frame, concat
 from kubereduce.sizes import KIB
 from kubereduce.worker.attempt import Attempt
 

@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from kubereduce import context
 from kubereduce.errors import KubereduceError
 from kubereduce.pairs.batch import Batch
+from kubereduce.pairs.frame import coalesce
 from kubereduce.pairs.values import dumps
 from kubereduce.protocol import tasks
 from kubereduce.protocol.messages import Finished
-from kubereduce.shuffle.frame import coalesce
 from kubereduce.usercode import tracebacks
 from kubereduce.worker import calling, sinks, sources
 from kubereduce.worker.attempt import Attempt

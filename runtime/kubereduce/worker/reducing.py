@@ -11,11 +11,11 @@ import numpy as np
 
 from kubereduce.errors import ProgramError
 from kubereduce.pairs.batch import Batch
+from kubereduce.pairs.frame import Frame, Indexes, buffers
 from kubereduce.pairs.keys import collate
 from kubereduce.pairs.operations import Folding, Grouping, PairFunction
 from kubereduce.pairs.rows import Rows, brief, require_pair
 from kubereduce.shuffle.combine import Combiner, combined, fold_columns
-from kubereduce.shuffle.frame import Frame, Indexes, buffers
 from kubereduce.shuffle.groups import Grouper, with_value_order
 from kubereduce.shuffle.merge import sorted_frames
 from kubereduce.shuffle.order import sort

@@ -7,9 +7,9 @@ from itertools import chain
 
 from kubereduce import formats
 from kubereduce.pairs.batch import Batch
+from kubereduce.pairs.frame import coalesce
 from kubereduce.pairs.values import dumps
 from kubereduce.protocol import tasks
-from kubereduce.shuffle.frame import coalesce
 from kubereduce.shuffle.runs import partitioned, sorted_runs
 from kubereduce.storage import join
 from kubereduce.worker import reducing

@@ -7,10 +7,10 @@ from itertools import islice
 from kubereduce import formats
 from kubereduce.errors import InputError
 from kubereduce.pairs.batch import Batch
+from kubereduce.pairs.frame import Frame, coalesce, concat
 from kubereduce.pairs.rows import Rows
 from kubereduce.protocol import tasks
 from kubereduce.scratch import Extent
-from kubereduce.shuffle.frame import Frame, coalesce, concat
 from kubereduce.shuffle.join import key_kinds, match, merge_join
 from kubereduce.shuffle.merge import sorted_frames
 from kubereduce.shuffle.order import sort

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from kubereduce.errors import ProgramError
+from kubereduce.pairs.frame import Frame
 from kubereduce.pairs.rows import MAX_PAIRS
 from kubereduce.protocol.messages import Setup
 from kubereduce.scratch import Scratch
-from kubereduce.shuffle.frame import Frame
 from kubereduce.sizes import MIB
 from kubereduce.storage import Storage
 

@@ -11,9 +11,9 @@ import hypothesis
 from hypothesis import given
 from hypothesis import strategies as st
 
+from kubereduce.pairs.frame import Frame
 from kubereduce.pairs.rows import Rows
 from kubereduce.runner import Tuning
-from kubereduce.shuffle.frame import Frame
 from kubereduce.shuffle.partition import partitions_of
 from tests.support import jobs, reference
 from tests.support.reference import exactly, key_order

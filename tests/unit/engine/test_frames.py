@@ -9,9 +9,9 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from kubereduce.pairs.frame import Frame, concat
 from kubereduce.pairs.keys import collate
 from kubereduce.pairs.rows import Rows
-from kubereduce.shuffle.frame import Frame, concat
 from kubereduce.shuffle.merge import sorted_frames
 from kubereduce.shuffle.order import sort
 from kubereduce.shuffle.partition import partitions_of

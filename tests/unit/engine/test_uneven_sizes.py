@@ -4,10 +4,10 @@ import numpy as np
 import polars as pl
 import pytest
 
+from kubereduce.pairs.frame import Frame
 from kubereduce.pairs.rows import Collector, Rows
 from kubereduce.pairs.values import snapshot
 from kubereduce.shuffle.combine import Combiner
-from kubereduce.shuffle.frame import Frame
 from kubereduce.shuffle.join import match
 from kubereduce.sizes import KIB, MIB
 

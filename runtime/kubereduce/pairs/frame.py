@@ -14,12 +14,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from kubereduce.pairs import layout, tables
 from kubereduce.pairs.batch import Batch
 from kubereduce.pairs.keys import collate, invert
+from kubereduce.pairs.layout import COLLATED, PICKLED, Layout
 from kubereduce.pairs.rows import Rows
 from kubereduce.pairs.values import dumps
-from kubereduce.shuffle import layout, tables
-from kubereduce.shuffle.layout import COLLATED, PICKLED, Layout
 
 KEY, VALUE = "k", "v"
 Indexes = NDArray[np.integer[Any]]

@@ -5,8 +5,8 @@ from typing import Any
 import polars as pl
 
 from kubereduce.errors import ProgramError
-from kubereduce.shuffle import layout
-from kubereduce.shuffle.layout import COLLATED, DTYPES, NONE, Encoded, Layout, Record
+from kubereduce.pairs import layout
+from kubereduce.pairs.layout import COLLATED, DTYPES, NONE, Encoded, Layout, Record
 
 _LEAVES: dict[Any, str] = {
     **dict.fromkeys([pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32], "int"),
