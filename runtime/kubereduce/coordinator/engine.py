@@ -10,6 +10,7 @@ from typing import Any
 
 from kubereduce import formats, plan
 from kubereduce.context import Counts
+from kubereduce.coordinator import broadcast
 from kubereduce.coordinator.hub import Hub
 from kubereduce.coordinator.inputs import Inputs
 from kubereduce.coordinator.pieces import Branch, Cached, Held, Piece
@@ -43,7 +44,7 @@ class Engine:
         self._keep_pairs = keep_pairs
         self._ids = itertools.count()
         self._stages = Stages(hub, settings)
-        self._planner = Planner(self._stages, settings)
+        self._planner = Planner(self._stages, settings, self._weigh)
         self._inputs = Inputs(hub, self._stages, scratch, settings, self._on_workers)
         self._folders: set[str] = set()
         self.written: list[Written] = []
@@ -150,6 +151,12 @@ class Engine:
         branch = Branch([Piece(partial(tasks.Call, call), call, 0) for call in calls])
         held = self._stages.hold(result.stored for result in self._stages.run("scan", [branch], tasks.Collect()))
         return [value for _, value in self._load(held)]
+
+    def _weigh(self, side: Cached) -> int:
+        code = self.capture(broadcast.weigh)
+        step = tasks.Apply("map_partitions", code.id, counter="")
+        branches = [branch.then(step, code) for branch in self._planner.branches(side)]
+        return sum(size for _, size in self._load(self._store("weigh", branches, tasks.Collect())))
 
     def _store(self, name: str, branches: list[Branch], sink: tasks.Sink, window: slice | None = None) -> Held:
         return self._stages.hold(result.stored for result in self._stages.run(name, branches, sink, window))

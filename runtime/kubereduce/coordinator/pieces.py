@@ -69,5 +69,4 @@ class Input(plan.Node):
 class Cached(plan.Node):
     held: Held
     pairs: int
-    memory: int  # Bytes, when loaded.
     origins: dict[int, int]  # The size of each input that it was computed from, by id.

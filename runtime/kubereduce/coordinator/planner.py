@@ -6,23 +6,24 @@ from functools import partial
 from weakref import WeakKeyDictionary
 
 from kubereduce import plan
-from kubereduce.coordinator import ranges, sizing
+from kubereduce.coordinator import broadcast, ranges, sizing
 from kubereduce.coordinator.pieces import Branch, Cached, Held, Input, Piece
 from kubereduce.coordinator.stages import Stages
 from kubereduce.protocol import tasks
 from kubereduce.scratch import Extent
 from kubereduce.settings import Settings
-from kubereduce.sizes import MIB
 from kubereduce.usercode.capture import Blob
 
-_MAX_BROADCAST_MEMORY = 32 * MIB
 _SORT_BLOCKS_A_RANGE = 8
 
 
 class Planner:
-    def __init__(self, stages: Stages, settings: Settings) -> None:
+    def __init__(self, stages: Stages, settings: Settings, weigh: Callable[[Cached], int]) -> None:
+        """`weigh` runs `broadcast.weigh` over a dataset, and adds up the answers."""
         self._stages = stages
         self._settings = settings
+        self._weigh = weigh
+        self._weights: WeakKeyDictionary[Cached, int] = WeakKeyDictionary()
         self._join_sides: WeakKeyDictionary[plan.Node, dict[int, Held]] = WeakKeyDictionary()
 
     def branches(self, node: plan.Node) -> list[Branch]:
@@ -49,8 +50,7 @@ class Planner:
             return node
         results = self._stages.run("cache", self.branches(node), tasks.Cache())
         held = self._stages.hold(result.stored for result in results)
-        pairs, memory = sum(result.pairs for result in results), sum(result.memory for result in results)
-        return Cached(node_id, (), held, pairs, memory, sizing.origins(node))
+        return Cached(node_id, (), held, sum(result.pairs for result in results), sizing.origins(node))
 
     def _start(self, node: plan.Node) -> list[Branch]:
         match node:
@@ -94,10 +94,10 @@ class Planner:
 
     def _join(self, node: plan.Join) -> list[Branch]:
         sides = list(node.parents)
-        small_side = self._side_to_broadcast(node)
+        small_side = broadcast.candidate(node, self._settings.tuning)
         if small_side is not None:
             small = sides[small_side] = self.cache(sides[small_side], node.id)
-            if 0 < small.pairs <= self._settings.tuning.broadcast_pairs and small.memory <= _MAX_BROADCAST_MEMORY:
+            if self._fits_in_a_worker(small):
                 extents = [stored.extent() for stored in small.held.objects]
                 step = tasks.Lookup(extents, small_side == 0, node.keep_left or node.keep_right, str(node.id))
                 return [branch.then(step, small.held) for branch in self.branches(sides[1 - small_side])]
@@ -113,16 +113,12 @@ class Planner:
             known[count] = self._partition(self.branches(side), tasks.Partition(count, None))
         return known[count]
 
-    def _side_to_broadcast(self, node: plan.Join) -> int | None:
-        """The side that looks small enough. It cannot be one whose unmatched pairs are kept."""
-        tuning = self._settings.tuning
-        for side, is_kept in ((1, node.keep_right), (0, node.keep_left)):
-            small, large = node.parents[side], sizing.size_of(node.parents[1 - side])
-            size = sizing.PAIR_BYTES * small.pairs if isinstance(small, Cached) else sizing.size_of(small)
-            fits = size <= sizing.PAIR_BYTES * tuning.broadcast_pairs
-            if fits and not is_kept and large >= max(tuning.broadcast_over_bytes, tuning.broadcast_ratio * size):
-                return side
-        return None
+    def _fits_in_a_worker(self, side: Cached) -> bool:
+        if not 0 < side.pairs <= self._settings.tuning.broadcast_pairs:
+            return False
+        if side not in self._weights:
+            self._weights[side] = self._weigh(side)
+        return self._weights[side] <= broadcast.MAX_BYTES
 
 
 def _reduce_side(

@@ -4,8 +4,10 @@ import operator
 
 import pytest
 
+from kubereduce.coordinator import broadcast
+from kubereduce.pairs import layout
 from kubereduce.runner import Tuning
-from kubereduce.shuffle import layout
+from kubereduce.sizes import MIB
 from tests.support import jobs
 
 
@@ -24,6 +26,41 @@ def test_only_a_small_side_whose_unmatched_pairs_are_dropped_is_broadcast(small_
     assert sorted(done.result) == sorted(expected)
     assert (done.result == expected) != shuffled
     assert any(stage.role == "reduce" for stage in done.history.stages) == shuffled
+
+
+@pytest.mark.parametrize(("records", "shuffled"), [(31, False), (33, True)])
+def test_the_plan_for_a_side_of_mixed_types_is_the_same_at_any_split_size(records, shuffled):
+    """Alone in a task, a record lies in a column and takes no room. Beside a number it is pickled, and takes a MiB."""
+    keys = [(key, is_record) for key in range(records) for is_record in (True, False)]
+    large = [(1, "a"), (0, "b")]
+
+    def pipeline(job, data):
+        small = data.map(lambda key, is_record: [(key, {"n" * MIB: key} if is_record else key)])
+        return job.pairs(large).join(small.cache()).map(lambda key, _: [(key, None)]).collect()
+
+    tuning = Tuning(broadcast_over_bytes=0, broadcast_ratio=0)
+    for split_size in (jobs.LINE_BYTES, MIB):
+        joined = jobs.run_on(keys, pipeline, split_size=split_size, partitions=1, tuning=tuning).result
+        assert [key for key, _ in joined] == ([0, 0, 1, 1] if shuffled else [1, 1, 0, 0])
+
+
+def test_a_side_is_weighed_once_however_often_it_is_joined():
+    def pipeline(job, data):
+        small = job.pairs([(0, "a")]).cache()
+        return [data.join(small).count() for _ in range(3)]
+
+    done = jobs.run_on([(0, 0)] * 20, pipeline, tuning=jobs.SQUEEZED)
+    assert done.result == [20] * 3
+    assert [stage.name for stage in done.history.stages].count("weigh") == 1
+
+
+def test_weighing_sees_every_element_and_ends_on_a_cyclic_value():
+    cyclic = [0] * 100_000
+    cyclic.append(cyclic)
+    large = "x" * broadcast.MAX_BYTES
+    for value in ([0] * 99 + [large], {large: 0}, [[[[[[large]]]]]], bytearray(broadcast.MAX_BYTES), cyclic):
+        [(_, size)] = broadcast.weigh([(0, value)])
+        assert size > broadcast.MAX_BYTES
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,56 @@
+"""Whether a join sends one side to every worker instead of shuffling both.
+
+The choice decides the order of the join's output, so it rests on the data alone. The bytes that a side takes in columns
+will not do: they depend on which pairs share a batch, and so on the split size.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from kubereduce import plan
+from kubereduce.coordinator import sizing
+from kubereduce.coordinator.pieces import Cached
+from kubereduce.pairs.keys import SCALAR_TYPES
+from kubereduce.pairs.values import dumps
+from kubereduce.settings import Tuning
+from kubereduce.sizes import MIB
+
+MAX_BYTES = 32 * MIB
+_ITEM_BYTES = 16
+
+
+def candidate(node: plan.Join, tuning: Tuning) -> int | None:
+    """The side that looks small enough. It cannot be one whose unmatched pairs are kept."""
+    for side, is_kept in ((1, node.keep_right), (0, node.keep_left)):
+        small, large = node.parents[side], sizing.size_of(node.parents[1 - side])
+        size = sizing.PAIR_BYTES * small.pairs if isinstance(small, Cached) else sizing.size_of(small)
+        fits = size <= sizing.PAIR_BYTES * tuning.broadcast_pairs
+        if fits and not is_kept and large >= max(tuning.broadcast_over_bytes, tuning.broadcast_ratio * size):
+            return side
+    return None
+
+
+def weigh(pairs: Iterable[tuple[Any, Any]]) -> Iterator[tuple[None, int]]:
+    """Runs in a task, and yields the bytes of its pairs. It stops once past MAX_BYTES, as it must in a cyclic value."""
+    total = 0
+    for pair in pairs:
+        unvisited = list(pair)
+        total += 2 * _ITEM_BYTES
+        while unvisited and total <= MAX_BYTES:
+            item = unvisited.pop()
+            if isinstance(item, str):
+                total += len(item) if item.isascii() else len(item.encode(errors="surrogatepass"))
+            elif isinstance(item, bytes):
+                total += len(item)
+            elif isinstance(item, int):
+                total += item.bit_length() // 8
+            elif isinstance(item, (tuple, list, set, frozenset, dict)):
+                total += _ITEM_BYTES * len(item)
+                unvisited += item
+                if isinstance(item, dict):
+                    unvisited += item.values()
+            elif type(item) not in SCALAR_TYPES:
+                total += len(dumps(item))
+        if total > MAX_BYTES:
+            break
+    yield None, total
