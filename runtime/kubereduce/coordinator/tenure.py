@@ -56,12 +56,21 @@ class Tenure:
             except Superseded:
                 if (final := self._final()) is None:
                     raise
+        self._tidy_up(output)
+        return final
+
+    def _tidy_up(self, output: Output | None) -> None:
+        """The outcome stands, so a store that refuses to delete costs only a warning."""
         if output:
             output.withdraw()
             if not (self.journal and self.journal.incarnation == 1):
                 output.sweep()
-        concurrently(self.storage.delete_tree, [join(self.folder, name) for name in ("data", "journal")])
-        return final
+        try:
+            concurrently(self.storage.delete_tree, [join(self.folder, name) for name in ("data", "journal")])
+        except TransientStorageError:
+            raise
+        except StorageError as error:
+            print(f"kubereduce: {error}; `kubereduce gc` removes what is left in {self.folder}", flush=True)
 
     def _conclude(self, output: Output | None) -> Progress:
         scratch = Scratch(self.storage, join(self.folder, "data"), self.key)

@@ -8,7 +8,7 @@ import pytest
 
 from kubereduce.coordinator.hub import Watchers
 from kubereduce.coordinator.tenure import Tenure
-from kubereduce.errors import Superseded
+from kubereduce.errors import StorageError, Superseded
 from kubereduce.local.inline import InlineWorker
 from kubereduce.output import claim_job_folder, job_folder
 from kubereduce.output.garbage import Verdict, collect_garbage
@@ -71,3 +71,18 @@ def test_it_wakes_after_its_replacement_has_finished(s3, proxy, moment):
     list(collect_garbage(s3.storage, [s3.root], lambda job: Verdict("finished", "")))
     assert list(s3.storage.list(s3.url("out"))) == seen["output"]
     s3.assert_tidy("out", expected)
+
+
+def test_a_store_that_will_not_delete_the_scratch_does_not_undo_a_success(s3, monkeypatch, capsys):
+    delete_tree = Storage.delete_tree
+
+    def refuse(storage, url):
+        if url.endswith("/journal"):
+            raise StorageError(f"access to {url} is denied")
+        delete_tree(storage, url)
+
+    monkeypatch.setattr(Storage, "delete_tree", refuse)
+    for word in ("first", "replacement"):
+        assert coordinator(s3, s3.storage, word).serve().phase == "Succeeded"
+        assert "kubereduce gc" in capsys.readouterr().out
+    assert s3.read("out") == [b"first\n"]
