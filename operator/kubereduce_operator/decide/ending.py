@@ -2,6 +2,7 @@
 
 Only a coordinator can reach the store. So a last one, which runs no user code, is asked to record the failure and to
 remove the scratch data. If the job turns out to have committed its output meanwhile, it says so, and the job succeeds.
+If none can run in time, the job ends all the same, and its status says that the outcome is unknown.
 """
 
 from kubereduce.spec.status import FailureStatus
@@ -10,7 +11,7 @@ from kubereduce_operator.decide import coordinator, lifecycle, losses
 from kubereduce_operator.decide.model import Contact, Decision, Observation
 from kubereduce_operator.pods import Obstacle, Pod
 
-BLOCKED_SECONDS = 30  # If a last coordinator cannot start.
+BLOCKED_SECONDS = 30  # If a last coordinator cannot start, and no earlier one was heard to work.
 MOST_LOSSES = 3
 TIDY_SECONDS = 300
 
@@ -25,10 +26,10 @@ def wind_up(seen: Observation, plan: Decision, contact: Contact | None, error: F
         plan.account(coordinator="")
         losses.note_setback(seen, plan, "coordinator", Obstacle("CoordinatorLost", ""), free=1)
     setback = plan.memory.setbacks.get("coordinator")
-    never_worked = plan.status.map is None and setback and setback.count > MOST_LOSSES  # As with a broken image.
-    blocked = (last and last.obstacle) or seen.refusals or never_worked
-    if plan.reached(plan.memory.ending_since + (BLOCKED_SECONDS if blocked else TIDY_SECONDS), seen.now):
-        lifecycle.fail(seen, plan, error)
+    blocked = (last and last.obstacle) or seen.refusals or (setback and setback.count > MOST_LOSSES)
+    patience = BLOCKED_SECONDS if blocked and plan.status.map is None else TIDY_SECONDS
+    if plan.reached(plan.memory.ending_since + patience, seen.now):
+        lifecycle.fail_in_doubt(seen, plan, error)
         return
 
     plan.create, plan.poll = [], last if last and last.ip else None

@@ -1,5 +1,7 @@
 """Start, suspension, deadline, the final status and TTL, each meaning what it means for a Kubernetes Job."""
 
+from typing import Literal
+
 from msgspec.structs import replace
 
 from kubereduce.errors import UsageError
@@ -11,6 +13,7 @@ from kubereduce_operator.decide.text import one_line
 from kubereduce_operator.pods import Pod
 
 FIRST_ANSWER_SECONDS = 5
+OUTCOME_UNKNOWN = Event("OutcomeUnknown", "no coordinator could check whether the job had finished")
 
 
 def may_run(seen: Observation, plan: Decision, contact: Contact | None) -> bool:
@@ -44,10 +47,16 @@ def fail(seen: Observation, plan: Decision, error: FailureStatus) -> None:
     plan.update(phase="Failed", error=error, message=_summary(error))
 
 
+def fail_in_doubt(seen: Observation, plan: Decision, error: FailureStatus) -> None:
+    """End a job whose coordinator may have committed unheard. Only the store knows, and nothing can read it."""
+    _set_condition(seen, plan, "Complete", OUTCOME_UNKNOWN, "Unknown")
+    message = one_line(f"outcome unknown, as {OUTCOME_UNKNOWN.message}: {error.message}", 700)
+    fail(seen, plan, replace(error, message=message))
+
+
 def give_up(seen: Observation, plan: Decision, error: FailureStatus) -> None:
     """Fail on the operator's own judgement. If anything has run, `ending` takes the job from here."""
-    # A pod's status can lag seconds behind its container.
-    if plan.status.map is None and not any(pod.end or (pod.node and not pod.obstacle) for pod in seen.pods):
+    if not _may_have_run(seen, plan):
         fail(seen, plan, error)
         return
     _release(plan)
@@ -71,10 +80,17 @@ def clean_up(seen: Observation, plan: Decision) -> None:
         plan.delete_job = plan.reached(finished.timestamp() + ttl, seen.now)
 
 
+def _may_have_run(seen: Observation, plan: Decision) -> bool:
+    """A pod's status can lag seconds behind its container, and one that has gone may have run the whole job."""
+    if plan.status.map is not None or any(pod.end or (pod.node and not pod.obstacle) for pod in seen.pods):
+        return True
+    return plan.status.pods.incarnation > sum(pod.role == "coordinator" for pod in seen.pods)
+
+
 def _start(seen: Observation, plan: Decision) -> None:
     if plan.status.phase == "Suspended":
         event = Event("Resumed", "the job was resumed")
-        _set_condition(seen, plan, "Suspended", event, holds=False)
+        _set_condition(seen, plan, "Suspended", event, "False")
     else:
         event = Event("Started", "the job was started")
     plan.update(phase="Pending", start_time=seen.timestamp)
@@ -123,8 +139,10 @@ def _release(plan: Decision) -> None:
     plan.update(waiting=None)
 
 
-def _set_condition(seen: Observation, plan: Decision, kind: str, why: Event, *, holds: bool = True) -> None:
-    condition = Condition(kind, "True" if holds else "False", why.reason, why.message, seen.timestamp)
+def _set_condition(
+    seen: Observation, plan: Decision, kind: str, why: Event, status: Literal["True", "False", "Unknown"] = "True"
+) -> None:
+    condition = Condition(kind, status, why.reason, why.message, seen.timestamp)
     plan.update(conditions=[*(other for other in plan.status.conditions if other.type != kind), condition])
 
 

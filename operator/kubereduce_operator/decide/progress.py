@@ -30,8 +30,9 @@ def adopt(seen: Observation, plan: Decision, report: Report) -> None:
         plan.update(waiting=None)
     if progress.phase == "Pending":
         return  # A replacement coordinator starts from nothing, and what its predecessor said still holds.
+    fail = lifecycle.fail_in_doubt if report.unrecorded and plan.status.pods.incarnation > 1 else lifecycle.fail
     if plan.status.error and progress.phase != "Succeeded":  # The last coordinator of a job that was given up.
-        lifecycle.fail(seen, plan, plan.status.error)
+        fail(seen, plan, plan.status.error)
         return
 
     failures = [_failure(failure, 700) for failure in progress.failures[-SHOWN_FAILURES:]]
@@ -58,7 +59,7 @@ def adopt(seen: Observation, plan: Decision, report: Report) -> None:
             plan.update(omitted=[*plan.status.omitted, "result"])
         lifecycle.succeed(seen, plan)
     elif progress.phase == "Failed":
-        lifecycle.fail(seen, plan, _failure(progress.error or Failure("Failed", "no reason was given"), 4000))
+        fail(seen, plan, _failure(progress.error or Failure("Failed", "no reason was given"), 4000))
     else:
         plan.update(phase=progress.phase)
 

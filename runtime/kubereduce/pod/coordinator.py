@@ -43,7 +43,7 @@ def serve(task_listener: socket.socket, control_listener: socket.socket) -> int:
     tee = Tee()
     pod = _Coordinator(job, key, Network(task_listener, key), server, tee)
     try:
-        outcome = pod.run()
+        report = pod.run()
     except Superseded:
         return _TERMINATED
     except Exception as error:
@@ -53,7 +53,7 @@ def serve(task_listener: socket.socket, control_listener: socket.socket) -> int:
             _TERMINATION_LOG.write_text(reason[-2000:])
         tee.take()
         return 1
-    server.publish(control.Report(0, outcome))
+    server.publish(report)
     while True:
         signal.pause()
 
@@ -96,19 +96,19 @@ class _Coordinator:
         )
         self._saver = threading.Thread(target=self._save_regularly, daemon=True)
 
-    def run(self) -> Progress:
+    def run(self) -> control.Report:
         # In a thread, since the signal may arrive in the middle of a write to the journal.
         signal.signal(signal.SIGTERM, lambda *_: threading.Thread(target=self._flush_and_exit).start())
         self._saver.start()
         while True:
             try:
-                return self._tenure.serve()
+                return control.Report(0, self._tenure.serve())
             except StorageError as error:
                 if isinstance(error, TransientStorageError) or self._tenure.journal:
                     raise
                 outcome = driver.failed(Progress(), error)
                 if not error.may_pass or os.environ.get(control.ENV_VERDICT):
-                    return outcome  # A wrong key or bucket: there is nowhere to record it.
+                    return control.Report(0, outcome, unrecorded=True)  # As with a wrong key or bucket.
                 # The store may be restarting. The operator shows why the job waits, and limits the wait.
                 self._server.publish(control.Report(0, Progress(error=outcome.error)))
 

@@ -69,9 +69,10 @@ class Demand(Struct):
 
 class Report(Struct):
     version: int
-    progress: Progress  # Succeeded or Failed is final: scratch is gone, and the pods may go.
+    progress: Progress  # Succeeded or Failed is final: the coordinator has tidied up, and the pods may go.
     demand: list[Demand] = []
     busy_pods: list[str] = []  # Running a task now. The others may give way at no cost.
     silent_pods: list[str] = []  # Missed their heartbeats and will get no more work: replace them.
     out_of_memory: dict[Role, int] = {}  # The most kills that any one task has suffered.
     tasks_done: int = 0  # Over the whole job and all its coordinators, so that a crash loop can be told from progress.
+    unrecorded: bool = False  # It failed for want of the store, where an earlier coordinator may have left a success.

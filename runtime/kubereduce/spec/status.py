@@ -12,8 +12,8 @@ JobPhase = Literal["Pending", "Mapping", "Reducing", "Suspended", "Succeeded", "
 class Condition(Record, frozen=True):
     type: str
     """What the condition is about."""
-    status: Literal["True", "False"]
-    """Whether it holds."""
+    status: Literal["True", "False", "Unknown"]
+    """Whether it holds. Complete is Unknown for a job that was ended with no way to tell whether it had committed."""
     reason: str
     """Why, in one word."""
     message: str

@@ -3,8 +3,9 @@ from math import inf
 from msgspec.structs import replace
 
 from kubereduce.protocol.progress import Failure, Progress
-from kubereduce.spec.status import Condition, FailureStatus, Waiting
-from kubereduce_operator.decide.model import Contact, Refusal, Setback
+from kubereduce.spec.status import Condition, FailureStatus, TaskCounts, Waiting
+from kubereduce_operator.decide import decide
+from kubereduce_operator.decide.model import Contact, Memory, Refusal, Setback
 from kubereduce_operator.pods import End, Obstacle
 from tests.support.situations import (
     GATE,
@@ -35,11 +36,12 @@ def finished(phase, seconds_ago=0, *pods, error=None, **options):
     return running(None, *pods, status={"phase": phase, "completion_time": ago(seconds_ago), "error": error}, **options)
 
 
-def given_up(*pods, last=None, said=None, error=LATE):
+def given_up(*pods, last=None, said=None, error=LATE, **status):
     """`last` is the coordinator that is to end the job."""
     ledger = {"coordinator": last.name if last else "", "incarnation": 2 if last else 1}
     contact = {"pod": last.name} if said else None
-    return running(said, *pods, coordinator=last or False, status={"error": error}, ledger=ledger, contact=contact)
+    status["error"] = error
+    return running(said, *pods, coordinator=last or False, status=status, ledger=ledger, contact=contact)
 
 
 def being_deleted(seen):
@@ -147,6 +149,9 @@ def test_lifecycle(seen, memory, expected):
 
 
 LAST, FOR_LATENESS = pod("coordinator-2"), {"error": "DeadlineExceeded"}
+CERTAIN = {"Failed": "True", "Finished": "True"}
+IN_DOUBT = CERTAIN | {"Complete": "Unknown"}
+NO_STORE = report(progress=Progress("Failed", error=Failure("StorageError", "access denied")), unrecorded=True)
 
 
 @table(
@@ -154,6 +159,14 @@ LAST, FOR_LATENESS = pod("coordinator-2"), {"error": "DeadlineExceeded"}
         "a job that never ran fails at once",
         running(coordinator=pending("coordinator-1", BAD_IMAGE), spec={"activeDeadlineSeconds": 9}),
         phase="Failed",
+        conditions=CERTAIN,
+        **FOR_LATENESS,
+    ),
+    situation(
+        "a coordinator that has gone unheard may have run the whole job",
+        running(coordinator=False, spec={"activeDeadlineSeconds": 9}),
+        create=["coordinator-2"],
+        conditions={},
         **FOR_LATENESS,
     ),
     situation(
@@ -187,8 +200,22 @@ LAST, FOR_LATENESS = pod("coordinator-2"), {"error": "DeadlineExceeded"}
         given_up(last=LAST, said=report(progress=Progress("Failed", error=Failure("StorageError", "")))),
         phase="Failed",
         events=["DeadlineExceeded"],
+        conditions=CERTAIN,
         **FOR_LATENESS,
     ),
+    situation(
+        "one that cannot read the store cannot tell",
+        given_up(last=LAST, said=NO_STORE),
+        conditions=IN_DOUBT,
+        **FOR_LATENESS,
+    ),
+    situation(
+        "nor can an ordinary replacement",
+        given_up(last=LAST, said=NO_STORE, error=None),
+        error="StorageError",
+        conditions=IN_DOUBT,
+    ),
+    situation("but a first coordinator can", running(NO_STORE), error="StorageError", conditions=CERTAIN),
     situation("or succeeds, if it had committed", given_up(last=LAST, said=DONE), phase="Succeeded"),
     situation(
         "a last coordinator that is lost is replaced, since only it can tell",
@@ -202,6 +229,15 @@ LAST, FOR_LATENESS = pod("coordinator-2"), {"error": "DeadlineExceeded"}
         given_up(last=pending("coordinator-2", NO_ROOM)),
         {"ending_since": NOW - 45},
         phase="Failed",
+        conditions=IN_DOUBT,
+        **FOR_LATENESS,
+    ),
+    situation(
+        "a job that has worked waits longer for one",
+        given_up(last=pending("coordinator-2", NO_ROOM), map=TaskCounts()),
+        {"ending_since": NOW - 45},
+        conditions={},
+        wake_in=255,
         **FOR_LATENESS,
     ),
     situation(
@@ -220,6 +256,16 @@ LAST, FOR_LATENESS = pod("coordinator-2"), {"error": "DeadlineExceeded"}
 )
 def test_giving_up(seen, memory, expected):
     check(seen, memory, expected)
+
+
+def test_a_job_that_ends_without_a_last_coordinator_says_that_its_outcome_is_unknown():
+    late = FailureStatus("DeadlineExceeded", "too slow")
+    seen = given_up(last=pending("coordinator-2", NO_ROOM), error=late, map=TaskCounts())
+    status = decide(seen, Memory(ending_since=NOW - 300)).status
+    assert status.finished
+    assert (status.conditions[0].type, status.conditions[0].reason) == ("Complete", "OutcomeUnknown")
+    for message in (status.message, status.error.message):
+        assert "outcome unknown" in message and "too slow" in message
 
 
 @table(

@@ -1972,11 +1972,13 @@ spec:
                       description: What the condition is about.
                       type: string
                     status:
-                      description: Whether it holds.
+                      description: Whether it holds. Complete is Unknown for a job that was ended with no way to tell whether
+                        it had committed.
                       type: string
                       enum:
                       - 'False'
                       - 'True'
+                      - Unknown
                     reason:
                       description: Why, in one word.
                       type: string
