@@ -101,7 +101,7 @@ def is_refusal(error: Exception) -> bool:
 def may_pass(error: Exception) -> bool:
     if (status := status_of(error)) is not None:
         return status in (408, 429, 500, 502, 503, 504) or code_of(error) in _PASSING_CODES
-    return isinstance(error, _NETWORK_FAILURES) and not _tls_cause(error)
+    return _is_from_the_agent(error) or (isinstance(error, _NETWORK_FAILURES) and not _tls_cause(error))
 
 
 def cause_of(error: Exception, endpoint: str) -> str:
@@ -112,6 +112,8 @@ def cause_of(error: Exception, endpoint: str) -> str:
         return _CAUSES.get(code) or f"{endpoint} answers {status} {code}".rstrip()
     if isinstance(error, boto.NoCredentialsError | boto.PartialCredentialsError):
         return "no S3 credentials were found: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or storage.secretName"
+    if _is_from_the_agent(error):
+        return "the container's credentials agent gives no credentials: check EKS Pod Identity or the task role"
     if isinstance(error, boto.ProfileNotFound):
         return "the profile that AWS_PROFILE names does not exist"
     if isinstance(error, boto.InvalidRegionError):
@@ -134,6 +136,11 @@ def explain(error: Exception, action: str, url: str, endpoint: str) -> Kubereduc
     explained = StorageError(message)
     explained.may_pass = may_pass(error)
     return explained
+
+
+def _is_from_the_agent(error: Exception) -> bool:
+    """botocore gives up on it within seconds, and does not say whether it was busy, down or refusing."""
+    return isinstance(error, boto.CredentialRetrievalError) and error.kwargs["provider"] == "container-role"
 
 
 def _tls_cause(error: Exception) -> str | None:

@@ -1,6 +1,7 @@
 """What is particular to S3, against MinIO behind a proxy that injects faults."""
 
 import itertools
+import json
 import random
 import socket
 import subprocess
@@ -8,6 +9,7 @@ import traceback
 import tracemalloc
 
 import pytest
+from botocore.utils import ContainerMetadataFetcher
 
 from kubereduce.errors import InputError, KubereduceError, StorageError, TransientStorageError, UsageError
 from kubereduce.sizes import MIB
@@ -198,6 +200,25 @@ def test_wrong_credentials(bucket, monkeypatch, name, value, cause):
     monkeypatch.setenv(name, value)
     for operation in operations(Storage(bucket.config), bucket.url):
         assert f"{bucket.url}/a: {cause}" in sentence(operation)
+
+
+def test_a_busy_credentials_agent_is_asked_again(bucket, proxy, monkeypatch, impatient):
+    """The proxy stands in for the agent of EKS Pod Identity."""
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+    monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
+    monkeypatch.setenv("AWS_CONTAINER_CREDENTIALS_FULL_URI", proxy.endpoint)
+    monkeypatch.setattr(ContainerMetadataFetcher, "SLEEP_TIME", 0)
+    storage = Storage(bucket.config, known_reachable=True)
+    proxy.fault = lambda request: Reply(429)
+    message = sentence(storage.read, f"{bucket.url}/a", kind=TransientStorageError)
+    assert "the container's credentials agent gives no credentials" in message
+
+    keys = {"AccessKeyId": ACCESS_KEY, "SecretAccessKey": SECRET_KEY, "Token": "", "Expiration": "2999-01-01T00:00:00Z"}
+    replies = [Reply(429)] * ContainerMetadataFetcher.RETRY_ATTEMPTS + [Reply(200, body=json.dumps(keys))]
+    proxy.fault = lambda request: replies.pop(0)
+    monkeypatch.setattr(s3_client, "OUTAGE_SECONDS", 60)
+    storage.put(f"{bucket.url}/a", b"data")
+    assert not replies
 
 
 def test_a_missing_bucket(bucket):
