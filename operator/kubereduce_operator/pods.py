@@ -10,6 +10,7 @@ from typing import Literal
 from kubernetes.utils import parse_quantity
 from msgspec import Struct
 
+from kubereduce.protocol.control import EXIT_LOST_COORDINATOR, EXIT_OUT_OF_MEMORY, EXIT_TERMINATED
 from kubereduce.sizes import format_size
 from kubereduce.spec import GROUP, MAIN_CONTAINER, ROLE_LABEL
 from kubereduce.spec.base import Object
@@ -20,7 +21,6 @@ RULE_LABEL = f"{GROUP}/rule"
 PodRole = Literal["coordinator", "map", "reduce"]
 Scarcity = Literal["quota", "gate", "nodes"]
 
-KILLED, TERMINATED, LOST_COORDINATOR = 137, 143, 75
 ORDINARY_WAITS = ("ContainerCreating", "PodInitializing")
 
 
@@ -146,14 +146,15 @@ def _end(raw: Object, disruption: Object, memory: int) -> End | None:
     if not stopped or _node_lost_it(stopped):
         return End("Disrupted", f"was stopped by its node ({status.get('message') or 'no container status'})")
     code = stopped.get("exitCode")
-    if code == KILLED:  # A worker also exits so when the kernel has killed just one of its processes.
+    if code == EXIT_OUT_OF_MEMORY:
         return out_of_memory
     is_worker = raw["metadata"]["labels"][ROLE_LABEL] != "coordinator"
-    if is_worker and code == LOST_COORDINATOR:
+    if is_worker and code == EXIT_LOST_COORDINATOR:
         return End("Disrupted", "could not reach its coordinator")
     if is_worker and code == 0:
         return SENT_HOME
-    return End("Disrupted" if code == TERMINATED else "Crashed", f"exited with code {code}", stopped.get("message", ""))
+    detail, log = f"exited with code {code}", stopped.get("message", "")
+    return End("Disrupted" if code == EXIT_TERMINATED else "Crashed", detail, log)
 
 
 def _node_lost_it(terminated: Object) -> bool:

@@ -30,7 +30,6 @@ from kubereduce.storage import Storage, join
 from kubereduce.usercode import bundle, shipping
 from kubereduce.usercode.program import Program
 
-_TERMINATED = 143
 _FLUSH_SECONDS = 0.5
 _TERMINATION_LOG = Path("/dev/termination-log")
 
@@ -45,7 +44,7 @@ def serve(task_listener: socket.socket, control_listener: socket.socket) -> int:
     try:
         report = pod.run()
     except Superseded:
-        return _TERMINATED
+        return control.EXIT_TERMINATED
     except Exception as error:
         reason = str(error) if isinstance(error, KubereduceError) else traceback.format_exc()
         print(f"kubereduce: {reason}", flush=True)
@@ -146,7 +145,7 @@ class _Coordinator:
                 if history:
                     self._tenure.storage.put(join(self._tenure.folder, "history.json"), history)
             except Superseded:
-                os._exit(_TERMINATED)
+                os._exit(control.EXIT_TERMINATED)
             except StorageError as error:
                 print(f"kubereduce: cannot save progress, and will try again: {error}", flush=True)
 
@@ -158,4 +157,4 @@ class _Coordinator:
                 for name, log in self._last_words().items():  # A job that ran out of time has no other chance.
                     self._tenure.storage.put(join(self._tenure.folder, name), log)
         finally:
-            os._exit(_TERMINATED)
+            os._exit(control.EXIT_TERMINATED)

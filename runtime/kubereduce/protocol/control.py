@@ -35,6 +35,10 @@ ENV_RESUMED = "KUBEREDUCE_RESUMED"  # In a coordinator: set if an earlier one ha
 ENV_VERDICT = "KUBEREDUCE_VERDICT"  # In a coordinator: `Reason: message` if it is to fail the job and not run it.
 ENV_MEMORY = "KUBEREDUCE_MEMORY"  # Bytes for the whole pod.
 
+EXIT_LOST_COORDINATOR = 75  # Of a worker.
+EXIT_OUT_OF_MEMORY = 137  # As after SIGKILL. A worker also exits so when the kernel has killed one of its processes.
+EXIT_TERMINATED = 143  # As after SIGTERM. A coordinator also exits so when it has been replaced.
+
 Rule = Annotated[int, Meta(ge=0, lt=2**31)]  # The index of a locality rule.
 
 

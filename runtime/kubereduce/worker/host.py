@@ -18,14 +18,13 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 
 from kubereduce.errors import KubereduceError
+from kubereduce.protocol.control import EXIT_LOST_COORDINATOR, EXIT_OUT_OF_MEMORY, EXIT_TERMINATED
 from kubereduce.protocol.messages import HEARTBEAT_SECONDS, Died, Heartbeat, Join, Kill, Leave, Setup, Welcome
 from kubereduce.sizes import format_size
 from kubereduce.usercode import bundle, dependencies
 from kubereduce.worker.channel import Address, Channel, CoordinatorLost
-from kubereduce.worker.process import LOST_COORDINATOR, Worker
+from kubereduce.worker.process import Worker
 
-OUT_OF_MEMORY = 137
-TERMINATED = 143
 _MEMORY_CHECK_SECONDS = 0.05
 _OOM_COUNTERS = ("/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control")  # cgroup v2 and v1
 _FORKS = sys.platform == "linux"  # Elsewhere, system libraries do not survive a fork.
@@ -58,12 +57,12 @@ class Host:
         except CoordinatorLost as error:
             if self.in_pod:
                 print(f"kubereduce: lost the coordinator: {error}", file=sys.stderr)
-            return LOST_COORDINATOR
+            return EXIT_LOST_COORDINATOR
 
     def _terminate(self, *_: object) -> None:
         self._terminated = True
         if not self._forking:  # Python would swallow the exit in a fork hook.
-            sys.exit(TERMINATED)
+            sys.exit(EXIT_TERMINATED)
 
     def _serve(self, channel: Channel) -> int:
         farewell: Leave | None = None
@@ -75,7 +74,7 @@ class Host:
             return 0
         except SystemExit:
             farewell = Leave()
-            return TERMINATED
+            return EXIT_TERMINATED
         except KubereduceError as error:
             farewell = Leave(str(error))
             return 1
@@ -100,7 +99,7 @@ class Host:
             while len(self._workers) < self.processes:
                 self._start(channel, setup)
             if self._terminated:
-                sys.exit(TERMINATED)
+                sys.exit(EXIT_TERMINATED)
             if time.monotonic() >= next_beat:
                 channel.send(Heartbeat(self.new_output()))
                 next_beat = time.monotonic() + HEARTBEAT_SECONDS
@@ -116,7 +115,7 @@ class Host:
                     channel.send(death)
                     if self.in_pod and death.cause == "OutOfMemory":
                         channel.send(Leave())  # Its replacement may be given more memory.
-                        return OUT_OF_MEMORY
+                        return EXIT_OUT_OF_MEMORY
 
     def _start(self, channel: Channel, setup: Setup) -> None:
         name = f"{self.identity.host}/{next(self._serial)}"
@@ -143,8 +142,8 @@ class Host:
             if self.police_memory and _resident_bytes(process) > self.memory:
                 return Died(name, "OutOfMemory", f"it passed the worker's memory limit of {format_size(self.memory)}")
             return None
-        if code == LOST_COORDINATOR:
-            return Died(name, "Crashed", "its worker lost the connection, or exited with code 75")
+        if code == EXIT_LOST_COORDINATOR:
+            return Died(name, "Crashed", f"its worker lost the connection, or exited with code {code}")
         if code == -signal.SIGKILL and (kills := _oom_kills()) > self._oom_kills:
             self._oom_kills = kills
             limit = f"the pod's memory limit of {format_size(self.memory * self.processes)}"

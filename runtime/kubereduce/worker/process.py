@@ -9,6 +9,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from kubereduce.protocol.control import EXIT_LOST_COORDINATOR
 from kubereduce.protocol.messages import Advanced, Assign, Fetch, Fetched, Ready, Setup
 from kubereduce.usercode import bundle
 from kubereduce.worker.attempt import Attempt
@@ -16,7 +17,6 @@ from kubereduce.worker.channel import Address, Channel, CoordinatorLost
 from kubereduce.worker.execute import execute
 from kubereduce.worker.state import WorkerState
 
-LOST_COORDINATOR = 75
 _WATCH_SECONDS = 0.25
 
 
@@ -40,7 +40,7 @@ class Worker:
             with bundle.activated(self.setup.bundle, self.folder):
                 self._pull_tasks(Channel(self.address, self.key))
         except CoordinatorLost:
-            os._exit(LOST_COORDINATOR)
+            os._exit(EXIT_LOST_COORDINATOR)
 
     def _pull_tasks(self, channel: Channel) -> None:
         fetching = threading.Lock()
