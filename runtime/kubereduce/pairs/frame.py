@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from kubereduce.pairs import layout, tables
 from kubereduce.pairs.batch import Batch
 from kubereduce.pairs.keys import collate, invert
-from kubereduce.pairs.layout import COLLATED, PICKLED, Layout
+from kubereduce.pairs.layout import COLLATED, PICKLED, Layout, Record
 from kubereduce.pairs.rows import Rows
 from kubereduce.pairs.values import dumps
 
@@ -113,6 +113,14 @@ class Frame:
         keys = layout.convert(KEY, self.key_layout, self.key_layout, self.table)
         nothing = pl.Series(VALUE, dtype=layout.DTYPES[layout.NONE]).extend_constant(None, len(self))
         return Frame(self.key_layout, layout.NONE, pl.DataFrame([*keys, nothing]))
+
+    def with_values_of(self, frames: Sequence[Frame]) -> Frame:
+        """These keys, each with a tuple of the values in the same row of `frames`."""
+        columns = layout.convert(KEY, self.key_layout, self.key_layout, self.table)
+        for index, frame in enumerate(frames):
+            values = layout.convert(VALUE, frame.value_layout, frame.value_layout, frame.table)
+            columns += [each.alias(f"{VALUE}.{index}{each.name.removeprefix(VALUE)}") for each in values]
+        return Frame(self.key_layout, Record(tuple(frame.value_layout for frame in frames)), pl.DataFrame(columns))
 
     def grouped(self, *aggregates: str | pl.Expr) -> pl.DataFrame:
         """A row for each key, in no particular order. Of equal keys, such as 1 and 1.0, the first stands for all."""

@@ -90,7 +90,7 @@ def _encode_opaque(name: str, items: list[Any], opaque: str) -> list[pl.Series]:
 
 def decode(name: str, layout: Layout, table: pl.DataFrame) -> list[Any]:
     if isinstance(layout, Record):
-        columns = [decode(each, field, table) for each, field in _fields(name, layout)]
+        columns = [decode(each, field, table) for each, field in fields_of(name, layout)]
         return list(zip(*columns, strict=True)) if layout.names is None else dicts(layout.names, columns)
     items = table.get_column(name + ORIGINAL if layout == COLLATED else name).to_list()
     return list(map(pickle.loads, items)) if layout in (PICKLED, COLLATED) else items
@@ -99,7 +99,7 @@ def decode(name: str, layout: Layout, table: pl.DataFrame) -> list[Any]:
 def leaves(name: str, layout: Layout) -> Iterator[tuple[str, str]]:
     """The name and layout of each column. For keys, comparing these in turn gives the order of keys."""
     if isinstance(layout, Record):
-        for each, field in _fields(name, layout):
+        for each, field in fields_of(name, layout):
             yield from leaves(each, field)
     else:
         yield name, layout
@@ -121,7 +121,7 @@ def convert(name: str, source: Layout, target: Layout, table: pl.DataFrame) -> l
     """Columns laid out as `target`, which came from `common`."""
     if isinstance(target, Record):
         assert isinstance(source, Record)
-        fields = zip(_fields(name, source), target.fields, strict=True)
+        fields = zip(fields_of(name, source), target.fields, strict=True)
         return [column for (each, old), new in fields for column in convert(each, old, new, table)]
     if source == target:
         return [table.get_column(each) for each in ([name, name + ORIGINAL] if source == COLLATED else [name])]
@@ -130,5 +130,5 @@ def convert(name: str, source: Layout, target: Layout, table: pl.DataFrame) -> l
     return _encode_opaque(name, decode(name, source, table), target)
 
 
-def _fields(name: str, record: Record) -> Iterator[tuple[str, Layout]]:
+def fields_of(name: str, record: Record) -> Iterator[tuple[str, Layout]]:
     return ((f"{name}.{index}", field) for index, field in enumerate(record.fields))

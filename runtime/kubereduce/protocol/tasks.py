@@ -165,7 +165,6 @@ class TaskResult(Struct, omit_defaults=True, gc=False):
     warnings: list[str] | None = None
     hot_keys: list[tuple[str, int]] | None = None
     pairs_in: int = 0
-    memory: int = 0  # Bytes that a cached piece takes when loaded.
     spills: int = 0
     combined: bool = False
     held: tuple[str, ...] = ()  # The cached objects, read or written, that the worker keeps in memory.

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from kubereduce.pairs import layout
+from kubereduce.pairs.batch import Batch
 from kubereduce.pairs.frame import KEY, Frame, Indexes, buffers, concat
 from kubereduce.pairs.keys import collate, kind_of
 from kubereduce.pairs.rows import MAX_PAIRS, Rows
@@ -21,7 +22,7 @@ _MISSING = -1
 
 def merge_join(
     lefts: Iterable[Frame], rights: Iterable[Frame], keep_left: bool, keep_right: bool, spill: Spill
-) -> Iterator[Rows]:
+) -> Iterator[Batch]:
     """Join two sorted streams. `keep_left` and `keep_right` keep the pairs of that side that have no match."""
     left, right = Cursor(lefts), Cursor(rights)
     for rank in frontiers([left, right]):
@@ -38,7 +39,7 @@ def merge_join(
             yield from _match_sorted(None, frame, keep_left, keep_right)
 
 
-def _join_one_key(lefts: Iterable[Frame], rights: Iterable[Frame], keep_left: bool, spill: Spill) -> Iterator[Rows]:
+def _join_one_key(lefts: Iterable[Frame], rights: Iterable[Frame], keep_left: bool, spill: Spill) -> Iterator[Batch]:
     chunks = buffers(rights, spill.budget // 2)
     first, fits = next(chunks, (None, True))
     if fits or first is None:
@@ -52,7 +53,7 @@ def _join_one_key(lefts: Iterable[Frame], rights: Iterable[Frame], keep_left: bo
                 yield from _match_sorted(frame.slice(row, row + 1), right, False, False)
 
 
-def _match_sorted(left: Frame | None, right: Frame | None, keep_left: bool, keep_right: bool) -> Iterator[Rows]:
+def _match_sorted(left: Frame | None, right: Frame | None, keep_left: bool, keep_right: bool) -> Iterator[Batch]:
     if left and right:
         yield from match(left, right, keep_left, keep_right)
     elif (lone := left or right) and (keep_left if left else keep_right):
@@ -61,7 +62,7 @@ def _match_sorted(left: Frame | None, right: Frame | None, keep_left: bool, keep
             yield Rows(piece.keys, [(value, None) for value in values] if left else [(None, value) for value in values])
 
 
-def match(left: Frame, right: Frame, keep_left: bool, keep_right: bool, swap: bool = False) -> Iterator[Rows]:
+def match(left: Frame, right: Frame, keep_left: bool, keep_right: bool, swap: bool = False) -> Iterator[Batch]:
     """Join two frames in the order of `left`, which need not be sorted unless `keep_right` is set. `right` is sorted.
 
     With `swap`, values come out as `(right, left)`.
@@ -97,11 +98,15 @@ def match(left: Frame, right: Frame, keep_left: bool, keep_right: bool, swap: bo
         if lefts.size + rights.size > 2 * _OUTPUT_BYTES and width > 1:  # A large row may match many times.
             width //= 2
             continue
-        sides = _values_at(lefts, from_left), _values_at(rights, from_right)
         # Of equal keys, such as 1 and 1.0, the one that comes out on the left gives the spelling.
         spelled_by_right = from_right != _MISSING if swap else from_left == _MISSING
         key_rows = np.where(spelled_by_right, len(left) + from_right, from_left)
-        yield Rows(keys.take(key_rows).keys, list(zip(*(reversed(sides) if swap else sides), strict=True)))
+        if len(lefts) == len(rights) == len(positions):
+            joined = keys.take(key_rows).with_values_of((rights, lefts) if swap else (lefts, rights))
+            yield joined.apart_from(max(left.size + right.size, _OUTPUT_BYTES) * len(joined) / total)
+        else:
+            sides = _values_at(lefts, from_left), _values_at(rights, from_right)
+            yield Rows(keys.take(key_rows).keys, list(zip(*(reversed(sides) if swap else sides), strict=True)))
         start, width = start + width, min(2 * width, step)
 
 

@@ -28,11 +28,13 @@ def sort(frame: Frame, descending: bool = False) -> Frame:
 
 def dense_ranks(frame: Frame) -> Indexes:
     """For each row, the number of distinct keys that come before its key."""
-    order = sort_order(frame)
-    starts = frame.take(order).group_starts()
-    ranks = np.empty(len(frame), np.int64)
-    ranks[order] = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(frame)))
-    return ranks
+    runs = frame.group_starts()  # Equal neighbours, of which sorted input has many, are ranked as one.
+    heads = frame.take(runs)
+    order = sort_order(heads)
+    starts = heads.take(order).group_starts()
+    ranks = np.empty(len(heads), np.int64)
+    ranks[order] = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(heads)))
+    return np.repeat(ranks, np.diff(runs, append=len(frame)))
 
 
 def _column_order(column: pl.Series, descending: bool) -> Indexes:

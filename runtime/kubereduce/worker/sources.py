@@ -65,7 +65,6 @@ def holding(attempt: Attempt, name: str, blocks: Iterable[bytes]) -> Iterator[tu
     room = attempt.worker.cache_room
     for block in blocks:
         frames.append(frame := Frame.from_bytes(block))
-        attempt.result.memory += frame.size
         room -= frame.size
         if room < 0:
             frames.clear()

@@ -9,11 +9,15 @@ import duckdb
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given
+from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
 from kubereduce.errors import OutputError, UsageError
 from kubereduce.formats import concatenate, output_format, to_json
+from kubereduce.formats.writers import jsonl, text
+from kubereduce.formats.writers.columns import jsonl_lines, text_lines
+from kubereduce.pairs.frame import Frame
+from kubereduce.pairs.rows import Rows
 from tests.support.files import pairs, records, save, write_parts
 
 scalars = st.none() | st.booleans() | st.integers(-(10**40), 10**40) | st.floats() | st.text('a\n"é', max_size=3)
@@ -185,3 +189,42 @@ def test_what_a_format_cannot_hold_is_an_error(tmp_path, format, part, message):
 def test_unknown_output_formats(name):
     with pytest.raises(UsageError, match=name):
         output_format(name)
+
+
+words = st.text("aé ", max_size=2)
+texts = words | st.sampled_from(['"', "\\", "\t", "\r", "\n", "\0", "\x7f", "{}"])
+columns = st.recursive(
+    st.sampled_from([words, texts, st.integers(-(2**63), 2**63 - 1), st.booleans(), st.none(), st.dates(), scalars]),
+    lambda inner: st.lists(inner, min_size=1, max_size=2).flatmap(
+        lambda fields: st.sampled_from(
+            [st.tuples(*fields), st.fixed_dictionaries(dict(zip(['{}"', "b"], fields, strict=False)))]
+        )
+    ),
+    max_leaves=3,
+)
+
+
+@pytest.mark.parametrize("writer", [text, jsonl])
+@settings(max_examples=400)
+@given(st.tuples(columns, columns).flatmap(lambda kinds: st.lists(st.tuples(*kinds), min_size=1, max_size=2)))
+@example([(None, {"a": "x", "b": None})])
+@example([("k\tk", None)])
+@example([("k\tk", "v")])
+@example([('"', ("x", 1))])
+def test_a_frame_is_written_exactly_as_its_pairs_are(writer, part):
+    def outcome(batch):
+        try:
+            writer.write([batch], target := io.BytesIO())
+        except OutputError as error:
+            return str(error)
+        return target.getvalue()
+
+    assume(not any("{" in repr(key) and not isinstance(key, str) for key, _ in part))  # A dict is no key.
+    rows = Rows(*map(list, zip(*part * 500, strict=True)))
+    assert outcome(Frame.of(rows)) == outcome(rows)
+
+
+def test_plain_cells_are_spelled_without_leaving_their_columns():
+    frame = Frame.of(Rows(["é"] * 500, [("a", -1, True, None, {"b": ""})] * 500))
+    assert text_lines(frame) == 'é\t["a",-1,true,null,{"b":""}]\n'.encode() * 500
+    assert jsonl_lines(frame) == '{"key":"é","value":["a",-1,true,null,{"b":""}]}\n'.encode() * 500

@@ -44,8 +44,10 @@ _msgpack = msgspec.msgpack.Encoder(enc_hook=_as_builtin)
 
 
 def write(batches: Iterable[Batch], target: BinaryIO) -> bytes:
+    from kubereduce.formats.writers.columns import jsonl_lines
+
     for batch in batches:
-        target.write(json_lines(_rows(batch.keys, batch.values)))
+        target.write(jsonl_lines(batch) or json_lines(_rows(batch.keys, batch.values)))
     return b""
 
 

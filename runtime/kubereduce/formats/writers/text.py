@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any, BinaryIO
 
 from kubereduce.errors import OutputError
+from kubereduce.formats.writers.columns import text_lines
 from kubereduce.formats.writers.jsonl import not_unicode
 from kubereduce.formats.writers.table import spelled
 from kubereduce.pairs.batch import Batch
@@ -12,7 +13,7 @@ from kubereduce.pairs.batch import Batch
 def write(batches: Iterable[Batch], target: BinaryIO) -> bytes:
     for batch in batches:
         try:
-            target.write(_lines(batch.keys, batch.values).encode(errors="surrogateescape"))
+            target.write(text_lines(batch) or _lines(batch.keys, batch.values).encode(errors="surrogateescape"))
         except UnicodeEncodeError as error:
             raise not_unicode(error) from None
     return b""
