@@ -251,7 +251,9 @@ def test_a_bad_row_is_named_and_its_neighbours_are_kept(tmp_path, row, cause, re
 
 @pytest.mark.parametrize("read", [records, frame_rows])
 @pytest.mark.parametrize("split_size", [1, WHOLE])
-@pytest.mark.parametrize("totals", ["Total,,12", '"GRAND TOTAL:","","1,200.5"\r\n'])
+@pytest.mark.parametrize(
+    "totals", ["Total,,12", '"GRAND TOTAL:","","1,200.5"\r\n', "Total,1,12", "total,1,12\n,,\n\n", ",Total,12\n"]
+)
 def test_a_row_of_totals_is_not_taken_for_data(tmp_path, read, split_size, totals):
     path = save(tmp_path / "a.csv", f"firm,year,n\nTotal,2024,5\nTotal,,x\nTotal Ltd,,7\n{totals}")
     bad = []
@@ -259,6 +261,15 @@ def test_a_row_of_totals_is_not_taken_for_data(tmp_path, read, split_size, total
     [message] = bad
     assert "a row of totals (if it is data, set keep_totals=true)" in message
     assert len(read(path, split_size, keep_totals=True)) == 4
+
+
+@given(sizes, sizes, st.booleans())
+def test_only_the_last_of_several_full_rows_is_totals(tmp_path, split_size, batch_bytes, compressed):
+    content = b"firm,n,\nTotal,5,\n\n,,\nTotal,7,\nTotal,12,\n,,\n\n"
+    path = save(tmp_path / "a.csv.gz", gzip.compress(content)) if compressed else save(tmp_path / "a.csv", content)
+    bad = []
+    assert [row["n"] for row in records(path, split_size, batch_bytes, on_bad=bad.append)] == ["5", "7"]
+    assert len(bad) == 1
 
 
 @pytest.mark.parametrize("read", [records, frame_rows])

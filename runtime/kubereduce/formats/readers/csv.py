@@ -21,23 +21,22 @@ from kubereduce.formats.blocks import (
     count_line_ends,
     too_large,
     with_plain_line_ends,
-    without_lone_cr,
 )
 from kubereduce.formats.cells import CELL_TYPES, not_of_type, typed_cell
 from kubereduce.formats.options import ReadOptions
 from kubereduce.formats.parsed import Reading, Run
 from kubereduce.formats.readers import csv_frames
 from kubereduce.formats.readers.csv_cuts import row_blocks
-from kubereduce.formats.readers.csv_layout import NUMBER, Layout, parse_rows, read_layout
+from kubereduce.formats.readers.csv_layout import Layout, parse_rows, read_layout
 from kubereduce.formats.readers.csv_quotes import Dialect
+from kubereduce.formats.readers.csv_totals import is_totals, may_hold_totals
 from kubereduce.formats.readers.text import SMALLEST_FRAME
 from kubereduce.formats.source import Piece, Source
 from kubereduce.pairs.records import dicts
+from kubereduce.sizes import KIB
 
 _NUMBER_LISTS: dict[str, Decoder[list[Any]]] = {"int": Decoder(list[int]), "float": Decoder(list[float])}
 _MINUS_ZERO = re.compile(r"-0(?!\.)")
-_TOTALS_LABEL = r"(?:Total|Grand [Tt]otal)s?:?|(?:GRAND )?TOTALS?:?"
-_TOTALS_LINE = re.compile(rf"\n[\" ]*(?:{_TOTALS_LABEL})[-+.,;|:\" \t\r0-9]*(?=\n|\Z)".encode())
 
 
 def read(source: Source, piece: Piece, reading: Reading) -> Iterator[Run]:
@@ -47,25 +46,45 @@ def read(source: Source, piece: Piece, reading: Reading) -> Iterator[Run]:
         return
     names = layout.names
     to_frame = partial(csv_frames.from_rows, names, dict(options.types))
-    blocks = row_blocks(source, piece, layout, options, reading.batch_bytes)
-    for block in layout.dialect.whole_records(blocks, options.max_record_size):
+    for block, suspect, ends_file in _blocks(source, piece, layout, reading):
         rows: Any = None
-        if len(block.data) <= options.max_record_size and (options.keep_totals or not _may_hold_totals(block.data)):
+        if len(block.data) <= options.max_record_size and not suspect:
             if reading.columnar and len(block.data) >= SMALLEST_FRAME:
                 rows = csv_frames.parse(block.data, layout, options)
             if rows is None:
                 rows = _parse_all(block.data, layout, options)
         places: Callable[[], Iterable[Block]] = partial(_records, block, layout.dialect)
         if rows is None:
-            rows, kept = _parse_each(block, layout, reading)
+            rows, kept = _parse_each(block, layout, reading, ends_file)
             places = kept.copy
         yield Run(block.name, len(block.data), names, rows, places, to_frame)
 
 
+def _blocks(source: Source, piece: Piece, layout: Layout, reading: Reading) -> Iterator[tuple[Block, bool, bool]]:
+    """Each block, whether it may hold totals, and if so whether the file's last row is in it."""
+    options, dialect = reading.options, layout.dialect
+    lines = row_blocks(source, piece, layout, options, reading.batch_bytes)
+    blocks = _filled(dialect.whole_records(lines, options.max_record_size), dialect)
+    ahead: Block | None = None
+    while block := ahead or next(blocks, None):
+        suspect = not options.keep_totals and may_hold_totals(block.data)
+        ahead = next(blocks, None) if suspect else None
+        yield block, suspect, suspect and not ahead and not _has_rows_after(source, piece, layout, options)
+
+
+def _has_rows_after(source: Source, piece: Piece, layout: Layout, options: ReadOptions) -> bool:
+    rest = Piece(piece.file, piece.end, piece.file.size)
+    return rest.start < rest.end and any(_filled(row_blocks(source, rest, layout, options, 4 * KIB), layout.dialect))
+
+
 def _records(block: Block, dialect: Dialect) -> Iterator[Block]:
     """A block's records other than blank rows."""
+    return _filled(dialect.records(block), dialect)
+
+
+def _filled(blocks: Iterator[Block], dialect: Dialect) -> Iterator[Block]:
     blank = b" \t\r\n" + dialect.delimiter.encode()
-    return (record for record in dialect.records(block) if record.data.strip(blank))
+    return (block for block in blocks if block.data.lstrip(blank))
 
 
 def _parse_all(data: bytes, layout: Layout, options: ReadOptions) -> list[dict[str, Any]] | None:
@@ -143,19 +162,6 @@ def _is_header(cells: Sequence[str], layout: Layout) -> bool:
     )
 
 
-def _may_hold_totals(data: bytes) -> bool:
-    return (b"otal" in data or b"OTAL" in data) and bool(_TOTALS_LINE.search(b"\n" + without_lone_cr(data)))
-
-
-def _is_totals(text: str, cells: list[str]) -> bool:
-    """A spreadsheet's last line: a label, gaps, and sums that would count every row twice."""
-    if not _may_hold_totals(text.encode()):
-        return False
-    label, *rest = map(str.strip, cells)
-    sums = list(filter(None, rest))
-    return bool(re.fullmatch(_TOTALS_LABEL, label)) and 0 < len(sums) < len(rest) and all(map(NUMBER.fullmatch, sums))
-
-
 def _typed(cells: list[str], kind: str, options: ReadOptions) -> list[Any]:
     if kind == "str":
         return cells
@@ -175,16 +181,19 @@ def _json_numbers(cells: list[str], kind: str) -> list[Any] | None:
     return None
 
 
-def _parse_each(block: Block, layout: Layout, reading: Reading) -> tuple[list[dict[str, Any]], list[Block]]:
+def _parse_each(
+    block: Block, layout: Layout, reading: Reading, ends_file: bool
+) -> tuple[list[dict[str, Any]], list[Block]]:
     rows, kept = [], []
     types, limit = dict(reading.options.types), reading.options.max_record_size
-    for record in _records(block, layout.dialect):
+    records = list(_records(block, layout.dialect))
+    for record in records:
         if len(record.data.rstrip(b"\r\n")) > limit:
             raise too_large(record.where(), limit)
         if (text := reading.decode(record)) is None:
             continue
         try:
-            rows.append(_row(text, layout, types, reading.options))
+            rows.append(_row(text, layout, types, reading.options, ends_file and record is records[-1]))
             kept.append(record)
         except ValueError as error:
             lines = count_line_ends(record.data.rstrip(b"\r\n")) + 1
@@ -192,7 +201,7 @@ def _parse_each(block: Block, layout: Layout, reading: Reading) -> tuple[list[di
     return rows, kept
 
 
-def _row(text: str, layout: Layout, types: dict[str, str], options: ReadOptions) -> dict[str, Any]:
+def _row(text: str, layout: Layout, types: dict[str, str], options: ReadOptions, is_last: bool) -> dict[str, Any]:
     try:
         [cells] = parse_rows([text], layout.dialect)
     except csv.Error:
@@ -206,7 +215,7 @@ def _row(text: str, layout: Layout, types: dict[str, str], options: ReadOptions)
         )
     if _is_header(cells, layout):
         raise ValueError("the header is repeated, as when files are joined")
-    if not options.keep_totals and _is_totals(text, cells):
+    if not options.keep_totals and is_totals(text, cells, layout, is_last):
         raise ValueError("this looks like a row of totals (if it is data, set keep_totals=true)")
     row: dict[str, Any] = {}
     for number, (name, cell) in enumerate(zip(layout.header, cells, strict=False), 1):
