@@ -17,7 +17,9 @@ Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 class Job:
     """Where datasets come from. It lives in the coordinator, so mappers and reducers cannot use it."""
 
-    def __init__(self, engine: Engine, input: list[str], output: str | None, output_format: str | None) -> None:
+    def __init__(
+        self, engine: Engine, input: list[str], output: str | None, output_format: str | None, worker_memory: int
+    ) -> None:
         self._engine = engine
         self.input = input
         """The paths that the job was given."""
@@ -25,6 +27,8 @@ class Job:
         """The folder that the job writes to, if it has one."""
         self.output_format = output_format
         """The output format that the user chose, if any."""
+        self.worker_memory = worker_memory
+        """The bytes that a worker process may use. Where map and reduce pods differ, the smaller amount."""
 
     def read(self, path: Paths | None = None, format: str | None = None, **options: Any) -> Dataset[Any, Any]:
         """Pairs of `(path of the file, record)`, from the job's input or from `path`.

@@ -14,7 +14,7 @@ from kubereduce.local.processes import cores
 from kubereduce.protocol.progress import History, Progress
 from kubereduce.protocol.tasks import LawCheck
 from kubereduce.settings import STANDARD_OUTPUT, Settings, Tuning
-from kubereduce.sizes import MIB, parse_size
+from kubereduce.sizes import GIB, MIB, parse_size
 from kubereduce.storage import StorageConfig
 from kubereduce.usercode import tracebacks
 from kubereduce.usercode.program import FilePath, Main, Program, resolve
@@ -86,6 +86,7 @@ def run(
         speculation=speculation,
         task_timeout=task_timeout,
         slots=max(workers, 1),
+        worker_memory=limit or GIB,
         only_split=split,
         laws=laws if split is None else "off",
         tuning=tuning or Tuning(),

@@ -8,7 +8,7 @@ from typing import Any
 from kubereduce.dataset import MAX_PARTITIONS
 from kubereduce.errors import UsageError
 from kubereduce.protocol.tasks import LawCheck
-from kubereduce.sizes import MIB
+from kubereduce.sizes import GIB, MIB
 
 STANDARD_OUTPUT = "-"
 
@@ -42,6 +42,7 @@ class Settings:
     speculation: bool
     task_timeout: float
     slots: int  # How many map tasks are expected to run at once.
+    worker_memory: int = GIB  # Of the smallest worker process.
     rule_of: Callable[[str], int | None] = lambda url: None
     locality_required: bool = False
     only_split: str | None = None

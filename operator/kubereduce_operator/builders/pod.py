@@ -110,6 +110,7 @@ def _controlled(job: MapReduceJob, resolved: Resolved, new: NewPod) -> Object:
 
 def _variables(spec: JobSpec, pod_name: str, new: NewPod, size: PodSize) -> list[Object]:
     """One that does not apply is set empty, so that no template can supply it."""
+    workers = size_of(spec, "map"), size_of(spec, "reduce")
     values = {
         control.ENV_POD: pod_name,
         control.ENV_ROLE: new.role,
@@ -118,6 +119,7 @@ def _variables(spec: JobSpec, pod_name: str, new: NewPod, size: PodSize) -> list
         control.ENV_PROCESSES: size.processes,
         control.ENV_MEMORY: size.memory,
         control.ENV_MAP_SLOTS: spec.map.parallelism * size_of(spec, "map").processes,
+        control.ENV_WORKER_MEMORY: min(each.memory // each.processes for each in workers),
         control.ENV_RESUMED: "1" if new.resumed else "",
         control.ENV_VERDICT: new.verdict.replace("$", "$$"),
         "PYTHONHASHSEED": 0,  # A replayed `main` must walk its sets in the same order.

@@ -7,7 +7,6 @@ from typing import Any
 import kubereduce as kr
 from kubereduce.cli import console, flags
 from kubereduce.cli.local import run_job
-from kubereduce.sizes import MIB
 
 MAX_PRINTED_CLASSES = 30
 
@@ -70,8 +69,6 @@ def train(args: argparse.Namespace) -> None:
     """Learn a tree, and write it as JSON."""
     columns = flags.given(args, "label", "schema", "ignore", "missing")
     settings = flags.given(args, "unpruned", "confidence", "min_rows", "max_depth", "local_rows")
-    if args.memory:
-        settings["memory_mib"] = args.memory // MIB
     console.print_result(run_job("tree-train", args, params=columns | settings).result)
 
 

@@ -43,7 +43,9 @@ def run_main(
     in_main.counts = hub.tracker.counts_of_main
     while True:
         engine = Engine(hub, scratch, settings, output, keep_pairs=is_local)
-        job = Job(engine, list(settings.input), output.url if output else None, settings.output_format)
+        job = Job(
+            engine, list(settings.input), output.url if output else None, settings.output_format, settings.worker_memory
+        )
         try:
             with context.entered(in_main), contextlib.redirect_stdout(sys.stderr), program.loaded() as main:
                 result = _call(main, job, settings)

@@ -22,7 +22,6 @@ from kubereduce.protocol.messages import Setup
 from kubereduce.protocol.progress import History, Progress
 from kubereduce.scratch import Scratch
 from kubereduce.settings import STANDARD_OUTPUT, Settings
-from kubereduce.sizes import GIB
 from kubereduce.storage import Storage, StorageConfig, join
 from kubereduce.usercode import bundle
 from kubereduce.usercode.program import Program
@@ -85,7 +84,7 @@ class LocalRun:
         tuning, watch = self.settings.tuning, self.watch
         setup = Setup(self.storage_config, scratch.folder, self.program.bundle, tuning.buffer_bytes, tuning.batch_pairs)
         watchers = Watchers(watch and (lambda report: watch(report.progress)), self.watch_history)
-        memory, inline = self.memory or GIB, None
+        memory, inline = self.settings.worker_memory, None
         transport: Transport
         if self.workers:
             processes = worker_processes(self.workers, key, workspace / "workers", memory, self.memory is not None)

@@ -25,6 +25,7 @@ from kubereduce.pod.server import ControlServer
 from kubereduce.protocol import control
 from kubereduce.protocol.progress import Failure, History, Progress
 from kubereduce.settings import Settings
+from kubereduce.sizes import GIB
 from kubereduce.spec import MapReduceJob, rule_of, scratch_path
 from kubereduce.storage import Storage, join
 from kubereduce.usercode import bundle, shipping
@@ -74,6 +75,7 @@ class _Coordinator:
         settings = Settings(
             **arguments,
             slots=int(os.environ.get(control.ENV_MAP_SLOTS, spec.map.parallelism)),
+            worker_memory=int(os.environ.get(control.ENV_WORKER_MEMORY, GIB)),
             rule_of=partial(rule_of, spec),
             locality_required=bool(spec.locality and spec.locality.policy == "Required"),
         )

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 import kubereduce as kr
-from kubereduce.tree.memory import DEFAULT_MIB, Budget
+from kubereduce.tree.memory import Budget
 from kubereduce.tree.schema import Settings
 
 
@@ -21,7 +21,6 @@ def main(
     min_rows: int = 2,
     max_depth: int | None = None,
     local_rows: int | None = None,
-    memory_mib: int = DEFAULT_MIB,
 ) -> dict[str, int]:
     """`schema` is the column types, or the path of a JSON file of them. Returns the size of the tree."""
     # Imported here, so that NumPy loads while the workers start and not before.
@@ -34,7 +33,7 @@ def main(
         raise kr.UsageError(f"a model is written as JSON, not as {job.output_format}")
     types = column_types(read_schema(job, schema) if isinstance(schema, str) else schema or {})
 
-    budget = Budget.of(memory_mib)
+    budget = Budget.of(job.worker_memory)
     data = load(job, Layout(label, types, ignore or (), tuple(missing or ())), budget.block_bytes)
     if not types or any(attribute.name not in types for attribute in data.schema.attributes):
         print("Column types, inferred from the whole input:", *schema_lines(data.schema), sep="\n  ")

@@ -31,6 +31,7 @@ ENV_RULE = "KUBEREDUCE_RULE"  # The index of the locality rule that placed a map
 ENV_COORDINATOR = "KUBEREDUCE_COORDINATOR"  # Its IP address.
 ENV_PROCESSES = "KUBEREDUCE_PROCESSES"  # One for each CPU the pod was allotted.
 ENV_MAP_SLOTS = "KUBEREDUCE_MAP_SLOTS"  # In a coordinator: the map pods' parallelism times their processes.
+ENV_WORKER_MEMORY = "KUBEREDUCE_WORKER_MEMORY"  # In a coordinator: bytes for the smallest worker process.
 ENV_RESUMED = "KUBEREDUCE_RESUMED"  # In a coordinator: set if an earlier one has reported progress.
 ENV_VERDICT = "KUBEREDUCE_VERDICT"  # In a coordinator: `Reason: message` if it is to fail the job and not run it.
 ENV_MEMORY = "KUBEREDUCE_MEMORY"  # Bytes for the whole pod.

@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
-DEFAULT_MIB = 1024
-INTERPRETER_MIB = 128
-MIN_ROOM_MIB = 32
+INTERPRETER_BYTES = 128 << 20
+MIN_ROOM_BYTES = 32 << 20
 BLOCKS_IN_ROOM = 128  # A block grows as it is indexed, and is copied several times on its way to the cache.
 MAX_BLOCK_BYTES = 1 << 24
 BYTES_A_FINISHED_CELL = 112  # Half for the work, and half for the engine's cache and buffers.
@@ -16,6 +15,6 @@ class Budget:
     finish_cells: int  # Of a subtree that one worker finishes.
 
     @classmethod
-    def of(cls, worker_mib: int) -> "Budget":
-        room = max(worker_mib - INTERPRETER_MIB, MIN_ROOM_MIB) << 20
+    def of(cls, worker_bytes: int) -> "Budget":
+        room = max(worker_bytes - INTERPRETER_BYTES, MIN_ROOM_BYTES)
         return cls(min(room // BLOCKS_IN_ROOM, MAX_BLOCK_BYTES), room // BYTES_A_FINISHED_CELL)

@@ -132,6 +132,13 @@ def test_more_memory_keeps_the_ratio_of_request_to_limit():
     assert variables(pod)[control.ENV_MEMORY] == str(2 * GIB)
 
 
+@pytest.mark.parametrize("role", ["map", "reduce"])
+def test_the_coordinator_is_told_the_memory_of_the_smallest_worker_process(role):
+    small = {role: {"resources": {"limits": {"cpu": 4, "memory": "2Gi"}}}}
+    pod = build(replace(MAP_POD, role="coordinator"), **small)
+    assert variables(pod)[control.ENV_WORKER_MEMORY] == str(GIB // 2)
+
+
 def test_a_required_rule_joins_each_of_the_users_alternatives():
     terms = [{"matchExpressions": [{"key": key, "operator": "Exists"}]} for key in ("gpu", "ssd")]
     affinity = {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": terms}}, "podAffinity": {"kept": True}}

@@ -1,6 +1,7 @@
 """Type inference, missing values, Parquet, and what training says of bad input."""
 
 import datetime
+from unittest.mock import Mock
 
 import polars as pl
 import pytest
@@ -68,6 +69,14 @@ def test_values_that_differ_only_in_case_are_pointed_out(table):
         "by: nominal, 2 values (Van, van); 'Van' and 'van' differ only in case, and count as two",
         "class: label, 3 values (No, no, yes); 'No' and 'no' differ only in case, and count as two",
     ]
+
+
+@pytest.mark.parametrize(("memory", "block_bytes"), [(None, 7 << 20), ("256Mi", 1 << 20)])
+def test_blocks_are_sized_by_the_workers_memory(table, monkeypatch, memory, block_bytes):
+    load = Mock(wraps=loading.load)
+    monkeypatch.setattr(loading, "load", load)
+    train(table("x,class\n1,a\n"), run={"memory": memory})
+    assert load.call_args.args[-1] == block_bytes
 
 
 def test_rows_without_a_label_are_dropped_and_counted(table):
