@@ -41,6 +41,7 @@ crds:
 
 admissionPolicy:
   # Without it, whoever may create a job can run pods, and so read every Secret of that namespace.
+  # With crds.install off, turning this off leaves an installed policy for you to delete.
   enabled: true
 
 rbac:

@@ -71,7 +71,8 @@ def lose_the_leader(operator, job):
 def uninstall(operator, job, worker):
     operator.uninstall()
 
-    assert operator.cluster.kube.get("ValidatingAdmissionPolicy", NAME) is None
+    assert operator.cluster.kube.get("ValidatingAdmissionPolicy", NAME)
+    assert operator.cluster.kube.get("ValidatingAdmissionPolicyBinding", NAME)
     assert "deletionTimestamp" not in job.get()["metadata"]
     assert worker in map(name_of, job.pods("map"))
 

@@ -96,12 +96,18 @@ def test_the_default_is_the_operator_and_its_admission_policy_alone(default, tmp
     assert of_kind(default, "NetworkPolicy", "ServiceMonitor", "PodDisruptionBudget") == []
 
 
-def test_uninstalling_keeps_the_crds_and_the_key_and_nothing_else(default):
+def test_uninstalling_keeps_the_crds_their_policy_and_the_key_and_nothing_else(default):
     kept = [
         each for each in default if each["metadata"].get("annotations", {}).get("helm.sh/resource-policy") == "keep"
     ]
 
-    assert sorted(each["kind"] for each in kept) == ["CustomResourceDefinition", "CustomResourceDefinition", "Secret"]
+    assert sorted(each["kind"] for each in kept) == [
+        "CustomResourceDefinition",
+        "CustomResourceDefinition",
+        "Secret",
+        "ValidatingAdmissionPolicy",
+        "ValidatingAdmissionPolicyBinding",
+    ]
     assert len(base64.b64decode(of_kind(kept, "Secret")[0]["data"]["key"])) >= 32
 
 
@@ -208,3 +214,12 @@ def test_bad_values_are_refused_by_name(values, named):
 
     assert refused.returncode == 1
     assert named in refused.stderr
+
+
+def test_a_policy_that_is_turned_off_stays_and_matches_nothing():
+    off = {"admissionPolicy": {"enabled": False}}
+
+    [policy] = of_kind(render(off), "ValidatingAdmissionPolicy")
+
+    assert "false" in [condition["expression"] for condition in policy["spec"]["matchConditions"]]
+    assert of_kind(render(off | {"crds": {"install": False}}), "ValidatingAdmissionPolicy") == []
