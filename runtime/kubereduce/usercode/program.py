@@ -176,6 +176,12 @@ def _main_of(module: ModuleType, name: str) -> Main:
         raise UsageError(f"the program {name} defines neither main(job) nor mapper(key, value)")
     if combiner and not reducer:
         raise UsageError(f"the program {name} has a combiner but no reducer: a combiner may run any number of times")
+    for setting in ("partitioner", "sort_values"):  # Ignoring one would silently give another result.
+        if reducer and hasattr(module, setting):
+            raise UsageError(
+                f"the program {name} defines {setting}, which takes effect only in main(job): "
+                f"call job.read().map_reduce(mapper, reducer, {setting}={setting}).write() there"
+            )
 
     def one_round(job: Job) -> None:
         pairs = job.read()

@@ -124,3 +124,18 @@ def test_pagerank_names_a_line_that_is_no_edge(tmp_path):
     (tmp_path / "edges").write_text("a b\na b c\n")
     with pytest.raises(kr.JobFailed, match="an edge is two names, not 'a b c'"):
         kr.run("pagerank", tmp_path / "edges", workers=0)
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        ("x = 1", "neither main"),
+        ("mapper = combiner = print", "no reducer"),
+        ("reducer = print; sort_values = True", "defines sort_values"),
+        ("reducer = print; partitioner = len", "defines partitioner"),
+    ],
+)
+def test_the_short_form_refuses_what_it_would_ignore(texts, tmp_path, source, cause):
+    (program := tmp_path / "program.py").write_text(source)
+    with pytest.raises(kr.UsageError, match=cause):
+        kr.run(program, input=texts, workers=0)
