@@ -1,5 +1,6 @@
 """The entry point of a job's pods: `python -m kubereduce.pod coordinator|worker`."""
 
+import gc
 import os
 import signal
 import socket
@@ -11,6 +12,7 @@ from kubereduce.worker.threads import ONE_THREAD
 def main(kind: str) -> int:
     # As a container's first process we would ignore SIGTERM, and hold up our own deletion.
     signal.signal(signal.SIGTERM, lambda number, _: os._exit(128 + number))
+    gc.disable()  # Collecting takes a tenth of the imports' time, and finds nothing.
     if kind == "worker":
         os.environ.update(ONE_THREAD | dict(os.environ))
         from kubereduce.pod import worker
@@ -22,6 +24,8 @@ def main(kind: str) -> int:
     tasks, control = (_listen(port) for port in (TASK_PORT, CONTROL_PORT))
     from kubereduce.pod import coordinator
 
+    gc.freeze()
+    gc.enable()
     return coordinator.serve(tasks, control)
 
 

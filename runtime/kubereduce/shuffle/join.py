@@ -91,7 +91,7 @@ def match(left: Frame, right: Frame, keep_left: bool, keep_right: bool, swap: bo
     start, width = 0, step
     while start < total:
         positions = np.arange(start, min(start + width, total))
-        entries = np.searchsorted(ends, positions, side="right")
+        entries = positions if total == len(ends) else np.searchsorted(ends, positions, side="right")
         from_left = left_rows[entries]
         from_right = first_right[entries] + positions - (ends[entries] - counts[entries])
         lefts, rights = left.take(from_left[from_left != _MISSING]), right.take(from_right[from_right != _MISSING])

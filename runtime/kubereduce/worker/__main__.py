@@ -1,14 +1,17 @@
 """The local runner's host. Its arguments arrive as JSON on standard input, since they include the job's key."""
 
+import gc
 import json
 import os
 import sys
 from pathlib import Path
 
 from kubereduce.protocol.messages import Join
-from kubereduce.worker.host import Host
 
 if __name__ == "__main__":
+    gc.disable()  # Collecting takes a tenth of the imports' time, and finds nothing.
+    from kubereduce.worker.host import Host
+
     given = json.loads(sys.stdin.read() or sys.exit())  # With no arguments, the command ended before it had a job.
     address = ("127.0.0.1", given["port"])
     key, folder = bytes.fromhex(given["key"]), Path(given["folder"])

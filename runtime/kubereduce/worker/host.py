@@ -92,6 +92,7 @@ class Host:
         if self.in_pod:  # Once for all workers. Locally, the coordinator has filled the same cache.
             dependencies.install(setup.bundle.source, setup.bundle.package_index)
         gc.freeze()
+        gc.enable()  # It is off during the imports.
 
     def _supervise(self, channel: Channel, setup: Setup) -> int:
         next_beat = 0.0
