@@ -28,7 +28,8 @@ from kubereduce_operator.events import post_events
 from kubereduce_operator.links import Links
 from kubereduce_operator.pods import Pod, PodRole
 
-STATUS_INTERVAL = 1.0
+LEAST_STATUS_PAUSE, MOST_STATUS_PAUSE = 1.0, 10.0
+PAUSE_PER_WRITE_SECOND = 15  # A slow API server is spared progress, so that first and final statuses get through.
 PODS_PER_PASS = 16  # So that a big job neither hogs the API server nor works long from one observation.
 EVENTS_PER_STATUS = 6
 WOKEN_BY_ROOM = 4
@@ -42,7 +43,8 @@ class Tracked:
 
     status: JobStatus
     written: JobStatus
-    written_at: float = -inf
+    next_write_at: float = -inf
+    has_secret: bool = False  # Known only until a coordinator is created, since a user may delete it.
     memory: Memory = field(default_factory=Memory)
     refusals: dict[PodRole, Refusal] = field(default_factory=dict)
     events: list[Event] = field(default_factory=list)  # Held until the status that explains them is written.
@@ -78,7 +80,7 @@ class JobReconciler:
             tracked.in_doubt = True
             raise
         if tracked.status != tracked.written or tracked.events:
-            return min(plan.wake_at, tracked.written_at + STATUS_INTERVAL)
+            return min(plan.wake_at, tracked.next_write_at)
         if job.status.finished:
             self._forget(ref)
         return seen.now if plan.create else plan.wake_at
@@ -143,8 +145,9 @@ class JobReconciler:
         resolved = tracked.status.resolved
         assert resolved
         try:
-            if new.role == "coordinator":
+            if new.role == "coordinator" and not tracked.has_secret:
                 await self._create_secret(ref, build_secret(job, resolved, self._config))
+                tracked.has_secret = True
             body = build_pod(job, resolved, new, self._config.defaults.template)
             created = await self._api.create(POD, ref.namespace, body)
         except ApiError as error:
@@ -154,6 +157,7 @@ class JobReconciler:
             tracked.refusals[new.role] = refusal_after(earlier, error.refused, str(error), self._clock())
             return False
         tracked.refusals.pop(new.role, None)
+        tracked.has_secret = False
         tracked.status = note_pods(tracked.status, [self._cache.put(POD, created)])
         metrics.PODS_CREATED.labels(new.role).inc()
         return True
@@ -178,12 +182,14 @@ class JobReconciler:
 
     async def _write_status(self, ref: Ref, job: MapReduceJob, tracked: Tracked) -> None:
         status, now = tracked.status, self._clock()
-        if now < tracked.written_at + STATUS_INTERVAL and not status.finished:
+        if now < tracked.next_write_at and not status.finished:
             return
         if status not in (tracked.written, job.status):
-            tracked.written, tracked.written_at = JobStatus(), now  # Unknown, should the call fail.
+            tracked.written, tracked.next_write_at = JobStatus(), now + LEAST_STATUS_PAUSE  # Should the call fail.
             written = await self._api.write_status(ref, job.metadata.resource_version, msgspec.to_builtins(status))
             self._cache.put(JOB, written)
+            pause = min(PAUSE_PER_WRITE_SECOND * (self._clock() - now), MOST_STATUS_PAUSE)
+            tracked.next_write_at = now + max(pause, LEAST_STATUS_PAUSE)
             if status.finished and not job.status.finished:
                 _count_finished(status)
         tracked.written = status

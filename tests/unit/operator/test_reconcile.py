@@ -42,6 +42,22 @@ def test_a_job_takes_few_calls_and_its_outcome_is_written_before_its_pods_go():
     assert [event["reason"] for event in simulation.api.all(EVENT)] == ["Started", "Succeeded"]
 
 
+@pytest.mark.parametrize(("latency", "pause"), [(0.4, 6), (2, 10)])
+def test_a_slow_api_server_is_sent_less_progress(latency, pause):
+    simulation = one_job(map_tasks=400)
+    write_status = simulation.api.write_status
+
+    async def slowly(*arguments):
+        simulation.api.now += latency
+        return await write_status(*arguments)
+
+    simulation.api.write_status = slowly
+    simulation.run()
+    *live, _ = (time for time, _ in simulation.made("status", JOB))
+    assert simulation.phases() == ["Succeeded"]
+    assert min(later - earlier for earlier, later in pairwise(live)) == pytest.approx(pause, abs=0.6)
+
+
 @pytest.mark.parametrize("fault", ERRORS.values(), ids=ERRORS)
 def test_an_error_at_any_call_changes_nothing(fault):
     clean = one_job()
