@@ -182,7 +182,8 @@ class JobReconciler:
 
     async def _write_status(self, ref: Ref, job: MapReduceJob, tracked: Tracked) -> None:
         status, now = tracked.status, self._clock()
-        if now < tracked.next_write_at and not status.finished:
+        answers_an_edit = status.observed_generation != job.status.observed_generation
+        if now < tracked.next_write_at and not (status.finished or answers_an_edit):
             return
         if status not in (tracked.written, job.status):
             tracked.written, tracked.next_write_at = JobStatus(), now + LEAST_STATUS_PAUSE  # Should the call fail.
