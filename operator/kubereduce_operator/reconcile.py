@@ -29,7 +29,7 @@ from kubereduce_operator.links import Links
 from kubereduce_operator.pods import Pod, PodRole
 
 LEAST_STATUS_PAUSE, MOST_STATUS_PAUSE = 1.0, 10.0
-PAUSE_PER_WRITE_SECOND = 15  # A slow API server is spared progress, so that first and final statuses get through.
+PAUSE_PER_WRITE_SECOND = 15
 PODS_PER_PASS = 16  # So that a big job neither hogs the API server nor works long from one observation.
 EVENTS_PER_STATUS = 6
 WOKEN_BY_ROOM = 4
@@ -43,13 +43,24 @@ class Tracked:
 
     status: JobStatus
     written: JobStatus
-    next_write_at: float = -inf
+    written_at: float = -inf
+    write_seconds: float = 0  # How long that write took.
     has_secret: bool = False  # Known only until a coordinator is created, since a user may delete it.
     memory: Memory = field(default_factory=Memory)
     refusals: dict[PodRole, Refusal] = field(default_factory=dict)
     events: list[Event] = field(default_factory=list)  # Held until the status that explains them is written.
     node_rules: dict[str, list[int]] = field(default_factory=dict)
     in_doubt: bool = False  # A call failed, and may or may not have taken effect.
+
+    def write_due_at(self, stored: JobStatus) -> float:
+        """A slow API server is spared mere progress, so that it has time for what users wait on."""
+        status = self.status
+        if status.finished or status.observed_generation != stored.observed_generation:
+            return -inf
+        if (status.pods.coordinator, status.error) != (stored.pods.coordinator, stored.error):
+            return self.written_at + LEAST_STATUS_PAUSE  # A restarted operator needs these.
+        pause = min(PAUSE_PER_WRITE_SECOND * self.write_seconds, MOST_STATUS_PAUSE)
+        return self.written_at + max(pause, LEAST_STATUS_PAUSE)
 
 
 class JobReconciler:
@@ -80,7 +91,7 @@ class JobReconciler:
             tracked.in_doubt = True
             raise
         if tracked.status != tracked.written or tracked.events:
-            return min(plan.wake_at, tracked.next_write_at)
+            return min(plan.wake_at, tracked.write_due_at(job.status))
         if job.status.finished:
             self._forget(ref)
         return seen.now if plan.create else plan.wake_at
@@ -182,15 +193,13 @@ class JobReconciler:
 
     async def _write_status(self, ref: Ref, job: MapReduceJob, tracked: Tracked) -> None:
         status, now = tracked.status, self._clock()
-        answers_an_edit = status.observed_generation != job.status.observed_generation
-        if now < tracked.next_write_at and not (status.finished or answers_an_edit):
+        if now < tracked.write_due_at(job.status):
             return
         if status not in (tracked.written, job.status):
-            tracked.written, tracked.next_write_at = JobStatus(), now + LEAST_STATUS_PAUSE  # Should the call fail.
+            tracked.written, tracked.written_at = JobStatus(), now  # Unknown, should the call fail.
             written = await self._api.write_status(ref, job.metadata.resource_version, msgspec.to_builtins(status))
             self._cache.put(JOB, written)
-            pause = min(PAUSE_PER_WRITE_SECOND * (self._clock() - now), MOST_STATUS_PAUSE)
-            tracked.next_write_at = now + max(pause, LEAST_STATUS_PAUSE)
+            tracked.write_seconds = self._clock() - now
             if status.finished and not job.status.finished:
                 _count_finished(status)
         tracked.written = status

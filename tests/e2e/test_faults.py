@@ -19,7 +19,7 @@ def test_killing_the_coordinator_the_operator_and_both_redoes_no_finished_task(s
 
     steps.gates["b"].wait()
     steps.wait_journalled(job, 1)
-    sandbox.kube.delete("Pod", job.status()["pods"]["coordinator"], force=True)
+    sandbox.kube.delete("Pod", name_of(*job.pods("coordinator")), force=True)
     worker = steps.gates["b"].wait(2).pod
 
     operator.kill()
@@ -29,7 +29,7 @@ def test_killing_the_coordinator_the_operator_and_both_redoes_no_finished_task(s
 
     steps.wait_journalled(job, 2)
     operator.stop()
-    sandbox.kube.delete("Pod", job.status()["pods"]["coordinator"], force=True)
+    sandbox.kube.delete("Pod", name_of(*job.pods("coordinator")), force=True)
     sandbox.kube.delete("Pod", worker, force=True)
     operator.start()
     steps.gates["c"].wait(2)

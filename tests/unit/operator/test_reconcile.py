@@ -53,7 +53,7 @@ def test_a_slow_api_server_is_sent_less_progress(latency, pause):
 
     simulation.api.write_status = slowly
     simulation.run()
-    *live, _ = (time for time, _ in simulation.made("status", JOB))
+    _first, *live, _last = (time for time, _ in simulation.made("status", JOB))
     assert simulation.phases() == ["Succeeded"]
     assert min(later - earlier for earlier, later in pairwise(live)) == pytest.approx(pause, abs=0.6)
 
