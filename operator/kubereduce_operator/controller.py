@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 class Controller:
     def __init__(self, api: Api, session: aiohttp.ClientSession, config: Config):
         self._api, self._config = api, config
-        self._queue = WorkQueue[Ref]()
+        self._queue = WorkQueue(self._is_new)
         self._failures = Counter[Ref]()
         self._relist_wanted = asyncio.Event()
         self.cache = Cache(self._queue.add)
@@ -81,6 +81,11 @@ class Controller:
             metrics.JOBS.labels(phase).set(phases[phase])
         metrics.JOBS_WAITING.set(sum(status.waiting is not None for status in statuses))
         metrics.QUEUE_DEPTH.set(len(self._queue))
+
+    def _is_new(self, ref: Ref) -> bool:
+        """Whoever has just applied a job is waiting for its status, so it goes before any backlog."""
+        job = self.cache.get(ref)
+        return isinstance(job, MapReduceJob) and not job.status.phase and ref not in self._failures
 
     async def _relist(self) -> bool:
         try:

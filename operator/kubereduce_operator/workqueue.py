@@ -1,8 +1,9 @@
 """A queue in which a key stands at most once, and is never handed to two workers at a time."""
 
 import asyncio
+import itertools
 import time
-from collections.abc import AsyncIterator, Hashable
+from collections.abc import AsyncIterator, Callable, Hashable
 from contextlib import asynccontextmanager
 from math import inf
 from typing import Generic, TypeVar
@@ -11,8 +12,10 @@ Key = TypeVar("Key", bound=Hashable)
 
 
 class WorkQueue(Generic[Key]):
-    def __init__(self) -> None:
-        self._ready: asyncio.Queue[Key] = asyncio.Queue()
+    def __init__(self, goes_first: Callable[[Key], bool]) -> None:
+        self._goes_first = goes_first
+        self._tickets = itertools.count()
+        self._ready: asyncio.PriorityQueue[tuple[bool, int, Key]] = asyncio.PriorityQueue()
         self._waiting: dict[Key, float] = {}  # Since when. A key that is also being worked on is not yet in `_ready`.
         self._working: dict[Key, float] = {}
         self._timers: dict[Key, asyncio.TimerHandle] = {}
@@ -24,7 +27,7 @@ class WorkQueue(Generic[Key]):
         if key not in self._waiting:
             self._waiting[key] = time.monotonic()
             if key not in self._working:
-                self._ready.put_nowait(key)
+                self._line_up(key)
 
     def add_after(self, key: Key, seconds: float) -> None:
         """Replaces the key's earlier timer. Infinity only cancels it."""
@@ -35,7 +38,7 @@ class WorkQueue(Generic[Key]):
 
     @asynccontextmanager
     async def take(self) -> AsyncIterator[Key]:
-        key = await self._ready.get()
+        _, _, key = await self._ready.get()
         del self._waiting[key]
         self._working[key] = time.monotonic()
         try:
@@ -43,9 +46,12 @@ class WorkQueue(Generic[Key]):
         finally:
             del self._working[key]
             if key in self._waiting:
-                self._ready.put_nowait(key)
+                self._line_up(key)
 
     def longest_wait(self) -> float:
         """The seconds for which the oldest key has been waiting or worked on."""
         now = time.monotonic()
         return now - min((*self._waiting.values(), *self._working.values()), default=now)
+
+    def _line_up(self, key: Key) -> None:
+        self._ready.put_nowait((not self._goes_first(key), next(self._tickets), key))

@@ -61,7 +61,7 @@ def test_a_leader_that_cannot_renew_stops(monkeypatch):
 
 def test_a_key_is_queued_once_and_is_not_handed_out_while_it_is_worked_on():
     async def scenario():
-        queue = WorkQueue()
+        queue = WorkQueue(str.isupper)
         for key in "aab":
             queue.add(key)
         async with queue.take() as first:
@@ -71,6 +71,19 @@ def test_a_key_is_queued_once_and_is_not_handed_out_while_it_is_worked_on():
                 assert (first, second, third) == ("a", "b", "c")
         async with queue.take() as again:
             assert (again, len(queue)) == ("a", 0)
+
+    asyncio.run(scenario())
+
+
+def test_urgent_keys_pass_a_backlog_in_their_own_order():
+    async def scenario():
+        queue, taken = WorkQueue(str.isupper), ""
+        for key in "baZY":
+            queue.add(key)
+        while len(queue):
+            async with queue.take() as key:
+                taken += key
+        assert taken == "ZYba"
 
     asyncio.run(scenario())
 
