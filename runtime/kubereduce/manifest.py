@@ -30,13 +30,9 @@ def run_arguments(spec: JobSpec) -> dict[str, Any]:
         "max_attempts": spec.max_attempts,
         "speculation": spec.speculation,
         "task_timeout": spec.task_timeout_seconds,
-        "storage": storage_config(spec),
+        "storage": StorageConfig(spec.storage.endpoint, spec.storage.region, spec.storage.ca_bundle),
         "package_index": spec.package_index,
     }
-
-
-def storage_config(spec: JobSpec) -> StorageConfig:
-    return StorageConfig(spec.storage.endpoint, spec.storage.region, spec.storage.ca_bundle)
 
 
 def program_of(spec: JobSpec, config_map_source: str | None = None) -> Program:

@@ -61,10 +61,6 @@ class Scratch:
         self.folder = folder
         self._key = key
 
-    @staticmethod
-    def of_job(storage: Storage, job_folder: str, key: bytes) -> Scratch:
-        return Scratch(storage, join(job_folder, "data"), key)
-
     def url(self, name: str) -> str:
         return join(self.folder, name)
 

@@ -98,7 +98,7 @@ def test_a_long_name_dollar_signs_numeric_resources_templates_and_a_sidecar_that
         "map": ["map", "0", "hello"],
     }
     job.wait_no_pods()
-    assert len(job.pods_seen()) == 3
+    assert len(job.pods_seen()) == 2
     for pod in job.pods_seen():
         assert pod["metadata"]["labels"]["team"] == "search"
         assert {"key": "spot", "operator": "Exists"} in pod["spec"]["tolerations"]

@@ -201,8 +201,7 @@ def test_a_tampered_scratch_object_is_never_loaded(sandbox):
     loaded = sandbox.gate("loaded").open()
     job = sandbox.submit(program, input={"splitSize": 5}, map={"parallelism": 1}, speculation=False, maxAttempts=1)
     sandbox.gate("second-file").wait()
-    folder = f"_kubereduce/{job.uid}/data/"
-    [shuffled] = wait_for(lambda: set(sandbox.bucket.keys(folder)) - {folder + "coordinator"}, "the task's output")
+    [shuffled] = wait_for(lambda: sandbox.bucket.keys(f"_kubereduce/{job.uid}/data/"), "the first task's output")
 
     data = bytearray(sandbox.bucket.get(shuffled))
     data[len(data) // 2] ^= 1

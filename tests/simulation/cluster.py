@@ -96,8 +96,8 @@ class Cluster:
     def _start(self, name, raw):
         (main,) = (container for container in raw["spec"]["containers"] if container["name"] == MAIN_CONTAINER)
         kind = CoordinatorPod if raw["metadata"]["labels"][ROLE_LABEL] == "coordinator" else WorkerPod
+        pod = kind(self._world, name, {variable["name"]: variable.get("value") for variable in main["env"]})
         ip = f"10.0.0.{len(self.by_ip) + 1}"
-        pod = kind(self._world, name, {variable["name"]: variable.get("value", ip) for variable in main["env"]})
         self.pods[name], self.by_ip[ip], self._uids[name] = pod, pod, raw["metadata"]["uid"]
         self._world.note(f"{name} starts")
         raw["spec"]["nodeName"], raw["status"] = name, {"podIP": ip}

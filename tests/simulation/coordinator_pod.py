@@ -10,11 +10,9 @@ from kubereduce.coordinator.hub import Watchers
 from kubereduce.coordinator.tenure import Tenure
 from kubereduce.errors import JobFailed, StorageError, Superseded, TransientStorageError
 from kubereduce.output import claim_job_folder
-from kubereduce.pod.rendezvous import publish_address
-from kubereduce.protocol.control import ENV_COORDINATOR, ENV_VERDICT, Report
+from kubereduce.protocol.control import ENV_VERDICT, Report
 from kubereduce.protocol.messages import Bundle, Heartbeat, Stop
 from kubereduce.protocol.progress import Failure, Progress
-from kubereduce.scratch import Scratch
 from kubereduce.storage import Storage
 from kubereduce.usercode.program import Program
 from tests.simulation.clock import Killed
@@ -147,9 +145,6 @@ class CoordinatorPod(Pod):
     def _program(self):
         if verdict := self.environment.get(ENV_VERDICT):
             raise JobFailed(Failure(*verdict.split(": ", 1)))
-        if address := self.environment.get(ENV_COORDINATOR):
-            publish_address(Scratch.of_job(Storage(), self.world.folder, self.world.key), address)
-            self.world.address = address
         return nullcontext(_Imported("job", Bundle(), self.world.program))
 
     def _serve(self):

@@ -18,21 +18,16 @@ SLOW_SECONDS = 50  # Over the task time-out, which must not apply to a task that
 class WorkerPod(Pod):
     def start(self):
         environment = self.environment
+        self.coordinator = self.world.cluster.by_ip[environment[control.ENV_COORDINATOR]]
         self.setup = None
         self._processes = {}
-        self._wire = None
-        self.coordinator = self.world.cluster.by_ip.get(environment[control.ENV_COORDINATOR] or self.world.address)
-        if self.coordinator is None:
-            self.later(0.2, self.start)
-            return
         self._serial = itertools.count()
         self._wire = Wire(self, self.coordinator, self._obey)
         rule = int(environment[control.ENV_RULE]) if environment.get(control.ENV_RULE) else None
         self._wire.send(self, messages.Join(self.name, environment[control.ENV_ROLE], rule, self.name))
 
     def terminate(self):
-        if self._wire:
-            self._wire.send(self, messages.Leave())
+        self._wire.send(self, messages.Leave())
         self.exit(143)
 
     def suffer(self, fault, wire):

@@ -46,7 +46,6 @@ class World:
         # Now and then the operator gives a job up, for its deadline or for want of attempts, perhaps as it commits.
         self.limit = random.choice([*[None] * 8, "deadline", "attempts"]) if planned is None else None
         self.log = []
-        self.address = None  # The first coordinator's, once it has published it.
         self.clock = Clock(NOW)
         self.faults = faults.Faults(self.planned, self.note)
         self.store = Store(self._request)

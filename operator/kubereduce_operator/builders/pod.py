@@ -124,13 +124,8 @@ def _variables(spec: JobSpec, pod_name: str, new: NewPod, size: PodSize) -> list
         control.ENV_VERDICT: new.verdict.replace("$", "$$"),
         "PYTHONHASHSEED": 0,  # A replayed `main` must walk its sets in the same order.
     }
-    fields = {control.ENV_NODE: "spec.nodeName"}
-    if new.role == "coordinator" and new.incarnation == 1:
-        fields[control.ENV_COORDINATOR] = "status.podIP"
-    return [
-        *({"name": name, "valueFrom": {"fieldRef": {"fieldPath": path}}} for name, path in fields.items()),
-        *({"name": name, "value": str(value)} for name, value in values.items() if name not in fields),
-    ]
+    node = {"name": control.ENV_NODE, "valueFrom": {"fieldRef": {"fieldPath": "spec.nodeName"}}}
+    return [node, *({"name": name, "value": str(value)} for name, value in values.items())]
 
 
 def _volumes(job: MapReduceJob, new: NewPod) -> dict[str, Object]:

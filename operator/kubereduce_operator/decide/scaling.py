@@ -1,7 +1,7 @@
 """How many map and reduce pods a job has, and under which locality rules.
 
-Past the first of each role, a pod starts only for tasks that exist. It stays between rounds. When room is short, pods
-that the phase at hand cannot use give way, so room for a coordinator and one worker finishes any job.
+A pod starts only for tasks that exist, and stays between rounds. When room is short, pods that the phase at hand
+cannot use give way, so room for a coordinator and one worker finishes any job.
 """
 
 from collections import Counter
@@ -10,7 +10,6 @@ from math import ceil
 
 from kubereduce.protocol.control import Demand
 from kubereduce.protocol.progress import Role
-from kubereduce.spec import WorkerSpec
 from kubereduce_operator.builders.pod import NewPod
 from kubereduce_operator.builders.sizing import size_of
 from kubereduce_operator.decide import losses, room
@@ -96,30 +95,20 @@ def fit_to_demand(
 ) -> Obstacle | None:
     """Add and remove workers. Returns what keeps the phase at hand from having all the pods it could use."""
     report = contact.report if contact else None
-    demand = report.demand if report else _head_start(seen, plan, leader)
+    # Nearly every job begins with a map task, so its first pod need not wait for the coordinator to say so.
+    head_start = not report and not plan.status.pods.workers and not seen.spec.locality
+    demand = report.demand if report else [Demand("map", None, 1, upcoming=True)] if head_start else []
     fleets = [Fleet(seen, role, workers, demand, set(report.busy_pods) if report else set()) for role in ROLES]
 
     _shrink(seen, plan, fleets)
     obstacles = [obstacle for fleet in fleets for obstacle in fleet.obstacles()]
     _give_way(seen, plan, fleets, obstacles)
     shortfall = min(obstacles, key=lambda obstacle: obstacle is STARTING, default=None)
-    if not report or (contact and not contact.failure):
+    if leader.ip and (head_start or (contact and not contact.failure)):
         has_room = shortfall in (None, STARTING) and not room.is_contended(seen)
         for fleet in sorted(fleets, key=lambda fleet: not fleet.runnable):
             _grow(seen, plan, leader, fleet, ahead_of_need=has_room)
     return shortfall
-
-
-def _head_start(seen: Observation, plan: Decision, leader: Pod) -> list[Demand]:
-    """Nearly every job has a map and a reduce task, so a pod for each starts beside its first coordinator.
-
-    That has a node by then, so they cannot take its room. A reduce pod with needs of its own is too costly a guess.
-    """
-    if leader.incarnation > 1 or not leader.node or leader.obstacle or plan.status.pods.workers or seen.spec.locality:
-        return []
-    reduce, plain = seen.spec.reduce, WorkerSpec()
-    is_plain = (reduce.resources, reduce.template) == (plain.resources, plain.template)
-    return [Demand(role, None, 1, upcoming=True) for role in (ROLES if is_plain else ROLES[:1])]
 
 
 def _shrink(seen: Observation, plan: Decision, fleets: Sequence[Fleet]) -> None:

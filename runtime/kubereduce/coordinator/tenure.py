@@ -73,7 +73,7 @@ class Tenure:
             print(f"kubereduce: {error}; `kubereduce gc` removes what is left in {self.folder}", flush=True)
 
     def _conclude(self, output: Output | None) -> Progress:
-        scratch = Scratch.of_job(self.storage, self.folder, self.key)
+        scratch = Scratch(self.storage, join(self.folder, "data"), self.key)
         try:
             folder = join(self.folder, "journal")
             self.journal = DurableJournal(scratch, folder, lambda: self._final() is not None, self.claim)

@@ -22,7 +22,7 @@ from kubereduce.protocol.messages import Setup
 from kubereduce.protocol.progress import History, Progress
 from kubereduce.scratch import Scratch
 from kubereduce.settings import STANDARD_OUTPUT, Settings
-from kubereduce.storage import Storage, StorageConfig
+from kubereduce.storage import Storage, StorageConfig, join
 from kubereduce.usercode import bundle
 from kubereduce.usercode.program import Program
 
@@ -61,7 +61,7 @@ class LocalRun:
         output = Output(storage, str(settings.output), run, settings.overwrite) if commits else None
         with local_workspace(storage, run, output, self.scratch_path) as workspace, ExitStack() as working:
             folder = job_folder(self.scratch_path, run) if self.scratch_path else workspace
-            scratch = Scratch.of_job(storage, folder, key := os.urandom(32))
+            scratch = Scratch(storage, join(folder, "data"), key := os.urandom(32))
             hub, inline = self._start_workers(working, scratch, key, Path(workspace))
             try:
                 with working:

@@ -21,12 +21,9 @@ from kubereduce.coordinator.tenure import Tenure
 from kubereduce.errors import JobFailed, KubereduceError, StorageError, Superseded, TransientStorageError
 from kubereduce.output import claim_job_folder, job_folder, run_of_job
 from kubereduce.pod.logs import Tails, Tee
-from kubereduce.pod.mounted import job_and_key
-from kubereduce.pod.rendezvous import publish_address
 from kubereduce.pod.server import ControlServer
 from kubereduce.protocol import control
 from kubereduce.protocol.progress import Failure, History, Progress
-from kubereduce.scratch import Scratch
 from kubereduce.settings import Settings
 from kubereduce.sizes import GIB
 from kubereduce.spec import MapReduceJob, rule_of, scratch_path
@@ -40,7 +37,8 @@ _TERMINATION_LOG = Path("/dev/termination-log")
 
 def serve(task_listener: socket.socket, control_listener: socket.socket) -> int:
     """Runs the job, then repeats its outcome until the pod is deleted. Returns only to be replaced."""
-    job, key = job_and_key()
+    key = Path(control.JOB_DIR, control.KEY_FILE).read_bytes()
+    job = msgspec.json.decode(Path(control.JOB_DIR, control.JOB_FILE).read_bytes(), type=MapReduceJob)
     server = ControlServer(control_listener, key)
     tee = Tee()
     pod = _Coordinator(job, key, Network(task_listener, key), server, tee)
@@ -120,8 +118,6 @@ class _Coordinator:
         if verdict := os.environ.get(control.ENV_VERDICT):  # Not reached if the journal has an outcome already.
             reason, _, message = verdict.partition(": ")
             raise JobFailed(Failure(reason, message))
-        if address := os.environ.get(control.ENV_COORDINATOR):
-            publish_address(Scratch.of_job(self._tenure.storage, self._tenure.folder, self._tenure.key), address)
         source = Path(control.PROGRAM_DIR, manifest.SOURCE_NAME)
         program = manifest.program_of(self._spec, source.read_text("utf-8-sig") if source.exists() else None)
         helpers = [path for path in Path(control.FILES_DIR).glob("*") if not path.name.startswith("..")]

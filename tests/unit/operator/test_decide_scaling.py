@@ -35,24 +35,10 @@ def gone(*pods):
 
 @table(
     situation(
-        "no worker before the coordinator has a node",
-        running(coordinator=pending("coordinator-1", node="", bound_at=None), ledger=FRESH),
+        "no worker before the coordinator has an address", running(coordinator=pending("coordinator-1"), ledger=FRESH)
     ),
-    situation(
-        "the first map and reduce pods start beside it",
-        running(coordinator=pending("coordinator-1"), ledger=FRESH),
-        create=["map-1", "reduce-2"],
-    ),
-    situation(
-        "but no reduce pod with needs of its own",
-        running(ledger=FRESH, spec={"reduce": {"resources": {"limits": {"memory": "64Gi"}}}}),
-        create=["map-1"],
-    ),
-    situation(
-        "and none beside a later coordinator, which does not publish its address",
-        running(coordinator=pod("coordinator-2"), ledger=FRESH | {"coordinator": "coordinator-2", "incarnation": 2}),
-    ),
-    situation("nor where rules must place it", running(ledger=FRESH, spec=rules("Preferred", 2))),
+    situation("the first map pod starts before the first report", running(ledger=FRESH), create=["map-1"]),
+    situation("but not where rules must place it", running(ledger=FRESH, spec=rules("Preferred", 2))),
     situation("nor after a restart", running()),
     situation(
         "no more pods than tasks", running(report(tasks("map", 2), SOON)), create=["map-10", "map-11", "reduce-12"]

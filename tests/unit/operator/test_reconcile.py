@@ -17,7 +17,7 @@ ERRORS = {
     "504 after the effect": (ApiError(504, "Timeout", "no answer"), True),
 }
 SMALL = {"map": {"parallelism": 2}, "reduce": {"parallelism": 1}}
-ITS_PODS = ["coordinator-1", "map-1", "reduce-2", "map-3"]
+ITS_PODS = ["coordinator-1", "map-1", "map-2", "reduce-3"]
 
 
 def created(simulation):
