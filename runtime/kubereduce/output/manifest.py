@@ -7,7 +7,8 @@ import msgspec
 from msgspec import Struct
 
 from kubereduce.errors import OutputError
-from kubereduce.output.layout import SUCCESS, is_part_path
+from kubereduce.output.layout import SUCCESS, is_part_path, run_of
+from kubereduce.output.table import Table
 from kubereduce.storage import Storage, join
 
 VERSION = 1
@@ -23,9 +24,18 @@ class Manifest(Struct, kw_only=True):
     run: str
     parts: list[ListedPart]
     discards: list[str] = []  # Parts that this commit made obsolete, so that anyone can finish removing them.
+    tables: dict[str, Table] = {}  # By the folder of their `write`, where "" is the root. A folder may have no entry.
+    origin: str = ""  # Changes with each commit that replaces the whole output, and with no other.
+    settled: list[str] = []  # Runs that have committed here, and must not again however much has changed since.
 
     def paths(self) -> list[str]:
         return [part.path for part in self.parts]
+
+    def paths_of(self, run: str) -> list[str]:
+        return [path for path in self.paths() if run in path and run_of(path) == run]
+
+    def has_committed(self, run: str) -> bool:
+        return run == self.run or run in self.settled
 
     def encode(self) -> bytes:
         return msgspec.json.format(msgspec.json.encode(self), indent=1) + b"\n"
