@@ -37,6 +37,8 @@ def main(
     data = load(job, Layout(label, types, ignore or (), tuple(missing or ())), budget.block_bytes)
     if not types or any(attribute.name not in types for attribute in data.schema.attributes):
         print("Column types, inferred from the whole input:", *schema_lines(data.schema), sep="\n  ")
+    for column, (word, value) in data.respelled.items():
+        print(f"In {column!r}, {word!r} is taken as {value!r}. A schema that lists both keeps them apart.")
     model = Trainer(job, data, settings).train(budget.finish_cells, local_rows)
     job.pairs([(None, model.to_data())]).write()
     return model.summary()

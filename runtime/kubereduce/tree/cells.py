@@ -4,6 +4,7 @@ Spaces around a cell are dropped. `?`, an empty cell, a null and NaN are missing
 """
 
 from collections.abc import Sequence
+from decimal import Decimal
 
 import numpy as np
 import polars as pl
@@ -11,6 +12,7 @@ import polars as pl
 import kubereduce as kr
 from kubereduce.tree.arrays import Floats
 from kubereduce.tree.rows import MISSING, Column
+from kubereduce.tree.spellings import NUMBER, meaning
 
 MISSING_CELLS = ("", "?")
 SAMPLE = 512
@@ -21,7 +23,19 @@ def column(frame: pl.DataFrame, name: str, missing: Sequence[str]) -> pl.Series:
     cells = frame[name]
     if not missing:
         return cells
-    return pl.select(pl.when(~_text(cells).str.strip_chars().is_in(missing)).then(cells).alias(name)).to_series()
+    text, meanings = _text(cells).str.strip_chars(), set(map(meaning, missing))
+    absent = text.is_in(missing)
+    if marks := [float(mark) for mark in meanings if isinstance(mark, Decimal)]:
+        kind = pl.Float32 if cells.dtype == pl.Float32 else pl.Float64
+        equal = text.cast(kind, strict=False).is_in(pl.Series(marks, dtype=kind).implode())
+        absent |= equal & text.str.contains(f"^{NUMBER}$")
+    if truths := meanings & {"true", "false"}:
+        absent |= text.str.to_lowercase().is_in(list(truths))
+    return pl.select(pl.when(~absent).then(cells).alias(name)).to_series()
+
+
+def is_float32(cells: pl.Series) -> bool:
+    return cells.dtype == pl.Float32
 
 
 def numbers_if_all(cells: pl.Series) -> Floats | None:

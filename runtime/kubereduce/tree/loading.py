@@ -17,8 +17,10 @@ import numpy as np
 
 import kubereduce as kr
 from kubereduce.tree.arrays import Floats, sums
+from kubereduce.tree.precision import as_float32
 from kubereduce.tree.rows import MISSING, Column, Rows, Table, join_tables, merge_duplicates
 from kubereduce.tree.schema import Attribute, Schema
+from kubereduce.tree.spellings import Positions, distinct
 
 if TYPE_CHECKING:
     import polars as pl
@@ -82,6 +84,7 @@ class ParsedBatch:
     columns: dict[str, Column]
     words: dict[str, list[str]]
     weight: Floats
+    float32: set[str]
 
 
 @dataclass
@@ -93,6 +96,7 @@ class Profile:
     with_numbers: set[str]
     classes: Counter[str]
     has_missing: bool
+    float32: set[str]
 
 
 @dataclass
@@ -101,6 +105,7 @@ class TrainingSet:
     blocks: kr.Dataset[None, Rows]
     class_weights: Floats
     has_missing: bool
+    respelled: dict[str, tuple[str, str]]  # By column: a word of the input, and the value that it was taken as.
 
 
 def load(job: kr.Job, layout: Layout, block_bytes: int) -> TrainingSet:
@@ -114,14 +119,21 @@ def load(job: kr.Job, layout: Layout, block_bytes: int) -> TrainingSet:
         declared = layout.types.get(name)
         if isinstance(declared, tuple):
             return declared
-        return tuple(sorted(profile.words[name])) if profile.words.get(name) else None
+        return distinct(profile.words.get(name, ())) or None
 
-    attributes = tuple(Attribute(name, values_of(name)) for name in profile.names[:-1])
-    schema = Schema(attributes, layout.label, values_of(layout.label) or (), layout.missing)
+    values = {name: values_of(name) for name in profile.names}
+    attributes = tuple(Attribute(name, values[name], name in profile.float32) for name in profile.names[:-1])
+    schema = Schema(attributes, layout.label, values[layout.label] or (), layout.missing)
     shared = job.broadcast(schema)
     blocks = parsed.map_partitions(lambda pairs: _encode(pairs, shared.value, block_bytes))
-    class_weights = np.array([profile.classes[name] for name in schema.classes], np.float64)
-    return TrainingSet(schema, blocks.cache(), class_weights, profile.has_missing)
+    classes = np.array(list(map(Positions(schema.classes).of, profile.classes)))
+    class_weights = sums(classes, np.array(list(profile.classes.values())), len(schema.classes))
+    respelled = {
+        name: (min(others), known[Positions(known).of(min(others)) or 0])
+        for name, known in values.items()
+        if known and (others := profile.words.get(name, set()).difference(known))
+    }
+    return TrainingSet(schema, blocks.cache(), class_weights, profile.has_missing, respelled)
 
 
 def _parse_input(job: kr.Job, layout: Layout, block_bytes: int) -> tuple[kr.Dataset[int, bytes], Profile]:
@@ -170,13 +182,16 @@ def parse(frame: pl.DataFrame, layout: Layout) -> ParsedBatch | None:
     columns[layout.label], words[layout.label] = label, classes
     for name, found in words.items():
         declared = layout.types.get(name)
-        if isinstance(declared, tuple) and (undeclared := set(found).difference(declared)):
-            raise kr.InputError(f"column {name!r} holds {min(undeclared)[:60]!r}, which the schema does not list")
+        if isinstance(declared, tuple):
+            positions = Positions(declared)
+            if undeclared := [word for word in found if positions.of(word) is None]:
+                raise kr.InputError(f"column {name!r} holds {min(undeclared)[:60]!r}, which the schema does not list")
 
     table = list(columns.values()), np.ones(len(frame))
     if len(words) == len(columns):  # Numbers have no dictionary yet, so their rows cannot be seen to repeat.
         table = merge_duplicates(*table)
-    return ParsedBatch(dict(zip(columns, table[0], strict=True)), words, table[1])
+    float32 = {name for name in names if name not in words and cells.is_float32(frame[name])}
+    return ParsedBatch(dict(zip(columns, table[0], strict=True)), words, table[1], float32)
 
 
 def _profile(batch: ParsedBatch) -> Profile:
@@ -190,6 +205,7 @@ def _profile(batch: ParsedBatch) -> Profile:
         with_numbers={n for n, c in batch.columns.items() if n not in batch.words and np.isfinite(c.levels).any()},
         classes=Counter(dict(zip(classes, map(int, weights), strict=True))),
         has_missing=any(MISSING in batch.columns[name].levels for name in attributes),
+        float32=batch.float32,
     )
     return _within_limits(profile)
 
@@ -202,7 +218,8 @@ def _merge_profiles(first: Profile | None, second: Profile | None) -> Profile | 
     words = {name: first.words.get(name, set()) | second.words.get(name, set()) for name in first.words | second.words}
     with_numbers = first.with_numbers | second.with_numbers
     has_missing = first.has_missing or second.has_missing
-    return _within_limits(Profile(first.names, words, with_numbers, first.classes + second.classes, has_missing))
+    classes, float32 = first.classes + second.classes, first.float32 | second.float32
+    return _within_limits(Profile(first.names, words, with_numbers, classes, has_missing, float32))
 
 
 def _within_limits(profile: Profile) -> Profile:
@@ -219,24 +236,24 @@ def _within_limits(profile: Profile) -> Profile:
     return profile
 
 
-def recode(column: Column, words: Sequence[str], positions: Mapping[str, int]) -> Column:
+def recode(column: Column, words: Sequence[str], positions: Positions) -> Column:
     """Makes levels that point into `words` the positions of those words. A word that has none becomes missing."""
     known = column.levels >= 0
     levels = column.levels.copy()
-    levels[known] = np.array([positions.get(word, MISSING) for word in words])[column.levels[known].astype(np.int64)]
+    found = [MISSING if position is None else position for position in map(positions.of, words)]
+    levels[known] = np.array(found)[column.levels[known].astype(np.int64)]
     return Column(column.codes, levels)
 
 
-def positions_of(values: Sequence[str] | None) -> dict[str, int]:
-    return {value: position for position, value in enumerate(values or ())}
-
-
 def _encode(parsed: Iterable[tuple[int, bytes]], schema: Schema, block_bytes: int) -> Iterator[tuple[None, Rows]]:
-    positions = {attribute.name: positions_of(attribute.values) for attribute in schema.attributes}
-    positions[schema.label] = positions_of(schema.classes)
+    positions = {attribute.name: Positions(attribute.values) for attribute in schema.attributes}
+    positions[schema.label] = Positions(schema.classes)
+    float32 = [attribute.name for attribute in schema.attributes if attribute.float32]
     held, size = [], 0
     for _, pickled in parsed:
         batch: ParsedBatch = pickle.loads(pickled)
+        for name in float32:
+            batch.columns[name].levels = as_float32(batch.columns[name].levels)
         columns = [
             recode(batch.columns[name], batch.words[name], known) if name in batch.words else batch.columns[name]
             for name, known in positions.items()

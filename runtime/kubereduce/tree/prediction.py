@@ -1,6 +1,7 @@
 """Applies a model to batches of rows. A value that training never saw is treated as a missing one."""
 
 from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,12 @@ import polars as pl
 import kubereduce as kr
 from kubereduce.tree import cells
 from kubereduce.tree.arrays import Floats, Ints, first_greatest
-from kubereduce.tree.loading import not_among, positions_of, recode
+from kubereduce.tree.loading import not_among, recode
 from kubereduce.tree.model import Model
+from kubereduce.tree.precision import highest_alike, lowest_alike
 from kubereduce.tree.routing import Walk
 from kubereduce.tree.rows import MISSING, Column, Fragments, Rows
+from kubereduce.tree.spellings import Positions
 
 SLICE_CELLS = 1 << 20  # Rows x classes of probabilities held at a time.
 LABELLED = "rows with a label"
@@ -23,9 +26,10 @@ Confusion = Counter[tuple[str, str]]  # Rows by actual and predicted class.
 class Predictor:
     def __init__(self, model: Model) -> None:
         self._schema = model.schema
-        self._tree = model.tree
+        self._tree = replace(model.tree, threshold=highest_alike(model.tree.threshold))
         self._tested = np.unique(model.tree.attribute[model.tree.branches > 0]).tolist()
-        self._positions = [positions_of(attribute.values) for attribute in model.schema.attributes]
+        self._positions = [Positions(attribute.values) for attribute in model.schema.attributes]
+        self._classes = Positions(model.schema.classes)
         distributions = model.tree.distributions()
         self._probabilities = distributions / distributions.sum(axis=1, keepdims=True)
 
@@ -51,7 +55,11 @@ class Predictor:
         predicted, _ = self._predict(self._encode(frame)[0])
         found, rows = np.unique(actual[labelled] * len(classes) + predicted[labelled], return_counts=True)
         pairs = [(names[int(pair) // len(classes)], classes[int(pair) % len(classes)]) for pair in found]
-        return Counter(dict(zip(pairs, rows.tolist(), strict=True)))
+        confusion: Confusion = Counter()
+        for (name, guess), count in zip(pairs, rows.tolist(), strict=True):
+            known = self._classes.of(name)
+            confusion[name if known is None else classes[known], guess] += count
+        return confusion
 
     def _labels(self, frame: pl.DataFrame) -> tuple[Floats, list[str]]:
         """For each row MISSING or a position in the list of the labels that this batch holds."""
@@ -71,7 +79,8 @@ class Predictor:
                 raise kr.InputError(not_among(f"the tested column {attribute.name!r}", frame.columns))
             column = cells.column(frame, attribute.name, self._schema.missing)
             if attribute.values is None:
-                columns[index] = Column.of_values(cells.numbers(column))
+                is_float32 = attribute.float32 or cells.is_float32(column)
+                columns[index] = Column.of_values(lowest_alike(cells.numbers(column), is_float32))
             else:
                 found, words = cells.words(column)
                 columns[index] = recode(found, words, self._positions[index])

@@ -5,11 +5,12 @@ from msgspec import Struct
 import kubereduce as kr
 
 
-class Attribute(Struct, frozen=True):
+class Attribute(Struct, frozen=True, omit_defaults=True):
     """A column. It is numeric if `values` is None; otherwise a test on it has one branch a value, in this order."""
 
     name: str
-    values: tuple[str, ...] | None = None
+    values: tuple[str, ...] | None
+    float32: bool = False  # Some of its training values had only that precision, so all are compared at it.
 
     @property
     def branches(self) -> int:

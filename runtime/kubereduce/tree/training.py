@@ -19,6 +19,7 @@ from kubereduce.tree.growth import may_split, split
 from kubereduce.tree.loading import TrainingSet
 from kubereduce.tree.model import Model
 from kubereduce.tree.nodes import ROOT, Tree, training_errors
+from kubereduce.tree.precision import shortest
 from kubereduce.tree.pruning import Course, Pruner, Tally, collapse, tally
 from kubereduce.tree.routing import Walk, paths_to
 from kubereduce.tree.rows import Column, Fragments, Rows, Table
@@ -179,7 +180,9 @@ class Trainer:
             return
         tests = self.job.broadcast((self.tree.attribute[nodes], self.tree.threshold[nodes]))
         records = self.blocks.map(lambda _, rows: [(None, last_records(rows, *tests.value))]).reduce(merge_records)
-        self.tree.threshold[nodes] = thresholds(records)
+        lowered = thresholds(records)
+        float32 = np.array([attribute.float32 for attribute in self.problem.schema.attributes])
+        self.tree.threshold[nodes] = np.where(float32[self.tree.attribute[nodes]], shortest(lowered), lowered)
 
 
 def _fragments_at(rows: Rows, paths: Tree, position: Ints) -> Iterator[Fragments]:
