@@ -44,6 +44,10 @@ class Storage:
         """Every file below a folder, lazily and sorted by URL. `skip` leaves out files and folders by their name."""
         return self._store(folder_url).list(folder_url, skip)
 
+    def list_starting(self, folder_url: str, prefix: str) -> Iterator[Entry]:
+        """The files whose path below a folder starts with `prefix`. The folder's other contents cost nothing."""
+        return self._store(folder_url).list_starting(folder_url, prefix)
+
     def read(self, url: str, start: int = 0, end: int | None = None, version: str | None = None) -> bytes:
         """The bytes `[start:end]`.
 
@@ -82,7 +86,7 @@ class Storage:
         self._store(source).copy(source, target, size)
 
     def sync(self, urls: Iterable[str]) -> None:
-        """Make files outlast a power cut. Objects do already."""
+        """Make files, or the names in folders, outlast a power cut. Objects do already, as does a `swap`."""
         concurrently(self._local.sync, [url for url in urls if not is_remote(url)])
 
     def delete(self, urls: Iterable[str]) -> None:

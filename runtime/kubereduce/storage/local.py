@@ -23,6 +23,7 @@ BUFFER_BYTES = 256 << 10
 LOCK_SECONDS = 30
 DRAFT = ".kubereduce-draft-"
 
+_FOLDER_TRIES = 100
 _ABSENT = (FileNotFoundError, NotADirectoryError)
 _NO_HARD_LINKS = {errno.EPERM, errno.EOPNOTSUPP, errno.ENOSYS, errno.EXDEV}
 
@@ -43,6 +44,11 @@ class LocalStore:
 
     def list(self, folder: str, skip: Callable[[str], bool] | None) -> Iterator[Entry]:
         return _walk(folder, skip, frozenset())
+
+    def list_starting(self, folder: str, prefix: str) -> Iterator[Entry]:
+        with _reported("list", folder), suppress(*_ABSENT):
+            for name in sorted(name for name in os.listdir(folder) if name.startswith(prefix)):
+                yield from [entry] if (entry := self.stat(f"{folder}/{name}")) else self.list(f"{folder}/{name}", None)
 
     def read(self, path: str, start: int, end: int | None, version: str | None) -> bytes:
         # Bare system calls: file objects would double the cost of reading many small files.
@@ -81,6 +87,7 @@ class LocalStore:
                     _write(path, data)
             except FileExistsError:
                 return False
+            self.sync(os.path.dirname(path))
             return True
 
     def swap(self, path: str, old: bytes, new: bytes) -> bool:
@@ -95,17 +102,18 @@ class LocalStore:
                     os.replace(draft, path)
             except FileNotFoundError:
                 return False
+            self.sync(os.path.dirname(path))
             return True
 
     def copy(self, source: str, target: str, size: int) -> None:
-        while os.path.exists(source):
-            # A rival that withdraws its parts removes the folder if it finds it empty.
-            with _reported("write", target):
+        for _ in range(_FOLDER_TRIES):  # A rival that withdraws its parts removes the folder if it finds it empty.
+            if not os.path.exists(source):
+                break
+            with _reported("write", target), suppress(FileNotFoundError):
                 os.makedirs(os.path.dirname(target), exist_ok=True)
-                with suppress(FileNotFoundError):
-                    if not _link(source, target):
-                        shutil.copyfile(source, target)
-                    return
+                if not _link(source, target):
+                    shutil.copyfile(source, target)
+                return
         raise not_found(source)
 
     def delete(self, paths: Sequence[str]) -> None:
@@ -124,8 +132,13 @@ class LocalStore:
             os.rmdir(folder)
 
     def sync(self, path: str) -> None:
-        with _reported("write", path), suppress(*_ABSENT), open(path, "rb") as file:
-            os.fsync(file)
+        # A folder above the output may be closed to reading.
+        with _reported("write", path), suppress(*_ABSENT, PermissionError):
+            descriptor = os.open(path, os.O_RDONLY)
+            try:
+                _flush(descriptor)
+            finally:
+                os.close(descriptor)
 
     def abort_uploads(self, folder: str) -> None:
         """A killed local writer leaves an ordinary hidden file, which `delete_tree` removes."""
@@ -233,6 +246,16 @@ def _draft(path: str) -> Iterator[str]:
 def _write(path: str, data: bytes) -> None:
     with open(path, "xb") as target:
         target.write(data)
+        target.flush()
+        _flush(target.fileno())
+
+
+def _flush(descriptor: int) -> None:
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno != errno.EINVAL:  # Some network file systems have nothing to flush for a folder.
+            raise
 
 
 def _link(source: str, target: str) -> bool:

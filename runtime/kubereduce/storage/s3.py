@@ -43,6 +43,9 @@ class S3Store:
             if not (skip and any(map(skip, entry.url[below:].split("/")))):
                 yield entry
 
+    def list_starting(self, folder: str, prefix: str) -> Iterator[Entry]:
+        return self._objects(folder, prefix)
+
     def read(self, url: str, start: int, end: int | None, version: str | None) -> bytes:
         with Download(self._connection, url, start, end, version) as download:
             return download.readall()
@@ -124,8 +127,9 @@ class S3Store:
         with suppress(Refused):
             self._connection.call("remove unfinished uploads in", folder, abort_all)
 
-    def _objects(self, folder: str) -> Iterator[Entry]:
+    def _objects(self, folder: str, prefix: str = "") -> Iterator[Entry]:
         request: Arguments = _scope(folder) | {"MaxKeys": PAGE_KEYS}
+        request["Prefix"] += prefix
         root = f"{S3}{request['Bucket']}/"
         while True:
             try:
