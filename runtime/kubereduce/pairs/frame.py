@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from kubereduce.pairs import layout, tables
 from kubereduce.pairs.batch import Batch
-from kubereduce.pairs.keys import collate, invert
+from kubereduce.pairs.keys import collate, reverse
 from kubereduce.pairs.layout import COLLATED, PICKLED, Layout, Record
 from kubereduce.pairs.rows import Rows
 from kubereduce.pairs.values import dumps
@@ -147,7 +147,7 @@ class Frame:
     def rank(self, row: int, descending: bool = False) -> bytes:
         """Bytes that compare as this row's key does in a sort."""
         collated = collate(self.slice(row, row + 1).keys[0])
-        return invert(collated) if descending else collated
+        return reverse(collated) if descending else collated
 
     def group_starts(self) -> Indexes:
         """The first row of each run of equal keys."""

@@ -8,11 +8,13 @@ import os
 import subprocess
 import sys
 from collections import Counter, OrderedDict, namedtuple
-from datetime import UTC, date, datetime, timedelta, timezone
+from datetime import UTC, date, datetime, time, timedelta, timezone
 from decimal import Decimal
 from fractions import Fraction
+from uuid import UUID
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -22,14 +24,20 @@ from tests.support.reference import exactly
 
 Span = namedtuple("Span", "start end")
 NOON = datetime(2024, 3, 4, 12)
+NANOSECOND = np.timedelta64(1, "ns")
 ORDERED_KEYS = [
     None,
     *[-math.inf, -(10**400), -(2**63) - 1, -(2**63), -1.5, False, Decimal("0.1"), 0.1, True, 2, 9, 10],
     *[2**53, 2**53 + 1, 2**63 - 1, 2**63, 10**400, math.inf, math.nan],
     *["", "\0", "10", "9", "B", "a", "a\0", "é", "\ud800", "\uffff", "😀"],
     *[b"", b"\0", b"a", b"\xff"],
-    *[date.min, date(2024, 3, 4), date.max, datetime.min, NOON, NOON.replace(tzinfo=UTC)],
-    *[(), (None,), (1,), (1, None), (1, 0), (1, "a"), (1, ()), (2,), ("a",), ((),)],
+    *[date.min, date(2024, 3, 4), date.max, datetime.min, pd.Timestamp(-1), NOON, pd.Timestamp(NOON) + NANOSECOND],
+    *[np.datetime64(NOON) + 999 * NANOSECOND, NOON.replace(microsecond=1), pd.Timestamp(np.datetime64("12000-01-01"))],
+    *[NOON.replace(tzinfo=UTC), pd.Timestamp(NOON, tz="UTC") + NANOSECOND, pd.NaT],
+    *[(), (None,), (1,), (1, None), (1, 0), (1, "a"), (1, ()), (2,), ("a",), (NOON, UUID(int=1))],
+    *[(pd.Timestamp(NOON) + NANOSECOND, None), ((),)],
+    *[time.min, time.max, time(1, tzinfo=timezone(timedelta(hours=2))), time(0, tzinfo=UTC)],
+    *[timedelta.min, pd.Timedelta(-1), timedelta(0), NANOSECOND, timedelta.max, UUID(int=0), UUID(int=2**127)],
 ]
 
 
@@ -47,8 +55,9 @@ def listed(key, values):
 
 
 def test_keys_have_one_total_order(evaluate):
-    pairs = [(key, None) for key in ORDERED_KEYS[1::2] + ORDERED_KEYS[::-2]]
-    assert len(ORDERED_KEYS) % 2 == 1, "else the line above repeats keys"
+    pairs = [(key, None) for key in ORDERED_KEYS[1::2] + ORDERED_KEYS[::2][::-1]]
+    backwards = evaluate(pairs, lambda data: data.sort_by_key(reverse=True))
+    assert exactly([key for key, _ in backwards]) == exactly(ORDERED_KEYS[::-1])
     assert exactly([key for key, _ in evaluate(pairs, lambda data: data.sort_by_key())]) == exactly(ORDERED_KEYS)
     grouped = evaluate(pairs, lambda data: data.map_reduce(None, listed, partitions=1))
     assert exactly([key for key, _ in grouped]) == exactly(ORDERED_KEYS)
@@ -66,6 +75,12 @@ EQUAL_KEYS = {
     "tuples with NaN": [(float("nan"), 0.0), (float("nan"), -0.0)],
     "tuples with zeros": [(-0.0, False), (0.0, False)],
     "instants": [NOON.replace(tzinfo=UTC), NOON.replace(hour=13, tzinfo=timezone(timedelta(hours=1)))],
+    "timestamps": [pd.Timestamp(NOON), NOON, np.datetime64(NOON, "ns"), np.datetime64(NOON, "s")],
+    "nanoseconds": [np.datetime64(1, "ns"), pd.Timestamp(1)],
+    "zoned nanoseconds": [pd.Timestamp(1, tz="Asia/Tokyo"), pd.Timestamp(1, tz="UTC")],
+    "durations": [pd.Timedelta(seconds=-90), timedelta(seconds=-90), np.timedelta64(-90 * 10**9, "ns")],
+    "NaTs": [pd.NaT, np.datetime64("NaT", "D"), np.timedelta64("NaT", "ns")],
+    "times of day": [time(12, tzinfo=UTC), time(13, tzinfo=timezone(timedelta(hours=1)))],
 }
 GROUPINGS = {
     "reducer": lambda data: data.map_reduce(None, lambda key, values: [(key, "".join(values))]),
@@ -98,7 +113,7 @@ def test_unequal_keys_stay_apart(evaluate, keys):
         ({}, "dict"),
         (frozenset(), "frozenset"),
         ((1, [2]), "list"),
-        (np.datetime64(1, "ns"), "datetime64"),
+        (np.timedelta64(1, "M"), "timedelta64"),
         (np.arange(2), "ndarray"),
         (1j, "complex"),
     ],
@@ -113,10 +128,36 @@ def test_anything_else_is_refused_as_a_key_by_its_type(key, name, grouping):
 def test_numpy_scalars_are_keys_as_pythons_are(grouping):
     numpy_keys = [np.int64(1), 1, np.float32(0.5), np.str_("a"), ("b", 2), ("b", np.uint8(2)), np.bool_(False)]
     python_keys = [1, 1, 0.5, "a", ("b", 2), ("b", 2), False]
+    numpy_keys += [np.datetime64(NOON.date()), np.datetime64(NOON), np.timedelta64(2, "h")]
+    python_keys += [NOON.date(), NOON, timedelta(hours=2)]
 
     got, wanted = (jobs.evaluate([(key, "x") for key in keys], grouping) for keys in (numpy_keys, python_keys))
 
     assert exactly(got) == exactly(wanted)
+
+
+def test_times_and_uuids_join_whichever_library_made_them(evaluate):
+    left = [pd.Timestamp(1), pd.Timestamp(2), NOON, pd.NaT, UUID(int=7), time(9), timedelta(days=1)]
+    right = [
+        np.datetime64(1, "ns"),
+        pd.Timestamp(3),
+        pd.Timestamp(NOON),
+        pd.NaT,
+        UUID(int=7),
+        time(9),
+        pd.Timedelta("1D"),
+    ]
+
+    def matches(data):
+        sides = [data.map(lambda _, n, keys=keys: [(keys[n], n)]) for keys in (left, right)]
+        return sorted(both for _, both in sides[0].join(sides[1]).collect())
+
+    assert evaluate([(0, n) for n in range(7)], matches) == [(n, n) for n in (0, 2, 3, 4, 5, 6)]
+
+
+def test_a_join_of_uuids_with_their_text_is_refused():
+    with pytest.raises(kr.ProgramError, match="left keys are of type UUID, and its right keys str"):
+        jobs.evaluate([(UUID(int=1), 0)], lambda data: data.join(data.map(lambda key, _: [(str(key), 0)])))
 
 
 def test_partitions_are_the_same_in_every_process():
@@ -137,6 +178,8 @@ VALUES = [
     *[(1, 2), [1, 2], Span(1, 2), (), [], {}, {1: "int key"}, {"b": 1, "a": (2,)}, {"a": (2,), "b": 1}, {"s"}],
     *[True, 1, 1.0, -0.0, math.nan, 2**64, None, "\ud800", b"\xff", bytearray(b"a"), Decimal("1.10"), Fraction(1, 3)],
     *[NOON, NOON.date(), Colour.RED, Point(1), Counter("aab"), OrderedDict(a=1), np.float32(1.5), np.arange(3)],
+    *[pd.Timestamp(NOON), pd.Timestamp(1, tz="Asia/Tokyo"), pd.Timedelta(1), pd.NaT, UUID(int=1), time(9)],
+    *[np.datetime64(1, "ns"), np.datetime64("NaT", "D"), NANOSECOND],
 ]
 JOURNEYS = {
     "collect": lambda data: data,

@@ -2,6 +2,7 @@
 
 import random
 from collections import namedtuple
+from datetime import UTC, date, datetime
 from decimal import Decimal
 
 import numpy as np
@@ -29,6 +30,9 @@ SCALARS = [
     st.decimals(),
     st.dates(),
     st.datetimes(),
+    st.times(),
+    st.timedeltas(),
+    st.uuids(),
 ]
 any_key = st.recursive(st.one_of(SCALARS), lambda inner: st.lists(inner, max_size=2).map(tuple), max_leaves=3)
 uniform = st.sampled_from(SCALARS).flatmap(lambda kind: st.sampled_from([kind, st.tuples(kind, kind | st.none())]))
@@ -107,3 +111,21 @@ def test_numpy_scalars_in_a_named_tuple_share_a_partition_with_their_python_valu
     Cell = namedtuple("Cell", "row weight flag")
     keys = [(7, 2.0, True), Cell(7, 2.0, True), Cell(np.int64(7), np.float32(2), np.True_)]
     assert len(set(partitions_of(frame_of(keys), 1000).tolist())) == 1
+
+
+def test_keys_keep_the_partitions_that_they_have_always_had():
+    noon = datetime(2024, 3, 4, 12)
+    keys = [
+        None,
+        7,
+        0.5,
+        Decimal("0.1"),
+        "a",
+        "a" * 20,
+        b"b",
+        date(2024, 3, 4),
+        noon,
+        noon.replace(tzinfo=UTC),
+        (1, noon),
+    ]
+    assert partitions_of(frame_of(keys), 1000).tolist() == [0, 326, 712, 836, 381, 750, 824, 654, 5, 444, 725]
