@@ -1,7 +1,9 @@
 """A job's output, which commits at one point, and the scratch space that leads up to it."""
 
-from kubereduce.output.commit import Output, Part
+from kubereduce.output.commit import Output
+from kubereduce.output.growing import open_output
 from kubereduce.output.layout import PRINTED, checked_folder_name, is_for_printing, new_run, run_of_job
+from kubereduce.output.parts import Part
 from kubereduce.output.reading import committed_parts, drop_uncommitted, list_folder
 from kubereduce.output.workspace import claim_job_folder, job_folder, local_workspace
 
@@ -18,5 +20,6 @@ __all__ = [
     "list_folder",
     "local_workspace",
     "new_run",
+    "open_output",
     "run_of_job",
 ]

@@ -12,31 +12,22 @@ import logging
 import os
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-
-from msgspec import Struct
+from typing import TypeVar
 
 from kubereduce.errors import KubereduceError, OutputError, StorageError, TransientStorageError
 from kubereduce.output import layout
-from kubereduce.output.leftovers import Survey, remove_dead_run, remove_parts, take_survey
-from kubereduce.output.manifest import ListedPart, Manifest, decode_manifest, read_manifest
+from kubereduce.output.leftovers import Survey, remove_dead_run, remove_parts, staged_runs, take_survey
+from kubereduce.output.manifest import Manifest, decode_manifest, read_manifest
 from kubereduce.output.owner import Claim, LocalRun, Owner, local_liveness, read_owner, remove_owned
+from kubereduce.output.parts import Part, listed, public_names
 from kubereduce.output.refusal import refuse_input_inside, replaceable_commit
+from kubereduce.output.table import Table
 from kubereduce.storage import Storage, absolute, concurrently, is_remote, join
 
 log = logging.getLogger(__name__)
 
 Fence = Callable[[], None]
-
-
-class Part(Struct):
-    """A winning attempt's file in the staging folder, and the place it takes in the output."""
-
-    staged: str
-    folder: str  # "" is the output's root.
-    index: int
-    extension: str
-    size: int
-    name: str = ""  # Its path, if the program chose one. It then stands in for the index and the extension.
+Result = TypeVar("Result")
 
 
 class Output:
@@ -68,13 +59,20 @@ class Output:
             self._earlier = decode_manifest(self._earlier_data, self.url)
             self._storage.require_conditional_put(self.staging)
             self._accepted = True
-        if self._earlier is not None and self._earlier.run != self.run:
+        if self._earlier is not None and not self._earlier.has_committed(self.run):
             refuse_input_inside(self.url, inputs)
+
+    def kept(self) -> Manifest | None:
+        """The commit that this job adds to, as it stood at the start."""
+        return None
+
+    def check_parts(self, parts: list[Part], tables: dict[str, Table]) -> None:
+        """Refuse what the job has staged, if committing it would delete an input that `check` was given."""
 
     def claim(self, owner: Owner) -> None:
         """Mark the staging folder as `owner`'s, and clear away the runs that are known to have died here."""
         self.check(())
-        for run in take_survey(self._storage, self.url).staged_runs - {self.run}:
+        for run in staged_runs(self._storage, self.url) - {self.run}:
             folder = layout.staging_folder(self.url, run)
             with suppress(StorageError):  # Another user's leftovers do no harm.
                 rival = read_owner(self._storage, folder)
@@ -82,19 +80,19 @@ class Output:
                     remove_dead_run(self._storage, self.url, run)
         self._claim = Claim(self._storage, self.staging, owner)
 
-    def commit(self, parts: list[Part], fence: Fence) -> list[str]:
-        """Publish and commit `parts`, and return the URLs of the output. `fence` raises in a stale coordinator.
+    def commit(self, parts: list[Part], fence: Fence, tables: dict[str, Table] | None = None) -> list[str]:
+        """Publish and commit `parts`, and return their URLs. `fence` raises in a stale coordinator.
 
         If another coordinator of this run has committed, before or meanwhile, its parts stand and are returned.
         """
         self.check(())
         fence()
-        if self._earlier is not None and self._earlier.run == self.run:
+        if self._earlier is not None and self._earlier.has_committed(self.run):
             manifest = self._earlier
         else:
-            manifest = self._try_commit(parts, fence) or self._commit_of_this_run(fence)
+            manifest = self._try_commit(parts, tables or {}, fence) or self._commit_of_this_run(fence)
         self._finish(manifest, fence)
-        return [join(self.url, path) for path in manifest.paths()]
+        return [join(self.url, path) for path in manifest.paths_of(self.run)]
 
     def withdraw(self, fence: Fence = lambda: None) -> bool:
         """Remove what this run has written, unless it is committed. Stop its tasks first.
@@ -121,28 +119,33 @@ class Output:
         try:
             parts = take_survey(self._storage, self.url).parts_of(self.run)
             standing = read_manifest(self._storage, self.url)
-            if standing is not None and standing.run == self.run:
+            if standing is not None and standing.has_committed(self.run):
                 remove_parts(self._storage, self.url, set(parts).difference(standing.paths()))
         except TransientStorageError:
             raise
         except (StorageError, OutputError) as error:
             log.warning("cannot look for stray parts: %s", error)
 
-    def _try_commit(self, parts: list[Part], fence: Fence) -> Manifest | None:
+    def _try_commit(self, parts: list[Part], tables: dict[str, Table], fence: Fence) -> Manifest | None:
         """None if a rival came first, or took the parts away."""
         publication = layout.new_publication()
-        named = _public_names(parts, self.run + publication)
-        listed = [ListedPart(path, part.size) for path, part in named.items()]
+        named = public_names(parts, self.run + publication, {})
         self._withdrawable.add(publication)
         try:
             self._publish(named)
             survey = take_survey(self._storage, self.url)
-            manifest = Manifest(run=self.run, parts=listed, discards=self._obsolete(survey, named))
+            manifest = Manifest(
+                run=self.run,
+                parts=listed(named),
+                discards=self._obsolete(survey, named),
+                tables=tables,
+                origin=self.run + publication,
+                settled=self._earlier.settled if self._earlier else [],
+            )
             if _is_whole(manifest, survey):
-                if self._earlier is not None:  # A power cut must not take both the old output and the new.
-                    self._storage.sync(join(self.url, path) for path in named)
+                self._flush(named)
                 fence()
-                if self._write_success(manifest, publication):
+                if self._write_success(self._earlier_data, manifest, publication):
                     return manifest
         except FileNotFoundError:
             pass
@@ -154,14 +157,19 @@ class Output:
         return None
 
     def _publish(self, named: dict[str, Part]) -> None:
-        def publish(path: str) -> None:
-            self._storage.copy(named[path].staged, join(self.url, path), named[path].size)
+        self._each(lambda path: self._storage.copy(named[path].staged, join(self.url, path), named[path].size), named)
 
-        if is_remote(self.url):
-            concurrently(publish, named)
-        else:
-            for path in named:
-                publish(path)
+    def _each(self, request: Callable[[str], Result], paths: Iterable[str]) -> list[Result]:
+        return concurrently(request, paths) if is_remote(self.url) else list(map(request, paths))
+
+    def _flush(self, paths: Iterable[str]) -> None:
+        """After a power cut, `_SUCCESS` must not stand without the parts, or without the folders that lead to them."""
+        below = {""}
+        for path in paths:
+            while path not in below:
+                below.add(path)
+                path = os.path.dirname(path)
+        self._storage.sync([*(join(self.url, path) for path in below), *map(os.path.dirname, self._missing_folders)])
 
     def _obsolete(self, survey: Survey, ours: dict[str, Part]) -> list[str]:
         """The earlier output, and the parts of every attempt that began before our commit and so cannot follow it."""
@@ -169,11 +177,11 @@ class Output:
         doomed = [path for path in survey.parts if path in earlier or layout.run_of(path) in survey.staged_runs]
         return [path for path in doomed if path not in ours]
 
-    def _write_success(self, manifest: Manifest, publication: str) -> bool:
+    def _write_success(self, earlier: bytes | None, manifest: Manifest, publication: str) -> bool:
         if is_remote(self.url):  # A PUT that we give up on may still land.
             self._withdrawable.remove(publication)
         try:
-            written = self._storage.swap(self._success, self._earlier_data, manifest.encode())
+            written = self._storage.swap(self._success, earlier, manifest.encode())
         except StorageError as error:
             if not isinstance(error, TransientStorageError):  # The store has answered, with a refusal.
                 self._withdrawable.add(publication)
@@ -190,25 +198,30 @@ class Output:
         fence()
         data = self._storage.read_if_present(self._success)
         standing = decode_manifest(data, self.url)
-        if standing is not None and standing.run == self.run:
+        if standing is not None and standing.has_committed(self.run):
             return standing
         if standing is not None and data != self._earlier_data:
-            raise OutputError(f"another job committed to {self.url} first, so this job's parts were withdrawn")
+            raise self._lost_race()
         raise self._disturbed()
 
     def _finish(self, manifest: Manifest, fence: Fence) -> None:
         """The job has succeeded, so a failure to tidy up is only a warning."""
         try:
-            survey = take_survey(self._storage, self.url)
-            if not _is_whole(manifest, survey) or len(survey.parts_of(self.run)) > len(manifest.parts):
-                if read_manifest(self._storage, self.url) != manifest:
-                    fence()  # We have been overwritten already, so a successor may be committing afresh.
-                elif not _is_whole(manifest, survey):
-                    self._storage.delete([self._success])
-                    raise self._disturbed()
-            self._remove_all_but(manifest, survey)
+            self._remove_all_but(manifest, self._survey_after(manifest, fence))
         except StorageError as error:
             log.warning("the output is committed, but %s; `kubereduce gc %s` removes what is left", error, self.url)
+
+    def _survey_after(self, manifest: Manifest, fence: Fence) -> Survey:
+        """What there may be to remove. A commit whose parts have gone at the last moment is taken back."""
+        survey = take_survey(self._storage, self.url)
+        is_damaged = manifest.run == self.run and not _is_whole(manifest, survey)
+        if is_damaged or set(survey.parts_of(self.run)).difference(manifest.paths()):
+            if read_manifest(self._storage, self.url) != manifest:
+                fence()  # We have been overwritten already, so a successor may be committing afresh.
+            elif is_damaged:
+                self._storage.delete([self._success])
+                raise self._disturbed()
+        return survey
 
     def _withdraw(self, fence: Fence) -> bool:
         if not any(self._storage.list(self.staging)) and not self._withdrawable:
@@ -217,7 +230,7 @@ class Output:
             return True
         survey = take_survey(self._storage, self.url)
         standing = read_manifest(self._storage, self.url)
-        if standing is not None and standing.run == self.run:
+        if standing is not None and standing.has_committed(self.run):
             self._remove_all_but(standing, survey)
             return True
         fence()
@@ -243,23 +256,11 @@ class Output:
         if self._claim is not None:
             self._claim.release()
 
+    def _lost_race(self) -> OutputError:
+        return OutputError(f"another job committed to {self.url} first, so this job's parts were withdrawn")
+
     def _disturbed(self) -> OutputError:
         return OutputError(f"files in {self.url} were changed or removed while the job was running: run it again")
-
-
-def _public_names(parts: list[Part], tag: str) -> dict[str, Part]:
-    digits = max(5, len(str(max((part.index for part in parts), default=0))))  # Names must sort as indexes do.
-    named = {}
-    for part in parts:
-        folder = f"{layout.checked_folder_name(part.folder)}/" if part.folder else ""
-        if part.name:
-            path = f"{folder}{layout.NAMED_PARTS}{tag}/{part.name}"
-        else:
-            path = f"{folder}part-{part.index:0{digits}}-{tag}.{part.extension}"
-        if path in named or not layout.is_part_path(path):
-            raise ValueError(f"{path} is not a new, valid name for a part")
-        named[path] = part
-    return dict(sorted(named.items()))
 
 
 def _is_whole(manifest: Manifest, survey: Survey) -> bool:

@@ -5,12 +5,15 @@
     [folder/]part-files-<run><publication>/<name>  published parts that the program has named
     _SUCCESS                                       the commit
 
+The folder is that of `write(name)`, followed by those of the partition, such as `day=2025-01-01`.
+
 A job's coordinators share its run, but each attempt to commit draws its own publication. So no name is ever written
 twice, and a stale coordinator cannot replace a part that another has committed.
 """
 
 import os
 import re
+from typing import Literal, NamedTuple
 
 from kubereduce.errors import UsageError
 from kubereduce.storage import join
@@ -21,10 +24,18 @@ NAMED_PARTS = "part-files-"
 PRINTED = "_stdout"  # An output of this name is only there to be printed, so it is scratch even once committed.
 RUN = re.compile(r"[0-9a-z]{1,32}")
 
+Mode = Literal["create", "overwrite", "append", "replace_partitions"]
+
 _TAG = rf"({RUN.pattern})([0-9a-f]{{6}})"
 _NUMBERED_PART = re.compile(rf"(?:\A|/)part-[0-9]{{5,}}-{_TAG}(?:\.[0-9a-z]+)+\Z")
 _NAMED_PART = re.compile(rf"(?:\A|/){NAMED_PARTS}{_TAG}/")
 _UNWRITABLE = re.compile("[\0-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+class PartPlace(NamedTuple):
+    folder: str
+    number: int
+    extension: str
 
 
 def new_run() -> str:
@@ -59,6 +70,14 @@ def publication_of(path: str) -> str | None:
     return match[2] if match else None
 
 
+def place_of(path: str) -> PartPlace:
+    """What the name of a part says."""
+    if named := _NAMED_PART.search(path):
+        return PartPlace(path[: named.start()], 0, "files")
+    folder, _, name = path.rpartition("/")
+    return PartPlace(folder, int(name.split("-")[1][:18]), name.partition(".")[2].lstrip("0123456789."))
+
+
 def is_hidden(name: str) -> bool:
     return name.startswith(("_", "."))
 
@@ -70,7 +89,7 @@ def is_part_path(path: str) -> bool:
 
 def checked_folder_name(name: str) -> str:
     """The folder of `write(name)`, without a trailing slash."""
-    if isinstance(name, str) and is_plain_path(name.removesuffix("/")) and NAMED_PARTS not in name:
+    if isinstance(name, str) and is_plain_path(name.removesuffix("/")) and f"/{NAMED_PARTS}" not in f"/{name}":
         return name.removesuffix("/")
     raise UsageError(
         f"{name!r} cannot name a folder of the output: use a relative path such as 'counts' or 'day/1', "

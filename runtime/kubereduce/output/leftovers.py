@@ -33,14 +33,25 @@ def take_survey(storage: Storage, output: str) -> Survey:
     below = len(join(output, "x")) - 1
     for entry in storage.list(output, skip=lambda name: is_hidden(name) and not name.startswith((STAGING, DRAFT))):
         path = entry.url[below:]
-        top, slash, _ = path.partition("/")
-        if slash and top.startswith(STAGING) and RUN.fullmatch(run := top.removeprefix(STAGING)):
+        if run := _staged_run(path):
             survey.staged_runs.add(run)
-        elif not slash and top.startswith(DRAFT):
+        elif "/" not in path and path.startswith(DRAFT):
             survey.drafts.append(path)
         elif is_part_path(path):
             survey.parts[path] = entry.size
     return survey
+
+
+def staged_runs(storage: Storage, output: str) -> set[str]:
+    """The runs that have a staging folder, found without listing the parts."""
+    below = len(join(output, "x")) - 1
+    return {run for entry in storage.list_starting(output, STAGING) if (run := _staged_run(entry.url[below:]))}
+
+
+def _staged_run(path: str) -> str | None:
+    top, slash, _ = path.partition("/")
+    run = top.removeprefix(STAGING)
+    return run if slash and top.startswith(STAGING) and RUN.fullmatch(run) else None
 
 
 def leftover_paths(storage: Storage, output: str, run: str) -> list[str]:

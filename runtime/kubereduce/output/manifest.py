@@ -14,9 +14,10 @@ from kubereduce.storage import Storage, join
 VERSION = 1
 
 
-class ListedPart(Struct):
+class ListedPart(Struct, omit_defaults=True):
     path: str  # Relative to the output folder.
     size: int
+    blank: bool = False  # It has no rows, and stand-ins for the columns that were not known then.
 
 
 class Manifest(Struct, kw_only=True):

@@ -1,7 +1,7 @@
 """The outputs that a job may not write to, found before it does any work."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 
 from kubereduce.errors import OutputError
@@ -12,13 +12,18 @@ from kubereduce.storage import Storage, absolute, concurrently, is_remote, join
 
 def replaceable_commit(storage: Storage, output: str, run: str, overwrite: bool) -> bytes | None:
     """The `_SUCCESS` that stands in `output`, if any, provided that this run may go on."""
+    if overwrite and decode_manifest(data := storage.read_if_present(join(output, SUCCESS)), output) is not None:
+        return data
     is_file, stranger = concurrently(lambda look: look(storage, output), [_as_file, _first_stranger])
     if is_file:
         raise OutputError(f"the output {output} is a file, and must be a folder")
     data = storage.read_if_present(join(output, SUCCESS))  # Last, in case the stranger is a rival's fresh commit.
     if (manifest := decode_manifest(data, output)) is not None:
-        if manifest.run != run and not overwrite:
-            raise OutputError(f"the output {output} exists already: choose another, or replace it with --overwrite")
+        if not manifest.has_committed(run) and not overwrite:
+            raise OutputError(
+                f"the output {output} exists already: choose another, replace it with --overwrite, "
+                "or add to it with --append"
+            )
         return data
     if data is not None:
         stranger = join(output, SUCCESS)
@@ -31,6 +36,28 @@ def replaceable_commit(storage: Storage, output: str, run: str, overwrite: bool)
 
 
 def refuse_input_inside(output: str, inputs: Iterable[str]) -> None:
+    real = _real_names()
+    inside = join(real(output), "x").removesuffix("x")
+    for path in inputs:
+        if f"{real(absolute(path))}/".startswith(inside):
+            raise OutputError(
+                f"the output {output} holds the input {path}, so it cannot be overwritten: choose another"
+            )
+
+
+def refuse_replacing_input(output: str, paths: Iterable[str], inputs: Iterable[str]) -> None:
+    """A second run would read what the first had made of its input."""
+    real = _real_names()
+    replaced = {real(join(output, path)) for path in paths}
+    for path in inputs:
+        if real(absolute(path)) in replaced:
+            raise OutputError(
+                f"the input {path} is in a partition that this job would replace: "
+                "leave that partition out of the input, or choose another output"
+            )
+
+
+def _real_names() -> Callable[[str], str]:
     """Links are resolved, since the same file can go by many names."""
     real_folder = cache(os.path.realpath)
 
@@ -40,12 +67,7 @@ def refuse_input_inside(output: str, inputs: Iterable[str]) -> None:
         folder, name = os.path.split(url)
         return os.path.realpath(url) if os.path.islink(url) else join(real_folder(folder), name)
 
-    inside = join(real(output), "x").removesuffix("x")
-    for path in inputs:
-        if f"{real(absolute(path))}/".startswith(inside):
-            raise OutputError(
-                f"the output {output} holds the input {path}, so it cannot be overwritten: choose another"
-            )
+    return real
 
 
 def _as_file(storage: Storage, output: str) -> str | None:
