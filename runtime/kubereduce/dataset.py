@@ -210,12 +210,13 @@ class Dataset(Generic[K, V]):
         """The number of pairs. Costs one pass."""
         return self._engine.count(self._node)
 
-    def write(self, name: str | None = None, format: str | None = None) -> None:
+    def write(self, name: str | None = None, format: str | None = None, *, csv_guard: bool | None = None) -> None:
         """Write to the job's output, or to the folder `name` in it. Costs one pass now.
 
-        Nothing is visible until `main` returns, and then all writes commit together.
+        Nothing is visible until `main` returns, and then all writes commit together. `csv_guard=False` leaves out
+        the apostrophe that keeps a spreadsheet from running a cell. By default, the job's setting applies.
         """
-        self._engine.write(self._node, name, format)
+        self._engine.write(self._node, name, format, csv_guard)
 
     def __reduce__(self) -> Any:
         raise TypeError("it refers to a dataset, which only main can use: join with it, or broadcast its collect()")

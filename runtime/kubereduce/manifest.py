@@ -24,6 +24,7 @@ def run_arguments(spec: JobSpec) -> dict[str, Any]:
         "split_size": parse_size(source.split_size) if source and source.split_size else None,
         "output": target and target.path,
         "output_format": target and target.format,
+        "csv_guard": not target or target.csv_guard,
         "overwrite": bool(target and target.overwrite),
         "params": dict(spec.params),
         "partitions": spec.reduce.partitions,

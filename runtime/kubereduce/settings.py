@@ -43,6 +43,7 @@ class Settings:
     task_timeout: float
     slots: int  # How many map tasks are expected to run at once.
     worker_memory: int = GIB  # Of the smallest worker process.
+    csv_guard: bool = True
     rule_of: Callable[[str], int | None] = lambda url: None
     locality_required: bool = False
     only_split: str | None = None

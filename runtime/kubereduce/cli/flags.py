@@ -30,6 +30,13 @@ def add_output(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("output").add_argument
     add("-o", "--output", type=path, metavar="PATH", help="a new folder or s3:// prefix (default: -, standard output)")
     add("--output-format", metavar="F", help="jsonl (default), text, csv, parquet or files; jsonl.gz etc. compress")
+    add(
+        "--no-csv-guard",
+        dest="csv_guard",
+        action="store_false",
+        default=None,
+        help="put no ' before CSV text that a spreadsheet would run as a formula",
+    )
     add("--overwrite", action="store_true", default=None, help="replace an earlier job's output")
 
 

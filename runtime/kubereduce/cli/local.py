@@ -16,6 +16,7 @@ _FLAGS_NAMED_AS_KEYWORDS = (
     "format",
     "output",
     "output_format",
+    "csv_guard",
     "overwrite",
     "workers",
     "partitions",

@@ -79,7 +79,8 @@ def execute(args: argparse.Namespace) -> None:
     ending = os.urandom(3).hex()
     name = job.metadata.name or f"{job.metadata.generate_name or name_stem(job.spec, args) + '-'}{ending}"
     args.namespace = job.metadata.namespace
-    spec = job.spec if job.spec.output else replace(job.spec, output=printed.output_for(job.spec, args.output_format))
+    output = job.spec.output or printed.output_for(job.spec, args.output_format, args.csv_guard is not False)
+    spec = replace(job.spec, output=output)
     job = replace(job, spec=spec, metadata=replace(job.metadata, name=name, generate_name=""))
     resources = manifest_file.documents(JobWithFiles(job, helpers), f"{shorten(name)}-files-{ending}")
 

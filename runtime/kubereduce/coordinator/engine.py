@@ -116,9 +116,10 @@ class Engine:
                 sink = tasks.Fold(folding.id, f"merge-{held.objects[0].name}", of_partials=True)
                 held = self._store("merge", [Branch(pieces, needs=(held,))], sink)
 
-    def write(self, node: plan.Node, name: str | None, format: str | None) -> None:
+    def write(self, node: plan.Node, name: str | None, format: str | None, csv_guard: bool | None) -> None:
         folder = "" if name is None else checked_folder_name(name)
-        chosen = formats.output_format(format or self._settings.output_format)
+        csv_guard = self._settings.csv_guard if csv_guard is None else csv_guard
+        chosen = formats.output_format(format or self._settings.output_format, csv_guard)
         printed = is_for_printing(self._output.url) if self._output else self._settings.output == STANDARD_OUTPUT
         if printed and chosen.name == "files":
             raise UsageError("the output format files cannot be printed: give a folder with --output")

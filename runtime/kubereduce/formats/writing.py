@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from kubereduce.errors import UsageError
 from kubereduce.formats.compression import EXPANSION, compressing, decompressing, split_compression
+from kubereduce.formats.guard import UNGUARDED
 from kubereduce.formats.source import OnWorkers
 from kubereduce.formats.writers import files
 from kubereduce.output import Part
@@ -23,12 +24,17 @@ OUTPUT_FORMATS = ("jsonl", "text", "csv", "parquet", "files")
 class OutputFormat(Struct, frozen=True):
     name: str
     compression: str | None = None
+    unguarded: bool = False  # CSV with no apostrophe before what a spreadsheet would run
 
     @property
     def extension(self) -> str:
         """Without the leading dot."""
-        stem = "txt" if self.name == "text" else self.name
+        stem = "txt" if self.name == "text" else UNGUARDED * self.unguarded + self.name
         return f"{stem}.{self.compression}" if self.compression else stem
+
+    @property
+    def writer_options(self) -> dict[str, bool]:
+        return {"guard": False} if self.unguarded else {}
 
 
 class Written(Struct, frozen=True):
@@ -39,7 +45,7 @@ class Written(Struct, frozen=True):
     files: list[tuple[str, int]] = []  # the names and sizes, if the part is a folder of whole files
 
 
-def output_format(name: str | None) -> OutputFormat:
+def output_format(name: str | None, csv_guard: bool = True) -> OutputFormat:
     """The format called `jsonl` (the default), `csv.gz` or the like."""
     stem, compression = split_compression(name or "jsonl")
     if stem not in OUTPUT_FORMATS:
@@ -51,7 +57,7 @@ def output_format(name: str | None) -> OutputFormat:
         raise UsageError(f"output format {name!r}: parquet is always compressed inside, so leave out .{compression}")
     if stem == "files" and compression:
         raise UsageError(f"output format {name!r}: files are written as they are, so leave out .{compression}")
-    return OutputFormat(stem, compression)
+    return OutputFormat(stem, compression, stem == "csv" and not csv_guard)
 
 
 def write_part(storage: Storage, format: OutputFormat, batches: Iterable[Batch], url: str) -> Written:
@@ -61,7 +67,7 @@ def write_part(storage: Storage, format: OutputFormat, batches: Iterable[Batch],
         return Written(sum(size for _, size in written), files=written)
     with storage.create(url) as target:
         with _compressed(format, target) as stream:
-            columns = _writer(format).write(batches, stream)
+            columns = _writer(format).write(batches, stream, **format.writer_options)
         return Written(target.tell(), columns)
 
 
@@ -101,7 +107,7 @@ def rewrite_part(storage: Storage, item: tuple[OutputFormat, str, bytes, bytes])
     new_url = f"{url}-finished"  # every attempt writes the same bytes
     with storage.open(url) as source, storage.create(new_url) as target:
         with _compressed(format, target) as stream:
-            _writer(format).rewrite(_decompressed(format, source), columns, wanted, stream)
+            _writer(format).rewrite(_decompressed(format, source), columns, wanted, stream, **format.writer_options)
         return new_url, target.tell()
 
 

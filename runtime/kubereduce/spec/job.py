@@ -96,6 +96,8 @@ class OutputSpec(Section, frozen=True):
     """`jsonl` (the default), `text`, `csv`, `parquet` or `files`. The first three take a compression: `jsonl.gz`."""
     overwrite: bool = False
     """Replace an earlier job's output, once this one has committed. Otherwise existing output is refused."""
+    csv_guard: bool = True
+    """Put `'` before CSV text that a spreadsheet would run as a formula. Turn it off for other programs."""
 
     checks: ClassVar = (
         Check(

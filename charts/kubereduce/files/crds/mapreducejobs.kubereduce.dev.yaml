@@ -229,6 +229,11 @@ spec:
                       refused.
                     type: boolean
                     default: false
+                  csvGuard:
+                    description: Put `'` before CSV text that a spreadsheet would run as a formula. Turn it off for other
+                      programs.
+                    type: boolean
+                    default: true
                 required:
                 - path
                 x-kubernetes-validations:

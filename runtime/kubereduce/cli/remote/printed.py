@@ -8,17 +8,18 @@ from typing import BinaryIO
 
 from kubereduce import formats
 from kubereduce.errors import UsageError
+from kubereduce.formats.guard import UNGUARDED
 from kubereduce.output import PRINTED, committed_parts
 from kubereduce.spec import JobSpec, OutputSpec, scratch_path
 from kubereduce.storage import Entry, Storage, join, parent
 
 
-def output_for(spec: JobSpec, format: str | None) -> OutputSpec:
+def output_for(spec: JobSpec, format: str | None, csv_guard: bool = True) -> OutputSpec:
     try:
         scratch = scratch_path(spec)
     except UsageError:
         raise UsageError("the job has no s3:// input or output to keep its journal beside: give --scratch") from None
-    return OutputSpec(join(scratch, "_printed", os.urandom(6).hex(), PRINTED), format)
+    return OutputSpec(join(scratch, "_printed", os.urandom(6).hex(), PRINTED), format, csv_guard=csv_guard)
 
 
 def print_and_remove(storage: Storage, output: OutputSpec) -> None:
@@ -29,7 +30,7 @@ def print_and_remove(storage: Storage, output: OutputSpec) -> None:
         written = list(of_one_write)
         # The program may have chosen the format itself, as a streaming job does, and then only the names tell.
         extension = written[0].url.rpartition("/")[2].partition(".")[2]
-        format = formats.output_format(extension.replace("txt", "text"))
+        format = formats.output_format(extension.replace("txt", "text").removeprefix(UNGUARDED))
         formats.concatenate(format, _opened(storage, written), sys.stdout.buffer)
     sys.stdout.flush()
     storage.delete([join(output.path, "_SUCCESS"), *(part.url for part in parts)])

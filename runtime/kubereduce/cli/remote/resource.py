@@ -24,6 +24,7 @@ _FIELDS_OF_FLAGS = {
     "encoding": ["input.encoding"],
     "split_size": ["input.splitSize"],
     "output_format": ["output.format"],
+    "csv_guard": ["output.csvGuard"],
     "overwrite": ["output.overwrite"],
     "workers": ["map.parallelism", "reduce.parallelism"],
     "memory": [f"{role}.resources.{kind}.memory" for role in ("map", "reduce") for kind in ("requests", "limits")],

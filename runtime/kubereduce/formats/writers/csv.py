@@ -10,18 +10,18 @@ from typing import Any, BinaryIO
 import msgspec
 
 from kubereduce.errors import OutputError
+from kubereduce.formats.guard import guarded
 from kubereduce.formats.writers.jsonl import not_unicode
 from kubereduce.formats.writers.table import PAIR_COLUMNS, as_rows, spelled
 from kubereduce.pairs.batch import Batch
 
-# Semicolons and tabs are quoted because a spreadsheet may split on them too.
+# Semicolons and tabs are quoted because a spreadsheet may split on them too. A bare U+FEFF could pass for a BOM.
 _QUOTED_CHARACTERS = '",;\t\r\n'
-_NEEDS_QUOTES = re.compile(rf"[{_QUOTED_CHARACTERS}]|\A(?: |\Z)| \Z")
-_FORMULA = re.compile(r"(?![-+](?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?\Z)[-+=@\t\r].", re.DOTALL | re.ASCII)
-_UNUSUAL_START = re.compile(r"\0[-+=@ \0]")
+_NEEDS_QUOTES = re.compile(rf"[{_QUOTED_CHARACTERS}]|\A(?:[ \ufeff]|\Z)| \Z")
+_UNUSUAL_START = re.compile(r"\0[-+=@' \ufeff\0]")
 
 
-def write(batches: Iterable[Batch], target: BinaryIO) -> bytes:
+def write(batches: Iterable[Batch], target: BinaryIO, guard: bool = True) -> bytes:
     """Returns the column names, or nothing if there were no rows."""
     names: tuple[Any, ...] = ()
     for batch in batches:
@@ -33,13 +33,15 @@ def write(batches: Iterable[Batch], target: BinaryIO) -> bytes:
             names = found
             if not names or not all(isinstance(name, str) for name in names):
                 raise OutputError(f"csv needs column names that are str, not {names!r:.120}; jsonl takes others")
-            _write_lines(target, [",".join(_cells(names))])
+            _write_lines(target, [",".join(_cells(names, guard))])
         _check_same(names, found)
         if rows is None:
             columns = [batch.keys if name == "key" else batch.values for name in names]
         else:
             columns = _columns(names, rows)
-        _write_lines(target, map(",".join, zip(*map(_cells, columns), strict=True)), len(names))
+        _write_lines(
+            target, map(",".join, zip(*(_cells(column, guard) for column in columns), strict=True)), len(names)
+        )
     if not names:
         _write_lines(target, [",".join(PAIR_COLUMNS)])
     return msgspec.msgpack.encode(list(map(str, names))) if names else b""
@@ -51,10 +53,10 @@ def common_columns(columns: Sequence[bytes]) -> bytes:
     return columns[0]
 
 
-def rewrite(source: BinaryIO, columns: bytes, wanted: bytes, target: BinaryIO) -> None:
+def rewrite(source: BinaryIO, columns: bytes, wanted: bytes, target: BinaryIO, guard: bool = True) -> None:
     """Copies a part with its columns in the wanted order. Cells are moved as they were written, quotes and all."""
     names = msgspec.msgpack.decode(wanted)
-    _write_lines(target, [",".join(_cells(names))])
+    _write_lines(target, [",".join(_cells(names, guard))])
     if columns:
         order = list(map(msgspec.msgpack.decode(columns).index, names))
         lines = io.BufferedReader(source)  # type: ignore[type-var]
@@ -105,19 +107,19 @@ def _different_columns(names: Iterable[Any], others: Iterable[Any]) -> OutputErr
     )
 
 
-def _cells(values: Sequence[Any]) -> list[str]:
+def _cells(values: Sequence[Any], guard: bool) -> list[str]:
     texts = spelled(values)
     if not isinstance(values[0], str) and set(map(type, values)) <= {int, float, bool, type(None)}:
         return texts
     joined = "\0" + "\0".join(texts) + "\0"
     if not (any(map(joined.__contains__, _QUOTED_CHARACTERS)) or " \0" in joined or _UNUSUAL_START.search(joined)):
         return texts
-    return ["" if value is None else _cell(value, text) for value, text in zip(values, texts, strict=True)]
+    return ["" if value is None else _cell(value, text, guard) for value, text in zip(values, texts, strict=True)]
 
 
-def _cell(value: Any, text: str) -> str:
-    if _FORMULA.match(text) and not isinstance(value, float):
-        text = "'" + text
+def _cell(value: Any, text: str, guard: bool) -> str:
+    if guard and not isinstance(value, float):
+        text = guarded(text)
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 

@@ -1,0 +1,45 @@
+"""The apostrophe that keeps a spreadsheet from running a CSV cell as a formula, and how our own parts are known.
+
+Text that would pass for guarded is guarded too, so taking one apostrophe off always gives back what was written.
+A part's name says whether it is ours and whether it is guarded, which holds by any path and after copying.
+"""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import polars as pl
+
+UNGUARDED = "unguarded."  # before `csv` in the name of a part
+
+_FORMULA = r"'*[-+=@\t\r](?s:.)"
+_NUMBER = r"'*[-+](?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
+_NEEDS_GUARD = re.compile(rf"(?!{_NUMBER}\Z){_FORMULA}")
+_GUARD = re.compile(f"'{_FORMULA}".encode())
+_OWN_PART = re.compile(rf"(?:\A|/)part-[0-9]{{5,}}-[0-9a-f]{{18}}(?:\.[0-9]+)?\.({UNGUARDED})?csv(?:\.[0-9a-z]+)?\Z")
+
+
+def is_own(path: str) -> bool:
+    return "part-" in path and bool(_OWN_PART.search(path))
+
+
+def may_hold_guards(path: str, data: bytes) -> bool:
+    return bool((own := _OWN_PART.search(path)) and not own[1] and _GUARD.search(data))
+
+
+def guarded(text: str) -> str:
+    return "'" + text if _NEEDS_GUARD.match(text) else text
+
+
+def unguarded(cells: list[str]) -> list[str]:
+    return [cell[1:] if cell[:1] == "'" and _NEEDS_GUARD.match(cell) else cell for cell in cells]
+
+
+def unguarded_frame(frame: pl.DataFrame) -> pl.DataFrame:
+    import polars as pl
+
+    text = pl.col(pl.String)
+    has_guard = text.str.contains(rf"\A'{_FORMULA}") & ~text.str.contains(rf"\A{_NUMBER}\z")
+    return frame.with_columns(pl.when(has_guard).then(text.str.slice(1)).otherwise(text))
