@@ -55,6 +55,11 @@ def parse_folder(name: str) -> tuple[str, str | None] | None:
     return _unescaped(column), None if text == NULL else _unescaped(text)
 
 
+def is_skipped(name: str) -> bool:
+    """Whether readers pass over the name. As in Spark, `_year=2020` is a partition and not hidden."""
+    return name.startswith(".") or (name.startswith("_") and "=" not in name)
+
+
 def kind_of(value: Any) -> str | None:
     """The name of the value's type, or None if no folder can hold it."""
     return next((name for name, (kind, _) in _KINDS.items() if isinstance(value, kind)), None)

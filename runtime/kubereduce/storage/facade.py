@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from kubereduce.errors import StorageError
 from kubereduce.storage.local import LocalStore
-from kubereduce.storage.model import Entry, StorageConfig
+from kubereduce.storage.model import Children, Entry, StorageConfig
 from kubereduce.storage.threads import concurrently
 from kubereduce.storage.urls import is_remote, join
 
@@ -43,6 +43,10 @@ class Storage:
     def list(self, folder_url: str, skip: Callable[[str], bool] | None = None) -> Iterator[Entry]:
         """Every file below a folder, lazily and sorted by URL. `skip` leaves out files and folders by their name."""
         return self._store(folder_url).list(folder_url, skip)
+
+    def children(self, folder_url: str, skip: Callable[[str], bool]) -> Children:
+        """One level of a folder. What its subfolders hold costs nothing."""
+        return self._store(folder_url).children(folder_url, skip)
 
     def list_starting(self, folder_url: str, prefix: str) -> Iterator[Entry]:
         """The files whose path below a folder starts with `prefix`. The folder's other contents cost nothing."""

@@ -14,7 +14,7 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, BinaryIO
 
 from kubereduce.errors import InputError, StorageError
-from kubereduce.storage.model import Entry, changed, not_found
+from kubereduce.storage.model import Children, Entry, changed, not_found
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer, WriteableBuffer
@@ -44,6 +44,11 @@ class LocalStore:
 
     def list(self, folder: str, skip: Callable[[str], bool] | None) -> Iterator[Entry]:
         return _walk(folder, skip, frozenset())
+
+    def children(self, folder: str, skip: Callable[[str], bool]) -> Children:
+        _, children = _scan(folder, skip)
+        files = [entry for child in children if not child.is_dir() and (entry := _file(child))]
+        return Children(files, [child.name for child in children if child.is_dir()])
 
     def list_starting(self, folder: str, prefix: str) -> Iterator[Entry]:
         with _reported("list", folder), suppress(*_ABSENT):
@@ -185,6 +190,18 @@ class _Writer(io.FileIO):
 
 
 def _walk(folder: str, skip: Callable[[str], bool] | None, above: frozenset[tuple[int, int]]) -> Iterator[Entry]:
+    identity, children = _scan(folder, skip)
+    if identity in above:
+        raise InputError(f"{folder} is a link to a folder that holds it, so its files would be read endlessly")
+    for child in children:
+        if child.is_dir():
+            yield from _walk(child.path, skip, above | {identity})
+        elif entry := _file(child):
+            yield entry
+
+
+def _scan(folder: str, skip: Callable[[str], bool] | None) -> tuple[tuple[int, int], list[os.DirEntry[str]]]:
+    """The folder's identity and its children."""
     try:
         status = os.stat(folder)
         with os.scandir(folder) as scan:
@@ -192,26 +209,22 @@ def _walk(folder: str, skip: Callable[[str], bool] | None, above: frozenset[tupl
         # The slash makes this the order of whole paths, as on S3.
         children.sort(key=lambda child: child.name + "/" if child.is_dir() else child.name)
     except _ABSENT:
-        return
+        return (0, 0), []
     except OSError as error:
         raise _failure("list", folder, error) from None
-    identity = (status.st_dev, status.st_ino)
-    if identity in above:
-        raise InputError(f"{folder} is a link to a folder that holds it, so its files would be read endlessly")
-    for child in children:
-        if child.is_dir():
-            yield from _walk(child.path, skip, above | {identity})
-            continue
-        try:
-            status = child.stat()
-        except _ABSENT:
-            if child.is_symlink() and not child.name.startswith("."):
-                raise InputError(f"{child.path} is a link to a file that does not exist") from None
-            continue
-        except OSError as error:
-            raise _failure("read", child.path, error) from None
-        if stat.S_ISREG(status.st_mode):
-            yield Entry(child.path, status.st_size, _version(status))
+    return (status.st_dev, status.st_ino), children
+
+
+def _file(child: os.DirEntry[str]) -> Entry | None:
+    try:
+        status = child.stat()
+    except _ABSENT:
+        if child.is_symlink() and not child.name.startswith("."):
+            raise InputError(f"{child.path} is a link to a file that does not exist") from None
+        return None
+    except OSError as error:
+        raise _failure("read", child.path, error) from None
+    return Entry(child.path, status.st_size, _version(status)) if stat.S_ISREG(status.st_mode) else None
 
 
 def _version(status: os.stat_result) -> str:

@@ -2,6 +2,7 @@
 
 import errno
 import os
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -22,6 +23,11 @@ class Entry(Struct, frozen=True, gc=False):
     url: str
     size: int
     version: str  # An ETag, or modification time, size and inode.
+
+
+class Children(NamedTuple):
+    files: list[Entry]
+    folders: list[str]  # Their names.
 
 
 def changed(url: str) -> InputError:

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, BinaryIO, cast
 
 from kubereduce.sizes import GIB, MIB
-from kubereduce.storage.model import Entry, StorageConfig, not_found
+from kubereduce.storage.model import Children, Entry, StorageConfig, not_found
 from kubereduce.storage.s3_client import Connection, content_md5
 from kubereduce.storage.s3_errors import Refused, plain_code
 from kubereduce.storage.s3_streams import Arguments, Download, Multipart, Upload, address, head
@@ -19,6 +19,7 @@ from kubereduce.storage.urls import S3, bucket_and_key
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
+    from mypy_boto3_s3.type_defs import ListObjectsV2OutputTypeDef
 
 PAGE_KEYS = 1000
 COPY_PART_BYTES = GIB
@@ -38,10 +39,19 @@ class S3Store:
     def list(self, folder: str, skip: Callable[[str], bool] | None) -> Iterator[Entry]:
         below = len(folder.removesuffix("/")) + 1
         for entry in self._objects(folder):
-            if entry.size == 0 and entry.url.endswith(("/", "_$folder$")):
-                continue
-            if not (skip and any(map(skip, entry.url[below:].split("/")))):
+            if _is_file(entry) and not (skip and any(map(skip, entry.url[below:].split("/")))):
                 yield entry
+
+    def children(self, folder: str, skip: Callable[[str], bool]) -> Children:
+        scope = _scope(folder)
+        below = len(scope["Prefix"])
+        found = Children([], [])
+        for page in self._pages(folder, scope | {"Delimiter": "/"}):
+            files = filter(_is_file, _entries(scope["Bucket"], page))
+            found.files.extend(file for file in files if not skip(file.url.rpartition("/")[2]))
+            names = (item["Prefix"][below:-1] for item in page.get("CommonPrefixes", ()))
+            found.folders.extend(name for name in names if not skip(name))
+        return found
 
     def list_starting(self, folder: str, prefix: str) -> Iterator[Entry]:
         return self._objects(folder, prefix)
@@ -128,9 +138,13 @@ class S3Store:
             self._connection.call("remove unfinished uploads in", folder, abort_all)
 
     def _objects(self, folder: str, prefix: str = "") -> Iterator[Entry]:
-        request: Arguments = _scope(folder) | {"MaxKeys": PAGE_KEYS}
-        request["Prefix"] += prefix
-        root = f"{S3}{request['Bucket']}/"
+        scope = _scope(folder)
+        scope["Prefix"] += prefix
+        for page in self._pages(folder, scope):
+            yield from _entries(scope["Bucket"], page)
+
+    def _pages(self, folder: str, scope: Arguments) -> Iterator[ListObjectsV2OutputTypeDef]:
+        request: Arguments = scope | {"MaxKeys": PAGE_KEYS}
         while True:
             try:
                 page = self._connection.call("list", folder, lambda client: client.list_objects_v2(**request))
@@ -138,8 +152,7 @@ class S3Store:
                 raise self._connection.not_s3("list", folder) from None
             if "IsTruncated" not in page:
                 raise self._connection.not_s3("list", folder)
-            for item in page.get("Contents", ()):
-                yield Entry(root + item["Key"], item["Size"], item["ETag"])
+            yield page
             if not page["IsTruncated"]:
                 return
             request["ContinuationToken"] = page["NextContinuationToken"]
@@ -166,6 +179,15 @@ class S3Store:
 
         with suppress(Refused):
             self._connection.call("remove", f"{S3}{bucket}/{keys[0]}", delete)
+
+
+def _entries(bucket: str, page: ListObjectsV2OutputTypeDef) -> Iterator[Entry]:
+    return (Entry(f"{S3}{bucket}/{item['Key']}", item["Size"], item["ETag"]) for item in page.get("Contents", ()))
+
+
+def _is_file(entry: Entry) -> bool:
+    """Consoles and Hadoop mark a folder with an empty object."""
+    return entry.size > 0 or not entry.url.endswith(("/", "_$folder$"))
 
 
 def _scope(folder: str) -> Arguments:
