@@ -12,19 +12,13 @@ from msgspec import Struct
 
 from kubereduce.errors import InputError
 from kubereduce.formats.options import ReadOptions
+from kubereduce.formats.signatures import other_than_text
 from kubereduce.formats.source import Piece, Source, as_utf8, is_line_addressable
 from kubereduce.sizes import format_size
 
 LINE_END = re.compile(rb"\r\n?|\n")
 _LONE_CR = re.compile(rb"\r(?!\n)")
 _UTF16_START = re.compile(rb"\xff\xfe(?:.\0|\0.)|\xfe\xff\0|(?:[^\0]\0){3}|(?:\0[^\0]){3}", re.DOTALL)
-_NOT_TEXT = {
-    b"\x1f\x8b": "gzip data: give it the extension .gz",
-    b"\x28\xb5\x2f\xfd": "Zstandard data: give it the extension .zst",
-    b"PAR1\x15": "Parquet: set format parquet",
-    b"PK\x03\x04": "a zip archive or a workbook: unpack it, save it as CSV, or set format files",
-}
-_SIGNATURES = tuple(_NOT_TEXT)
 
 
 class Block(Struct, gc=False):
@@ -124,13 +118,12 @@ def line_blocks(source: Source, piece: Piece, options: ReadOptions, size: int) -
 def require_text(name: str, start: bytes, options: ReadOptions) -> None:
     """Refuses a file whose first bytes show another kind of data, which could otherwise pass for text in part."""
     shown = "utf-16" if _UTF16_START.match(start) else "utf-8" if start.startswith(BOM_UTF8) else options.encoding
+    if other := other_than_text(start):
+        raise InputError(f"{name} is not text but {other}")
     if shown != options.encoding and is_line_addressable(options.encoding):
         raise InputError(
             f"{name}, line 1, byte 0: not {options.encoding}; set encoding to the file's own, which looks like {shown}"
         )
-    if start.startswith(_SIGNATURES):
-        remedy = next(remedy for signature, remedy in _NOT_TEXT.items() if start.startswith(signature))
-        raise InputError(f"{name} is not text but {remedy}")
 
 
 def too_large(where: str, limit: int, hint: str = "") -> InputError:
@@ -142,7 +135,7 @@ def too_large(where: str, limit: int, hint: str = "") -> InputError:
 def undecodable(record: Block, error: UnicodeDecodeError, options: ReadOptions) -> str:
     return (
         f"not valid {options.encoding} at byte {record.offset + error.start} "
-        "(set encoding to the file's own, such as cp1252 or utf-16)"
+        "(set encoding to the file's own, such as cp1252 or utf-16, or set errors=replace to keep the rest of it)"
     )
 
 

@@ -11,15 +11,15 @@ from fnmatch import fnmatchcase
 from msgspec import Struct
 
 from kubereduce.errors import InputError, UsageError
-from kubereduce.formats.compression import EXPANSION, split_compression
+from kubereduce.formats.compression import EXPANSION
+from kubereduce.formats.kinds import ARCHIVES, kind_of
 from kubereduce.formats.options import ReadOptions
 from kubereduce.output import committed_parts, drop_uncommitted, list_folder
 from kubereduce.output.layout import is_hidden
 from kubereduce.storage import Entry, Storage, absolute, is_remote, join
 
-_FORMAT_OF_EXTENSION = {"tsv": "csv", "ndjson": "jsonl"} | {name: name for name in ("csv", "json", "jsonl", "parquet")}
 _CSV_OPTIONS = ("delimiter", "skip_lines", "trim", "columns", "types", "missing", "decimal_mark")
-_PARQUET_EXPANSION = 4
+_PACKED_EXPANSION = dict.fromkeys(("parquet", "orc", "zip"), 4) | {"avro": 2}
 _WILDCARD = re.compile(r"[*?\[]")
 
 
@@ -36,7 +36,7 @@ class InputFile(Struct, frozen=True, gc=False):
         """About how many bytes of records each stored byte holds."""
         if self.compression:
             return EXPANSION[self.compression]
-        return _PARQUET_EXPANSION if self.format == "parquet" else 1
+        return _PACKED_EXPANSION.get(self.format, 1)
 
 
 def list_input(storage: Storage, paths: Sequence[str], options: ReadOptions) -> list[InputFile]:
@@ -56,7 +56,7 @@ def data_size(files: Iterable[InputFile]) -> int:
 def _refuse_idle_options(files: list[InputFile], options: ReadOptions) -> None:
     """An option that did nothing would pass for having worked."""
     given = [name for name in _CSV_OPTIONS if getattr(options, name)]
-    if given and files and all(file.format != "csv" for file in files):
+    if given and files and all(file.format not in ("csv", *ARCHIVES) for file in files):
         raise UsageError(
             f"the option {given[0]} is for CSV, but {files[0].name} is read as {files[0].format}: "
             "set format csv, or leave it out"
@@ -66,10 +66,7 @@ def _refuse_idle_options(files: list[InputFile], options: ReadOptions) -> None:
 
 
 def _input_file(name: str, entry: Entry, options: ReadOptions) -> InputFile:
-    stem, compression = split_compression(name)
-    _, dot, extension = stem.rpartition(".")
-    format = options.format or _FORMAT_OF_EXTENSION.get(extension.lower() if dot else "", "text")
-    return InputFile(entry.url, entry.size, entry.version, name, format, compression)
+    return InputFile(entry.url, entry.size, entry.version, name, *kind_of(name, options))
 
 
 def _matches(storage: Storage, path: str) -> list[tuple[str, Entry]]:

@@ -11,7 +11,12 @@ from kubereduce.errors import UsageError
 from kubereduce.formats.cells import CELL_TYPES
 from kubereduce.sizes import MIB, parse_size
 
-INPUT_FORMATS = ("text", "csv", "json", "jsonl", "parquet", "files", "pairs")
+INPUT_FORMATS = ("text", "csv", "json", "jsonl", "parquet", "orc", "arrow", "avro", "files", "pairs")
+_FORMAT_HINTS = {
+    "tsv": "; for tabs, csv finds the delimiter itself",
+    **dict.fromkeys(("feather", "ipc"), "; arrow reads it"),
+    **dict.fromkeys(("tar", "zip"), "; an archive is known by its extension, and format is that of its members"),
+}
 
 
 class ReadOptions(Struct, frozen=True):
@@ -32,12 +37,15 @@ class ReadOptions(Struct, frozen=True):
     types: tuple[tuple[str, str], ...] = ()
     missing: tuple[str, ...] = ()
     decimal_mark: str | None = None
+    # Journals hold these fields by position, so new ones go last.
+    errors: str = "strict"
+    unpack: bool | None = None  # None: unless the format is `files`
 
 
 def read_options(format: str | None, options: Mapping[str, Any]) -> ReadOptions:
     """Checked options. Every value may also be given as the text that a command line would hold."""
     if format is not None and format not in INPUT_FORMATS:
-        hint = "; for tabs, csv finds the delimiter itself" if format == "tsv" else ""
+        hint = _FORMAT_HINTS.get(format, "")
         raise UsageError(f"unknown input format {format!r}: choose from {', '.join(INPUT_FORMATS)}{hint}")
     checked = {}
     for given_name, value in options.items():
@@ -58,6 +66,12 @@ def _encoding(value: Any) -> str:
     except LookupError:
         raise ValueError("not a text encoding; some are utf-8, utf-16, cp1252 and latin-1") from None
     return codecs.lookup(str(value)).name.removesuffix("-sig")
+
+
+def _errors(value: Any) -> str:
+    if value not in ("strict", "replace"):
+        raise ValueError("expected strict or replace")
+    return str(value)
 
 
 def _flag(value: Any) -> bool:
@@ -109,6 +123,8 @@ def _types(value: Any) -> tuple[tuple[str, str], ...]:
 
 _CHECKS: dict[str, Callable[[Any], Any]] = {
     "encoding": _encoding,
+    "errors": _errors,
+    "unpack": _flag,
     "split_size": parse_size,
     "offsets": _flag,
     "max_bad_records": _count,

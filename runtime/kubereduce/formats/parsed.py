@@ -41,7 +41,7 @@ class Reading(Struct, frozen=True):
     def decode(self, record: Block) -> str | None:
         """The record's text, or None once it has been rejected."""
         try:
-            return record.data.decode(block_encoding(self.options))
+            return record.data.decode(block_encoding(self.options), self.options.errors)
         except UnicodeDecodeError as error:
             self.reject(record, undecodable(record, error, self.options))
             return None

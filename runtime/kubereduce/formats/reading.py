@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from importlib import import_module
 
+from kubereduce.formats.kinds import ARCHIVES
 from kubereduce.formats.options import ReadOptions
 from kubereduce.formats.parsed import InputBatch, Reading, Run
 from kubereduce.formats.source import Piece, Source, sources
@@ -30,7 +31,7 @@ def read_split(
     reading = Reading(options, batch_bytes, columnar, on_bad)
     runs: list[Run] = []
     size = 0
-    for piece, source in zip(split.pieces, sources(storage, split.pieces), strict=True):
+    for source, piece in _files(storage, split, options):
         for run in _reader(piece.file.format)(source, piece, reading):
             if not len(run.records):
                 continue
@@ -44,6 +45,16 @@ def read_split(
                 runs, size = [], 0
     if runs:
         yield InputBatch(runs, options.offsets)
+
+
+def _files(storage: Storage, split: Split, options: ReadOptions) -> Iterator[tuple[Source, Piece]]:
+    for source, piece in zip(sources(storage, split.pieces), split.pieces, strict=True):
+        if piece.file.format in ARCHIVES:
+            from kubereduce.formats.archives import members
+
+            yield from members(source, piece, options)
+        else:
+            yield source, piece
 
 
 @cache

@@ -3,11 +3,13 @@
 import codecs
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
+from copy import copy
 from functools import cache
 from io import BytesIO
-from typing import Any
+from typing import Any, BinaryIO
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from kubereduce.errors import InputError
 from kubereduce.formats.compression import decompressing
@@ -18,7 +20,9 @@ from kubereduce.storage import Storage, fetch_ahead, is_remote
 # Runs a module-level function over items as a round of tasks, and returns the results in order.
 OnWorkers = Callable[[Callable[[Storage, Any], Any], list[Any]], list[Any]]
 
-_SMALL_FILE = 512 * KIB
+SMALL_FILE = 512 * KIB
+ARROW_FILE = b"ARROW1"
+_INDEXED_TABLES = (b"PAR1", b"ORC", ARROW_FILE, b"Obj\x01")
 _OVERRUN = 64 * KIB
 
 # Undecodable input becomes a byte that UTF-8 never holds, so it is found later as one bad record, with its line.
@@ -48,17 +52,40 @@ class Source:
         self.file = file
         self._content = content
 
+    @property
+    def is_addressable(self) -> bool:
+        """Whether any range of its data can be had without reading what lies before."""
+        return not self.file.compression
+
+    def is_indexed_table(self) -> bool:
+        """Whether the stored bytes are a table whose parts can be found without reading those before."""
+        return self.read(0, min(len(ARROW_FILE), self.file.size)).startswith(_INDEXED_TABLES)
+
+    def as_table(self) -> "Source":
+        """A name such as a.parquet.gz often stands for a plain file with compressed pages."""
+        if not self.file.compression or not self.is_indexed_table():
+            return self
+        plain = copy(self)
+        plain.file = replace(self.file, compression=None)
+        return plain
+
     def read(self, start: int, end: int) -> bytes:
         """A range of the stored bytes."""
         if self._content is not None:
             return self._content[start:end]
-        return self._storage.read(self.file.url, start, end, self.file.version) if start < end else b""
+        return self._read_stored(start, end) if start < end else b""
 
     def chunks(self, size: int, start: int = 0, expected_end: int | None = None) -> Iterator[bytes]:
         """The decompressed bytes from `start` to the file's end. Little past `expected_end` is fetched unasked."""
         if self._content is not None and not self.file.compression and len(self._content) - start <= size:
             return iter([self._content[start:]] if start < len(self._content) else [])
         return self._stream(size, start, self.file.size if expected_end is None else expected_end)
+
+    def _read_stored(self, start: int, end: int) -> bytes:
+        return self._storage.read(self.file.url, start, end, self.file.version)
+
+    def _open_stored(self, start: int, end: int) -> BinaryIO:
+        return self._storage.open(self.file.url, start, end, self.file.version)
 
     def _stream(self, size: int, start: int, expected_end: int) -> Iterator[bytes]:
         overrun = _OVERRUN
@@ -74,7 +101,7 @@ class Source:
         with ExitStack() as stack:
             try:
                 if self._content is None:
-                    stream = stack.enter_context(self._storage.open(file.url, start, end, file.version))
+                    stream = stack.enter_context(self._open_stored(start, end))
                 else:
                     stream = BytesIO(self._content[start:end])
                 if file.compression:
@@ -95,7 +122,7 @@ def sources(storage: Storage, pieces: Sequence[Piece]) -> Iterator[Source]:
 
     def fetch(piece: Piece) -> Source:
         source = Source(storage, piece.file)
-        if piece.file.size > _SMALL_FILE:
+        if piece.file.size > SMALL_FILE:
             return source
         return Source(storage, piece.file, source.read(0, piece.file.size))
 

@@ -1,14 +1,16 @@
 """Dividing the input into splits of even size: large files are cut, and small neighbours are packed together."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import groupby, pairwise
+from functools import partial
+from itertools import compress, groupby, pairwise
 
 from msgspec import Struct
 
+from kubereduce.formats.kinds import ARCHIVES, TABLES, require_known_codec
 from kubereduce.formats.listing import InputFile
 from kubereduce.formats.options import ReadOptions
-from kubereduce.formats.source import OnWorkers, Piece, is_line_addressable
-from kubereduce.storage import Storage
+from kubereduce.formats.source import OnWorkers, Piece, Source, is_line_addressable
+from kubereduce.storage import Storage, concurrently
 from kubereduce.wording import encodable
 
 
@@ -39,19 +41,32 @@ def plan_splits(
     on_workers: OnWorkers,
 ) -> list[Split]:
     """Splits of about `split_size` decompressed bytes. Files of different locality rules never share one."""
+    for file in files:
+        require_known_codec(file.name, file.format)
+    can_cut = partial(_can_cut, options, _indexed_tables(storage, files, split_size))
     splits = [
         Split(tuple(pieces), rule)
         for rule, neighbours in groupby(files, lambda file: rule_of(file.url))
-        for pieces in _divide(list(neighbours), options, split_size)
+        for pieces in _divide(list(neighbours), can_cut, split_size)
     ]
-    cut_csv = [piece for split in splits for piece in split.pieces if _is_cut_csv(piece)]
-    if not cut_csv:
-        return splits
+    if cut := _cut_pieces(splits, "csv"):
+        from kubereduce.formats.readers import csv_cuts
 
-    from kubereduce.formats.readers.csv_cuts import align
+        splits = _with_moved_cuts(splits, "csv", csv_cuts.align(storage, cut, options, on_workers))
+    if cut := _cut_pieces(splits, "tar"):
+        from kubereduce.formats import archives
 
-    aligned = iter(align(storage, cut_csv, options, on_workers))
-    moved = ([next(aligned) if _is_cut_csv(piece) else piece for piece in split.pieces] for split in splits)
+        splits = _with_moved_cuts(splits, "tar", archives.align(cut, on_workers))
+    return splits
+
+
+def _cut_pieces(splits: list[Split], format: str) -> list[Piece]:
+    return [piece for split in splits for piece in split.pieces if _is_cut(piece, format)]
+
+
+def _with_moved_cuts(splits: list[Split], format: str, pieces: list[Piece | None]) -> list[Split]:
+    aligned = iter(pieces)
+    moved = ([next(aligned) if _is_cut(piece, format) else piece for piece in split.pieces] for split in splits)
     return [
         Split(tuple(filter(None, pieces)), split.rule)
         for split, pieces in zip(splits, moved, strict=True)
@@ -59,11 +74,11 @@ def plan_splits(
     ]
 
 
-def _is_cut_csv(piece: Piece) -> bool:
-    return piece.file.format == "csv" and not piece.is_whole
+def _is_cut(piece: Piece, format: str) -> bool:
+    return piece.file.format == format and not piece.is_whole
 
 
-def _divide(files: list[InputFile], options: ReadOptions, split_size: int) -> Iterator[list[Piece]]:
+def _divide(files: list[InputFile], can_cut: Callable[[InputFile], bool], split_size: int) -> Iterator[list[Piece]]:
     """Lays the files end to end and cuts at equal steps, or at a file's edge where that is close or forced."""
     total = sum(map(_weight, files))
     count = -(-total // split_size)
@@ -77,7 +92,7 @@ def _divide(files: list[InputFile], options: ReadOptions, split_size: int) -> It
     for file in files:
         weight = _weight(file)
         edges = [0, weight]
-        if weight > 2 * slack and file.size and _can_cut(file, options):
+        if weight > 2 * slack and file.size and can_cut(file):
             crossed = range(split_at(position + slack) + 1, split_at(position + weight - slack - 1) + 1)
             edges[1:1] = [-(-index * total // count) - position for index in crossed]
         for start, end in pairwise(edges):
@@ -93,7 +108,21 @@ def _weight(file: InputFile) -> int:
     return file.size * file.expansion or 1
 
 
-def _can_cut(file: InputFile, options: ReadOptions) -> bool:
+def _can_cut(options: ReadOptions, indexed: set[InputFile], file: InputFile) -> bool:
+    if file.format in TABLES:
+        # Only Parquet lists how many rows each part has. In the others, each task would count all rows before its own.
+        return (file.format == "parquet" or not options.offsets) and (file in indexed or not _is_doubtful(file))
     if file.compression or file.format in ("files", "json"):
         return False
-    return file.format == "parquet" or is_line_addressable(options.encoding)
+    return file.format in ARCHIVES or is_line_addressable(options.encoding)
+
+
+def _is_doubtful(file: InputFile) -> bool:
+    """a.parquet.gz may or may not be compressed as a whole, and a.arrow may be a file or a stream."""
+    return file.format == "arrow" or (file.format in TABLES and bool(file.compression))
+
+
+def _indexed_tables(storage: Storage, files: Sequence[InputFile], split_size: int) -> set[InputFile]:
+    """The doubtful files that are worth cutting, and can be."""
+    large = [file for file in files if _is_doubtful(file) and 4 * _weight(file) > split_size]
+    return set(compress(large, concurrently(lambda file: Source(storage, file).is_indexed_table(), large)))

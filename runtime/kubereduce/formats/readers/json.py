@@ -5,13 +5,22 @@ Past a fault there is no telling where the next record starts, so none is skippe
 
 import codecs
 import re
-from collections.abc import Generator, Iterator
-from contextlib import closing
+from collections import deque
+from collections.abc import Iterator
 from functools import partial
+from itertools import chain
 from json import JSONDecodeError
 
 from kubereduce.errors import InputError
-from kubereduce.formats.blocks import Block, block_encoding, encoded_chunks, require_text, too_large, undecodable
+from kubereduce.formats.blocks import (
+    Block,
+    block_encoding,
+    encoded_chunks,
+    line_blocks,
+    require_text,
+    too_large,
+    undecodable,
+)
 from kubereduce.formats.options import ReadOptions
 from kubereduce.formats.parsed import Reading, Run
 from kubereduce.formats.readers import jsonl
@@ -22,6 +31,8 @@ from kubereduce.sizes import KIB
 _SAMPLE_BYTES = 256 * KIB
 _LONGEST_TOKEN = 16  # This near the end of the text so far, a value or a fault may be the work of the cut.
 _FIRST_LINE = re.compile(r"\s*(\{.*\})[ \t\r]*(?:\n|\Z)")
+_REST_OF_LINE = re.compile(r"[^\r\n]*")
+_STRAY = re.compile("[\udc80-\udcff]")
 _SPACE = re.compile(r"[ \t\r\n]*")
 
 # Where the parser stands. Each state maps the punctuation that it allows to the next, and "" stands for a value.
@@ -34,44 +45,91 @@ _GRAMMAR = {
 
 
 def read(source: Source, piece: Piece, reading: Reading) -> Iterator[Run]:
-    if _holds_lines(source, reading.options):
-        yield from jsonl.read(source, piece, reading)
-        return
-    parser = _Parser(piece.file.name, reading.options)
-    for text in _texts(source, reading.options, reading.batch_bytes):
-        yield from parser.feed(text)
+    options, size = reading.options, reading.batch_bytes
+    top = Block(piece.file.name, 0, 1, b"")
+    if _starts_with_a_line(source, options):
+        return _lines(line_blocks(source, piece, options, size), reading)
+    return _documents(top, encoded_chunks(source, options, size), options)
+
+
+def _starts_with_a_line(source: Source, options: ReadOptions) -> bool:
+    """Many tools write JSON Lines under the name .json. As lines, they parse faster and a bad one can be skipped."""
+    start = next(encoded_chunks(source, options, _SAMPLE_BYTES), b"")
+    require_text(source.file.name, start, options)
+    line = _FIRST_LINE.match(start.decode(block_encoding(options), "replace").removeprefix("\ufeff"))
+    return bool(line and _is_one_value(line[1].encode()))
+
+
+def _is_one_value(line: bytes) -> bool:
+    try:
+        jsonl.parse_line(line)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _lines(blocks: Iterator[Block], reading: Reading) -> Iterator[Run]:
+    """Reads a value a line, up to the first one that is laid out otherwise."""
+    ahead: deque[Block] = deque()
+    while block := ahead.popleft() if ahead else next(blocks, None):
+        if run := jsonl.parse_sound(block, reading):
+            yield run
+            continue
+        missing = _SAMPLE_BYTES - sum(len(later.data) for later in ahead)
+        while missing > 0 and (following := next(blocks, None)):
+            ahead.append(following)
+            missing -= len(following.data)
+        data = b"".join(each.data for each in (block, *ahead))
+        odd = (line.offset - block.offset for line in block.lines() if not _is_one_value(line.data))
+        cut = next((at for at in odd if _starts_documents(data[at : at + _SAMPLE_BYTES])), None)
+        yield jsonl.parse_each(block.cut(0, cut), reading)
+        if cut is not None:
+            rest = block.cut(cut)
+            yield from _documents(rest, (each.data for each in chain([rest], ahead, blocks)), reading.options)
+            return
+
+
+def _starts_documents(sample: bytes) -> bool:
+    """Whether the first line starts a value that runs on, or holds several. If not, it is merely a bad line."""
+    text = sample.decode("latin-1")  # JSON's own characters are all ASCII.
+    line = text[: _REST_OF_LINE.match(text).end()].rstrip()  # type: ignore[union-attr]
+    if line.strip() in ("{", "["):
+        return True
+    at = count = 0
+    try:
+        while (start := _SPACE.match(text, at).end()) < len(line):  # type: ignore[union-attr]
+            if text[start] not in "{[":
+                return False
+            at, count = jsonl.WITH_NAN.raw_decode(text, start)[1], count + 1
+    except JSONDecodeError as error:
+        is_cut_short = error.pos > len(text) - _LONGEST_TOKEN or error.msg.startswith("Unterminated")
+        return is_cut_short and len(line) < len(sample) == _SAMPLE_BYTES
+    except (ValueError, RecursionError):
+        return False
+    return count > 1 or at > len(line)
+
+
+def _documents(start: Block, chunks: Iterator[bytes], options: ReadOptions) -> Iterator[Run]:
+    parser = _Parser(Block(start.name, start.offset, start.line, b""), options)
+    # Stray bytes are replaced only in the values, so that positions stay those of the file.
+    errors = "surrogateescape" if options.errors == "replace" else "strict"
+    decoder = codecs.getincrementaldecoder(block_encoding(options))(errors)
+    offset = start.offset
+    try:
+        for chunk in chunks:
+            offset += len(chunk)
+            yield from parser.feed(decoder.decode(chunk))
+        yield from parser.feed(decoder.decode(b"", final=True))
+    except UnicodeDecodeError as error:
+        rest = Block(start.name, offset - len(error.object), None, error.object)
+        raise InputError(f"{rest.name}: {undecodable(rest, error, options)}") from None
     yield parser.finish()
 
 
-def _holds_lines(source: Source, options: ReadOptions) -> bool:
-    """Many tools write JSON Lines under the name .json. As lines, they parse faster and a bad one can be skipped."""
-    with closing(_texts(source, options, _SAMPLE_BYTES, errors="replace")) as texts:
-        line = _FIRST_LINE.match(next(texts, "").removeprefix("\ufeff"))
-    try:
-        return bool(line and jsonl.parse_line(line[1].encode()) is not None)
-    except (ValueError, RecursionError):
-        return False
-
-
-def _texts(source: Source, options: ReadOptions, size: int, errors: str = "strict") -> Generator[str, None, None]:
-    decoder = codecs.getincrementaldecoder(block_encoding(options))(errors)
-    offset = 0
-    try:
-        for chunk in encoded_chunks(source, options, size):
-            if not offset:
-                require_text(source.file.name, chunk, options)
-            offset += len(chunk)
-            yield decoder.decode(chunk)
-        yield decoder.decode(b"", final=True)
-    except UnicodeDecodeError as error:
-        rest = Block(source.file.name, offset - len(error.object), None, error.object)
-        raise InputError(f"{rest.name}: {undecodable(rest, error, options)}") from None
-
-
 class _Parser:
-    def __init__(self, name: str, options: ReadOptions) -> None:
+    def __init__(self, start: Block, options: ReadOptions) -> None:
         self._options = options
-        self._start = Block(name, 0, 1, b"")  # of the text that is still to be parsed
+        self._start = start  # of the text that is still to be parsed
         self._text = ""
         self._state = "top"
         self._retry_length = 0
@@ -95,6 +153,7 @@ class _Parser:
         """Takes the records that the text holds in full."""
         text, limit = self._text, self._options.max_record_size
         sure = len(text) if is_last else len(text) - _LONGEST_TOKEN
+        encoding, has_strays = block_encoding(self._options), self._options.errors == "replace"
         values, starts = [], []
         at = int(self._start.offset == 0 and text.startswith("\ufeff"))
         try:
@@ -113,7 +172,9 @@ class _Parser:
                 if end - at > limit:
                     raise too_large(self._where(at), limit)
                 if end - at > jsonl.MAX_NESTING:
-                    jsonl.check_nesting(text[at:end].encode())
+                    jsonl.check_nesting(self._stored(text[at:end]))
+                if has_strays and _STRAY.search(text, at, end):
+                    value = jsonl.WITH_NAN.decode(self._stored(text[at:end]).decode(encoding, "replace"))
                 values.append(value)
                 starts.append(at)
                 self._state, at = moves[""], end
@@ -129,6 +190,9 @@ class _Parser:
         [self._start], self._text = _places(self._start, text, [at], self._options), text[at:]
         return Run(self._start.name, at, "jsonl", values, places, records_frame)
 
+    def _stored(self, text: str) -> bytes:
+        return text.encode(block_encoding(self._options), "surrogateescape")
+
     def _where(self, position: int) -> str:
         return next(_places(self._start, self._text, [position], self._options)).where()
 
@@ -137,6 +201,6 @@ def _places(start: Block, text: str, positions: list[int], options: ReadOptions)
     """Where these rising positions of a text lie in its file."""
     previous = 0
     for position in positions:
-        passed = text[previous:position].encode(block_encoding(options))
+        passed = text[previous:position].encode(block_encoding(options), "surrogateescape")
         start, previous = Block(start.name, start.offset, start.line, passed).cut(len(passed)), position
         yield start

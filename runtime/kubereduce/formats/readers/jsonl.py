@@ -26,17 +26,21 @@ _DEPTH_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 
 def read(source: Source, piece: Piece, reading: Reading) -> Iterator[Run]:
     for block in line_blocks(source, piece, reading.options, reading.batch_bytes):
-        try:
-            values = _parse_all(block.data, block_encoding(reading.options))
-        except ValueError:
-            yield _parse_each(block, reading)
-        else:
-            yield Run(block.name, len(block.data), "jsonl", values, partial(_places, block), records_frame)
+        yield parse_sound(block, reading) or parse_each(block, reading)
 
 
-def _parse_all(data: bytes, encoding: str) -> list[Any]:
-    if encoding != "utf-8":
-        data = data.decode(encoding).encode()
+def parse_sound(block: Block, reading: Reading) -> Run | None:
+    """None if a line is bad."""
+    try:
+        values = _parse_all(block.data, block_encoding(reading.options), reading.options.errors)
+    except ValueError:
+        return None
+    return Run(block.name, len(block.data), "jsonl", values, partial(_places, block), records_frame)
+
+
+def _parse_all(data: bytes, encoding: str, errors: str) -> list[Any]:
+    if (encoding, errors) != ("utf-8", "strict"):
+        data = data.decode(encoding, errors).encode()
     lines = BytesIO(without_lone_cr(data)).readlines()  # twice as fast as `split`
     if max(map(len, lines), default=0) > 2 * MAX_NESTING:  # a shorter line cannot both open and close too many
         for line in lines:
@@ -48,7 +52,7 @@ def _parse_all(data: bytes, encoding: str) -> list[Any]:
         return list(map(parse_line, filter(bytes.strip, lines)))
 
 
-def _parse_each(block: Block, reading: Reading) -> Run:
+def parse_each(block: Block, reading: Reading) -> Run:
     values, kept = [], []
     for line in block.lines():
         if not line.data.strip() or (text := reading.decode(line)) is None:

@@ -17,29 +17,29 @@ SMALLEST_FRAME = 16 * 1024
 
 
 def read(source: Source, piece: Piece, reading: Reading) -> Iterator[Run]:
-    encoding = block_encoding(reading.options)
+    encoding, errors = block_encoding(reading.options), reading.options.errors
     for block in line_blocks(source, piece, reading.options, reading.batch_bytes):
         try:
             if reading.columnar and len(block.data) >= SMALLEST_FRAME:
-                lines: list[str] | pl.DataFrame = _parse_frame(as_checked_utf8(block.data, encoding))
+                lines: list[str] | pl.DataFrame = _parse_frame(as_checked_utf8(block.data, encoding, errors))
             else:
-                lines = _split_lines(block.data, encoding)
+                lines = _split_lines(block.data, encoding, errors)
         except UnicodeDecodeError:
             yield _decodable_lines(block, reading)
         else:
             yield Run(block.name, len(block.data), "text", lines, block.lines, _frame)
 
 
-def as_checked_utf8(data: bytes, encoding: str) -> bytes:
+def as_checked_utf8(data: bytes, encoding: str, errors: str = "strict") -> bytes:
     if data.isascii():
         return data
-    text = data.decode(encoding)
-    return data if encoding == "utf-8" else text.encode()
+    text = data.decode(encoding, errors)
+    return data if (encoding, errors) == ("utf-8", "strict") else text.encode()
 
 
-def _split_lines(data: bytes, encoding: str) -> list[str]:
+def _split_lines(data: bytes, encoding: str, errors: str) -> list[str]:
     """Unlike `str.splitlines`, this does not end a line at a form feed or U+2028."""
-    lines = with_plain_line_ends(data).decode(encoding).split("\n")
+    lines = with_plain_line_ends(data).decode(encoding, errors).split("\n")
     if not lines[-1]:
         lines.pop()
     return lines
