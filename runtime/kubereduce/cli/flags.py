@@ -21,7 +21,11 @@ def add_input(parser: argparse.ArgumentParser) -> None:
         metavar="PATH",
         help="files, folders, globs or s3:// URIs",
     )
-    add("--format", metavar="F", help="text, csv, jsonl, json, parquet, files or pairs (default: by extension)")
+    add(
+        "--format",
+        metavar="F",
+        help="text, csv, jsonl, json, parquet, orc, arrow, avro, files or pairs (default: by extension)",
+    )
     add("--encoding", metavar="E", help="of text input (default: utf-8)")
     add("--option", action="append", type=assignment, metavar="K=V", help="a read option, such as max_bad_records=10")
 

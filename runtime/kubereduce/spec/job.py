@@ -72,7 +72,7 @@ class ProgramSpec(Section, frozen=True):
 class InputSpec(Section, frozen=True):
     paths: Annotated[list[Location], Meta(min_length=1, max_length=1000)]
     """Objects, folders or globs, as `s3://bucket/key`. An absolute path must be mounted in every pod."""
-    format: Literal["text", "csv", "json", "jsonl", "parquet", "files", "pairs"] | None = None
+    format: Literal["text", "csv", "json", "jsonl", "parquet", "orc", "arrow", "avro", "files", "pairs"] | None = None
     """By default each file's extension decides, and anything unknown is text."""
     encoding: Name | None = None
     """The text encoding. By default, UTF-8."""

@@ -175,10 +175,13 @@ spec:
                             description: By default each file's extension decides, and anything unknown is text.
                             type: string
                             enum:
+                            - arrow
+                            - avro
                             - csv
                             - files
                             - json
                             - jsonl
+                            - orc
                             - pairs
                             - parquet
                             - text
