@@ -17,7 +17,7 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
-from http.client import HTTPConnection, HTTPException
+from http.client import HTTPException, HTTPSConnection
 from pathlib import Path
 
 import msgspec
@@ -26,7 +26,8 @@ import pytest
 from benchmarks.coordinator_workers import Fleet
 from kubereduce.coordinator.journal import DurableJournal
 from kubereduce.output import job_folder
-from kubereduce.protocol import control, tasks
+from kubereduce.protocol import control, tasks, tls
+from kubereduce.protocol.certificate import derive
 from kubereduce.protocol.progress import Progress
 from kubereduce.scratch import Scratch
 from kubereduce.sizes import MIB
@@ -78,7 +79,8 @@ class Coordinator:
             environment = {**os.environ, control.ENV_POD: "coordinator", "PYTHONHASHSEED": "0"}
             self._process = subprocess.Popen(command, pass_fds=numbers, env=environment)
         self._poller = ThreadPoolExecutor(1)
-        self.outcome = self._poller.submit(_follow, HTTPConnection(*control_address))
+        connection = HTTPSConnection(*control_address, context=tls.client_context(derive(KEY, "polls")))
+        self.outcome = self._poller.submit(_follow, connection)
 
     def close(self) -> None:
         self._process.kill()
@@ -88,12 +90,12 @@ class Coordinator:
         self.peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
-def _follow(connection: HTTPConnection) -> Progress:
+def _follow(connection: HTTPSConnection) -> Progress:
     report = control.Report(-1, Progress())
     with closing(connection), suppress(OSError, HTTPException):
         while report.progress.phase not in ("Succeeded", "Failed"):
             poll = msgspec.json.encode(control.Poll(report.version, wait=3))
-            connection.request("POST", "/poll", poll, {"Authorization": f"Bearer {control.poll_token(KEY)}"})
+            connection.request("POST", "/poll", poll)
             report = msgspec.json.decode(connection.getresponse().read(), type=control.Report)
     return report.progress
 

@@ -5,10 +5,11 @@ import time
 from array import array
 from collections.abc import Iterator
 
-from kubereduce.protocol import messages, tasks
+from kubereduce.protocol import messages, tasks, tls
+from kubereduce.protocol.certificate import derive
 from kubereduce.protocol.progress import Role
 from kubereduce.scratch import Stored
-from kubereduce.worker.channel import Address, Channel
+from kubereduce.worker.channel import Channel
 
 PROCESSES_A_POD = 4
 RANGE_BYTES = 1 << 19
@@ -17,20 +18,20 @@ RANGE_BYTES = 1 << 19
 class Fleet:
     """`size` map workers, and as many reduce workers, which wait meanwhile."""
 
-    def __init__(self, address: Address, key: bytes, size: int) -> None:
+    def __init__(self, address: tuple[str, int], key: bytes, size: int) -> None:
         self._selector = selectors.DefaultSelector()
         self._hosts: list[Channel] = []
         roles: list[Role] = ["map", "reduce"]
-        workers = []
+        workers, connect = [], tls.Dialler(address, derive(key, "tasks"))
         for role in roles:
             for first in range(0, size, PROCESSES_A_POD):
                 pod = f"load-0123ab-{role}-{first}"
-                self._hosts.append(host := Channel(address, key))
+                self._hosts.append(host := Channel(connect))
                 host.send(messages.Join(pod, role, None, f"node-{first // 32}"))
                 host.receive()
                 self._selector.register(host.fileno(), selectors.EVENT_READ, host)
                 for number in range(min(PROCESSES_A_POD, size - first)):
-                    workers.append((Channel(address, key), messages.Ready(pod, f"{pod}/{number}")))
+                    workers.append((Channel(connect), messages.Ready(pod, f"{pod}/{number}")))
         for channel, ready in workers:
             self._selector.register(channel.fileno(), selectors.EVENT_READ, channel)
             channel.send(ready)

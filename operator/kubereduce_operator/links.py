@@ -2,19 +2,25 @@
 
 A coordinator runs user code, so its answer is capped in size, validated, and asked for at a bounded rate. The only
 address used is the pod's own, as Kubernetes reports it, and a redirect is not followed.
+
+Polls go over the job's TLS. Only a job whose status says that it began before there was any may be polled without.
 """
 
 import asyncio
 import errno
+import hmac
+import itertools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Protocol
+from typing import Any, NamedTuple, Protocol
 
 import aiohttp
 import msgspec
 from msgspec.structs import replace
 from yarl import URL
 
-from kubereduce.protocol.control import CONTROL_PORT, MAX_REPORT_BYTES, PodLoss, Poll, Report, poll_token
+from kubereduce.protocol.certificate import derive
+from kubereduce.protocol.control import CONTROL_PORT, MAX_REPORT_BYTES, PodLoss, Poll, Report
+from kubereduce.protocol.tls import client_context
 from kubereduce_operator.api import Ref
 from kubereduce_operator.decide.model import Contact
 from kubereduce_operator.pods import Pod
@@ -26,10 +32,17 @@ BYTES_PER_SECOND = 1 << 20  # Of one job's reports.
 LEAST_PAUSE = 0.02
 
 
+class Access(NamedTuple):
+    key: bytes
+    protocol: int  # The oldest that the job's image may speak.
+
+
 class Links(Protocol):
     def contact(self, job: Ref) -> Contact | None: ...
 
-    def follow(self, job: Ref, pod: Pod, key: bytes, losses: Sequence[PodLoss], nodes: Mapping[str, list[int]]) -> None:
+    def follow(
+        self, job: Ref, pod: Pod, access: Access, losses: Sequence[PodLoss], nodes: Mapping[str, list[int]]
+    ) -> None:
         """Keep polling this pod, and tell it this news until it has heard."""
 
     def drop(self, job: Ref) -> None: ...
@@ -40,9 +53,9 @@ class BadAnswer(Exception):
 
 
 class Link:
-    def __init__(self, pod: Pod, key: bytes, port: int, now: float):
-        self.url = URL.build(scheme="http", host=pod.ip, port=port, path="/poll")
-        self.headers = {"Authorization": f"Bearer {poll_token(key)}", "Content-Type": "application/json"}
+    def __init__(self, pod: Pod, access: Access, port: int, now: float):
+        self.routes = itertools.cycle(_routes(pod, access, port))
+        self.route = next(self.routes)
         self.pod = pod
         self.contact = Contact(pod.name, now)
         self.losses: list[PodLoss] = []
@@ -65,13 +78,15 @@ class HttpLinks:
     def contact(self, job: Ref) -> Contact | None:
         return link.contact if (link := self._links.get(job)) else None
 
-    def follow(self, job: Ref, pod: Pod, key: bytes, losses: Sequence[PodLoss], nodes: Mapping[str, list[int]]) -> None:
+    def follow(
+        self, job: Ref, pod: Pod, access: Access, losses: Sequence[PodLoss], nodes: Mapping[str, list[int]]
+    ) -> None:
         link = self._links.get(job)
         # Silence is timed from when the container starts, which init containers can delay.
         if link is None or (link.pod.uid, link.pod.ip) != (pod.uid, pod.ip) or pod.running > link.pod.running:
             unheard = link.losses if link and link.pod.uid == pod.uid else []
             self.drop(job)
-            link = self._links[job] = Link(pod, key, self._port, self._clock())
+            link = self._links[job] = Link(pod, access, self._port, self._clock())
             link.losses = unheard
             link.task = asyncio.create_task(self._keep_polling(job, link))
         if losses or not nodes.items() <= link.node_rules.items():
@@ -95,7 +110,9 @@ class HttpLinks:
             except (aiohttp.ClientError, OSError, BadAnswer, ValueError, RecursionError) as error:
                 unreachable = before.unreachable + 1 if _nothing_there(error) else 0
                 failure = f"{type(error).__name__}: {error}"[:300]
-                link.contact = replace(before, failure=failure, unreachable=unreachable)
+                link.contact = replace(before, failure=failure, unreachable=unreachable, lacks_tls=_lacks_tls(error))
+                if not before.report:
+                    link.route = next(link.routes)
                 pause = min(pause * 1.2, 1)
             if link.contact.failure or before.failure or link.contact.report != before.report:
                 self._on_change(job)
@@ -125,7 +142,7 @@ class HttpLinks:
         timeout = aiohttp.ClientTimeout(total=patience, sock_connect=CONNECT_SECONDS)
         body, answer = msgspec.json.encode(poll), bytearray()
         async with self._session.post(
-            link.url, data=body, headers=link.headers, timeout=timeout, allow_redirects=False, auto_decompress=False
+            **link.route, data=body, timeout=timeout, allow_redirects=False, auto_decompress=False
         ) as response:
             if response.status != 200:
                 raise BadAnswer(f"HTTP {response.status}")
@@ -134,6 +151,22 @@ class HttpLinks:
                 if len(answer) > MAX_REPORT_BYTES:
                     raise BadAnswer(f"the report is longer than {MAX_REPORT_BYTES} bytes")
         return bytes(answer)
+
+
+def _routes(pod: Pod, access: Access, port: int) -> list[dict[str, Any]]:
+    """The ways to try. An older job's image has TLS too if its tag has moved."""
+    url, headers = URL.build(scheme="https", host=pod.ip, port=port, path="/poll"), {"Content-Type": "application/json"}
+    secure = {"url": url, "headers": headers, "ssl": client_context(derive(access.key, "polls"))}
+    if access.protocol > 1:
+        return [secure]
+    token = hmac.digest(access.key, b"poll", "sha256").hex()
+    return [secure, {"url": url.with_scheme("http"), "headers": headers | {"Authorization": f"Bearer {token}"}}]
+
+
+def _lacks_tls(error: Exception) -> bool:
+    """Whether the handshake was answered with something else, by either of the names that OpenSSL has for that."""
+    reason = getattr(error.os_error, "reason", "") if isinstance(error, aiohttp.ClientConnectorSSLError) else ""
+    return reason in ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE")
 
 
 def _nothing_there(error: Exception) -> bool:

@@ -11,6 +11,7 @@ from math import inf
 
 import msgspec
 
+from kubereduce.protocol.control import PROTOCOL
 from kubereduce.spec import JobStatus, MapReduceJob
 from kubereduce.spec.base import Object
 from kubereduce_operator import metrics
@@ -25,7 +26,7 @@ from kubereduce_operator.decide.coordinator import note_pods
 from kubereduce_operator.decide.model import Claim, Decision, Event, Memory, Observation, Refusal
 from kubereduce_operator.decide.refusals import refusal_after
 from kubereduce_operator.events import post_events
-from kubereduce_operator.links import Links
+from kubereduce_operator.links import Access, Links
 from kubereduce_operator.pods import Pod, PodRole
 
 LEAST_STATUS_PAUSE, MOST_STATUS_PAUSE = 1.0, 10.0
@@ -134,9 +135,13 @@ class JobReconciler:
         for loss in plan.losses:
             metrics.WORKERS_LOST.labels(loss.cause).inc()
         if plan.poll:
-            self._links.follow(ref, plan.poll, job_key(self._config.key, seen.job), plan.losses, tracked.node_rules)
+            self._links.follow(ref, plan.poll, self._access(seen.job, plan), plan.losses, tracked.node_rules)
         else:
             self._links.drop(ref)
+
+    def _access(self, job: MapReduceJob, plan: Decision) -> Access:
+        resolved = plan.status.resolved
+        return Access(job_key(self._config.key, job), resolved.protocol if resolved else PROTOCOL)
 
     async def _act(self, ref: Ref, seen: Observation, plan: Decision, tracked: Tracked) -> None:
         doomed = [pod for pod in seen.pods if pod.name in plan.delete]
@@ -145,7 +150,7 @@ class JobReconciler:
             if not await self._create(ref, seen.job, new, tracked):
                 break  # What follows is needed less, and must not take the room.
         if plan.poll and await self._locate(seen.job, seen.pods, tracked):
-            self._links.follow(ref, plan.poll, job_key(self._config.key, seen.job), [], tracked.node_rules)
+            self._links.follow(ref, plan.poll, self._access(seen.job, plan), [], tracked.node_rules)
         if plan.delete_job:
             await self._cache.delete(self._api, ref, version=seen.job.metadata.resource_version)
 

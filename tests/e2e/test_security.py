@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from kubereduce.protocol.control import KEY_FILE, poll_token
+from kubereduce.protocol.control import KEY_FILE
 from tests.e2e.harness import ApiError, wait_for
 from tests.e2e.harness.bucket import CREDENTIALS
 from tests.e2e.harness.kube import name_of, plural
@@ -126,24 +126,31 @@ NEIGHBOUR = """
     import http.client
     from pathlib import Path
 
-    from kubereduce.protocol import control
+    from kubereduce.protocol import control, tls
+    from kubereduce.protocol.certificate import derive
     from kubereduce.worker.channel import Channel, CoordinatorLost
 
     def poll(address, key):
-        connection = http.client.HTTPConnection(address, control.CONTROL_PORT, timeout=60)
-        headers = {"Authorization": "Bearer " + control.poll_token(key)} if key else {}
-        connection.request("POST", "/poll", b"{}", headers)
-        return connection.getresponse().status
+        where = {"host": address, "port": control.CONTROL_PORT, "timeout": 60}
+        if key:
+            connection = http.client.HTTPSConnection(**where, context=tls.client_context(derive(key, "polls")))
+        else:
+            connection = http.client.HTTPConnection(**where)
+        try:
+            connection.request("POST", "/poll", b"{}")
+            return connection.getresponse().status
+        except (OSError, http.client.HTTPException):
+            return None
 
     def connects(address, key):
         try:
-            Channel((address, control.TASK_PORT), key).close()
+            Channel(tls.Dialler((address, control.TASK_PORT), derive(key, "tasks"))).close()
         except CoordinatorLost:
             return False
         return True
 
     def main(job, address: str, its_key: str):
-        keys = {"none": b"", "own": Path(control.JOB_DIR, control.KEY_FILE).read_bytes(), "its": its_key.encode()}
+        keys = {"plain": b"", "own": Path(control.JOB_DIR, control.KEY_FILE).read_bytes(), "its": its_key.encode()}
         return {name: [poll(address, key), connects(address, key)] for name, key in keys.items()}
 """
 
@@ -158,14 +165,14 @@ def test_a_coordinator_answers_only_to_its_own_jobs_key_and_no_secret_is_ever_sh
 
     answers = sandbox.submit(NEIGHBOUR, name="neighbour", output=None, params=params).wait_succeeded()["result"]
 
-    assert answers == {"none": [401, False], "own": [401, False], "its": [200, True]}
+    assert answers == {"plain": [None, False], "own": [None, False], "its": [200, True]}
     shown = [sandbox.kube.logs(name_of(pod)) for pod in job.pods() if pod["status"]["phase"] == "Running"]
     sandbox.gate("reduce").open()
     job.wait_succeeded()
     assert_counts(job.output(), expected)
     shown += [cluster.operator.logs(), json.dumps([job.get(), job.events(), job.pods_seen()])]
     shown += [sandbox.bucket.get(name).decode("latin-1") for name in sandbox.bucket.keys(f"_kubereduce/{job.uid}/")]
-    for secret in (CREDENTIALS["AWS_SECRET_ACCESS_KEY"], key.decode(), poll_token(key)):
+    for secret in (CREDENTIALS["AWS_SECRET_ACCESS_KEY"], key.decode()):
         assert not [text for text in shown if secret in text]
 
 

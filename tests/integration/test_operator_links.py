@@ -1,6 +1,8 @@
 """The operator's long poll, against a coordinator of the test's own on the loopback address."""
 
 import asyncio
+import hashlib
+import ssl
 import time
 from contextlib import asynccontextmanager
 
@@ -10,23 +12,28 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
-from kubereduce.protocol.control import MAX_REPORT_BYTES, PodLoss, Poll, poll_token
+from kubereduce.protocol.certificate import derive
+from kubereduce.protocol.control import MAX_REPORT_BYTES, PROTOCOL, PodLoss, Poll
+from kubereduce.protocol.tls import server_context
 from kubereduce_operator import links as links_module
 from kubereduce_operator.api import JOB, Ref
-from kubereduce_operator.links import HttpLinks
+from kubereduce_operator.links import Access, HttpLinks
 from tests.support.situations import pod, report
 
 REF, KEY = Ref(JOB, "team", "job", "uid"), b"key"
+ACCESS, TLS = Access(KEY, PROTOCOL), server_context(derive(KEY, "polls"))
 COORDINATOR = pod("coordinator-1", ip="127.0.0.1")
 REPORT = msgspec.json.encode(report())
 
 
 @asynccontextmanager
-async def polling(handler):
+async def polling(handler, tls=TLS, access=ACCESS):
     """Yields the links, a function that awaits a contact for which a condition holds, and the server."""
     app, changed = web.Application(), asyncio.Event()
     app.router.add_route("*", "/{path:.*}", handler)
-    async with TestServer(app, host="127.0.0.1") as server, aiohttp.ClientSession() as session:
+    server = TestServer(app, host="127.0.0.1")
+    await server.start_server(ssl=tls)
+    async with server, aiohttp.ClientSession() as session:
         links = HttpLinks(session, time.time, lambda _: changed.set(), server.port)
 
         async def contact_when(condition):
@@ -35,7 +42,7 @@ async def polling(handler):
                 await changed.wait()
             return links.contact(REF)
 
-        links.follow(REF, COORDINATOR, KEY, [], {})
+        links.follow(REF, COORDINATOR, access, [], {})
         yield links, contact_when, server
         links.drop(REF)
 
@@ -46,7 +53,6 @@ def test_news_cuts_a_long_poll_short_and_is_repeated_until_it_is_heard(monkeypat
     statuses = iter([500, 200])
 
     async def coordinator(request):
-        assert request.headers["Authorization"] == f"Bearer {poll_token(KEY)}"
         polls.put_nowait(poll := msgspec.json.decode(await request.read(), type=Poll))
         if poll.wait:
             await asyncio.Event().wait()
@@ -55,7 +61,7 @@ def test_news_cuts_a_long_poll_short_and_is_repeated_until_it_is_heard(monkeypat
     async def scenario():
         async with polling(coordinator) as (links, _, _):
             assert [(await polls.get()).after for _ in range(2)] == [-1, 1]
-            links.follow(REF, COORDINATOR, KEY, [loss], {"node1": [0]})
+            links.follow(REF, COORDINATOR, ACCESS, [loss], {"node1": [0]})
             sent = [await polls.get() for _ in range(3)]
         assert [poll.losses for poll in sent] == [[loss], [loss], []]
         assert all(poll.node_rules == {"node1": [0]} for poll in sent)
@@ -98,3 +104,48 @@ def test_a_coordinator_that_exits_keeps_its_last_report_and_its_node_is_not_blam
 
     contact = asyncio.run(scenario())
     assert (contact.report, contact.unreachable) == (report(), 0)
+
+
+def first_contact(tls, access, condition):
+    """With a coordinator that answers whoever gets through, and the token of each request that did."""
+    tokens = []
+
+    async def coordinator(request):
+        tokens.append(request.headers.get("Authorization"))
+        return web.Response(body=REPORT)
+
+    async def scenario():
+        async with polling(coordinator, tls, access) as (_, contact_when, _):
+            return await contact_when(condition)
+
+    return asyncio.run(scenario()), set(tokens)
+
+
+def after_several_failures():
+    seen = []
+    return lambda contact: seen.append(contact) or contact.report or len(seen) > 4
+
+
+def test_a_job_from_before_tls_is_polled_as_its_image_expects():
+    token = "Bearer e6d40710e445f3cd3e9beae44af8d3cd5b1ab9f3e3cc64f43395cb21a5c77337"  # As in 0.1.0.
+    for tls, expected in ((None, token), (TLS, None)):
+        contact, tokens = first_contact(tls, Access(KEY, 1), lambda contact: contact.report)
+        assert (contact.report, tokens) == (report(), {expected})
+
+
+def test_a_new_job_is_never_polled_in_plain_text():
+    contact, tokens = first_contact(None, ACCESS, after_several_failures())
+    assert (contact.report, contact.lacks_tls, tokens) == (None, True, set())
+
+
+def test_another_jobs_coordinator_is_not_believed():
+    other = server_context(derive(b"other", "polls"))
+    other.verify_mode = ssl.CERT_NONE
+    contact, tokens = first_contact(other, ACCESS, after_several_failures())
+    assert (contact.report, contact.lacks_tls, tokens) == (None, False, set())
+    assert "CERTIFICATE_VERIFY_FAILED" in contact.failure
+
+
+def test_the_certificate_of_a_key_never_changes():
+    """Or an upgraded operator would lose every job that is running."""
+    assert hashlib.sha256(derive(KEY, "polls").certificate).hexdigest()[:16] == "c7c67833e5c15448"

@@ -34,7 +34,7 @@ class Links:
     def contact(self, job):
         return self._contact
 
-    def follow(self, job, pod, key, losses, nodes):
+    def follow(self, job, pod, access, losses, nodes):
         if not self._pod or self._pod.uid != pod.uid:
             self._job, self._pod, self._contact = job, pod, Contact(pod.name, self._world.clock.now)
             self._losses, self._nodes, self.sent = [], {}, []

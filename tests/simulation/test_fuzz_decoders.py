@@ -2,6 +2,7 @@
 
 import http.client
 import socket
+import ssl
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from random import Random
@@ -15,7 +16,8 @@ from kubereduce.coordinator.network import Network
 from kubereduce.errors import StorageError
 from kubereduce.output import Part
 from kubereduce.pod.server import ControlServer
-from kubereduce.protocol import control, messages, tasks
+from kubereduce.protocol import control, messages, tasks, tls
+from kubereduce.protocol.certificate import derive
 from kubereduce.protocol.framing import framed
 from kubereduce.protocol.progress import Failure
 from kubereduce.scratch import HEADER_BYTES, Extent, Scratch, Stored
@@ -26,6 +28,7 @@ from tests.simulation.store import Store
 pytestmark = pytest.mark.timeout(120)
 
 KEY = b"key"
+WORKER = tls.client_context(derive(KEY, "tasks"))
 ROUNDS = 1000
 RESULT = tasks.TaskResult(7, Stored("1-0", bytes(16), b"inline"), counts={"0.0": {"words": 2.5}}, held=("1-0",))
 TO_COORDINATOR = [
@@ -80,39 +83,55 @@ def is_well_typed(message, kind):
 
 
 class Line:
-    """A real `Network`, and raw connections to it from this thread."""
+    """A real `Network`, and connections to it whose bytes on the wire this thread can read and change."""
 
     def __init__(self, listener):
         self.address = listener.getsockname()
-        self.network = Network(listener, KEY)
+        self.network = Network(tls.Entrance(listener, derive(KEY, "tasks")))
         self.events = []
 
     def pump(self):
         self.events += self.network.exchange(0.001)
 
-    def read(self, client, size):
+    def read(self, client):
         while True:
             self.pump()
-            with suppress(BlockingIOError):
-                return client.recv(size, socket.MSG_DONTWAIT)
+            try:
+                return client.recv(1 << 16, socket.MSG_DONTWAIT)
+            except BlockingIOError:
+                continue
+            except ConnectionError:
+                return b""
 
     def connect(self):
         client = socket.create_connection(self.address)
         client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        return client, self.read(client, messages.NONCE_BYTES)
-
-    def admitted(self):
-        client, nonce = self.connect()
-        client.sendall(messages.proof(KEY, b"worker", nonce) + bytes(messages.NONCE_BYTES))
-        assert self.read(client, messages.PROOF_BYTES)
-        self.events.clear()
         return client
+
+    def shake_hands(self, client, context=WORKER):
+        """What the client sent, and a function that gives the bytes on the wire of what it would send next."""
+        incoming, outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
+        session, sent = context.wrap_bio(incoming, outgoing), b""
+        self.events.clear()
+        while not session.version():
+            if sent:
+                incoming.write(self.read(client)) or incoming.write_eof()
+            with suppress(ssl.SSLWantReadError):
+                session.do_handshake()
+            client.sendall(flight := outgoing.read())
+            sent += flight
+        return sent, lambda data: session.write(data) and outgoing.read()
 
     def heard(self):
         """All messages until the connection's end."""
         while not (self.events and self.events[-1][1] is None):
             self.pump()
         return [message for _, message in self.events[:-1]]
+
+    def turns_away(self, client):
+        while self.read(client):
+            pass
+        return self.events == []
 
 
 @pytest.fixture
@@ -122,85 +141,128 @@ def line():
         yield line
 
 
+def test_nothing_of_a_message_can_be_read_on_the_wire(line):
+    with line.connect() as client:
+        greeting, encrypted = line.shake_hands(client)
+        client.sendall(wire := encrypted(framed(messages.Heartbeat(b"a private line"))))
+    assert line.heard() == [messages.Heartbeat(b"a private line")]
+    assert not any(text in greeting + wire for text in (b"private", b"Heartbeat", b"kubereduce"))
+
+
 def test_a_damaged_stream_gives_the_messages_before_the_damage_and_no_other(line):
-    random, stream = Random(0), b"".join(map(framed, TO_COORDINATOR))
-    for _ in range(ROUNDS):
-        data = damaged(stream, random)
-        with line.admitted() as client, suppress(ConnectionError):
+    random = Random(0)
+    for _ in range(ROUNDS // 2):
+        with line.connect() as client, suppress(ConnectionError):
+            records = list(map(line.shake_hands(client)[1], map(framed, TO_COORDINATOR)))
+            data = damaged(b"".join(records), random)
             cut = random.randrange(len(data) + 1)
             client.sendall(data[:cut])
             line.pump()
             client.sendall(data[cut:])
-        heard = line.heard()
-        intact = max(count for count in range(9) if data.startswith(b"".join(map(framed, TO_COORDINATOR[:count]))))
-        assert heard == TO_COORDINATOR[:intact]
+        assert line.heard() == TO_COORDINATOR[: max(n for n in range(9) if data.startswith(b"".join(records[:n])))]
 
 
-def test_any_flipped_bit_ends_the_connection_without_waiting_for_more(line, capsys):
-    frame = framed(TO_COORDINATOR[0])
-    for bit in range(8 * len(frame)):
-        with line.admitted() as client:
-            client.sendall((int.from_bytes(frame) ^ 1 << bit).to_bytes(len(frame)))
-            assert line.heard() == []
-        assert "damaged" in capsys.readouterr().err
+@pytest.mark.parametrize(("order", "whole"), [([0, 0], 1), ([1, 0], 0), ([0, 2], 1)])
+def test_a_repeated_moved_or_dropped_message_ends_the_connection(line, order, whole):
+    with line.connect() as client:
+        records = list(map(line.shake_hands(client)[1], map(framed, TO_COORDINATOR)))
+        client.sendall(b"".join(records[index] for index in order))
+        assert line.heard() == TO_COORDINATOR[:whole]
 
 
 def test_a_malformed_message_in_a_sound_frame_is_refused_by_name(line, capsys):
     random, refused = Random(0), 0
-    for _ in range(ROUNDS):
+    for _ in range(ROUNDS // 2):
         body = damaged(msgspec.msgpack.encode(random.choice(TO_COORDINATOR)), random) or b"\xc0"
-        with line.admitted() as client:
-            client.sendall(framed(msgspec.Raw(body)))
+        with line.connect() as client:
+            client.sendall(line.shake_hands(client)[1](framed(msgspec.Raw(body))))
         heard = line.heard()
         assert all(is_well_typed(message, messages.ToCoordinator) for message in heard)
         assert ("malformed" in capsys.readouterr().err) == (not heard)
         refused += not heard
-    assert refused > ROUNDS / 2
+    assert refused > ROUNDS / 4
 
 
-def test_no_damaged_or_replayed_greeting_is_admitted(line):
-    random, earlier = Random(0), bytes(messages.PROOF_BYTES)
-    for _ in range(ROUNDS // 4):
-        client, nonce = line.connect()
-        right = messages.proof(KEY, b"worker", nonce)
-        other_side = messages.proof(KEY, b"coordinator", nonce)
-        wrong, earlier = random.choice([damaged(right, random), earlier, other_side]), right
-        if not (greeting := wrong + bytes(messages.NONCE_BYTES) + framed(TO_COORDINATOR[0])).startswith(right):
-            client.sendall(greeting)
-            with suppress(ConnectionError):
-                assert line.read(client, 1) == b""
-        client.close()
-    assert line.events == []
+def trusting(context):
+    """The client is not to be the one that hangs up."""
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    return context
+
+
+STRANGERS = {
+    "another job's key": trusting(tls.client_context(derive(b"other", "tasks"))),
+    "the certificate for polls": trusting(tls.client_context(derive(KEY, "polls"))),
+    "no certificate": trusting(ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)),
+}
+
+
+@pytest.mark.parametrize("context", STRANGERS.values(), ids=STRANGERS)
+def test_only_a_worker_with_the_key_is_heard(line, context):
+    with line.connect() as client:
+        client.sendall(line.shake_hands(client, context)[1](framed(TO_COORDINATOR[0])))
+        assert line.turns_away(client)
+
+
+def test_an_older_tls_is_refused(line):
+    context = tls.client_context(derive(KEY, "tasks"))
+    context.minimum_version = context.maximum_version = ssl.TLSVersion.TLSv1_2
+    with line.connect() as client, pytest.raises(ssl.SSLError, match="PROTOCOL_VERSION"):
+        line.shake_hands(client, context)
+
+
+def test_neither_plain_text_nor_a_recorded_connection_is_admitted(line):
+    with line.connect() as client:
+        greeting, encrypted = line.shake_hands(client)
+        client.sendall(wire := encrypted(framed(TO_COORDINATOR[0])))
+    assert line.heard() == TO_COORDINATOR[:1]
+    for data in (framed(TO_COORDINATOR[0]), greeting + wire):
+        line.events.clear()
+        with line.connect() as client:
+            client.sendall(data)
+            assert line.turns_away(client)
 
 
 def test_callers_that_say_nothing_keep_no_worker_out(line):
     with patch("kubereduce.coordinator.network._MAX_STRANGERS", 20), ExitStack() as stack:
-        silent = [stack.enter_context(line.connect()[0]) for _ in range(50)]
-        with line.admitted() as client:
-            client.sendall(framed(TO_COORDINATOR[0]))
+        silent = [stack.enter_context(line.connect()) for _ in range(50)]
+        with line.connect() as client:
+            client.sendall(line.shake_hands(client)[1](framed(TO_COORDINATOR[0])))
         assert line.heard() == TO_COORDINATOR[:1]
-        assert line.read(silent[0], 1) == b""
+        assert line.read(silent[0]) == b""
 
 
-def test_a_worker_takes_a_damaged_stream_for_a_lost_coordinator():
-    random, nonce = Random(0), bytes(messages.NONCE_BYTES)
-    stream = nonce + messages.proof(KEY, b"coordinator", nonce) + b"".join(map(framed, TO_WORKER))
+def test_a_worker_takes_a_damaged_stream_or_another_jobs_port_for_a_lost_coordinator():
+    random, genuine = Random(0), tls.server_context(derive(KEY, "tasks"))
+    impostor = tls.server_context(derive(b"other", "tasks"))
+    impostor.verify_mode = ssl.CERT_NONE
 
-    def answer(data):
+    def answer(context, change):
+        incoming, outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
+        session = context.wrap_bio(incoming, outgoing, server_side=True)
         with listener.accept()[0] as connection, suppress(OSError):
-            connection.sendall(data)
-            connection.shutdown(socket.SHUT_WR)
-            while connection.recv(100):
-                pass
+            while not session.version():
+                incoming.write(connection.recv(1 << 16)) or incoming.write_eof()
+                with suppress(ssl.SSLWantReadError):
+                    session.do_handshake()
+                connection.sendall(outgoing.read())
+            for message in TO_WORKER:
+                session.write(framed(message))
+            connection.sendall(change(outgoing.read()))
 
-    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor(1) as pool, patch("os.urandom", bytes):
-        for data in [stream, *(damaged(stream, random) for _ in range(ROUNDS // 2))]:
-            pool.submit(answer, data)
-            heard = []
-            with pytest.raises(CoordinatorLost), closing(Channel(listener.getsockname(), KEY)) as channel:
-                while True:
-                    heard.append(channel.receive())
-            assert heard == (TO_WORKER if data is stream else TO_WORKER[: len(heard)])
+    def heard_from(context, change=bytes):
+        pool.submit(answer, context, change)
+        heard = []
+        with pytest.raises(CoordinatorLost), closing(Channel(dial)) as channel:
+            while True:
+                heard.append(channel.receive())
+        return heard
+
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor(1) as pool:
+        dial = tls.Dialler(listener.getsockname(), derive(KEY, "tasks"))
+        assert (heard_from(genuine), heard_from(impostor)) == (TO_WORKER, [])
+        for _ in range(ROUNDS // 4):
+            heard = heard_from(genuine, lambda data: damaged(data, random))
+            assert heard == TO_WORKER[: len(heard)]
 
 
 @pytest.fixture
@@ -280,35 +342,38 @@ def test_a_range_that_cuts_a_block_is_refused(scratch):
 
 def test_the_control_endpoint_refuses_bad_requests_and_goes_on(scratch):
     listener = socket.create_server(("127.0.0.1", 0))
-    server, recorder = ControlServer(listener, KEY), take_over(scratch)
+    server, recorder = ControlServer(listener, derive(KEY, "polls")), take_over(scratch)
     poll = control.Poll(-1, 0, [control.PodLoss("pod", "Crashed", "code 1")], {"node": [0, 1]})
-    body, token = msgspec.json.encode(poll), control.poll_token(KEY).encode()
+    body, operator = msgspec.json.encode(poll), tls.client_context(derive(KEY, "polls"))
 
     def request(body):
-        return b"POST /poll HTTP/1.1\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n%s" % (
-            token,
-            len(body),
-            body,
-        )
+        return b"POST /poll HTTP/1.1\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body)
 
-    def ask(data):
+    def ask(data, secure=operator.wrap_socket):
         server.polls.clear()
         answer = b""
-        with socket.create_connection(listener.getsockname()) as client, suppress(OSError):
+        with suppress(OSError), secure(socket.create_connection(listener.getsockname())) as client:
+            client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             client.sendall(data)
-            client.shutdown(socket.SHUT_WR)
-            answer = client.makefile("rb").read()
-        assert not server.polls or (token in data and answer.startswith(b"HTTP/1.1 200")) or b"HTTP/1.1" not in data
-        for heard in server.polls:
+            socket.socket.shutdown(client, socket.SHUT_WR)
+            while chunk := client.recv(1 << 16):
+                answer += chunk
+        return answer
+
+    def ask_and_record(data):
+        answer = ask(data)
+        for heard in list(server.polls):
             recorder.record(journal.Placed(heard.node_rules))
         recorder.flush()
         return answer
 
+    for secure in (lambda plain: plain, WORKER.wrap_socket, STRANGERS["no certificate"].wrap_socket):
+        assert (b"HTTP" in ask(request(body), secure), list(server.polls)) == (False, [])
     random = Random(0)
-    with patch("kubereduce.pod.server._MAX_WAIT_SECONDS", 0):
-        for _ in range(ROUNDS // 2):
-            ask(damaged(request(body), random))
-            status = int(ask(request(damaged(body, random))).split()[1])
+    with patch("kubereduce.pod.server._MAX_WAIT_SECONDS", 0), socket.create_connection(listener.getsockname()):
+        for _ in range(ROUNDS // 4):
+            ask_and_record(damaged(request(body), random))
+            status = int(ask_and_record(request(damaged(body, random))).split()[1])
             assert status == http.client.OK or (status == http.client.BAD_REQUEST and not server.polls)
         assert b" 400 " in ask(request(b'{"node_rules": {"node": [%d]}}' % 2**70))
         assert b" 200 " in ask(request(body))

@@ -131,7 +131,7 @@ class SimulatedCoordinators:
     def contact(self, job):
         return self.contacts.get(job)
 
-    def follow(self, job, pod, key, losses, nodes):
+    def follow(self, job, pod, access, losses, nodes):
         self.followed[job] = pod
 
     def drop(self, job):

@@ -6,7 +6,7 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from kubereduce.protocol.control import Demand, Report
+from kubereduce.protocol.control import PROTOCOL, Demand, Report
 from kubereduce.protocol.progress import Progress
 from kubereduce.sizes import GIB
 from kubereduce.spec import JobSpec, JobStatus, MapReduceJob, Metadata, StorageSpec
@@ -18,7 +18,7 @@ from kubereduce_operator.pods import Obstacle, Pod
 
 NOW = 1_800_000_000
 DEFAULTS = JobDefaults(image="kubereduce:1")
-RESOLVED = Resolved("kubereduce:1", StorageSpec(scratch_path="s3://data/_kubereduce"))
+RESOLVED = Resolved("kubereduce:1", StorageSpec(scratch_path="s3://data/_kubereduce"), PROTOCOL)
 SPEC = {"program": {"builtin": "wordcount"}, "input": {"paths": ["s3://data/in"]}, "output": {"path": "s3://data/out"}}
 
 NO_ROOM = Obstacle("Unschedulable", "0/2 nodes are available: 2 Insufficient cpu", "nodes")

@@ -9,7 +9,7 @@ from base64 import b64encode
 import msgspec
 from msgspec.structs import asdict, replace
 
-from kubereduce.protocol.control import JOB_FILE, KEY_FILE
+from kubereduce.protocol.control import JOB_FILE, KEY_FILE, PROTOCOL
 from kubereduce.spec import JobSpec, MapReduceJob, Metadata, StorageSpec, scratch_path
 from kubereduce.spec.base import Object
 from kubereduce.spec.status import Resolved
@@ -23,7 +23,7 @@ def resolve(spec: JobSpec, defaults: JobDefaults) -> Resolved:
     if not storage.endpoint or _same_store(storage, defaults.storage):
         storage = replace(defaults.storage, **{field: value for field, value in asdict(storage).items() if value})
     scratch = scratch_path(replace(spec, storage=storage))
-    return Resolved(spec.image or defaults.image, replace(storage, scratch_path=scratch, ca_bundle=None))
+    return Resolved(spec.image or defaults.image, replace(storage, scratch_path=scratch, ca_bundle=None), PROTOCOL)
 
 
 def job_key(operator_key: bytes, job: MapReduceJob) -> bytes:

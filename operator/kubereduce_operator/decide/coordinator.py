@@ -38,6 +38,11 @@ def keep_one(seen: Observation, plan: Decision, contact: Contact | None) -> Pod 
     """The coordinator, if it is alive or starting. Any other is removed."""
     name = plan.status.pods.coordinator
     pod = next((pod for pod in seen.pods if pod.name == name), None)
+    if contact and contact.lacks_tls and (image := _unproven_image(plan.status)):
+        # No task has run, and a last coordinator could not be heard either.
+        advice = "build it on the image of this version of kubereduce, or leave spec.image out"
+        lifecycle.fail(seen, plan, FailureStatus("ImageTooOld", one_line(f"the image {image} has no TLS: {advice}")))
+        return None
     if name and (end := _end_of(seen, plan, pod, contact)):
         _account_for(seen, plan, name, end, by_itself=bool(pod and pod.end and pod.delete_by is None))
         pod = None
@@ -61,6 +66,11 @@ def start(seen: Observation, plan: Decision) -> Obstacle:
 def starting(plan: Decision, message: str = "the coordinator pod is starting") -> Obstacle:
     setback = plan.memory.setbacks.get("coordinator")
     return setback.obstacle if setback else Obstacle("Starting", message)
+
+
+def _unproven_image(status: JobStatus) -> str | None:
+    """The job's image, if it must speak TLS and no coordinator has yet been heard to work."""
+    return status.resolved.image if status.resolved and status.resolved.protocol > 1 and not status.map else None
 
 
 def _end_of(seen: Observation, plan: Decision, pod: Pod | None, contact: Contact | None) -> End | None:

@@ -23,6 +23,7 @@ class Contact(Struct, frozen=True):
     report: Report | None = None
     failure: str = ""  # Of the last poll.
     unreachable: int = 0  # Polls in a row that nothing answered, not even to refuse the connection.
+    lacks_tls: bool = False  # The last poll's handshake was answered in plain text.
 
 
 class Refusal(Struct, frozen=True):

@@ -1,10 +1,8 @@
 """The coordinator's side of its workers' connections: one non-blocking loop, so a stalled peer stalls nobody.
 
-Until a peer has proved that it holds the job's key, only the few bytes of that proof are read from it.
+No message is read from a peer until its entrance has admitted it.
 """
 
-import hmac
-import os
 import resource
 import selectors
 import socket
@@ -19,13 +17,14 @@ import msgspec
 
 from kubereduce.coordinator.work import Peer
 from kubereduce.errors import UsageError
-from kubereduce.protocol.framing import HEADER_BYTES, BadFrame, framed, read_body, read_header
-from kubereduce.protocol.messages import NONCE_BYTES, PROOF_BYTES, Fetched, ToCoordinator, ToWorker, proof
-from kubereduce.sizes import MIB
+from kubereduce.protocol.framing import HEADER_BYTES, BadFrame, framed, read_body, read_length
+from kubereduce.protocol.messages import Fetched, ToCoordinator, ToWorker
+from kubereduce.sizes import KIB
 
 Event = tuple[Peer, ToCoordinator | None]  # None: the connection has ended.
 
-_GREETING_BYTES = PROOF_BYTES + NONCE_BYTES
+_TURN_BYTES = 128 * KIB  # Read from one connection before the next has its turn.
+_RECORD_BYTES = 16 * KIB  # The most that TLS gives at once.
 _MAX_STRANGERS = 512
 _ACCEPTS_A_TURN = 64
 _SPARE_FILES = 64  # For storage, and for the program.
@@ -39,10 +38,23 @@ class Transport(Protocol):
         """Send what is queued, and wait up to `timeout` for something to arrive."""
 
 
+class Entrance(Protocol):
+    """Where workers come in: `protocol.tls` on a cluster, and `protocol.door` locally."""
+
+    listener: socket.socket
+
+    def accept(self) -> socket.socket:
+        """A connection that never blocks."""
+
+    def admit(self, connection: socket.socket) -> None:
+        """Raises BlockingIOError while the peer is yet to prove that it is the job's, and OSError if it is not."""
+
+    def close(self) -> None: ...
+
+
 @dataclass(eq=False)
 class _Connection:
     socket: socket.socket
-    nonce: bytes
     incoming: bytearray = field(default_factory=bytearray)
     outgoing: deque[memoryview] = field(default_factory=deque)
     sent: int = 0  # Of the first of those.
@@ -50,15 +62,14 @@ class _Connection:
 
 
 class Network:
-    def __init__(self, listener: socket.socket, key: bytes) -> None:
-        self._listener = listener
-        self._key = key
+    def __init__(self, entrance: Entrance) -> None:
+        self._entrance = entrance
         self._selector = selectors.DefaultSelector()
         self._strangers: dict[_Connection, None] = {}
         self._events: list[Event] = []
         self._blob_frames: WeakValueDictionary[bytes | None, memoryview] = WeakValueDictionary()
-        listener.setblocking(False)
-        self._selector.register(listener, selectors.EVENT_READ)
+        entrance.listener.setblocking(False)
+        self._selector.register(entrance.listener, selectors.EVENT_READ)
 
     def send(self, peer: Peer, message: ToWorker) -> None:
         assert isinstance(peer, _Connection)
@@ -77,68 +88,65 @@ class Network:
                 continue
             if ready & selectors.EVENT_WRITE:
                 self._write(key.data)
-            if ready & selectors.EVENT_READ and key.data.open:
+            if key.data in self._strangers:
+                self._admit(key.data)
+            elif ready & selectors.EVENT_READ and key.data.open:
                 self._read(key.data)
         events, self._events = self._events, []
         return events
 
     def close(self) -> None:
         for key in list(self._selector.get_map().values()):
-            (key.data.socket if key.data else self._listener).close()
+            (key.data.socket if key.data else self._entrance).close()
         self._selector.close()
 
     def _accept(self) -> None:
         for _ in range(_ACCEPTS_A_TURN):
             _allow_files(len(self._selector.get_map()))
             try:
-                accepted, _ = self._listener.accept()
+                connection = _Connection(self._entrance.accept())
             except OSError:
                 return
-            accepted.setblocking(False)
-            accepted.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            connection = _Connection(accepted, os.urandom(NONCE_BYTES))
-            self._selector.register(accepted, selectors.EVENT_READ, connection)
+            self._selector.register(connection.socket, selectors.EVENT_READ, connection)
             self._strangers[connection] = None
-            self._write(connection, memoryview(connection.nonce))
             if len(self._strangers) > _MAX_STRANGERS:
                 self._drop(next(iter(self._strangers)))
 
-    def _read(self, connection: _Connection) -> None:
-        is_stranger = connection in self._strangers
+    def _admit(self, connection: _Connection) -> None:
         try:
-            data = connection.socket.recv(_GREETING_BYTES - len(connection.incoming) if is_stranger else MIB // 8)
+            self._entrance.admit(connection.socket)
         except BlockingIOError:
             return
         except OSError:
-            data = b""
-        connection.incoming += data
-        if not data:
-            self._drop(connection)
-        elif is_stranger:
-            self._authenticate(connection)
-        else:
-            self._parse(connection)
-
-    def _authenticate(self, connection: _Connection) -> None:
-        greeting = bytes(connection.incoming)
-        if len(greeting) < _GREETING_BYTES:
-            return
-        if not hmac.compare_digest(greeting[:PROOF_BYTES], proof(self._key, b"worker", connection.nonce)):
             self._drop(connection)
             return
         del self._strangers[connection]
         _require_spare_files(len(self._selector.get_map()) - len(self._strangers))
-        connection.incoming.clear()
-        self._write(connection, memoryview(proof(self._key, b"coordinator", greeting[PROOF_BYTES:])))
+
+    def _read(self, connection: _Connection) -> None:
+        ended = False
+        try:
+            for _ in range(_TURN_BYTES // _RECORD_BYTES):
+                data = connection.socket.recv(_TURN_BYTES)
+                connection.incoming += data
+                ended = not data
+                if len(data) != _RECORD_BYTES:
+                    break
+        except BlockingIOError:
+            pass
+        except OSError:
+            ended = True
+        self._parse(connection)
+        if ended and connection.open:
+            self._drop(connection)
 
     def _parse(self, connection: _Connection) -> None:
         data = connection.incoming
         try:
             while len(data) >= HEADER_BYTES:
-                length, checksum = read_header(data)
-                if len(data) < (end := HEADER_BYTES + length):
+                if len(data) < (end := HEADER_BYTES + read_length(data)):
                     return
-                self._events.append((connection, read_body(data[HEADER_BYTES:end], checksum, _DECODER)))
+                self._events.append((connection, read_body(data[HEADER_BYTES:end], _DECODER)))
                 del data[:end]
         except BadFrame as error:
             print(f"kubereduce: closed the connection of a worker: {error}", file=sys.stderr)
@@ -152,10 +160,9 @@ class Network:
         try:
             while connection.outgoing:
                 connection.sent += connection.socket.send(connection.outgoing[0][connection.sent :])
-                if connection.sent < len(connection.outgoing[0]):
-                    break
-                connection.outgoing.popleft()
-                connection.sent = 0
+                if connection.sent == len(connection.outgoing[0]):
+                    connection.outgoing.popleft()
+                    connection.sent = 0
         except BlockingIOError:
             pass
         except OSError:

@@ -2,15 +2,19 @@
 
 import json
 import os
-import socket
+import signal
+import subprocess
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from kubereduce.coordinator.network import Network
 from kubereduce.errors import JobFailed
 from kubereduce.local import standby
 from kubereduce.protocol.progress import Failure
+
+_ENDING_SECONDS = 5
 
 
 def cores() -> int:
@@ -23,14 +27,15 @@ def worker_processes(
     count: int, key: bytes, folder: Path, memory: int, police_memory: bool
 ) -> Iterator[tuple[Network, Callable[[], None]]]:
     """The transport to the workers, and a check that raises if they are gone."""
-    listener = socket.create_server(("127.0.0.1", 0), backlog=socket.SOMAXCONN)
-    arguments = {"port": listener.getsockname()[1], "key": key.hex(), "folder": str(folder), "processes": count}
+    host, door = standby.take()
+    arguments = {"door": door.outside.fileno(), "key": key.hex(), "folder": str(folder), "processes": count}
     arguments |= {"memory": memory, "police_memory": police_memory}
-    with closing(Network(listener, key)) as network, standby.take() as host:
+    with closing(Network(door)) as network, host:
 
         def require_alive() -> None:
             if (code := host.poll()) is not None:
                 raise JobFailed(Failure("Crashed", f"the process that runs the workers ended with code {code}"))
+            host.send_signal(signal.SIGCONT)  # If it were stopped, no worker would be started or killed.
 
         try:
             assert host.stdin
@@ -38,4 +43,26 @@ def worker_processes(
                 host.stdin.write(json.dumps(arguments).encode())
             yield network, require_alive
         finally:
-            host.terminate()
+            _end(host)
+
+
+def _end(host: subprocess.Popen[bytes]) -> None:
+    """It kills its workers as it goes. Should it not go, as under a debugger, they are all killed from here."""
+    host.terminate()
+    host.send_signal(signal.SIGCONT)
+    impatience = threading.Timer(_ENDING_SECONDS, _kill_family, [host.pid])  # A wait with a timeout would poll.
+    impatience.start()
+    try:
+        host.wait()
+    finally:
+        impatience.cancel()
+
+
+def _kill_family(pid: int) -> None:
+    import psutil
+
+    with suppress(psutil.NoSuchProcess):
+        parent = psutil.Process(pid)
+        for process in [*parent.children(recursive=True), parent]:
+            with suppress(psutil.Error):
+                process.kill()

@@ -8,12 +8,13 @@ import os
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
+from kubereduce.protocol.door import Door
 from kubereduce.worker.threads import ONE_THREAD
 
 _STANDARD_ERROR = 2
-_waiting: list[subprocess.Popen[bytes]] = []
+_waiting: list[tuple[subprocess.Popen[bytes], Door]] = []
 
 
 @contextmanager
@@ -23,22 +24,26 @@ def started_early() -> Iterator[None]:
         yield
     finally:
         if _waiting:
-            with _waiting.pop() as unused:
+            unused, door = _waiting.pop()
+            with unused, closing(door):
                 unused.kill()
 
 
-def take() -> subprocess.Popen[bytes]:
-    """A host that is waiting for its arguments on standard input."""
+def take() -> tuple[subprocess.Popen[bytes], Door]:
+    """A host that is waiting for its arguments on standard input, and the door whose outside it has inherited."""
     return _waiting.pop() if _waiting else _start()
 
 
-def _start() -> subprocess.Popen[bytes]:
+def _start() -> tuple[subprocess.Popen[bytes], Door]:
+    door = Door()
     # A fresh interpreter rather than a fork, since the caller may have threads. A process group of its own keeps Ctrl-C
     # from it, and what the program prints must never mix with the job's output.
-    return subprocess.Popen(
+    host = subprocess.Popen(
         [sys.executable, "-P", "-m", "kubereduce.worker"],
         stdin=subprocess.PIPE,
         stdout=_STANDARD_ERROR,
         env={**ONE_THREAD, **os.environ, "PYTHONUNBUFFERED": "1"},
         process_group=0,
+        pass_fds=[door.outside.fileno()],
     )
+    return host, door

@@ -20,9 +20,10 @@ from kubereduce.coordinator.network import Network
 from kubereduce.coordinator.tenure import Tenure
 from kubereduce.errors import JobFailed, KubereduceError, StorageError, Superseded, TransientStorageError
 from kubereduce.output import claim_job_folder, job_folder, run_of_job
+from kubereduce.pod.identity import identities
 from kubereduce.pod.logs import Tails, Tee
 from kubereduce.pod.server import ControlServer
-from kubereduce.protocol import control
+from kubereduce.protocol import control, tls
 from kubereduce.protocol.progress import Failure, History, Progress
 from kubereduce.settings import Settings
 from kubereduce.sizes import GIB
@@ -39,9 +40,10 @@ def serve(task_listener: socket.socket, control_listener: socket.socket) -> int:
     """Runs the job, then repeats its outcome until the pod is deleted. Returns only to be replaced."""
     key = Path(control.JOB_DIR, control.KEY_FILE).read_bytes()
     job = msgspec.json.decode(Path(control.JOB_DIR, control.JOB_FILE).read_bytes(), type=MapReduceJob)
-    server = ControlServer(control_listener, key)
+    for_tasks, for_polls = identities(key, "tasks", "polls")
+    server = ControlServer(control_listener, for_polls)
     tee = Tee()
-    pod = _Coordinator(job, key, Network(task_listener, key), server, tee)
+    pod = _Coordinator(job, key, Network(tls.Entrance(task_listener, for_tasks)), server, tee)
     try:
         report = pod.run()
     except Superseded:

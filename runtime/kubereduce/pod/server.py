@@ -1,7 +1,7 @@
 """Answers the operator's long polls from a thread of its own, so they are answered whatever `main` is doing."""
 
-import hmac
 import socket
+import ssl
 import threading
 import time
 from collections import deque
@@ -12,8 +12,9 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from kubereduce.protocol.control import MAX_REPORT_BYTES, Poll, Report, poll_token
+from kubereduce.protocol.control import MAX_REPORT_BYTES, Poll, Report
 from kubereduce.protocol.progress import Progress
+from kubereduce.protocol.tls import Identity, server_context
 
 _MAX_WAIT_SECONDS = 30.0
 _PACE_SECONDS = 0.1  # Rounds can take milliseconds, and the operator need not hear of each.
@@ -21,15 +22,14 @@ _FIELD_BYTES = MAX_REPORT_BYTES // 4
 
 
 class ControlServer:
-    def __init__(self, listener: socket.socket, key: bytes) -> None:
+    def __init__(self, listener: socket.socket, identity: Identity) -> None:
         self.polls: deque[Poll] = deque()
-        self.authorization = f"Bearer {poll_token(key)}".encode()
         self._report = Report(0, Progress())
         self._changed = threading.Condition()
         self._answered = 0.0
         server = _Server(("", 0), _Handler, bind_and_activate=False)
         server.socket.close()
-        server.socket, server.control = listener, self
+        server.socket, server.control, server.tls = listener, self, server_context(identity)
         threading.Thread(target=server.serve_forever, daemon=True).start()
 
     def publish(self, report: Report) -> None:
@@ -73,9 +73,16 @@ def _capped(progress: Progress) -> Progress:
 
 class _Server(ThreadingHTTPServer):
     control: ControlServer
+    tls: ssl.SSLContext
+
+    def finish_request(self, request: Any, client_address: Any) -> None:
+        """In the connection's own thread, so that a caller that stalls in the handshake keeps no other waiting."""
+        request.settimeout(_Handler.timeout)
+        with self.tls.wrap_socket(request, server_side=True) as secured:
+            super().finish_request(secured, client_address)
 
     def handle_error(self, request: Any, client_address: Any) -> None:
-        """The operator hangs up on a poll when it has news, which is no error."""
+        """The operator hangs up on a poll when it has news, and strangers are turned away. Neither is an error."""
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -85,11 +92,8 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_POST(self) -> None:
-        control = self.server.control
         length = self.headers.get("Content-Length", "")
-        if not hmac.compare_digest(self.headers.get("Authorization", "").encode(), control.authorization):
-            self.send_error(HTTPStatus.UNAUTHORIZED)
-        elif self.path != "/poll":
+        if self.path != "/poll":
             self.send_error(HTTPStatus.NOT_FOUND)
         elif not (length.isdecimal() and len(length) < 10 and int(length) <= MAX_REPORT_BYTES):
             self.send_error(HTTPStatus.REQUEST_ENTITY_TOO_LARGE)

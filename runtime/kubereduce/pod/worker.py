@@ -3,9 +3,11 @@
 import os
 from pathlib import Path
 
+from kubereduce.pod.identity import identities
 from kubereduce.pod.logs import Tee
 from kubereduce.protocol import control
 from kubereduce.protocol.messages import Join
+from kubereduce.protocol.tls import Dialler
 from kubereduce.worker.host import Host
 
 _PATIENCE_SECONDS = 60
@@ -17,6 +19,8 @@ def serve() -> int:
     environment = os.environ
     rule = environment.get(control.ENV_RULE)
     processes = int(environment[control.ENV_PROCESSES])
+    key = Path(control.JOB_DIR, control.KEY_FILE).read_bytes()
+    (identity,) = identities(key, "tasks")
     tee = Tee()
     host = Host(
         Join(
@@ -25,8 +29,8 @@ def serve() -> int:
             int(rule) if rule else None,
             environment[control.ENV_NODE],
         ),
-        (environment[control.ENV_COORDINATOR], control.TASK_PORT),
-        Path(control.JOB_DIR, control.KEY_FILE).read_bytes(),
+        Dialler((environment[control.ENV_COORDINATOR], control.TASK_PORT), identity, _PATIENCE_SECONDS),
+        key,
         Path(control.WORK_DIR, "kubereduce-files"),
         processes,
         int(environment[control.ENV_MEMORY]) // processes,
@@ -34,6 +38,6 @@ def serve() -> int:
         new_output=tee.take,
     )
     try:
-        return host.serve(_PATIENCE_SECONDS)
+        return host.serve()
     finally:
         tee.take()  # The last lines must reach the container's log.

@@ -1,23 +1,23 @@
 """The contract between the operator and a job's pods.
 
 A coordinator runs `python -m kubereduce.pod coordinator`, and a map or reduce pod `python -m kubereduce.pod worker`.
-The operator long-polls the coordinator with `POST /poll`: a JSON `Poll` in, a JSON `Report` out. The coordinator runs
-user code, so the operator must treat a report as untrusted.
+The operator long-polls the coordinator with `POST /poll`, over the job's TLS: a JSON `Poll` in, a JSON `Report` out.
+The coordinator runs user code, so the operator must treat a report as untrusted.
 """
 
-import hmac
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
 from kubereduce.protocol.progress import Progress, Role
 
+PROTOCOL = 2  # In 1, polls were plain HTTP with a bearer token, and final.json had no seal.
 CONTROL_PORT = 8470  # The operator's polls.
 TASK_PORT = 8471  # Workers' connections.
 MAX_REPORT_BYTES = 1 << 20
 
 JOB_DIR = "/var/run/kubereduce/job"  # The job's own Secret, in every pod.
-KEY_FILE = "key"  # Authenticates workers and the operator, and seals scratch objects.
+KEY_FILE = "key"  # Keys TLS with workers and the operator, and seals scratch objects.
 JOB_FILE = "job.json"  # The resource's `metadata` (name, namespace, uid) and its `spec`, with defaults resolved.
 PROGRAM_DIR = "/var/run/kubereduce/program"  # `program.configMap`, in the coordinator, as program.py.
 FILES_DIR = "/var/run/kubereduce/files"  # `spec.files`, in the coordinator, which passes them on to workers.
@@ -41,11 +41,6 @@ EXIT_OUT_OF_MEMORY = 137  # As after SIGKILL. A worker also exits so when the ke
 EXIT_TERMINATED = 143  # As after SIGTERM. A coordinator also exits so when it has been replaced.
 
 Rule = Annotated[int, Meta(ge=0, lt=2**31)]  # The index of a locality rule.
-
-
-def poll_token(job_key: bytes) -> str:
-    """The bearer token of a poll. It is derived, so that the key itself never travels."""
-    return hmac.digest(job_key, b"poll", "sha256").hex()
 
 
 class PodLoss(Struct):

@@ -4,7 +4,6 @@ A host is a pod, or the local runner's stand-in for one. It connects once for it
 orders, and each of its worker processes connects to pull tasks.
 """
 
-import hmac
 from typing import Literal
 
 from msgspec import Struct
@@ -14,8 +13,6 @@ from kubereduce.protocol.tasks import Task, TaskError, TaskResult
 from kubereduce.storage import StorageConfig
 
 HEARTBEAT_SECONDS = 1.0
-NONCE_BYTES = 16
-PROOF_BYTES = 32
 
 Death = Literal["OutOfMemory", "Crashed"]
 
@@ -117,8 +114,3 @@ class Fetched(_Message):
 
 ToCoordinator = Join | Heartbeat | Died | Leave | Ready | Advanced | Finished | Fetch
 ToWorker = Welcome | Kill | Stop | Assign | Fetched
-
-
-def proof(key: bytes, side: bytes, nonce: bytes) -> bytes:
-    """Each side proves that it holds the job's key before the other reads a message from it."""
-    return hmac.digest(key, b"connect " + side + nonce, "sha256")

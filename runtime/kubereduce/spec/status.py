@@ -81,6 +81,8 @@ class Resolved(Record, frozen=True):
     """The image of all the job's pods."""
     storage: StorageSpec
     """spec.storage with the chart's defaults and the scratch path filled in, and without caBundle."""
+    protocol: int = 1
+    """2 if the job's pods must speak TLS to the operator. A job that was started by 0.1.0 has 1, and need not."""
 
 
 class PodLedger(Record, frozen=True):

@@ -3,9 +3,12 @@
 import gc
 import json
 import os
+import socket
 import sys
+from functools import partial
 from pathlib import Path
 
+from kubereduce.protocol.door import knock
 from kubereduce.protocol.messages import Join
 
 if __name__ == "__main__":
@@ -13,7 +16,9 @@ if __name__ == "__main__":
     from kubereduce.worker.host import Host
 
     given = json.loads(sys.stdin.read() or sys.exit())  # With no arguments, the command ended before it had a job.
-    address = ("127.0.0.1", given["port"])
+    door = socket.socket(fileno=given["door"])
+    door.set_inheritable(False)  # Not for the commands that a task starts.
+    connect = partial(knock, door)
     key, folder = bytes.fromhex(given["key"]), Path(given["folder"])
-    host = Host(Join("local", None), address, key, folder, given["processes"], given["memory"], given["police_memory"])
+    host = Host(Join("local", None), connect, key, folder, given["processes"], given["memory"], given["police_memory"])
     os._exit(host.serve())  # The user is waiting, and there is nothing to finalise.

@@ -22,7 +22,7 @@ from kubereduce.protocol.control import EXIT_LOST_COORDINATOR, EXIT_OUT_OF_MEMOR
 from kubereduce.protocol.messages import HEARTBEAT_SECONDS, Died, Heartbeat, Join, Kill, Leave, Setup, Welcome
 from kubereduce.sizes import format_size
 from kubereduce.usercode import bundle, dependencies
-from kubereduce.worker.channel import Address, Channel, CoordinatorLost
+from kubereduce.worker.channel import Channel, Connect, CoordinatorLost
 from kubereduce.worker.process import Worker
 
 _MEMORY_CHECK_SECONDS = 0.05
@@ -33,7 +33,7 @@ _FORKS = sys.platform == "linux"  # Elsewhere, system libraries do not survive a
 @dataclass
 class Host:
     identity: Join
-    address: Address
+    connect: Connect
     key: bytes
     folder: Path
     processes: int
@@ -47,12 +47,12 @@ class Host:
     _forking: bool = False
     _terminated: bool = False
 
-    def serve(self, patience: float = 0) -> int:
+    def serve(self) -> int:
         """Returns the exit code."""
         signal.signal(signal.SIGTERM, self._terminate)
         self._oom_kills = _oom_kills()
         try:
-            channel = Channel(self.address, self.key, patience)
+            channel = Channel(self.connect)
             return self._serve(channel)
         except CoordinatorLost as error:
             if self.in_pod:
@@ -120,7 +120,7 @@ class Host:
 
     def _start(self, channel: Channel, setup: Setup) -> None:
         name = f"{self.identity.host}/{next(self._serial)}"
-        worker = Worker(name, self.identity.host, self.address, self.key, setup, self.folder, self.memory)
+        worker = Worker(name, self.identity.host, self.connect, self.key, setup, self.folder, self.memory)
         starter = multiprocessing.get_context("fork") if _FORKS else multiprocessing.get_context("spawn")
         process = starter.Process(target=worker.serve, args=(channel.fileno() if _FORKS else None,))
         self._forking = True

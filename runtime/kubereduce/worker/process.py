@@ -13,7 +13,7 @@ from kubereduce.protocol.control import EXIT_LOST_COORDINATOR
 from kubereduce.protocol.messages import Advanced, Assign, Fetch, Fetched, Ready, Setup
 from kubereduce.usercode import bundle
 from kubereduce.worker.attempt import Attempt
-from kubereduce.worker.channel import Address, Channel, CoordinatorLost
+from kubereduce.worker.channel import Channel, Connect, CoordinatorLost
 from kubereduce.worker.execute import execute
 from kubereduce.worker.state import WorkerState
 
@@ -24,7 +24,7 @@ _WATCH_SECONDS = 0.25
 class Worker:
     name: str
     host: str
-    address: Address
+    connect: Connect
     key: bytes
     setup: Setup
     folder: Path  # Of the helper files.
@@ -38,7 +38,7 @@ class Worker:
             os.close(inherited)  # The coordinator must see the host's connection end when the host does.
         try:
             with bundle.activated(self.setup.bundle, self.folder):
-                self._pull_tasks(Channel(self.address, self.key))
+                self._pull_tasks(Channel(self.connect))
         except CoordinatorLost:
             os._exit(EXIT_LOST_COORDINATOR)
 

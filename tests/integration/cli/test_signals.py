@@ -37,6 +37,38 @@ def test_a_signal_stops_the_workers_leaves_nothing_and_is_the_cause_of_death(fol
     assert [path for path in temporary.rglob("*") if path.is_file()] == []
 
 
+@pytest.mark.parametrize("ending", ["finishes", "is terminated"])
+def test_a_stopped_host_cannot_hang_the_exit(folder, ending):
+    process, worker = start_held(folder)
+    host = worker.parent()
+    host.suspend()
+    if ending == "finishes":
+        folder.write("go", "")
+    else:
+        worker.suspend()
+        process.terminate()
+    process.communicate(timeout=60)
+    assert process.returncode == (0 if ending == "finishes" else -signal.SIGTERM)
+    assert not host.is_running() and not worker.is_running()
+
+
+STOPS_AT_THE_END = """
+    import os, signal
+
+    def main(job, whom):
+        [(worker, host)] = job.pairs([(1, 1)]).map(lambda *_: [(os.getpid(), os.getppid())]).collect()
+        for pid in {"worker": [worker], "both": [worker, host]}[whom]:
+            os.kill(pid, signal.SIGSTOP)
+        return "done"
+"""
+
+
+@pytest.mark.parametrize("whom", ["worker", "both"])
+def test_processes_that_are_stopped_as_main_returns_cannot_hang_the_exit(folder, whom):
+    folder.write("job.py", STOPS_AT_THE_END)
+    assert folder.succeed("run", "job.py", "--workers", "1", "-p", f"whom={whom}").stdout == '"done"\n'
+
+
 def test_under_nohup_a_job_outlives_its_terminal_and_can_be_reported_on_meanwhile(folder):
     process, _ = start_held(folder, preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_IGN))
     process.send_signal(signal.SIGHUP)

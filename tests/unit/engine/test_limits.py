@@ -5,6 +5,7 @@ import socket
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from functools import partial
 
 import msgspec
 import pytest
@@ -13,22 +14,28 @@ from kubereduce.coordinator import sizing
 from kubereduce.coordinator.network import Network
 from kubereduce.coordinator.tracker import Tracker
 from kubereduce.errors import UsageError
-from kubereduce.protocol import messages
+from kubereduce.protocol import door, messages, tls
+from kubereduce.protocol.certificate import derive
 from kubereduce.protocol.progress import Progress
 from kubereduce.protocol.tasks import TaskResult
 from kubereduce.sizes import GIB, MIB
 from kubereduce.worker.channel import Channel
 
 
-@pytest.fixture
-def connect():
+@pytest.fixture(params=["tls", "door"])
+def connect(request):
     """Gives the network, the workers' ends and the coordinator's ends of that many connections."""
-    listener = socket.create_server(("127.0.0.1", 0))
+    if request.param == "tls":
+        entrance = tls.Entrance(socket.create_server(("127.0.0.1", 0)), derive(b"key", "tasks"))
+        dial = tls.Dialler(entrance.listener.getsockname(), derive(b"key", "tasks"))
+    else:
+        entrance = door.Door()
+        dial = partial(door.knock, entrance.outside)
     with ThreadPoolExecutor(1) as pool, ExitStack() as stack:
-        network = stack.enter_context(closing(Network(listener, b"key")))
+        network = stack.enter_context(closing(Network(entrance)))
 
         def join(name):
-            channel = stack.enter_context(closing(Channel(listener.getsockname(), b"key")))
+            channel = stack.enter_context(closing(Channel(dial)))
             channel.send(messages.Join(name, "map"))
             return channel
 
@@ -41,6 +48,18 @@ def connect():
             return network, [future.result() for future in joining], peers
 
         yield connect
+
+
+def test_one_thread_sends_while_another_receives(connect):
+    network, (channel,), (peer,) = connect(1)
+    logs = [bytes([number]) * size for number, size in enumerate([0, 1, 16_371, 16_372, 16_384, 5 * MIB] * 5)]
+    with ThreadPoolExecutor(2) as pool:
+        echoes = pool.submit(lambda: [channel.receive().data for _ in logs])
+        pool.submit(lambda: [channel.send(messages.Heartbeat(log)) for log in logs])
+        while not echoes.done():
+            for _, message in network.exchange(0.01):
+                network.send(peer, messages.Fetched(message.log))
+    assert echoes.result() == logs
 
 
 def test_a_broadcast_is_held_once_however_many_workers_are_fetching_it(connect):

@@ -1,20 +1,14 @@
-"""Nothing is parsed, from a bucket or from a connection, unless it comes from a holder of the job's key."""
+"""Nothing is parsed from a bucket unless it comes from a holder of the job's key."""
 
 import os
-import socket
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from kubereduce.coordinator.journal import DurableJournal, Remembered
-from kubereduce.coordinator.network import Network
 from kubereduce.errors import StorageError, Superseded
-from kubereduce.protocol import messages
 from kubereduce.scratch import Extent, Scratch
 from kubereduce.storage import Storage
-from kubereduce.worker.channel import Channel, CoordinatorLost
 
 
 @pytest.fixture
@@ -88,23 +82,6 @@ def test_a_tampered_journal_is_not_loaded(scratch, tmp_path):
     entry.write_bytes(entry.read_bytes().replace(b"true", b"evil"))
     with pytest.raises(StorageError, match="failed verification"):
         journal_in(scratch)
-
-
-@pytest.mark.parametrize("key, heard", [(b"key", [messages.Join("a", "map")]), (b"guess", [])])
-def test_only_a_worker_with_the_key_is_heard(key, heard):
-    listener = socket.create_server(("127.0.0.1", 0))
-
-    def join():
-        with closing(Channel(listener.getsockname(), key)) as channel:
-            channel.send(messages.Join("a", "map"))
-
-    with closing(Network(listener, b"key")) as network, ThreadPoolExecutor() as pool:
-        joining = pool.submit(join)
-        events = []
-        while not joining.done() or len(events) < len(heard):
-            events += network.exchange(0.01)
-    assert [message for _, message in events if message] == heard
-    assert isinstance(joining.exception(), CoordinatorLost) == (not heard)
 
 
 def test_a_large_flush_is_split_and_read_back_whole(scratch, tmp_path):

@@ -2228,6 +2228,10 @@ spec:
                       message: write endpoint as http://host:port or https://host, and put credentials in the Secret of secretName
                     - rule: '!has(self.scratchPath) || self.scratchPath.matches(''^s3://[^/]+'')'
                       message: 'write scratchPath as s3://bucket/folder: every pod must reach it'
+                  protocol:
+                    description: 2 if the job's pods must speak TLS to the operator. A job that was started by 0.1.0 has 1,
+                      and need not.
+                    type: integer
                 required:
                 - image
                 - storage
