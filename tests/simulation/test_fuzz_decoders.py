@@ -356,8 +356,11 @@ def test_the_control_endpoint_refuses_bad_requests_and_goes_on(scratch):
             client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             client.sendall(data)
             socket.socket.shutdown(client, socket.SHUT_WR)
-            while chunk := client.recv(1 << 16):
-                answer += chunk
+            with suppress(ssl.SSLError):
+                while chunk := client.recv(1 << 16):
+                    answer += chunk
+            while socket.socket.recv(client, 1 << 16):  # An alert can come before the server is done with the request.
+                pass
         return answer
 
     def ask_and_record(data):
