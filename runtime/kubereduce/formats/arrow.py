@@ -12,7 +12,7 @@ from uuid import UUID
 import pyarrow as pa
 
 from kubereduce.errors import OutputError
-from kubereduce.formats.numpy_values import from_numpy, is_numpy
+from kubereduce.formats.plain_values import has_plain_form, plain, with_plain_keys
 
 MAX_FIELDS = 4096
 MAX_NESTING = 24
@@ -30,6 +30,8 @@ def cannot_hold(name: str, what: str) -> OutputError:
 def converting(name: str) -> Iterator[None]:
     try:
         yield
+    except UnicodeEncodeError:
+        raise cannot_hold(name, "it has text with a lone surrogate, such as half an emoji") from None
     except (pa.ArrowException, ValueError, TypeError, OverflowError) as error:
         raise cannot_hold(name, str(error)) from None
 
@@ -38,8 +40,8 @@ def arrow_column(name: str, values: Sequence[Any], depth: int = 0) -> pa.Array:
     if depth > MAX_NESTING:
         raise cannot_hold(name, f"it is nested more than {MAX_NESTING} deep")
     types = set(map(type, values)) - {NoneType}
-    if any(map(is_numpy, types)):
-        values = [from_numpy(value) if is_numpy(type(value)) else value for value in values]
+    if any(map(has_plain_form, types)):
+        values = list(map(plain, values))
         types = set(map(type, values)) - {NoneType}
     kinds = {next((kind for kind in _KINDS if issubclass(actual, kind)), actual) for actual in types}
     if unknown := kinds.difference(_KINDS):
@@ -69,6 +71,7 @@ def _lists(name: str, values: Sequence[Any], depth: int) -> pa.Array:
 
 
 def _structs(name: str, values: Sequence[Any], depth: int) -> pa.Array:
+    values = with_plain_keys(values)
     fields = field_names(name, values)
     if not fields:
         return pa.array(values, pa.struct([]))

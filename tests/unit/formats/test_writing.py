@@ -176,7 +176,7 @@ def test_parquet_types_do_not_depend_on_batches_or_parts(tmp_path, values, expec
         *((format, [("a", np.datetime64(1, "ns"))], "nanoseconds") for format in ("jsonl", "parquet")),
         ("jsonl", [("a", {(1, 2): 3})], "list of its items"),
         *((format, [("a", 1j)], "holds a complex") for format in ("jsonl", "text", "csv", "parquet")),
-        *((format, [("a", "\ud800")], "surrogate") for format in ("jsonl", "text", "csv", "parquet")),
+        *((format, [("a", "\ud800")], "surrogate.*jsonl") for format in ("text", "csv", "parquet")),
     ],
 )
 def test_what_a_format_cannot_hold_is_an_error(tmp_path, format, part, message):

@@ -1,5 +1,6 @@
 """Writing JSON Lines. The other text formats spell whatever is not a string as this one does."""
 
+import json
 import math
 import re
 from collections.abc import Iterable
@@ -10,11 +11,13 @@ from msgspec import Raw, Struct
 
 from kubereduce.errors import OutputError
 from kubereduce.formats.key_types import are_native, key_type
-from kubereduce.formats.numpy_values import from_numpy, is_numpy
+from kubereduce.formats.plain_values import plain
+from kubereduce.formats.writers.json_keys import require_distinct_keys
 from kubereduce.pairs.batch import Batch
 
 # A float whose exponent bits are all set, as MessagePack stores it.
 _PACKED_NOT_FINITE = re.compile(rb"\xcb[\x7f\xff][\xf0-\xff]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class _Pair(Struct, gc=False, omit_defaults=True):
@@ -24,15 +27,15 @@ class _Pair(Struct, gc=False, omit_defaults=True):
 
 
 def _as_builtin(value: Any) -> Any:
-    if is_numpy(type(value)) and type(plain := from_numpy(value)) is not type(value):
-        return plain
+    if type(converted := plain(value)) is not type(value):
+        return converted
     if value is None or isinstance(value, bool):  # reaches here only as a dict's key
         return _json.encode(value).decode()
     for kind in (str, int, float, bytes):
         if isinstance(value, kind):
             return kind.__getnewargs__(value)[0]  # type: ignore[arg-type]
-    if isinstance(value, tuple):  # likewise
-        raise TypeError("a dict has a tuple for a key")
+    if isinstance(value, tuple | frozenset):  # likewise
+        raise TypeError(f"a dict has a {type(value).__name__} for a key")
     raise OutputError(
         f"no output format holds a {type(value).__name__}, such as {value!r:.80}: "
         "convert it to a str, a number, bytes, a list or a dict first"
@@ -47,7 +50,7 @@ def write(batches: Iterable[Batch], target: BinaryIO) -> bytes:
     from kubereduce.formats.writers.columns import jsonl_lines
 
     for batch in batches:
-        target.write(jsonl_lines(batch) or json_lines(_rows(batch.keys, batch.values)))
+        target.write(jsonl_lines(batch) or _pair_lines(batch.keys, batch.values))
     return b""
 
 
@@ -57,13 +60,29 @@ def to_json(value: Any) -> bytes:
 
 
 def json_lines(values: list[Any]) -> bytes:
+    return _checked_lines(values, values, wrappers=0)
+
+
+def _pair_lines(keys: list[Any], values: list[Any]) -> bytes:
+    nones = keys.count(None)
+    if nones == len(keys) and set(map(type, values)) == {dict}:
+        return json_lines(values)
+    rows: list[Any] = list(
+        map(_Pair, keys, values) if are_native(keys) else map(_Pair, keys, values, map(key_type, keys))
+    )
+    if nones:
+        rows = [row.value if row.key is None and isinstance(row.value, dict) else row for row in rows]
+    return _checked_lines(rows, values, wrappers=len(keys) - nones)
+
+
+def _checked_lines(rows: list[Any], values: list[Any], wrappers: int) -> bytes:
+    """The rows are the values, of which at least so many are wrapped in an object."""
     try:
-        lines = _json.encode_lines(values)
-        # msgspec writes NaN and the infinities as null.
-        if b"null" in lines and _may_hold_non_finite(values):
-            return _json.encode_lines(_spell_non_finite(msgspec.to_builtins(values, enc_hook=_as_builtin)))
-    except UnicodeEncodeError as error:
-        raise not_unicode(error) from None
+        try:
+            lines = _lines(rows)
+        except UnicodeEncodeError:
+            lines = b"".join(map(_line_with_surrogates, rows))
+        require_distinct_keys(values, lines.count(b"{") - wrappers, _json.encode)
     except RecursionError:
         raise OutputError("a value contains itself, or is nested too deeply to be written") from None
     except TypeError as error:
@@ -75,19 +94,27 @@ def json_lines(values: list[Any]) -> bytes:
 
 def not_unicode(error: UnicodeEncodeError) -> OutputError:
     sample = error.object[max(error.start - 40, 0) : error.end + 40]
-    return OutputError(f"{sample!r} holds a lone surrogate, which UTF-8 cannot: write it as bytes, in jsonl or parquet")
-
-
-def _rows(keys: list[Any], values: list[Any]) -> list[Any]:
-    nones = keys.count(None)
-    if nones == len(keys) and set(map(type, values)) == {dict}:
-        return values
-    rows: list[Any] = list(
-        map(_Pair, keys, values) if are_native(keys) else map(_Pair, keys, values, map(key_type, keys))
+    return OutputError(
+        f"{sample!r} holds a lone surrogate, such as half an emoji, which UTF-8 cannot: "
+        "the output format jsonl keeps it, and text.encode(errors='replace').decode() replaces it"
     )
-    if nones:
-        return [row.value if row.key is None and isinstance(row.value, dict) else row for row in rows]
-    return rows
+
+
+def _lines(rows: list[Any]) -> bytes:
+    lines = _json.encode_lines(rows)
+    # msgspec writes NaN and the infinities as null.
+    return _spelled_lines(rows) if b"null" in lines and _may_hold_non_finite(rows) else lines
+
+
+def _line_with_surrogates(row: Any) -> bytes:
+    try:
+        return _lines([row])
+    except UnicodeEncodeError:
+        return _spelled_lines([row])
+
+
+def _spelled_lines(rows: list[Any]) -> bytes:
+    return _json.encode_lines(_spelled(msgspec.to_builtins(rows, enc_hook=_as_builtin)))
 
 
 def _may_hold_non_finite(values: list[Any]) -> bool:
@@ -97,9 +124,27 @@ def _may_hold_non_finite(values: list[Any]) -> bool:
         return True
 
 
-def _spell_non_finite(value: Any) -> Any:
+def _spelled(value: Any) -> Any:
+    """With the JSON for what msgspec cannot write: floats that are not finite, and text with a lone surrogate."""
     if type(value) is float and not math.isfinite(value):
         return Raw(b"NaN" if math.isnan(value) else b"Infinity" if value > 0 else b"-Infinity")
-    if type(value) is dict:
-        return dict(zip(value, map(_spell_non_finite, value.values()), strict=True))
-    return list(map(_spell_non_finite, value)) if type(value) in (list, tuple) else value
+    if _has_surrogate(value):
+        return Raw(_escaped(value))
+    if type(value) is not dict:
+        return list(map(_spelled, value)) if type(value) in (list, tuple) else value
+    spelled = dict(zip(value, map(_spelled, value.values()), strict=True))
+    if not any(map(_has_surrogate, value)):
+        return spelled
+    fields = (
+        _escaped(key) + b":" + _json.encode(item) if _has_surrogate(key) else _json.encode({key: item})[1:-1]
+        for key, item in spelled.items()
+    )
+    return Raw(b"{" + b",".join(fields) + b"}")
+
+
+def _has_surrogate(value: Any) -> bool:
+    return type(value) is str and not value.isascii() and bool(_SURROGATE.search(value))
+
+
+def _escaped(text: str) -> bytes:
+    return json.dumps(text, ensure_ascii=False).encode(errors="backslashreplace")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from types import NoneType
 from typing import Any
 
+from kubereduce.formats.plain_values import has_plain_form, plain, with_plain_keys
 from kubereduce.formats.writers.jsonl import json_lines
 
 PAIR_COLUMNS = ("key", "value")
@@ -15,11 +16,12 @@ def as_rows(keys: list[Any], values: list[Any]) -> list[dict[Any, Any]] | None:
     if None not in keys:
         return None
     if keys.count(None) == len(keys) and set(map(type, values)) == {dict}:
-        return values
-    return [
+        return with_plain_keys(values)
+    rows = [
         value if key is None and isinstance(value, dict) else {"key": key, "value": value}
         for key, value in zip(keys, values, strict=True)
     ]
+    return with_plain_keys(rows)
 
 
 def spelled(values: Sequence[Any], raw_bytes: bool = False) -> list[str]:
@@ -28,6 +30,9 @@ def spelled(values: Sequence[Any], raw_bytes: bool = False) -> list[str]:
     With `raw_bytes`, bytes become the text that encodes back to them under `surrogateescape`, rather than Base64.
     """
     kinds = set(map(type, values))
+    if any(map(has_plain_form, kinds)):
+        values = list(map(plain, values))
+        kinds = set(map(type, values))
     if kinds == {str}:
         return list(values)
     if kinds == {NoneType}:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any, BinaryIO
 
 from kubereduce.errors import OutputError
+from kubereduce.formats.plain_values import plain, plain_values
 from kubereduce.formats.writers.columns import text_lines
 from kubereduce.formats.writers.jsonl import not_unicode
 from kubereduce.formats.writers.table import spelled
@@ -26,12 +27,13 @@ def _lines(keys: list[Any], values: list[Any]) -> str:
         raise _cannot_hold("a line break", next(x for x in key_texts + value_texts if "\n" in x or "\r" in x))
     if "\t" in all_keys:
         for text, value in zip(key_texts, values, strict=True):
-            if "\t" in text and value is not None:
+            if "\t" in text and plain(value) is not None:
                 raise _cannot_hold("a tab in a key", text)
     pieces = ["", "\t", "", "\n"] * len(keys)  # joined at once, so that no line is ever an object
     pieces[0::4], pieces[2::4] = key_texts, value_texts
     if not (all(key_texts) and all(value_texts)):  # None is spelled as nothing, and takes no tab
-        pieces[1::4] = ["" if key is None or value is None else "\t" for key, value in zip(keys, values, strict=True)]
+        pairs = zip(plain_values(keys), plain_values(values), strict=True)
+        pieces[1::4] = ["" if key is None or value is None else "\t" for key, value in pairs]
     return "".join(pieces)
 
 
