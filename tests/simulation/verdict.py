@@ -4,7 +4,6 @@ import functools
 import json
 from collections import Counter
 from types import SimpleNamespace
-from unittest.mock import patch
 
 import msgspec
 
@@ -93,8 +92,7 @@ def _require_no_work_repeated(world):
 def _require_no_leftovers(world):
     storage = Storage()
     if world.limit or any(word in kind for kind in world.faults.struck for word in _UNTIDY):
-        with patch("tempfile.gettempdir", lambda: programs.__file__.rpartition("/")[0]):  # It has no local runs.
-            list(collect_garbage(storage, ["s3://data"], lambda job: Verdict("finished", "")))
+        list(collect_garbage(storage, ["s3://data"], lambda job: Verdict("finished", "")))
     kept = {url for url in world.store.objects if not (url.startswith(world.folder) and url.endswith(".json"))}
     kept -= {url for url in kept if url.startswith(f"{world.folder}/_probe-")}  # It goes with the job's folder.
     if world.cluster.status["phase"] == "Failed":

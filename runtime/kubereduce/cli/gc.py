@@ -1,7 +1,8 @@
 """Remove what crashed runs and deleted jobs left behind.
 
-Looks in TMPDIR and below each PATH: an output, a scratch path, or a folder or bucket that holds some. Committed output,
-the data of live and suspended jobs, and whatever cannot be proven dead are spared.
+A PATH is an output, a scratch path, or a folder or bucket that holds some, and nothing outside it is touched. With no
+PATH, it clears up after the runs in TMPDIR. Committed output, the data of live and suspended jobs, and whatever cannot
+be proven dead are spared.
 """
 
 from __future__ import annotations
@@ -45,7 +46,10 @@ def execute(args: argparse.Namespace) -> int:
             say(f"error: cannot clean {finding.folder}: {finding.reason}")
             continue
         verb = "kept" if finding.outcome != "removed" else "would remove" if args.dry_run else "removed"
-        advice = f"; if it has ended, add --assume-dead {finding.run}" if finding.outcome == "unknown" else ""
+        advice = {
+            "unknown": f"; if it has ended, add --assume-dead {finding.run}",
+            "outside": "; to clear it, add it as a PATH",
+        }.get(finding.outcome, "")
         print(printable(f"{verb} {finding.folder}: {finding.reason}{advice}"), flush=True)
     if not outcomes:
         say("nothing to remove")

@@ -1,6 +1,7 @@
 """Removing what crashed and deleted jobs leave behind.
 
 Nothing is removed on a guess. A folder goes only once its owner is proven dead, and committed output never does.
+Given paths, nothing outside them is changed, wherever a record inside them points.
 """
 
 import os
@@ -29,7 +30,7 @@ class Verdict(Struct, frozen=True):
 class Finding(Struct, frozen=True):
     folder: str
     run: str
-    outcome: Literal["removed", "live", "unknown", "failed"]
+    outcome: Literal["removed", "live", "unknown", "outside", "failed"]
     reason: str
 
 
@@ -40,24 +41,31 @@ def collect_garbage(
     assume_dead: Collection[str] = (),
     dry_run: bool = False,
 ) -> Iterator[Finding]:
-    """Judge every run that has left something below `paths` or in this user's TMPDIR, and remove the dead ones'.
+    """Judge every run that has left something below `paths`, and remove the dead ones'.
 
+    With no paths, these are the runs in this user's TMPDIR, with what they have left anywhere else.
     `assume_dead` names runs to remove although their death cannot be proven. It has no effect on a live run.
     """
-    collector = _Collector(ask_cluster, assume_dead, dry_run)
-    folders = [folder for path in paths for folder in _folders_below(storage, absolute(path))]
+    roots = list(map(absolute, paths))
+    collector = _Collector(roots, ask_cluster, assume_dead, dry_run)
+    folders = [folder for root in roots for folder in _folders_below(storage, root)] if roots else _workspaces()
     # Staging folders come last: one that has lost its own record is judged by the scratch folder that points to it.
-    for folder in _workspaces() + sorted(folders, key=lambda folder: _staged_run(folder) is not None):
+    for folder in sorted(folders, key=lambda folder: _staged_run(folder) is not None):
         yield from collector.visit(storage, folder)
 
 
 class _Collector:
     def __init__(
-        self, ask_cluster: Callable[[ClusterJob], Verdict], assume_dead: Collection[str], dry_run: bool
+        self,
+        roots: list[str],
+        ask_cluster: Callable[[ClusterJob], Verdict],
+        assume_dead: Collection[str],
+        dry_run: bool,
     ) -> None:
+        self._roots = list(map(_real, roots))
         self._ask_cluster, self._assume_dead, self._dry_run = ask_cluster, assume_dead, dry_run
         self._visited: set[str] = set()
-        self._failed_runs: set[str] = set()
+        self._unfinished_runs: set[str] = set()
 
     def visit(self, storage: Storage, folder: str, referrer: tuple[str, Verdict] | None = None) -> Iterator[Finding]:
         """`referrer` is the run, with its verdict, whose record led here."""
@@ -70,6 +78,12 @@ class _Collector:
             if owner is None and not (_staged_run(folder) and _exists(storage, folder)):
                 return
             run = owner.run if owner else run
+            # A run's uncommitted parts lie beside its staging folder, and must go before it.
+            if not self._may_change(needed := (parent(folder) or "/") if _staged_run(folder) else folder):
+                if owner is None or isinstance(owner.by, LocalRun):
+                    self._unfinished_runs.add(run)
+                yield Finding(needed, run, "outside", "it has leftovers too, but is outside the given paths")
+                return
             verdict = self._judge(storage, folder, run, owner, referrer)
             if verdict.state == "live" or verdict.state == "unknown":
                 yield Finding(folder, run, verdict.state, verdict.reason)
@@ -84,8 +98,11 @@ class _Collector:
                     return
             yield Finding(folder, run, "removed", verdict.reason)
         except KubereduceError as error:
-            self._failed_runs.add(run)
+            self._unfinished_runs.add(run)
             yield Finding(folder, run, "failed", str(error))
+
+    def _may_change(self, folder: str) -> bool:
+        return not self._roots or any(_real(folder).startswith(root) for root in self._roots)
 
     def _judge(
         self, storage: Storage, folder: str, run: str, owner: Owner | None, referrer: tuple[str, Verdict] | None
@@ -122,10 +139,10 @@ class _Collector:
                 remove_owned(storage, below)
             return bool(working)
         if not self._dry_run:
-            if is_remote(folder) and owner.output and is_remote(owner.output):
+            if is_remote(folder) and owner.output and is_remote(owner.output) and self._may_change(owner.output):
                 _remove_printed_output(storage, owner.output, owner.run)
             # While another of the run's folders is still there, this record is what proves it dead.
-            unfinished = owner.run in self._failed_runs and owner.run not in self._assume_dead
+            unfinished = owner.run in self._unfinished_runs and owner.run not in self._assume_dead
             remove_owned(storage, folder, keep_record=unfinished and folder != owner.scratch)
         return True
 
@@ -183,6 +200,10 @@ def _remove_printed_output(storage: Storage, output: str, run: str) -> None:
     if manifest is not None and manifest.run == run:
         remove_parts(storage, output, manifest.paths())
         storage.delete([join(output, SUCCESS)])
+
+
+def _real(folder: str) -> str:
+    return (folder if is_remote(folder) else os.path.realpath(folder)).rstrip("/") + "/"
 
 
 def _exists(storage: Storage, folder: str) -> bool:

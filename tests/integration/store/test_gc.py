@@ -54,13 +54,50 @@ def test_a_local_run_is_spared_until_it_dies(place, workspaces):
     place.commit("out", b"old")
     with running(place, overwrite=True):
         before = place.files()
-        assert collect(place, "") == ["live"] * 3
-    assert collect(place, "", dry_run=True) == ["removed"] * 3
+        assert collect(place, "") == ["live"] * 2
+    assert collect(place, "", dry_run=True) == ["removed"] * 2
     assert place.files() == before
     assert collect(place) == ["removed"] * 3  # The workspace leads to the other two.
     place.assert_tidy("out", [b"old"])
     assert place.files("scratch") == {} and os.listdir(workspaces) == []
     assert collect(place, "") == []
+
+
+@pytest.mark.parametrize("path", ["scratch", "out", "out/_staging-{}", "ou", "elsewhere"])
+def test_nothing_outside_a_path_is_touched(place, workspaces, path):
+    with running(place) as run:
+        path = path.format(run)
+    place.put(f"{path}/_other/file", b"x")
+
+    def outside():
+        kept = {name: data for name, data in place.files().items() if not name.startswith(f"{path}/")}
+        return kept, sorted(workspaces.rglob("*"))
+
+    before = outside()
+    outcomes = collect(place, path)
+    assert outside() == before
+    expected = {"scratch": ["outside", "removed"], "out": ["removed"], f"out/_staging-{run}": ["outside"]}
+    assert outcomes == expected.get(path, [])
+    collect(place)
+    assert [name for name in place.files() if "_other" not in name] == [] and os.listdir(workspaces) == []
+
+
+def test_a_link_does_not_lead_out_of_a_path(disk, tmp_path):
+    (tmp_path / "beyond").mkdir()
+    os.symlink(tmp_path / "beyond", disk.url("out"))
+    with running(disk):
+        pass
+    before = sorted((tmp_path / "beyond").rglob("*"))
+    assert collect(disk, "") == ["outside", "removed"]
+    assert sorted((tmp_path / "beyond").rglob("*")) == before != []
+
+
+def test_the_temporary_folder_as_a_path_keeps_the_proof_that_its_runs_have_died(s3, workspaces):
+    with running(s3):
+        pass
+    before = s3.files()
+    assert "add it as a PATH" in kubereduce("gc", workspaces).stdout and s3.files() == before
+    assert collect(s3, "") == ["removed"] * 2 and s3.files() == {}
 
 
 def test_a_rerun_clears_a_dead_run_but_not_a_live_one(place):
@@ -75,10 +112,10 @@ def test_a_rerun_clears_a_dead_run_but_not_a_live_one(place):
 
 def test_a_run_on_another_machine_goes_only_by_name(disk, monkeypatch):
     with running(disk) as run:
-        assert collect(disk, "", assume_dead=[run]) == ["live"] * 3
+        assert collect(disk, "", assume_dead=[run]) == ["live"] * 2
     monkeypatch.setattr(owner, "this_host", lambda: "another machine")
-    assert collect(disk, "", assume_dead=["another"]) == ["unknown"] * 3
-    assert collect(disk, "", assume_dead=[run]) == ["removed"] * 3
+    assert collect(disk, "", assume_dead=["another"]) == ["unknown"] * 2
+    assert collect(disk, "", assume_dead=[run]) == ["removed"] * 2
     assert disk.files() == {}
 
 
@@ -118,7 +155,8 @@ def test_lookalikes_are_left_alone(disk):
         disk.put(f"backup/{name}", disk.files()[f"out/_staging-{run}/{name}"])
     disk.put("mine/owner.json", b'{"name": "me"}')
     disk.put("mine/_staging-area/notes.txt", b"x")
-    assert collect(disk, "backup", "mine") == ["removed"] * 3 + ["unknown"]
+    assert collect(disk, "backup", "mine") == ["unknown"]
+    assert collect(disk, "") == ["removed"] * 2 + ["unknown"]
     assert len(disk.files()) == 4
 
 
@@ -145,7 +183,7 @@ def test_a_cluster_job_through_its_life(s3):
     for state in ("live", "unknown"):
         assert collect(s3, "", state=state) == [state] * 2
     assert s3.files() == before
-    assert collect(s3, "_kubereduce", state="finished") == ["removed"] * 2
+    assert collect(s3, "_kubereduce", "out", state="finished") == ["removed"] * 2
     assert list(s3.files()) == [f"_kubereduce/{UID}/{name}" for name in ("history.json", "logs/pod.log", "owner.json")]
     assert collect(s3, "", state="finished") == []
     assert collect(s3, "", state="dead") == ["removed"]
@@ -159,6 +197,15 @@ def test_a_deleted_jobs_output_stays_unless_it_was_only_for_printing(s3, folder,
     collect(s3, "", state="dead")
     assert s3.read(folder) == kept
     assert len(s3.files()) == 2 * len(kept)
+
+
+def test_a_jobs_scratch_path_does_not_reach_its_output(s3):
+    output, parts = cluster_job(s3, "printed/_stdout")
+    output.commit(parts, no_fence)
+    s3.stage(output, b"late")
+    before = s3.files("printed")
+    assert collect(s3, "_kubereduce", state="dead") == ["outside", "removed"]
+    assert s3.files("printed") == before
 
 
 class FakeCluster:
@@ -205,7 +252,8 @@ def test_the_command(s3, workspaces):
         pass
     done = kubereduce("gc", s3.root)
     assert done.returncode == 0, done.stderr
-    assert [line.split()[0] for line in done.stdout.splitlines()] == ["removed"] * 3 + ["kept"] * 2
+    assert [line.split()[0] for line in done.stdout.splitlines()] == ["kept", "removed", "removed", "kept"]
     assert "cannot ask about the job team/count" in done.stdout and f"--assume-dead {RUN}" in done.stdout
     assert kubereduce("gc", s3.root, "--assume-dead", RUN).returncode == 0
-    assert s3.files() == {} and os.listdir(workspaces) == []
+    assert s3.files() == {} and len(os.listdir(workspaces)) == 1
+    assert kubereduce("gc").stdout.startswith("removed") and os.listdir(workspaces) == []

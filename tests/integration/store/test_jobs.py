@@ -84,7 +84,8 @@ def assert_only(place, expected, folder="out"):
 
 
 def gc(place):
-    assert {finding.outcome for finding in collect_garbage(place.storage, [place.root], None)} <= {"removed"}
+    for paths in ([place.root], []):
+        assert {finding.outcome for finding in collect_garbage(place.storage, paths, None)} <= {"removed"}
 
 
 def wait_for(condition):
