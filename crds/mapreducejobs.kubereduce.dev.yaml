@@ -2077,18 +2077,22 @@ spec:
                     description: '`done/total`, for `kubectl get`.'
                     type: string
               counters:
-                description: The counters of winning attempts, as many as fit in 6 KB.
+                description: The counters of winning attempts, as many as fit in 6 KB and are finite.
                 type: object
                 additionalProperties:
                   type: number
               result:
-                description: What `main` returned, if that fits in 6 KB of JSON.
+                description: What `main` returned, if that fits in 6 KB of JSON. NaN and the infinities are shown as text.
                 x-kubernetes-preserve-unknown-fields: true
               omitted:
-                description: The fields that were too big to show whole. `final.json` in the job's scratch folder has them.
+                description: The fields that could not be shown whole and exact. `final.json` in the job's scratch folder
+                  has them.
                 type: array
                 items:
                   type: string
+              finalDigest:
+                description: The SHA-256 of `final.json`, by which a reader can verify it without the job's key.
+                type: string
               warnings:
                 description: Broken algebraic laws and skipped records.
                 type: array

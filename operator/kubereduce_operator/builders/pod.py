@@ -91,7 +91,7 @@ def _controlled(job: MapReduceJob, resolved: Resolved, new: NewPod) -> Object:
         "name": MAIN_CONTAINER,
         "image": resolved.image,
         "command": ["python", "-m", "kubereduce.pod", "coordinator" if new.role == "coordinator" else "worker"],
-        "env": _variables(job.spec, name, new, size),
+        "env": _variables(job.spec, resolved, name, new, size),
         "resources": size.resources,
         "volumeMounts": [{"name": each["name"], "mountPath": path, "readOnly": True} for path, each in volumes.items()],
         "terminationMessagePolicy": "FallbackToLogsOnError",
@@ -108,7 +108,7 @@ def _controlled(job: MapReduceJob, resolved: Resolved, new: NewPod) -> Object:
     return {"apiVersion": "v1", "kind": "Pod", "metadata": child_metadata(job, name, labels), "spec": spec}
 
 
-def _variables(spec: JobSpec, pod_name: str, new: NewPod, size: PodSize) -> list[Object]:
+def _variables(spec: JobSpec, resolved: Resolved, pod_name: str, new: NewPod, size: PodSize) -> list[Object]:
     """One that does not apply is set empty, so that no template can supply it."""
     workers = size_of(spec, "map"), size_of(spec, "reduce")
     values = {
@@ -121,6 +121,7 @@ def _variables(spec: JobSpec, pod_name: str, new: NewPod, size: PodSize) -> list
         control.ENV_MAP_SLOTS: spec.map.parallelism * size_of(spec, "map").processes,
         control.ENV_WORKER_MEMORY: min(each.memory // each.processes for each in workers),
         control.ENV_RESUMED: "1" if new.resumed else "",
+        control.ENV_PROTOCOL: resolved.protocol,
         control.ENV_VERDICT: new.verdict.replace("$", "$$"),
         "PYTHONHASHSEED": 0,  # A replayed `main` must walk its sets in the same order.
     }

@@ -47,15 +47,16 @@ def adopt(seen: Observation, plan: Decision, report: Report) -> None:
         map=_counts(progress.map),
         reduce=_counts(progress.reduce),
         counters=counters,
-        omitted=["counters"] if len(counters) < len(progress.counters) else [],
+        omitted=["counters"] if len(counters) < len(progress.counters) or "counters" in report.inexact else [],
+        final_digest=report.final_digest,
         failures=failures or plan.status.failures,
         warnings=warnings or plan.status.warnings,
         locality=_locality(progress) or plan.status.locality,
     )
     if progress.phase == "Succeeded":
-        if _survives_storage(progress.result) and stored_size(progress.result) <= RESULT_BYTES:
+        if fits := _survives_storage(progress.result) and stored_size(progress.result) <= RESULT_BYTES:
             plan.update(result=progress.result)
-        else:
+        if not fits or "result" in report.inexact:
             plan.update(omitted=[*plan.status.omitted, "result"])
         lifecycle.succeed(seen, plan)
     elif progress.phase == "Failed":

@@ -4,8 +4,6 @@ import argparse
 import shlex
 from contextlib import suppress
 
-import msgspec
-
 from kubereduce.cli import console, debugging, flags
 from kubereduce.cli.cluster import Cluster, Unreachable
 from kubereduce.cli.parsing import invocation
@@ -15,6 +13,7 @@ from kubereduce.cli.remote.watching import progress_of, watch
 from kubereduce.errors import JobFailed, KubereduceError, StorageError
 from kubereduce.manifest import SOURCE_NAME
 from kubereduce.output import is_for_printing
+from kubereduce.protocol import records
 from kubereduce.protocol.progress import Failure, Progress
 from kubereduce.spec import MapReduceJob
 from kubereduce.storage import join
@@ -91,9 +90,15 @@ def _final_progress(job: MapReduceJob, args: argparse.Namespace) -> Progress:
 
 def _final_record(job: MapReduceJob, args: argparse.Namespace) -> Progress:
     storage, folder = job_store.open_folder(args, job)
-    if (final := storage.read_if_present(join(folder, "final.json"))) is None:
+    url = join(folder, records.FINAL)
+    if (final := storage.read_if_present(url)) is None:
         raise StorageError(f"the job's status cannot hold its whole result, and there is no final.json in {folder}")
-    return msgspec.json.decode(final, type=Progress)
+    try:
+        if job.status.final_digest not in ("", records.digest(final)):  # A job that 0.1.0 ran has none.
+            raise ValueError("it is not the one that the job wrote")
+        return records.decode(final, Progress)
+    except ValueError as error:
+        raise StorageError(f"{url} is damaged or was tampered with: {error}") from None
 
 
 def _failure(cluster: Cluster, job: MapReduceJob, args: argparse.Namespace, local_argv: list[str] | None) -> JobFailed:

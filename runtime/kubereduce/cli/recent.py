@@ -5,8 +5,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-import msgspec
-
+from kubereduce.protocol import records
 from kubereduce.protocol.progress import History
 from kubereduce.usercode.dependencies import cache_folder
 
@@ -23,7 +22,7 @@ class Recorder:
         with suppress(OSError):
             self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # Keys and errors quote the data.
             draft = self._file.with_suffix(".draft")
-            draft.write_bytes(msgspec.json.encode(history))
+            draft.write_bytes(records.encode(history))
             draft.replace(self._file)
             for old in newest_first()[_RUNS_KEPT:]:
                 old.unlink()

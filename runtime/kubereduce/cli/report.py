@@ -11,13 +11,13 @@ import argparse
 import re
 from pathlib import Path
 
-import msgspec
 from msgspec.structs import replace
 
 from kubereduce.cli import flags, recent
 from kubereduce.cli.console import say, write_line
 from kubereduce.cli.remote import job_store
 from kubereduce.errors import KubereduceError
+from kubereduce.protocol import records
 from kubereduce.protocol.progress import History
 from kubereduce.report import render
 from kubereduce.spec import StorageSpec
@@ -78,8 +78,8 @@ def _from_cluster(args: argparse.Namespace) -> History:
 
 def _read(storage: Storage, url: str) -> History:
     try:
-        return msgspec.json.decode(storage.read(url), type=History)
+        return records.decode(storage.read(url), History)
     except FileNotFoundError as error:
         raise KubereduceError(f"there is no {url}") from error
-    except msgspec.DecodeError as error:
+    except ValueError as error:
         raise KubereduceError(f"{url} is not a job's history: {error}") from error

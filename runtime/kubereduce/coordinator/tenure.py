@@ -3,13 +3,13 @@
 The job ends when `final.json` is created. That record is create-only and survives the clean-up, so a job has one
 outcome, and a coordinator that finds the record only finishes tidying up and repeats it. An outcome
 enters the journal first, so a stale coordinator that writes the record late says what its replacement would have said.
+The record is sealed with the job's key, in a last field, so that it stays JSON for anyone to read.
 """
 
+import hmac
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-
-import msgspec
 
 from kubereduce.coordinator import driver
 from kubereduce.coordinator.hub import Hub, Watchers
@@ -17,6 +17,7 @@ from kubereduce.coordinator.journal import Concluded, DurableJournal
 from kubereduce.coordinator.network import Transport
 from kubereduce.errors import KubereduceError, StorageError, Superseded, TransientStorageError
 from kubereduce.output import Output
+from kubereduce.protocol import records
 from kubereduce.protocol.messages import Setup
 from kubereduce.protocol.progress import Progress
 from kubereduce.scratch import Scratch
@@ -25,6 +26,7 @@ from kubereduce.storage import Storage, concurrently, join
 from kubereduce.usercode.program import Program
 
 _DISMISSAL_SECONDS = 3.0
+_SEAL_FIELD = b',"seal":'
 
 
 @dataclass
@@ -41,6 +43,8 @@ class Tenure:
     claim: Callable[[], None]  # Marks the job's folders as its own.
     program: Callable[[], AbstractContextManager[Program]]
     last_words: Callable[[], dict[str, bytes]] = dict  # More files to leave in the folder.
+    may_be_unsealed: bool = False  # The job was begun by a version that did not seal its outcome.
+    final_digest: str = ""
     journal: DurableJournal | None = None
     hub: Hub | None = None
 
@@ -70,10 +74,10 @@ class Tenure:
         except TransientStorageError:
             raise
         except StorageError as error:
-            print(f"kubereduce: {error}; `kubereduce gc` removes what is left in {self.folder}", flush=True)
+            print(f"kubereduce: {error}; `kubereduce gc {self.folder}` removes what is left", flush=True)
 
     def _conclude(self, output: Output | None) -> Progress:
-        scratch = Scratch(self.storage, join(self.folder, "data"), self.key)
+        scratch = self._scratch()
         try:
             folder = join(self.folder, "journal")
             self.journal = DurableJournal(scratch, folder, lambda: self._final() is not None, self.claim)
@@ -82,13 +86,13 @@ class Tenure:
                 output.commit(ending.parts, self.journal.fence)
             else:
                 self.journal.fence()
-            return msgspec.json.decode(ending.outcome, type=Progress)
+            return records.decode(ending.outcome, Progress)
         except KubereduceError as error:
             if isinstance(error, Superseded | TransientStorageError) and not error.failure:
                 raise
             outcome = driver.failed(self.hub.progress() if self.hub else Progress(), error)
             if self.journal:
-                self.journal.record(Concluded(None, msgspec.json.encode(outcome)))
+                self.journal.record(Concluded(None, records.encode(outcome)))
                 self.journal.fence()  # A stale coordinator's failures are not the job's.
             print(f"kubereduce: the job failed: {error}", flush=True)
             return outcome
@@ -105,7 +109,7 @@ class Tenure:
             finally:
                 hub.dismiss_hosts(_DISMISSAL_SECONDS)
             outcome = driver.succeeded(hub, ending.result, needs_json=True)
-        entry = Concluded(ending.parts if ending.written else None, msgspec.json.encode(outcome))
+        entry = Concluded(ending.parts if ending.written else None, records.encode(outcome))
         journal.record(entry)
         return entry
 
@@ -113,16 +117,30 @@ class Tenure:
         """Returns the outcome that stands."""
         files = self.last_words()
         if self.hub:
-            files["history.json"] = msgspec.json.encode(self.hub.tracker.history(outcome))
+            files["history.json"] = records.encode(self.hub.tracker.history(outcome))
         concurrently(lambda name: self.storage.put(join(self.folder, name), files[name]), files)
-        if self.storage.put_new(join(self.folder, "final.json"), msgspec.json.encode(outcome)):
+        sealed = self._sealed(records.encode(outcome))
+        if self.storage.put_new(join(self.folder, records.FINAL), sealed):
+            self.final_digest = records.digest(sealed)
             return outcome
         return self._final() or outcome
 
     def _final(self) -> Progress | None:
-        url = join(self.folder, "final.json")
-        data = self.storage.read_if_present(url)
+        url = join(self.folder, records.FINAL)
+        if (data := self.storage.read_if_present(url)) is None:
+            return None
+        record = data.rpartition(_SEAL_FIELD)[0] + b"}"
         try:
-            return None if data is None else msgspec.json.decode(data, type=Progress)
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-            raise StorageError(f"{url}, the record of the job's outcome, is damaged: {error}") from None
+            if not (hmac.compare_digest(data, self._sealed(record)) or self.may_be_unsealed):
+                raise ValueError("it is damaged or was tampered with, and was not loaded")
+            final = records.decode(data, Progress)
+        except ValueError as error:
+            raise StorageError(f"{url}, the record of the job's outcome, failed verification: {error}") from None
+        self.final_digest = records.digest(data)
+        return final
+
+    def _sealed(self, record: bytes) -> bytes:
+        return b'%s%s"%s"}' % (record[:-1], _SEAL_FIELD, self._scratch().seal("final", 0, record).hex().encode())
+
+    def _scratch(self) -> Scratch:
+        return Scratch(self.storage, join(self.folder, "data"), self.key)

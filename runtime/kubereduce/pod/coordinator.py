@@ -23,7 +23,7 @@ from kubereduce.output import claim_job_folder, job_folder, run_of_job
 from kubereduce.pod.identity import identities
 from kubereduce.pod.logs import Tails, Tee
 from kubereduce.pod.server import ControlServer
-from kubereduce.protocol import control, tls
+from kubereduce.protocol import control, records, tls
 from kubereduce.protocol.progress import Failure, History, Progress
 from kubereduce.settings import Settings
 from kubereduce.sizes import GIB
@@ -96,6 +96,7 @@ class _Coordinator:
             ),
             program=self._program,
             last_words=self._last_words,
+            may_be_unsealed=os.environ.get(control.ENV_PROTOCOL) == "1",
         )
         self._saver = threading.Thread(target=self._save_regularly, daemon=True)
 
@@ -105,7 +106,7 @@ class _Coordinator:
         self._saver.start()
         while True:
             try:
-                return control.Report(0, self._tenure.serve())
+                return control.Report(0, self._tenure.serve(), final_digest=self._tenure.final_digest)
             except StorageError as error:
                 if isinstance(error, TransientStorageError) or self._tenure.journal:
                     raise
@@ -132,7 +133,7 @@ class _Coordinator:
             yield program
 
     def _note_history(self, history: History) -> None:
-        self._history = msgspec.json.encode(history)
+        self._history = records.encode(history)
 
     def _last_words(self) -> dict[str, bytes]:
         self._ended.set()

@@ -1,5 +1,7 @@
 """Answers the operator's long polls from a thread of its own, so they are answered whatever `main` is doing."""
 
+import json
+import math
 import socket
 import ssl
 import threading
@@ -47,7 +49,7 @@ class ControlServer:
                 self._changed.wait_for(self._is_final, self._answered + _PACE_SECONDS - time.monotonic())
             self._answered = time.monotonic()
             report = self._report
-        return msgspec.json.encode(replace(report, progress=_capped(report.progress)))
+        return msgspec.json.encode(_for_a_status(report))
 
     def _is_final(self) -> bool:
         return self._report.progress.phase in ("Succeeded", "Failed")
@@ -57,18 +59,26 @@ def _same_news(first: Poll, second: Poll) -> bool:
     return (first.losses, first.node_rules) == (second.losses, second.node_rules)
 
 
-def _capped(progress: Progress) -> Progress:
-    """What is cut stays far too large for a status, so the operator still says that it was left out."""
-    if len(encoded := msgspec.json.encode(progress.result)) > _FIELD_BYTES:
-        progress = replace(
-            progress, result=encoded[: _FIELD_BYTES // 2].decode("ascii", "ignore").ljust(_FIELD_BYTES // 2)
-        )
+def _for_a_status(report: Report) -> Report:
+    """Small, and strict JSON. What is cut stays far too large for a status, so the operator says it was left out."""
+    progress, inexact = report.progress, report.inexact.copy()
+    if len(exact := json.dumps(progress.result)) > _FIELD_BYTES:
+        result = exact[: _FIELD_BYTES // 2]
+    else:
+        text = json.dumps(progress.result, ensure_ascii=False).encode(errors="replace")
+        if json.dumps(result := json.loads(text, parse_constant=str)) != exact:
+            inexact.append("result")
+    finite = {name: count for name, count in progress.counters.items() if -math.inf < count < math.inf}
+    if len(finite) < len(progress.counters):
+        inexact.append("counters")
     counters, room = {}, _FIELD_BYTES
-    for name, count in progress.counters.items():
+    for name, count in finite.items():
         if (room := room - len(msgspec.json.encode({name: count}))) < 0:
             break
         counters[name] = count
-    return replace(progress, counters=counters, warnings=[warning[:2000] for warning in progress.warnings])
+    warnings = [warning[:2000] for warning in progress.warnings]
+    shown = replace(progress, result=result, counters=counters, warnings=warnings)
+    return replace(report, progress=shown, inexact=inexact)
 
 
 class _Server(ThreadingHTTPServer):

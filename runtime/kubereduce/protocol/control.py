@@ -34,6 +34,7 @@ ENV_MAP_SLOTS = "KUBEREDUCE_MAP_SLOTS"  # In a coordinator: the map pods' parall
 ENV_WORKER_MEMORY = "KUBEREDUCE_WORKER_MEMORY"  # In a coordinator: bytes for the smallest worker process.
 ENV_RESUMED = "KUBEREDUCE_RESUMED"  # In a coordinator: set if an earlier one has reported progress.
 ENV_VERDICT = "KUBEREDUCE_VERDICT"  # In a coordinator: `Reason: message` if it is to fail the job and not run it.
+ENV_PROTOCOL = "KUBEREDUCE_PROTOCOL"  # In a coordinator: that of the operator which began the job.
 ENV_MEMORY = "KUBEREDUCE_MEMORY"  # Bytes for the whole pod.
 
 EXIT_LOST_COORDINATOR = 75  # Of a worker.
@@ -76,3 +77,5 @@ class Report(Struct):
     out_of_memory: dict[Role, int] = {}  # The most kills that any one task has suffered.
     tasks_done: int = 0  # Over the whole job and all its coordinators, so that a crash loop can be told from progress.
     unrecorded: bool = False  # It failed for want of the store, where an earlier coordinator may have left a success.
+    inexact: list[Literal["counters", "result"]] = []  # They hold what strict JSON cannot, such as NaN.
+    final_digest: Annotated[str, Meta(pattern="^[0-9a-f]{0,64}$")] = ""  # Of final.json.

@@ -1,19 +1,18 @@
 """Lays out the page: the verdict and advice first, then the evidence. A section with nothing to say is left out."""
 
+import json
 import math
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from importlib.resources import files
 from xml.etree.ElementTree import Element, tostring
 
-import msgspec
-
 from kubereduce.protocol.progress import Failure, History, StageRecord
 from kubereduce.report import timeline
 from kubereduce.report.advice import advise, duration
 from kubereduce.report.markup import section, table, tag
 from kubereduce.sizes import format_size
-from kubereduce.wording import counted, format_duration
+from kubereduce.wording import counted, encodable, format_duration
 
 _STAGES_LISTED = 200
 _STAGES_CHARTED = 6
@@ -79,7 +78,7 @@ def _sections(history: History) -> Iterator[Element]:
         rows = [(name, f"{value:,}") for name, value in sorted(progress.counters.items())]
         yield section("Counters", table(("Counter", "Value"), rows))
     if progress.result is not None:
-        text = msgspec.json.encode(progress.result).decode()
+        text = encodable(json.dumps(progress.result, ensure_ascii=False, separators=(",", ":")))
         yield section("Result", tag("pre", text[:_RESULT_CHARACTERS] + "…" * (len(text) > _RESULT_CHARACTERS)))
 
 

@@ -122,11 +122,13 @@ class JobStatus(Record, frozen=True):
     reduce: TaskCounts | None = None
     """The round's reduce tasks."""
     counters: dict[str, int | float] = {}
-    """The counters of winning attempts, as many as fit in 6 KB."""
+    """The counters of winning attempts, as many as fit in 6 KB and are finite."""
     result: Any = None
-    """What `main` returned, if that fits in 6 KB of JSON."""
+    """What `main` returned, if that fits in 6 KB of JSON. NaN and the infinities are shown as text."""
     omitted: list[str] = []
-    """The fields that were too big to show whole. `final.json` in the job's scratch folder has them."""
+    """The fields that could not be shown whole and exact. `final.json` in the job's scratch folder has them."""
+    final_digest: str = ""
+    """The SHA-256 of `final.json`, by which a reader can verify it without the job's key."""
     warnings: list[str] = []
     """Broken algebraic laws and skipped records."""
     failures: list[FailureStatus] = []

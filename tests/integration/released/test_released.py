@@ -4,6 +4,7 @@ import datetime as dt
 import json
 import pickle
 import zlib
+from argparse import Namespace
 from decimal import Decimal
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import pytest
 import yaml
 
 import kubereduce as kr
+from kubereduce.cli.follow import _final_record
 from kubereduce.coordinator.journal import DurableJournal, Won
 from kubereduce.output import job_folder
 from kubereduce.scratch import Scratch
@@ -110,6 +112,16 @@ def test_a_job_resumes_to_the_right_answer(restored, state, tmp_path):
     assert (tenure.hub is None) == (state == "concluded"), "after its conclusion, a job only commits"
     assert_whole_output("s3://released/out", storage=store.config)
     assert not [key for key in store.keys("") if any(name in key for name in ("_staging-", "/data/", "/journal/"))]
+
+
+def test_an_outcome_without_a_seal_stands_only_for_a_job_of_its_time(restored, tmp_path):
+    store = restored("finished")
+    tenure = coordinator(JOB, store.config, tmp_path)
+    with pytest.raises(kr.StorageError, match="failed verification"):
+        tenure.serve()
+    tenure.may_be_unsealed = JOB.status.resolved.protocol == 1
+    assert tenure.serve().result == {"units": UNITS}
+    assert _final_record(JOB, Namespace(local_endpoint=store.endpoint)).result == {"units": UNITS}
 
 
 def test_a_history_makes_a_report():

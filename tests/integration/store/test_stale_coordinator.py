@@ -1,5 +1,6 @@
 """A cluster job's coordinator, with its real journal on MinIO, is replaced while it sleeps amid its work."""
 
+import json
 import time
 from contextlib import nullcontext, suppress
 from functools import partial
@@ -86,3 +87,24 @@ def test_a_store_that_will_not_delete_the_scratch_does_not_undo_a_success(s3, mo
         assert coordinator(s3, s3.storage, word).serve().phase == "Succeeded"
         assert "kubereduce gc" in capsys.readouterr().out
     assert s3.read("out") == [b"first\n"]
+
+
+FORGERIES = {
+    "changed": lambda data: data.replace(b"Succeeded", b"Failed"),
+    "stripped of its seal": lambda data: data.partition(b',"seal"')[0] + b"}",
+    "added to": lambda data: data[:-1] + b',"result":1}',
+    "empty": lambda data: b"",
+}
+
+
+def test_only_the_outcome_that_this_job_sealed_is_believed(s3):
+    first, replacement = (coordinator(s3, s3.storage, "word") for _ in range(2))
+    assert first.serve() == replacement.serve() and first.final_digest == replacement.final_digest != ""
+    url = f"{first.folder}/final.json"
+    sealed = s3.storage.read(url)
+    assert json.loads(sealed)["phase"] == "Succeeded"
+    for key, data in [(b"another job's", sealed), *((KEY, forge(sealed)) for forge in FORGERIES.values())]:
+        s3.storage.put(url, data)
+        replacement.key = key
+        with pytest.raises(StorageError, match=r"final\.json, the record of the job's outcome, failed verification"):
+            replacement.serve()
