@@ -8,6 +8,7 @@ from kubereduce.formats.options import INPUT_FORMATS, ReadOptions, read_options
 from kubereduce.formats.reading import read_split
 from kubereduce.formats.source import OnWorkers
 from kubereduce.formats.splits import Split, plan_splits
+from kubereduce.formats.where import Where
 from kubereduce.formats.writers.jsonl import to_json
 from kubereduce.formats.writing import (
     OUTPUT_FORMATS,
@@ -27,6 +28,7 @@ __all__ = [
     "OutputFormat",
     "ReadOptions",
     "Split",
+    "Where",
     "Written",
     "concatenate",
     "data_size",

@@ -25,7 +25,7 @@ from kubereduce.formats.listing import InputFile
 from kubereduce.formats.options import ReadOptions
 from kubereduce.formats.seeking import SequentialFile, spooled_file
 from kubereduce.formats.source import SMALL_FILE, OnWorkers, Piece, Source
-from kubereduce.output.layout import is_hidden
+from kubereduce.output.partition_names import is_skipped
 from kubereduce.sizes import KIB
 from kubereduce.storage import Storage
 
@@ -152,7 +152,7 @@ def _entries(source: Source, piece: Piece) -> Iterator[_Entry]:
         path = "/".join(names)
         if table := _table_kind(names):
             raise InputError(f"{name} holds {table} table, not all of whose files are current: unpack it first")
-        if any(is_hidden(each) and each != ".." for each in names):
+        if any(is_skipped(each) and each != ".." for each in names):
             hidden = path
             continue
         if entry.obstacle:

@@ -26,6 +26,7 @@ class ReadOptions(Struct, frozen=True):
     offsets: bool = False
     max_bad_records: int = 0
     max_record_size: int = 64 * MIB
+    select: tuple[str, ...] | None = None
     # For CSV. None stands for what the top of each file shows.
     delimiter: str | None = None
     skip_lines: int | None = None
@@ -50,6 +51,8 @@ def read_options(format: str | None, options: Mapping[str, Any]) -> ReadOptions:
     checked = {}
     for given_name, value in options.items():
         name = given_name.replace("-", "_")
+        if name == "where":
+            raise UsageError("where is a function, so only the program can give it: job.read(where=lambda p: ...)")
         if name not in _CHECKS:
             raise UsageError(f"unknown read option {given_name!r}: choose from {', '.join(_CHECKS)}")
         try:
@@ -129,6 +132,7 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
     "offsets": _flag,
     "max_bad_records": _count,
     "max_record_size": parse_size,
+    "select": _words,
     "delimiter": _delimiter,
     "skip_lines": _count,
     "trim": _flag,

@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from importlib import import_module
 
+from kubereduce.formats.columns import with_columns
 from kubereduce.formats.kinds import ARCHIVES
+from kubereduce.formats.listing import WITHOUT_COLUMNS
 from kubereduce.formats.options import ReadOptions
 from kubereduce.formats.parsed import InputBatch, Reading, Run
 from kubereduce.formats.source import Piece, Source, sources
@@ -32,7 +34,7 @@ def read_split(
     runs: list[Run] = []
     size = 0
     for source, piece in _files(storage, split, options):
-        for run in _reader(piece.file.format)(source, piece, reading):
+        for run in _runs(source, piece, reading):
             if not len(run.records):
                 continue
             if runs and run.shape != runs[0].shape:
@@ -55,6 +57,12 @@ def _files(storage: Storage, split: Split, options: ReadOptions) -> Iterator[tup
             yield from members(source, piece, options)
         else:
             yield source, piece
+
+
+def _runs(source: Source, piece: Piece, reading: Reading) -> Iterator[Run]:
+    file, runs = piece.file, _reader(piece.file.format)(source, piece, reading)
+    # Only the reader of pairs can tell which of them are rows.
+    return runs if file.format in (*WITHOUT_COLUMNS, "pairs") else with_columns(runs, file, reading.options.select)
 
 
 @cache

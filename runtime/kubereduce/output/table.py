@@ -27,8 +27,12 @@ class Table(Struct, frozen=True, omit_defaults=True):
 
     def partition_kinds(self) -> dict[str, str]:
         """For each partition column, the kind that `partition_names.value_of` takes."""
-        stems = {name: re.sub("[^a-z].*", "", str(kind)) for name, kind in self.partition_by.items()}
-        return {name: _PARTITION_KINDS.get(stem, stem) for name, stem in stems.items()}
+        return {name: partition_kind(kind) for name, kind in self.partition_by.items()}
+
+
+def partition_kind(kind: Type) -> str:
+    stem = re.sub("[^a-z].*", "", str(kind))
+    return _PARTITION_KINDS.get(stem, stem)
 
 
 def joined(standing: Table, added: Table, url: str) -> Table:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import fastavro
 
 from kubereduce.errors import InputError, KubereduceError
+from kubereduce.formats.columns import Select, columns_to_read
 from kubereduce.formats.parsed import Reading, Run
 from kubereduce.formats.readers.row_numbers import row_places
 from kubereduce.formats.seeking import SequentialFile
@@ -37,7 +38,10 @@ def read(source: Source, piece: Piece, reading: Reading) -> Iterator[Run]:
         stream.seek(0)
         blocks = fastavro.block_reader(stream, handle_unicode_errors=reading.options.errors)
         schema = blocks.metadata["avro.schema"]
-        to_frame, restore_times = partial(_frame, name, schema), _time_restorer(name, schema, reading)
+        select = reading.options.select
+        if isinstance(record := blocks.writer_schema, dict) and "fields" in record:
+            columns_to_read(piece.file, [field["name"] for field in record["fields"]], select)
+        to_frame, restore_times = partial(_frame, name, schema, select), _time_restorer(name, schema, reading)
         for block in _blocks_in(piece, blocks, stream):
             size = block.bytes_.getbuffer().nbytes
             rows = iter(block)
@@ -101,10 +105,10 @@ def _time_restorer(name: str, schema: str, reading: Reading) -> Callable[[list[A
         return lambda records: records
     from kubereduce.formats.readers.avro_columns import with_times
 
-    return partial(with_times, name, schema)
+    return partial(with_times, name, schema, reading.options.select)
 
 
-def _frame(name: str, schema: str, records: list[Any]) -> pl.DataFrame:
+def _frame(name: str, schema: str, select: Select, records: list[Any]) -> pl.DataFrame:
     from kubereduce.formats.readers.avro_columns import frame
 
-    return frame(name, schema, records)
+    return frame(name, schema, select, records)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from kubereduce.formats.arrow_values import as_frame, has_nanoseconds, python_values
+from kubereduce.formats.columns import Select
 
 if TYPE_CHECKING:
     import polars as pl
@@ -40,11 +41,11 @@ _LOGICAL = {
 _MOST_DIGITS = 38
 
 
-def frame(name: str, schema: str, records: list[Any]) -> pl.DataFrame:
+def frame(name: str, schema: str, select: Select, records: list[Any]) -> pl.DataFrame:
     """A field that no column can hold, such as a union of several types, is kept as Python objects."""
     import polars as pl
 
-    is_record, types = _column_types(schema)
+    is_record, types = _column_types(schema, select)
     columns = []
     for column, kind in types.items():
         values = list(map(itemgetter(column), records)) if is_record else records
@@ -52,12 +53,12 @@ def frame(name: str, schema: str, records: list[Any]) -> pl.DataFrame:
             columns.append(pl.Series(column, values, pl.Object))
         else:
             columns.append(as_frame(name, pa.record_batch({column: pa.array(values, kind)})).to_series())
-    return pl.DataFrame(columns)
+    return pl.DataFrame(columns or None, height=len(records))
 
 
-def with_times(name: str, schema: str, records: list[Any]) -> list[Any]:
+def with_times(name: str, schema: str, select: Select, records: list[Any]) -> list[Any]:
     """Turns the counts of nanoseconds into datetimes."""
-    is_record, types = _column_types(schema)
+    is_record, types = _column_types(schema, select)
     for column, kind in types.items():
         if kind is not None and has_nanoseconds(kind):
             if not is_record:
@@ -69,13 +70,14 @@ def with_times(name: str, schema: str, records: list[Any]) -> list[Any]:
 
 
 @lru_cache(16)
-def _column_types(schema: str) -> tuple[bool, dict[str, pa.DataType | None]]:
+def _column_types(schema: str, select: Select) -> tuple[bool, dict[str, pa.DataType | None]]:
     parsed = json.loads(schema)
     named: dict[str, pa.DataType | None] = {}
     if not isinstance(parsed, dict) or parsed["type"] != "record":
         return False, {"value": _arrow_type(parsed, "", named)}
     namespace = _full_name(parsed["name"], parsed.get("namespace")).rpartition(".")[0]
-    return True, {field["name"]: _arrow_type(field["type"], namespace, named) for field in parsed["fields"]}
+    types = {field["name"]: _arrow_type(field["type"], namespace, named) for field in parsed["fields"]}
+    return True, {name: kind for name, kind in types.items() if select is None or name in select}
 
 
 def _arrow_type(schema: Any, namespace: str, named: dict[str, pa.DataType | None]) -> pa.DataType | None:

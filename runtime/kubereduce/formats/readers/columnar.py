@@ -14,8 +14,10 @@ import pyarrow as pa
 
 from kubereduce.errors import InputError
 from kubereduce.formats.arrow_values import as_dicts, as_frame
+from kubereduce.formats.columns import columns_to_read
 from kubereduce.formats.parsed import Reading, Run
 from kubereduce.formats.readers import pandas_columns
+from kubereduce.formats.readers.delta_columns import DeltaColumns
 from kubereduce.formats.readers.row_numbers import row_places
 from kubereduce.formats.rows import records_frame
 from kubereduce.formats.source import Piece, Source
@@ -52,12 +54,19 @@ def read_table(kind: str, open_table: OpenTable, source: Source, piece: Piece, r
                 raise InputError(f"{name} has duplicate column names: {', '.join(map(repr, repeated))}")
             parts = _parts_in(piece, table.part_sizes)
             index = pandas_columns.named_range(table.schema, partial(table.rows_in, range(len(table.part_sizes))))
-            columns = table.schema.names
+            names, select = table.schema.names + ([index.name] if index else []), reading.options.select
+            delta = DeltaColumns(piece.file, names, select) if piece.file.schemas else None
+            columns = delta.to_read if delta else columns_to_read(piece.file, names, select)
+            index = index if index and index.name in columns else None
+            if index:
+                columns.remove(index.name)
             rows_before = cache(partial(_rows_before, open_table, source, parts.start))
             for stored in table.batches(parts, columns, reading.batch_bytes):
                 batch = pandas_columns.restored(name, stored.select(columns))
                 if index:
                     batch = pandas_columns.with_index(batch, index, rows_before() + done)
+                if delta:
+                    batch = delta.of(batch)
                 records = as_frame(name, batch) if reading.columnar else as_dicts(name, batch)
                 places = partial(row_places, name, rows_before, done, batch.num_rows)
                 yield Run(name, expanded_size(batch), tuple(batch.schema), records, places, records_frame)

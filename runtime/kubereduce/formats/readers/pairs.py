@@ -7,6 +7,7 @@ from typing import Any
 
 from kubereduce.formats.key_types import restore_key
 from kubereduce.formats.parsed import Place, Reading, Run
+from kubereduce.formats.partitions import Cell
 from kubereduce.formats.readers import jsonl
 from kubereduce.formats.source import Piece, Source
 
@@ -15,25 +16,25 @@ _TYPED_FIELDS = {"key", "value", "key_type"}
 
 
 def read(source: Source, piece: Piece, reading: Reading) -> Iterator[Run]:
-    return (_as_pairs(run, reading) for run in jsonl.read(source, piece, reading))
+    return (_as_pairs(run, reading, piece.file.partition) for run in jsonl.read(source, piece, reading))
 
 
-def _as_pairs(run: Run, reading: Reading) -> Run:
+def _as_pairs(run: Run, reading: Reading, partition: tuple[Cell, ...]) -> Run:
     if set(map(type, run.records)) == {dict} and set(map(len, run.records)) == {len(_PLAIN_FIELDS)}:
         with suppress(KeyError):
             keys, values = (list(map(itemgetter(field), run.records)) for field in ("key", "value"))
             if list in set(map(type, keys)):
                 keys = [restore_key(key, None) for key in keys]
             return Run(run.name, run.size, "pairs", values, run.places, run.to_frame, keys)
-    return _each_as_pair(run, reading)
+    return _each_as_pair(run, reading, {cell.name: cell.value for cell in partition if cell.is_in_path})
 
 
-def _each_as_pair(run: Run, reading: Reading) -> Run:
+def _each_as_pair(run: Run, reading: Reading, partition: dict[str, Any]) -> Run:
     keys, values = [], []
     faults: dict[int, str] = {}
     for index, record in enumerate(run.records):
         try:
-            key, value = _pair(record)
+            key, value = _pair(record, partition)
         except ValueError as error:
             faults[index] = f"{error}: {record!r:.120}"
         else:
@@ -49,10 +50,10 @@ def _each_as_pair(run: Run, reading: Reading) -> Run:
     return Run(run.name, run.size, "pairs", values, places, run.to_frame, keys)
 
 
-def _pair(record: Any) -> tuple[Any, Any]:
+def _pair(record: Any, partition: dict[str, Any]) -> tuple[Any, Any]:
     if type(record) is not dict:
         raise ValueError("not a pair or a row of a job's jsonl output (format jsonl reads any value)")
     fields = record.keys()
     if fields == _PLAIN_FIELDS or fields == _TYPED_FIELDS:  # noqa: SIM109 (a view is no set member)
         return restore_key(record["key"], record.get("key_type")), record["value"]
-    return None, record
+    return _pair(record | partition, {}) if partition else (None, record)
