@@ -5,7 +5,7 @@ PYTEST := AWS_EC2_METADATA_DISABLED=true $(BIN)/python -m pytest
 # Tests start hundreds of processes, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint quick e2e soak tools bench bench-trees generate clean
+.PHONY: demo test lint quick e2e soak tools bench bench-trees bench-formats generate clean
 
 demo: $(VENV)/.installed  ## Count the words of the sample text on this machine.
 	$(BIN)/kubereduce run examples/wordcount.py --input examples/data/text --output-format text
@@ -36,6 +36,9 @@ bench: $(VENV)/.installed tools  ## Time every job beside its peers, trees aside
 
 bench-trees: $(VENV)/.installed  ## Time decision trees beside their peers.
 	$(BIN)/python -m benchmarks.tree $(BENCH)
+
+bench-formats: $(VENV)/.installed  ## Time each reader and writer of tables beside DuckDB or pyarrow, on 1 GB.
+	$(BIN)/python -m benchmarks.formats $(BENCH)
 
 generate: $(VENV)/.installed  ## Rewrite the CRDs and the resource reference from the spec.
 	$(BIN)/python -m kubereduce.spec.generate
