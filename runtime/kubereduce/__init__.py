@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from kubereduce.runner import run as run
     from kubereduce.storage import StorageConfig as StorageConfig
     from kubereduce.streaming import Streaming as Streaming
-    from kubereduce.usercode.capture import Broadcast as Broadcast
+    from kubereduce.usercode.broadcast import Broadcast as Broadcast
 
 # Loaded on first use: the operator, the workers and each command need different parts, and start-up time counts.
 _NAMES = {
@@ -37,7 +37,7 @@ _NAMES = {
     "runner": ["RunResult", "run"],
     "storage": ["StorageConfig"],
     "streaming": ["Streaming"],
-    "usercode.capture": ["Broadcast"],
+    "usercode.broadcast": ["Broadcast"],
 }
 
 if not TYPE_CHECKING:

@@ -18,8 +18,12 @@ class Context:
     def advance(self) -> None:
         """Note progress that the engine cannot see for itself, so that the task is not taken for stalled."""
 
-    def broadcast_value(self, blob_id: str) -> Any:
+    def broadcast_value(self, blob_id: str, number: int) -> Any:
         raise ProgramError("a broadcast can be read only in the job that made it")
+
+    def kept(self, name: Any, version: str, fresh: Any) -> Any:
+        """What an earlier task of this process left under this name and version, or else `fresh`."""
+        return fresh
 
 
 class _Current(threading.local):

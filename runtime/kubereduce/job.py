@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from kubereduce.context import Counts
 from kubereduce.dataset import Dataset
 from kubereduce.plan import Engine
-from kubereduce.usercode.capture import Broadcast
+from kubereduce.usercode.broadcast import Broadcast
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -42,9 +42,8 @@ class Job:
         return Dataset(self._engine, self._engine.pairs(pairs))
 
     def broadcast(self, value: V) -> Broadcast[V]:
-        """Read-only side data, as it stands now. Costs one transfer to each worker that reads `.value`."""
-        blob = self._engine.capture(value)
-        return Broadcast(blob.id, blob)
+        """Side data, as it stands now. Costs one transfer to each worker, and a copy a task unless it is immutable."""
+        return self._engine.broadcast(value)
 
     @property
     def counters(self) -> Counts:

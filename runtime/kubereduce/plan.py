@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
 from kubereduce.context import Counts
-from kubereduce.usercode.capture import Blob
+from kubereduce.usercode.broadcast import Blob, Broadcast
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +53,8 @@ class Engine(Protocol):
     def next_id(self) -> int: ...
 
     def capture(self, value: Any) -> Blob: ...
+
+    def broadcast(self, value: Any) -> Broadcast[Any]: ...
 
     def read(self, paths: list[str] | None, format: str | None, options: Mapping[str, Any]) -> Node: ...
 

@@ -11,6 +11,7 @@ from kubereduce.errors import KubereduceError, UsageError
 from kubereduce.job import Paths, as_paths
 from kubereduce.local.launch import LocalRun, RunResult
 from kubereduce.local.processes import cores
+from kubereduce.local.signals import termination_deferred
 from kubereduce.protocol.progress import History, Progress
 from kubereduce.protocol.tasks import LawCheck
 from kubereduce.settings import STANDARD_OUTPUT, Settings, Tuning
@@ -97,7 +98,8 @@ def run(
     resolved.bundle.package_index = package_index
     local = LocalRun(resolved, settings, storage or StorageConfig(), workers, limit, scratch, watch, watch_history)
     try:
-        return local.run()
+        with termination_deferred():
+            return local.run()
     except KubereduceError as error:
         tracebacks.present(error)
         raise

@@ -7,7 +7,7 @@ import time
 import traceback
 from collections import Counter
 
-from kubereduce.worker.threads import ONE_THREAD
+from kubereduce.worker.environment import ONE_THREAD
 
 
 def main():

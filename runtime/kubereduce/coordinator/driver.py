@@ -13,6 +13,7 @@ from kubereduce.coordinator.engine import Engine, Written
 from kubereduce.coordinator.hub import Hub
 from kubereduce.coordinator.journal import Restarted
 from kubereduce.coordinator.stages import StartOver
+from kubereduce.coordinator.turns import taking_turns
 from kubereduce.dataset import Dataset
 from kubereduce.errors import JobFailed, KubereduceError, OutputError, ProgramError, UsageError
 from kubereduce.job import Job
@@ -28,7 +29,7 @@ from kubereduce.usercode.program import Program
 class Ending:
     result: Any
     written: list[Written]
-    pairs: list[tuple[Any, Any]]
+    pairs: dict[str | None, list[tuple[Any, Any]]]  # By the name of the write.
 
     @property
     def parts(self) -> list[Part]:
@@ -43,11 +44,15 @@ def run_main(
     in_main.counts = hub.tracker.counts_of_main
     while True:
         engine = Engine(hub, scratch, settings, output, keep_pairs=is_local)
-        job = Job(
-            engine, list(settings.input), output.url if output else None, settings.output_format, settings.worker_memory
-        )
         try:
-            with context.entered(in_main), contextlib.redirect_stdout(sys.stderr), program.loaded() as main:
+            with (
+                context.entered(in_main),
+                contextlib.redirect_stdout(sys.stderr),
+                hub.blobs.of_program(program) as main,
+                taking_turns(engine, hub) as shared,
+            ):
+                url = output.url if output else None
+                job = Job(shared, list(settings.input), url, settings.output_format, settings.worker_memory)
                 result = _call(main, job, settings)
             break
         except StartOver:

@@ -21,7 +21,7 @@ from kubereduce.output import Output, Part, checked_folder_name, is_for_printing
 from kubereduce.protocol import tasks
 from kubereduce.scratch import Scratch
 from kubereduce.settings import STANDARD_OUTPUT, Settings
-from kubereduce.usercode.capture import Blob
+from kubereduce.usercode.broadcast import Blob, Broadcast
 
 _TAKE_GROWTH = 4
 
@@ -48,7 +48,7 @@ class Engine:
         self._inputs = Inputs(hub, self._stages, scratch, settings, self._on_workers)
         self._folders: set[str] = set()
         self.written: list[Written] = []
-        self.kept_pairs: list[tuple[Any, Any]] = []
+        self.kept_pairs: dict[str | None, list[tuple[Any, Any]]] = {}
 
     @property
     def counters(self) -> Counts:
@@ -59,6 +59,9 @@ class Engine:
 
     def capture(self, value: Any) -> Blob:
         return self._hub.blobs.capture(value)
+
+    def broadcast(self, value: Any) -> Broadcast[Any]:
+        return self._hub.blobs.broadcast(value)
 
     def read(self, paths: list[str] | None, format: str | None, options: Mapping[str, Any]) -> plan.Node:
         node, urls = self._inputs.read(self.next_id(), paths, format, options)
@@ -133,7 +136,7 @@ class Engine:
             with self._action():
                 self.written.append(Written(chosen, self._stage_parts(node, folder, chosen)))
         elif self._keep_pairs:
-            self.kept_pairs += self.collect(node, None)
+            self.kept_pairs[name] = self.collect(node, None)
         else:
             raise UsageError("the program writes output, but the job has none: set spec.output.path")
 

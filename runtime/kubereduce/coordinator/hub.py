@@ -45,7 +45,8 @@ class Hub:
         clock: Callable[[], float],
     ) -> None:
         self.journal = journal
-        self.blobs = Blobs(setup.bundle.module)
+        self.blobs = Blobs()
+        self.cancelled = False  # Set by another thread, to end the stage that is running.
         self.tracker = Tracker(name, clock)
         self.tracker.tasks_done = journal.past.tasks_done
         self.scheduler = Scheduler(settings, journal.incarnation, transport.send, clock)
@@ -72,6 +73,8 @@ class Hub:
             self.scheduler.dispatch()
             self._report(stage)
             while stage.unfinished and not stage.error:
+                if self.cancelled:
+                    raise ProgramError("the job ended during this action")
                 self._turn(stage)
         finally:
             self.scheduler.stop()

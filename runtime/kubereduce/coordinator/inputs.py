@@ -23,7 +23,7 @@ from kubereduce.protocol import tasks
 from kubereduce.scratch import Scratch
 from kubereduce.settings import Settings
 from kubereduce.sizes import MIB
-from kubereduce.usercode.capture import Blob
+from kubereduce.usercode.broadcast import Blob
 
 _SAMPLE_SPLITS = 4
 _PAIRS_BLOCK_BYTES = 2 * MIB
@@ -63,6 +63,7 @@ class Inputs:
         return Input(node_id, (), size, branch), [file.url for file in files]
 
     def pairs(self, node_id: int, pairs: Iterable[Any]) -> Input:
+        self._hub.blobs.note_constants()
         keys: list[Any] = []
         values: list[Any] = []
         size = 0
@@ -118,7 +119,7 @@ class Inputs:
             )
 
         used_size, splits = msgspec.msgpack.decode(self._hub.journal.remember(f"splits {question}", planned))
-        blob = self._hub.blobs.capture(options)
+        blob = self._hub.blobs.store(options)
         counter = f"read-{node_id}"
         pieces = [
             Piece(

@@ -12,7 +12,7 @@ from kubereduce import plan
 from kubereduce.protocol.progress import Role
 from kubereduce.protocol.tasks import Source, Step
 from kubereduce.scratch import Stored
-from kubereduce.usercode.capture import Blob
+from kubereduce.usercode.broadcast import Blob
 
 
 class Held:

@@ -12,7 +12,7 @@ from kubereduce.coordinator.stages import Stages
 from kubereduce.protocol import tasks
 from kubereduce.scratch import Extent
 from kubereduce.settings import Settings
-from kubereduce.usercode.capture import Blob
+from kubereduce.usercode.broadcast import Blob
 
 _SORT_BLOCKS_A_RANGE = 8
 

@@ -24,6 +24,7 @@ from kubereduce.protocol.tasks import TaskResult
 from kubereduce.scratch import Stored
 from kubereduce.settings import Settings
 from kubereduce.sizes import MIB
+from kubereduce.usercode import randomness
 
 MAX_TASKS = 1_000_000
 _INLINE_BYTES_A_STAGE = 32 * MIB
@@ -40,6 +41,7 @@ class Stages:
         self._released: deque[list[Stored]] = deque()
         self._occurrences: Counter[str] = Counter()
         self._checked: set[str] = set()
+        self._streams = 0
 
     def hold(self, objects: Iterable[Stored | None]) -> Held:
         return Held(objects, self._released)
@@ -52,6 +54,8 @@ class Stages:
         run = _Run(self._hub, self._settings, name, branches, sink, window)
         self._occurrences[run.key] += 1
         run.key += f"-{self._occurrences[run.key]}"
+        self._streams += name != "scan"  # A replay skips those.
+        run.stream = self._streams
         code = getattr(sink, "code", None)
         if code and code not in self._checked:
             self._checked.add(code)
@@ -92,6 +96,8 @@ class _Run:
         self._inline_limit = min(settings.tuning.inline_bytes, _INLINE_BYTES_A_STAGE // max(len(self._tasks), 1))
         self._stage = Stage(self._tasks, self._build, self)
         self.check_laws: tasks.LawCheck = "off"
+        self.stream = 0
+        self._shared_states = randomness.shared_states()
         layout = [(branch.steps, len(branch.pieces)) for branch in branches]
         self.key = hashlib.sha256(
             msgspec.msgpack.encode((sink, layout, [piece.identity for piece in self._pieces]))
@@ -139,7 +145,9 @@ class _Run:
         if isinstance(sink, tasks.Partition | tasks.Fold):
             sink = msgspec.structs.replace(sink, counter=f"{sink.counter}.{self._places[index][0]}")
         check = self.check_laws if index == 0 or self.check_laws == "full" else "off"
-        return tasks.Task(self._pieces[index].source(), steps, sink, self._inline_limit, check)
+        stream = f"{self.stream} {self._places[index]}"
+        source = self._pieces[index].source()
+        return tasks.Task(source, steps, sink, self._inline_limit, check, stream, self._shared_states)
 
     def _replay(self) -> None:
         past = self._hub.journal.past

@@ -15,7 +15,7 @@ from kubereduce.coordinator import driver
 from kubereduce.coordinator.hub import Hub, Watchers
 from kubereduce.coordinator.journal import Journal
 from kubereduce.coordinator.network import Transport
-from kubereduce.errors import JobFailed
+from kubereduce.errors import JobFailed, UsageError
 from kubereduce.local.processes import worker_processes
 from kubereduce.output import Output, job_folder, local_workspace, new_run
 from kubereduce.protocol.messages import Setup
@@ -37,10 +37,17 @@ class RunResult:
     """Laws that the program was seen to break, and records that were skipped."""
     files: list[str]
     """The committed part files."""
-    pairs: list[tuple[Any, Any]]
-    """What the program wrote, if the run had no output."""
+    writes: dict[str | None, list[tuple[Any, Any]]]
+    """The pairs of each `write`, by its name or None, if the run had no output."""
     history: History = field(repr=False)
     """The timings of every stage and attempt."""
+
+    @property
+    def pairs(self) -> list[tuple[Any, Any]]:
+        """The pairs of the `write` that has no name, or of the only one."""
+        if None in self.writes or len(self.writes) < 2:
+            return self.writes.get(None, next(iter(self.writes.values()), []))
+        raise UsageError(f"the program wrote {', '.join(map(repr, self.writes))}: take one as writes[name]")
 
 
 @dataclass

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
 from kubereduce.protocol.door import Door
-from kubereduce.worker.threads import ONE_THREAD
+from kubereduce.worker.environment import ONE_THREAD, hash_seed
 
 _STANDARD_ERROR = 2
 _waiting: list[tuple[subprocess.Popen[bytes], Door]] = []
@@ -42,7 +42,7 @@ def _start() -> tuple[subprocess.Popen[bytes], Door]:
         [sys.executable, "-P", "-m", "kubereduce.worker"],
         stdin=subprocess.PIPE,
         stdout=_STANDARD_ERROR,
-        env={**ONE_THREAD, **os.environ, "PYTHONUNBUFFERED": "1"},
+        env={**ONE_THREAD, **os.environ, **hash_seed(), "PYTHONUNBUFFERED": "1"},
         process_group=0,
         pass_fds=[door.outside.fileno()],
     )

@@ -6,7 +6,7 @@ import signal
 import socket
 import sys
 
-from kubereduce.worker.threads import ONE_THREAD
+from kubereduce.worker.environment import ONE_THREAD
 
 
 def main(kind: str) -> int:

@@ -147,6 +147,8 @@ class Task(Struct, array_like=True):
     sink: Sink
     inline_limit: int = 0
     check_laws: LawCheck = "off"
+    stream: str = ""  # Names its random numbers. Every attempt at it has the same.
+    shared_states: dict[str, str] = {}  # Of the generators behind `random` and the like, in `main`.
 
 
 class StagedPart(Struct, array_like=True):

@@ -14,6 +14,8 @@ from typing import Any
 from kubereduce.protocol.messages import Bundle
 from kubereduce.usercode import dependencies
 
+_SPAWNED = ".program"
+
 
 class _HelperLoader(SourceFileLoader):
     """Runs the shipped copy of a module under the name of its original, where tracebacks and breakpoints point."""
@@ -56,6 +58,9 @@ def unpack(bundle: Bundle, folder: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(data)
         path.chmod(0o755)  # A streaming job runs its helpers.
+    if bundle.source:  # For a process that a task spawns, which gets `sys.path` and not our importer.
+        (folder / _SPAWNED).mkdir(exist_ok=True)
+        (folder / _SPAWNED / f"{bundle.module}.py").write_bytes(b"# coding: utf-8\n" + bundle.source.encode())
 
 
 @contextlib.contextmanager
@@ -63,6 +68,7 @@ def activated(bundle: Bundle, folder: Path) -> Iterator[None]:
     """Within this, `bundle.module`, its helpers in `folder` and its declared packages can be imported."""
     packages = dependencies.install(bundle.source, bundle.package_index)
     added = [*([str(folder)] if bundle.files else []), *([packages] if packages else [])]
+    added += [str(folder / _SPAWNED)] if bundle.source else []
     added += [entry for entry in bundle.path if entry not in sys.path]
     importer = _ProgramImporter(bundle, folder)
     if bundle.source:

@@ -1,67 +1,121 @@
 """Functions and broadcasts, frozen as they stand at the call that takes them.
 
-Each becomes a blob named by its content, which a worker fetches at most once.
+A function's blob holds the process's settings, the state that the function can reach, and then the function.
+`scope.py` opens it.
 """
-
-from __future__ import annotations
 
 import hashlib
 import io
-import marshal
+import itertools
 import pickle
-import pkgutil
 import sys
 import weakref
 from collections import deque
-from dataclasses import dataclass
-from functools import cached_property
-from types import CodeType, FunctionType
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from types import FunctionType
+from typing import Any
 
-import cloudpickle
-
-from kubereduce import context
 from kubereduce.errors import ProgramError
-
-T = TypeVar("T")
-
-_MARSHAL_VERSION = 2  # Later versions depend on reference counts, and a replay must give the same bytes.
-
-
-@dataclass(eq=False)
-class Blob:
-    id: str
-    data: bytes
-    uses: list[Blob]  # The broadcasts that it mentions, kept alive.
-
-
-class Broadcast(Generic[T]):
-    """Read-only side data. Made by `Job.broadcast`."""
-
-    def __init__(self, blob_id: str, blob: Blob | None = None) -> None:
-        self._id = blob_id
-        self._blob = blob
-
-    @cached_property
-    def value(self) -> T:
-        """The data. A worker's tasks share one copy, so do not change it."""
-        value: T = pickle.loads(self._blob.data) if self._blob else context.current().broadcast_value(self._id)
-        return value
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Broadcast, (self._id,)
+from kubereduce.usercode import scope
+from kubereduce.usercode.ambient import Start
+from kubereduce.usercode.broadcast import Blob, Broadcast
+from kubereduce.usercode.bytecode import uses_of
+from kubereduce.usercode.constants import Constants
+from kubereduce.usercode.modules import Modules
+from kubereduce.usercode.pickling import cell_contents
+from kubereduce.usercode.program import Main, Program
+from kubereduce.usercode.reach import ProgramState, Reach
+from kubereduce.usercode.survey import CodePickler, DataPickler
 
 
 class Blobs:
     """The coordinator's blobs. One lives as long as a dataset or the program refers to it."""
 
-    def __init__(self, shipped_module: str | None = None) -> None:
-        self._shipped_module = shipped_module
+    def __init__(self) -> None:
+        self._start = Start()
+        self._state = ProgramState(modules := Modules(), Constants(modules))
         self._live: weakref.WeakValueDictionary[str, Blob] = weakref.WeakValueDictionary()
+        self._broadcasts = itertools.count()
         self.released: deque[str] = deque()
 
+    @contextmanager
+    def of_program(self, program: Program) -> Iterator[Main]:
+        """Runs the program's top level, and gives its `main`. Its bundle must be active."""
+        self._start, self._broadcasts, known = Start(), itertools.count(), set(sys.modules)
+        main, home = program.load()
+        modules = Modules(home, workers_import_home=home == program.bundle.module)
+        self._state = state = ProgramState(modules, constants := Constants(modules))
+        with modules.in_use(), constants.in_use():
+            constants.find_globals()
+            fresh = [
+                module
+                for module in modules.users
+                if module.__name__ not in known or module.__name__ == program.bundle.module
+            ]
+            state.note_import(fresh if program.bundle.source or isinstance(program.target, str) else (), _callers())
+            yield main
+
     def capture(self, value: Any) -> Blob:
-        data, uses = self.freeze(value)
+        """A function, or an object that holds some."""
+        state = self._state
+        state.constants.find_globals()
+        found = state.survey(value)
+        if found.problem:
+            raise _unsendable(self._culprit(found.mentions), found.problem)
+        reach = Reach(state, found.mentions)
+        state.note_data(reach.classes)
+        kept = reach.kept_by_workers()
+        # An instance may need its class's globals as it is unpickled.
+        carried = sorted(
+            (each for each in reach.bindings if each.travels),
+            key=lambda each: not callable(each.value) and bool(each.survey.mentions),
+        )
+        contents = scope.Contents(
+            imports=reach.imports,
+            bindings=[scope.Carried(each.owner, each.name, each.value) for each in carried]
+            + [scope.Carried(each.owner, each.name, None) for each in reach.made_on_first_use()],
+            value=value,
+            kept=[(each.owner, each.name, each.label, bool(each.survey.generators)) for each in kept],
+            hashers=[state.modules.namespace(each.__globals__) for each in reach.functions if _calls_hash(each)],
+        )
+        stream = io.BytesIO()
+        pickle.dump((self._start.changes(), scope.hash_of_text() if contents.hashers else None), stream, 5)
+        pickler = CodePickler(stream, state.modules, state.constants, self._version_of)
+        pickler.dump(contents)
+        pickler.dump(([*pickler.generators], [*pickler.closures], [*(each.id for each in pickler.broadcasts)]))
+        return self._blob(stream.getvalue(), pickler.broadcasts)
+
+    def broadcast(self, value: Any) -> Broadcast[Any]:
+        blob = self._blob(*self._freeze(lambda pickler: (value, _Later(pickler.generators))))
+        return Broadcast(blob.id, next(self._broadcasts), blob)
+
+    def store(self, value: Any) -> Blob:
+        """Data of our own."""
+        return self._blob(*self.freeze(value))
+
+    def note_constants(self) -> None:
+        """Before values are copied, so that the program's constants among them are not."""
+        self._state.constants.find_globals()
+
+    def freeze(self, value: Any) -> tuple[bytes, list[Blob]]:
+        """The pickle of data, and the broadcasts that it mentions."""
+        return self._freeze(lambda _: value)
+
+    def data(self, blob_id: str) -> bytes | None:
+        blob = self._live.get(blob_id)
+        return blob.data if blob else None
+
+    def _freeze(self, value: Callable[[DataPickler], Any]) -> tuple[bytes, list[Blob]]:
+        pickler = DataPickler(stream := io.BytesIO(), self._state.modules, self._state.constants)
+        try:
+            pickler.dump(value(pickler))
+        except (pickle.PicklingError, TypeError) as error:
+            raise _unsendable("a value", str(error)) from None
+        self._state.note_data(pickler.mentions)
+        return stream.getvalue(), pickler.broadcasts
+
+    def _blob(self, data: bytes, uses: list[Blob]) -> Blob:
         blob_id = hashlib.sha256(data).hexdigest()[:32]
         blob = self._live.get(blob_id)
         if blob is None:
@@ -69,67 +123,43 @@ class Blobs:
             weakref.finalize(blob, self.released.append, blob_id)
         return blob
 
-    def data(self, blob_id: str) -> bytes | None:
-        blob = self._live.get(blob_id)
-        return blob.data if blob else None
+    def _version_of(self, cached: Any) -> str:
+        found = self._state.survey(cached)
+        return hashlib.sha256(found.digest + Reach(self._state, found.mentions, with_data=False).digest).hexdigest()
 
-    def freeze(self, value: Any) -> tuple[bytes, list[Blob]]:
-        """The pickle of a value, and the broadcasts that it mentions."""
-        stream = io.BytesIO()
-        pickler = _Pickler(stream, self._shipped_module)
-        try:
-            pickler.dump(value)
-        except (pickle.PicklingError, TypeError) as error:
-            raise ProgramError(
-                f"a function or value cannot be sent to the workers: {error}. "
-                "Create connections, locks and open files inside the function, or in map_partitions"
-            ) from None
-        return stream.getvalue(), pickler.uses
+    def _culprit(self, mentions: list[Any]) -> str:
+        """The variable of an enclosing function that cannot be pickled."""
+        for function in reversed([each for each in mentions if type(each) is FunctionType]):
+            for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+                if self._state.survey(cell_contents(cell)).problem:
+                    return f"`{name}`, which {function.__name__} uses,"
+        return "a function or value"
 
 
-class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    """Sends the program's functions by value, so that they carry their globals as they stand now.
+class _Later:
+    """A list that fills while what comes before it is pickled."""
 
-    Its classes go by name, which keeps their instances cheap to pickle, and so do functions whose globals cannot be
-    pickled. For those a worker imports the program itself.
-    """
+    def __init__(self, items: list[Any]) -> None:
+        self._items = items
 
-    def __init__(self, stream: io.BytesIO, shipped_module: str | None) -> None:
-        super().__init__(stream, 5)
-        self._shipped_module = shipped_module
-        self.uses: list[Blob] = []
-
-    def reducer_override(self, value: Any) -> Any:
-        if isinstance(value, Broadcast) and value._blob:
-            self.uses.append(value._blob)
-        elif isinstance(value, CodeType):  # cloudpickle drops the file name, which tracebacks and debuggers need.
-            return marshal.loads, (marshal.dumps(value, _MARSHAL_VERSION),)
-        elif type(value).__name__ in ("Random", "RandomState") and (name := _hidden_generator(value)):
-            return pkgutil.resolve_name, (name,)
-        elif self._importable(value) and (isinstance(value, type) or not _globals_can_travel(value)):
-            return NotImplemented
-        return super().reducer_override(value)
-
-    def _importable(self, value: Any) -> bool:
-        if not isinstance(value, (type, FunctionType)) or value.__module__ != self._shipped_module:
-            return False
-        owner = sys.modules[value.__module__]
-        for name in value.__qualname__.split("."):
-            owner = getattr(owner, name, None)  # type: ignore[assignment]
-        return owner is value
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (tuple(self._items),)
 
 
-def _hidden_generator(value: Any) -> str | None:
-    """`from random import choice` gives a method of one. Were it copied, every task would draw the same numbers."""
-    for module, name in (("random", "_inst"), ("numpy.random.mtrand", "_rand")):
-        if value is getattr(sys.modules.get(module), name, None):
-            return f"{module}:{name}"
-    return None
+def _calls_hash(function: FunctionType) -> bool:
+    return "hash" in uses_of(function.__code__).globals and "hash" not in function.__globals__
 
 
-def _globals_can_travel(function: FunctionType) -> bool:
-    try:
-        cloudpickle.dumps(function)
-    except (pickle.PicklingError, TypeError):
-        return False
-    return True
+def _callers() -> Iterator[tuple[Any, dict[str, Any]]]:
+    """The top level of a script or a cell that has started this job."""
+    frame = sys._getframe()
+    while frame := frame.f_back:  # type: ignore[assignment]
+        if frame.f_globals.get("__name__") == "__main__":
+            yield frame.f_code, frame.f_globals
+
+
+def _unsendable(what: str, problem: str) -> ProgramError:
+    return ProgramError(
+        f"{what} cannot be sent to the workers: {problem}. "
+        "Create connections, locks and open files inside the function, or in map_partitions"
+    )

@@ -25,7 +25,11 @@ def install(source: str, index: str | None) -> str | None:
         return None
     from kubereduce.usercode.installer import provide
 
-    return provide(header, index or os.environ.get("KUBEREDUCE_PACKAGE_INDEX"), cache_folder() / "packages")
+    return provide(header, index or os.environ.get("KUBEREDUCE_PACKAGE_INDEX"), packages_folder())
+
+
+def packages_folder() -> Path:
+    return cache_folder() / "packages"
 
 
 def cache_folder() -> Path:

@@ -6,24 +6,23 @@ import importlib
 import importlib.util
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from types import ModuleType
-from typing import Any
-
-import cloudpickle
 
 from kubereduce.errors import UsageError
-from kubereduce.job import Job
 from kubereduce.programs import NAMES
 from kubereduce.protocol.messages import Bundle
 from kubereduce.sizes import MIB, format_size
+from kubereduce.usercode.modules import can_be_imported
+from kubereduce.usercode.short_form import Main, main_of
+
+__all__ = ["FilePath", "Main", "Program", "attach_helpers", "gather_helpers", "resolve"]
 
 MAX_HELPER_BYTES = 512 * MIB
 
-Main = Callable[..., Any]
 FilePath = str | os.PathLike[str]
 
 
@@ -44,31 +43,20 @@ class Program:
             raise UsageError(f"{name!r} is neither a .py file nor a built-in program ({', '.join(NAMES)})")
         return Program(name, Bundle(), "kubereduce.programs." + name.replace("-", "_"))
 
-    @contextmanager
-    def loaded(self) -> Iterator[Main]:
-        """Run the program's top level and find its `main`. The bundle must be active."""
+    def load(self) -> tuple[Main, str]:
+        """Runs the program's top level. Returns its `main`, and the name of its module. The bundle must be active."""
         target = self.target
         if isinstance(target, str):
             if self.bundle.source:
                 sys.modules.pop(self.bundle.module, None)
             target = importlib.import_module(target)
-        home = target if isinstance(target, ModuleType) else sys.modules.get(getattr(target, "__module__", ""))
-        with _pickled_by_value(home):
-            yield _main_of(target, self.name) if isinstance(target, ModuleType) else target
+        if isinstance(target, ModuleType):
+            return main_of(target, self.name, self.bundle.source), target.__name__
+        return target, _module_of(target)
 
 
-@contextmanager
-def _pickled_by_value(module: ModuleType | None) -> Iterator[None]:
-    """So that the module's functions carry their globals as they stand, and a worker need not be able to import it."""
-    name = module.__name__ if module else ""
-    if name not in sys.modules or name.startswith("kubereduce.") or name in cloudpickle.list_registry_pickle_by_value():
-        yield
-        return
-    cloudpickle.register_pickle_by_value(module)
-    try:
-        yield
-    finally:
-        cloudpickle.unregister_pickle_by_value(module)
+def _module_of(main: Main) -> str:
+    return _module_of(main.func) if isinstance(main, partial) else getattr(main, "__module__", None) or ""
 
 
 def resolve(program: FilePath | ModuleType | Main, files: Iterable[FilePath]) -> Program:
@@ -77,6 +65,8 @@ def resolve(program: FilePath | ModuleType | Main, files: Iterable[FilePath]) ->
     if not isinstance(program, (str, os.PathLike)):
         resolved = Program(getattr(program, "__name__", type(program).__name__.lower()), Bundle(), program)
         resolved.bundle.path = [os.path.abspath(entry) for entry in sys.path]
+        home = program if isinstance(program, ModuleType) else sys.modules.get(_module_of(program))
+        resolved.bundle.module = home.__name__ if home and can_be_imported(home) else ""
     elif (name := os.fspath(program)).endswith(".py") or (name not in NAMES and os.path.isfile(name)):
         path = Path(name)
         resolved = Program.from_source(importlib.util.decode_source(_read(path, "program")), str(path.absolute()))
@@ -166,25 +156,3 @@ def _read(path: Path, what: str) -> bytes:
         return path.read_bytes()
     except OSError as error:
         raise UsageError(f"cannot read the {what} {path}: {error.strerror}") from None
-
-
-def _main_of(module: ModuleType, name: str) -> Main:
-    if callable(main := getattr(module, "main", None)):
-        return main  # type: ignore[no-any-return]
-    mapper, reducer, combiner = (getattr(module, part, None) for part in ("mapper", "reducer", "combiner"))
-    if not mapper and not reducer:
-        raise UsageError(f"the program {name} defines neither main(job) nor mapper(key, value)")
-    if combiner and not reducer:
-        raise UsageError(f"the program {name} has a combiner but no reducer: a combiner may run any number of times")
-    for setting in ("partitioner", "sort_values"):  # Ignoring one would silently give another result.
-        if reducer and hasattr(module, setting):
-            raise UsageError(
-                f"the program {name} defines {setting}, which takes effect only in main(job): "
-                f"call job.read().map_reduce(mapper, reducer, {setting}={setting}).write() there"
-            )
-
-    def one_round(job: Job) -> None:
-        pairs = job.read()
-        (pairs.map_reduce(mapper, reducer, combiner) if reducer else pairs.map(mapper)).write()  # type: ignore[arg-type]
-
-    return one_round

@@ -1,5 +1,6 @@
 """The state of one attempt at a task: its counters, its place in the data, and what it will report."""
 
+import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
@@ -15,6 +16,7 @@ from kubereduce.protocol.messages import Assign
 from kubereduce.protocol.tasks import TaskResult
 from kubereduce.shuffle.groups import Values
 from kubereduce.shuffle.spill import Spill
+from kubereduce.usercode.scope import Scopes
 from kubereduce.wording import encodable
 from kubereduce.worker.state import WorkerState
 
@@ -68,12 +70,24 @@ class Attempt(Context):
         self.place = ""
         self._feeds: list[Feed] = []
         self._ticks = 0
+        self.scopes = Scopes(self.task.stream, self.task.shared_states)
+        self._broadcasts: dict[tuple[str, int], Any] = {}
+        self._copying = threading.RLock()
 
     def advance(self) -> None:
         self._ticks += 1
 
-    def broadcast_value(self, blob_id: str) -> Any:
-        return self.worker.broadcast_value(blob_id)
+    def broadcast_value(self, blob_id: str, number: int) -> Any:
+        with self._copying:
+            if (blob_id, number) not in self._broadcasts:
+                self._broadcasts[blob_id, number], generators = self.worker.broadcast(blob_id).copy()
+                self.scopes.reseed(generators, f"broadcast {number}")
+        return self._broadcasts[blob_id, number]
+
+    def kept(self, name: Any, version: str, fresh: Any) -> Any:
+        if self.worker.cached_functions.get(name, ("",))[0] != version:
+            self.worker.cached_functions[name] = version, fresh
+        return self.worker.cached_functions[name][1]
 
     def feed(self) -> Feed:
         self._feeds.append(Feed())
@@ -99,11 +113,14 @@ class Attempt(Context):
         """`items`, with its progress and its errors noted, even if the program catches them.
 
         What is counted while it produces an item belongs to `counter`, or to the current step if that is None.
+        A function that it loads has its own state in place whenever it runs.
         """
         own = self.counts if counter is None else self.step_counts[counter]
-        iterator = iter(items)
+        iterator, scope = iter(items), None
         while True:
             outer, self.counts = self.counts, own
+            outer_scope = self.scopes.current
+            self.scopes.enter(scope or outer_scope)
             try:
                 item = next(iterator)
             except StopIteration:
@@ -112,6 +129,7 @@ class Attempt(Context):
                 self.blame(error)
                 raise
             finally:
-                self.counts = outer
+                self.counts, scope = outer, self.scopes.current
+                self.scopes.enter(outer_scope)
             self._ticks += 1
             yield item

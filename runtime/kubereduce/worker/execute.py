@@ -2,7 +2,7 @@
 
 import contextlib
 import gc
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from kubereduce import context
 from kubereduce.errors import KubereduceError
@@ -12,6 +12,7 @@ from kubereduce.pairs.values import dumps
 from kubereduce.protocol import tasks
 from kubereduce.protocol.messages import Finished
 from kubereduce.usercode import tracebacks
+from kubereduce.usercode.scope import Scopes
 from kubereduce.worker import calling, sinks, sources
 from kubereduce.worker.attempt import Attempt
 
@@ -23,7 +24,7 @@ def execute(attempt: Attempt) -> Finished:
     usual = gc.get_threshold()
     gc.set_threshold(*_GC_THRESHOLD)
     try:
-        with context.entered(attempt), contextlib.closing(attempt.spill), attempt.cleanup:
+        with context.entered(attempt), _own_state(attempt), contextlib.closing(attempt.spill), attempt.cleanup:
             attempt.counts = attempt.step_counts[getattr(attempt.task.sink, "counter", "")]
             sinks.drain(attempt, attempt.task.sink, _pipeline(attempt))
         if attempt.error:  # The program caught what a step before it raised, and so saw only part of its input.
@@ -49,8 +50,27 @@ def _pipeline(attempt: Attempt) -> Iterable[Batch]:
             continue
         if wants_frames[index] and (index or not columnar):
             batches = coalesce(batches, min(sources.FRAME_BYTES, attempt.spill.budget))
-        batches = attempt.step(step.counter, calling.CALLS[step.how](attempt, attempt.worker.load(step.code), batches))
+        batches = attempt.step(step.counter, _apply(attempt, step, batches))
     return batches
+
+
+def _apply(attempt: Attempt, step: tasks.Apply, batches: Iterable[Batch]) -> Iterator[Batch]:
+    yield from calling.CALLS[step.how](attempt, attempt.worker.load(step.code), batches)
+
+
+@contextlib.contextmanager
+def _own_state(attempt: Attempt) -> Iterator[None]:
+    attempt.worker.scopes = attempt.scopes
+    try:
+        yield
+        for name in attempt.scopes.changed():
+            attempt.warn(
+                f"a task changed `{name}`, which neither main nor another task sees: yield what must be kept, "
+                "count with kr.count, or put a cache under functools.cache"
+            )
+    finally:
+        attempt.scopes.close()
+        attempt.worker.scopes = Scopes("", {})
 
 
 def _result(attempt: Attempt) -> tasks.TaskResult:

@@ -83,7 +83,7 @@ def _read_cache(attempt: Attempt, extent: Extent) -> Iterable[Frame]:
 
 
 def _read_split(attempt: Attempt, source: tasks.ReadSplit, columnar: bool) -> Iterator[Batch]:
-    options = attempt.worker.load(source.options)
+    options = attempt.worker.data(source.options)
     counts = attempt.step_counts[source.counter]
 
     def on_bad(message: str) -> None:

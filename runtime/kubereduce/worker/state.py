@@ -1,9 +1,13 @@
 """What a worker keeps between tasks: fetched code, broadcasts, and the cached datasets that it has room for."""
 
+import importlib
 import pickle
+import sys
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from typing import Any
 
+from kubereduce import context
 from kubereduce.errors import ProgramError
 from kubereduce.pairs.frame import Frame
 from kubereduce.pairs.rows import MAX_PAIRS
@@ -11,6 +15,8 @@ from kubereduce.protocol.messages import Setup
 from kubereduce.scratch import Scratch
 from kubereduce.sizes import MIB
 from kubereduce.storage import Storage
+from kubereduce.usercode.broadcast import Copier
+from kubereduce.usercode.scope import Scopes
 
 _INTERPRETER_BYTES = 120 * MIB  # With Polars, NumPy and boto3 loaded.
 _MAX_BUFFER_BYTES = 256 * MIB
@@ -25,21 +31,43 @@ class WorkerState:
         self.buffer_bytes = setup.buffer_bytes or min(room // 10, _MAX_BUFFER_BYTES)
         self.batch_pairs = setup.batch_pairs or MAX_PAIRS
         self.cache_room = room // 4
+        self.scopes = Scopes("", {})  # Of the task at hand.
+        self.cached_functions: dict[Any, tuple[str, Any]] = {}
+        self._program = setup.bundle.module
         self._fetch = fetch
         self._code: dict[str, bytes] = {}
-        self._broadcasts: dict[str, Any] = {}
+        self._broadcasts: dict[str, Copier] = {}
         self._frames: dict[str, list[Frame]] = {}
 
     def load(self, blob_id: str) -> Any:
-        """A fresh copy, so that what one task does to a function's globals never reaches another."""
+        """A fresh copy of a captured function, with its state in place for the step at hand."""
+        function = self.scopes.open(self._captured(blob_id))
+        for broadcast in self.scopes.broadcasts:  # Now, since a process that the task forks cannot fetch them.
+            self.broadcast(broadcast)
+        return function
+
+    def trial(self, blob_id: str) -> AbstractContextManager[Any]:
+        """A copy of a captured function whose calls leave no trace."""
+        return self.scopes.trial(self._captured(blob_id))
+
+    def data(self, blob_id: str) -> Any:
+        return pickle.loads(self._blob(blob_id))
+
+    def broadcast(self, blob_id: str) -> Copier:
+        if blob_id not in self._broadcasts:
+            self._broadcasts[blob_id] = Copier(self._download(blob_id))
+        return self._broadcasts[blob_id]
+
+    def _captured(self, blob_id: str) -> bytes:
+        if self._program and self._program not in sys.modules:  # For what its top level sets up.
+            with context.entered(context.Context()):
+                importlib.import_module(self._program)
+        return self._blob(blob_id)
+
+    def _blob(self, blob_id: str) -> bytes:
         if blob_id not in self._code:
             self._code[blob_id] = self._download(blob_id)
-        return pickle.loads(self._code[blob_id])
-
-    def broadcast_value(self, blob_id: str) -> Any:
-        if blob_id not in self._broadcasts:
-            self._broadcasts[blob_id] = pickle.loads(self._download(blob_id))
-        return self._broadcasts[blob_id]
+        return self._code[blob_id]
 
     def held(self, name: str) -> list[Frame] | None:
         return self._frames.get(name)
