@@ -43,8 +43,14 @@ def _globals_of(name: str, stand_in: str | None) -> Globals:
     return _stand_ins.setdefault(stand_in, {"__name__": name, "__builtins__": builtins})
 
 
-def is_stand_in(names: Globals) -> bool:
-    return any(names is each for each in _stand_ins.values())
+def in_stand_in(item: Any) -> tuple[Any, ...] | None:
+    """How a forked process finds this function or class, if it is a global of a stand-in."""
+    homes = (stand_in for stand_in, names in _stand_ins.items() if names.get(item.__qualname__) is item)
+    return next(((_global_of, (stand_in, item.__qualname__)) for stand_in in homes), None)
+
+
+def _global_of(stand_in: str, name: str) -> Any:
+    return _stand_ins[stand_in][name]
 
 
 class Modules:

@@ -12,6 +12,7 @@ from pathlib import Path
 from kubereduce.protocol.control import EXIT_LOST_COORDINATOR
 from kubereduce.protocol.messages import Advanced, Assign, Fetch, Fetched, Ready, Setup
 from kubereduce.usercode import bundle
+from kubereduce.worker import children
 from kubereduce.worker.attempt import Attempt
 from kubereduce.worker.channel import Channel, Connect, CoordinatorLost
 from kubereduce.worker.execute import execute
@@ -34,6 +35,7 @@ class Worker:
     def serve(self, inherited: int | None) -> None:
         os.setpgid(0, 0)  # So that killing a worker also kills what its task started.
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        children.prepare()
         if inherited is not None:
             os.close(inherited)  # The coordinator must see the host's connection end when the host does.
         try:
