@@ -1,5 +1,8 @@
 """Runs the chosen command, and turns the way it ends into an exit status."""
 
+import fcntl
+import os
+import select
 import signal
 import sys
 from collections.abc import Sequence
@@ -9,12 +12,17 @@ from kubereduce.cli import console
 from kubereduce.cli.parsing import parse
 from kubereduce.cli.progress.footer import footer
 from kubereduce.errors import KubereduceError, UsageError
-from kubereduce.local import signals, standby
+from kubereduce.local import signals, standby, streams
+
+_STANDARD_OUTPUT = 1
 
 
 def dispatch(words: Sequence[str], runs_a_job: bool) -> int:
     signals.interrupt_on_termination()
+    unread = False
     try:
+        _require_standard_output()
+        unread = _has_no_reader()
         with ExitStack() as stack:
             if runs_a_job:
                 with footer().capturing() if sys.stderr.isatty() else nullcontext():
@@ -26,6 +34,8 @@ def dispatch(words: Sequence[str], runs_a_job: bool) -> int:
         console.print_error(error)
         return 2 if isinstance(error, UsageError) else 1
     except BrokenPipeError:
+        if unread:  # A reader that leaves later, as `head` does, has had what it wanted.
+            console.say("error: nothing could be printed, since the program that reads standard output has ended")
         signals.end_by(signal.SIGPIPE)
     except KeyboardInterrupt as interruption:
         console.say("\n".join(["Interrupted.", *getattr(interruption, "__notes__", ())]))
@@ -34,3 +44,17 @@ def dispatch(words: Sequence[str], runs_a_job: bool) -> int:
         console.print_error(error)
         return 1
     return status or 0
+
+
+def _require_standard_output() -> None:
+    """Before any work is done, since its result would have nowhere to go."""
+    streams.fill_closed()
+    sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115
+    if sys.stdout is None or fcntl.fcntl(_STANDARD_OUTPUT, fcntl.F_GETFL) & os.O_ACCMODE == os.O_RDONLY:
+        raise UsageError("standard output is closed to writing: to discard what is printed, use > /dev/null")
+
+
+def _has_no_reader() -> bool:
+    state = select.poll()
+    state.register(_STANDARD_OUTPUT, select.POLLERR)
+    return bool(state.poll(0))

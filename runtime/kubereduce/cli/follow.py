@@ -38,7 +38,7 @@ def follow(cluster: Cluster, job: MapReduceJob, args: argparse.Namespace, local_
             for latest, remark in watch(cluster, job):
                 display.update(progress_of(latest.status), remark)
     except (KeyboardInterrupt, Unreachable) as interruption:
-        interruption.add_note(advice_on_leaving(cluster, job))
+        interruption.add_note(advice_on_leaving(cluster, job, args))
         raise
     if latest.status.phase == "Failed":
         raise _failure(cluster, latest, args, local_argv)
@@ -46,20 +46,21 @@ def follow(cluster: Cluster, job: MapReduceJob, args: argparse.Namespace, local_
         with job_store.advice_on_reaching_it():
             _conclude(latest, args)
     except KubereduceError as error:
-        error.add_note(f"The job itself succeeded. To try again: {_command('follow', cluster, job)}")
+        error.add_note(f"The job itself succeeded. To try again: {_command('follow', cluster, job, args)}")
         raise
 
 
-def advice_on_leaving(cluster: Cluster, job: MapReduceJob) -> str:
+def advice_on_leaving(cluster: Cluster, job: MapReduceJob, args: argparse.Namespace) -> str:
     return (
         f"The job {job.metadata.name} goes on in the cluster.\n"
-        f"  To follow it: {_command('follow', cluster, job)}\n"
+        f"  To follow it: {_command('follow', cluster, job, args)}\n"
         f"  To cancel it: kubectl delete mrj {job.metadata.name} {cluster.flags()}"
     )
 
 
-def _command(name: str, cluster: Cluster, job: MapReduceJob) -> str:
-    return f"{invocation()} {name} {job.metadata.name} {cluster.flags()}"
+def _command(name: str, cluster: Cluster, job: MapReduceJob, args: argparse.Namespace) -> str:
+    store = f" --local-endpoint {shlex.quote(args.local_endpoint)}" if args.local_endpoint else ""
+    return f"{invocation()} {name} {job.metadata.name} {cluster.flags()}{store}"
 
 
 def _conclude(job: MapReduceJob, args: argparse.Namespace) -> None:
@@ -104,7 +105,7 @@ def _final_record(job: MapReduceJob, args: argparse.Namespace) -> Progress:
 def _failure(cluster: Cluster, job: MapReduceJob, args: argparse.Namespace, local_argv: list[str] | None) -> JobFailed:
     failure = progress_of(job.status).error or Failure("Failed", job.status.message)
     error = JobFailed(failure)
-    error.add_note(f"\nTo read its logs:\n  {_command('logs', cluster, job)}")
+    error.add_note(f"\nTo read its logs:\n  {_command('logs', cluster, job, args)}")
     resolved = job.status.resolved
     endpoint = job_store.connect(args, resolved.storage).config.endpoint if resolved else None
     store = ["--endpoint", endpoint] if endpoint else []

@@ -96,7 +96,7 @@ def execute(args: argparse.Namespace) -> None:
     if args.detach:
         print(name)
         if not args.quiet:
-            say(advice_on_leaving(cluster, job))
+            say(advice_on_leaving(cluster, job, args))
         return
     if not args.quiet:
         say(f"Submitted {name} to the namespace {cluster.namespace}")

@@ -26,7 +26,7 @@ def parse_edge(_path: str, line: str) -> Iterator[tuple[str, str]]:
     fields = line.split()
     if fields and not fields[0].startswith("#"):
         if len(fields) != 2:
-            raise ValueError(f"an edge is two names, not {line[:80]!r}")
+            raise kr.InputError(f"an edge is two names with spaces or tabs between them, not {line[:80]!r}")
         yield fields[0], fields[1]
 
 

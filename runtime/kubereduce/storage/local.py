@@ -6,6 +6,7 @@ import errno
 import fcntl
 import io
 import os
+import re
 import shutil
 import stat
 import time
@@ -24,6 +25,7 @@ LOCK_SECONDS = 30
 DRAFT = ".kubereduce-draft-"
 
 _FOLDER_TRIES = 100
+_OWN_DESCRIPTOR = re.compile(r"/dev/stdin|/(dev|proc/self)/fd/\d+")  # Another file, or none, in a worker.
 _ABSENT = (FileNotFoundError, NotADirectoryError)
 _NO_HARD_LINKS = {errno.EPERM, errno.EOPNOTSUPP, errno.ENOSYS, errno.EXDEV}
 
@@ -38,9 +40,12 @@ class LocalStore:
             raise _failure("read", path, error) from None
         if stat.S_ISDIR(status.st_mode):
             return None
-        if not stat.S_ISREG(status.st_mode):
+        # A file that was deleted, such as a here-document, has no name by which a worker could open it.
+        named = os.path.realpath(path) if _OWN_DESCRIPTOR.fullmatch(path) else path
+        is_nameless = _OWN_DESCRIPTOR.fullmatch(named) or (named != path and not os.path.exists(named))
+        if is_nameless or not stat.S_ISREG(status.st_mode):
             raise InputError(f"{path} is a pipe or a device, which cannot be read twice: save it to a file first")
-        return Entry(path, status.st_size, _version(status))
+        return Entry(named, status.st_size, _version(status))
 
     def list(self, folder: str, skip: Callable[[str], bool] | None) -> Iterator[Entry]:
         return _walk(folder, skip, frozenset())
@@ -57,9 +62,8 @@ class LocalStore:
 
     def read(self, path: str, start: int, end: int | None, version: str | None) -> bytes:
         # Bare system calls: file objects would double the cost of reading many small files.
-        descriptor = _open_for_reading(path, version)
+        descriptor, status = _open_for_reading(path, version)
         try:
-            status = os.fstat(descriptor)
             end = status.st_size if end is None else min(end, status.st_size)
             chunks = []
             while start < end and (chunk := os.pread(descriptor, end - start, start)):
@@ -74,7 +78,7 @@ class LocalStore:
             os.close(descriptor)
 
     def open(self, path: str, start: int, end: int | None, version: str | None) -> BinaryIO:
-        return io.BufferedReader(_Reader(_open_for_reading(path, version), path, start, end, version), BUFFER_BYTES)
+        return io.BufferedReader(_Reader(*_open_for_reading(path, version), path, start, end, version), BUFFER_BYTES)
 
     @contextmanager
     def create(self, path: str) -> Iterator[BinaryIO]:
@@ -152,9 +156,10 @@ class LocalStore:
 class _Reader(io.RawIOBase):
     """A range of a file, checked after every read because a file can be rewritten in place."""
 
-    def __init__(self, descriptor: int, path: str, start: int, end: int | None, version: str | None) -> None:
+    def __init__(
+        self, descriptor: int, status: os.stat_result, path: str, start: int, end: int | None, version: str | None
+    ) -> None:
         self._descriptor, self._path, self._position = descriptor, path, start
-        status = os.fstat(descriptor)
         self._end = status.st_size if end is None else end
         self._version = version or _version(status)
 
@@ -231,15 +236,20 @@ def _version(status: os.stat_result) -> str:
     return f"{status.st_mtime_ns}-{status.st_size}-{status.st_ino}"
 
 
-def _open_for_reading(path: str, version: str | None) -> int:
+def _open_for_reading(path: str, version: str | None) -> tuple[int, os.stat_result]:
     try:
-        return os.open(path, os.O_RDONLY)
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)  # A pipe would wait for a writer for ever.
     except _ABSENT:
         if version is not None:
             raise changed(path) from None
         raise not_found(path) from None
     except OSError as error:
         raise _failure("read", path, error) from None
+    status = os.fstat(descriptor)
+    if not (stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode)):
+        os.close(descriptor)
+        raise StorageError(f"cannot read {path}: it is a pipe or a device, and must be a file")
+    return descriptor, status
 
 
 @contextmanager

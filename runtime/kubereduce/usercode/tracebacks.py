@@ -74,8 +74,9 @@ def _with_source(frame: re.Match[str]) -> str:
 def _user_traceback(error: BaseException) -> str:
     report = traceback.TracebackException.from_exception(error)
     if isinstance(error, KubereduceError):
-        # The message says it all, so only point at the line of the program.
-        return "".join(traceback.format_list(_user_frames(report.stack)[:1]))
+        # The message says it all, so only point at the line of the program, if that is the user's.
+        own = [frame for frame in report.stack if not frame.filename.startswith(_BUILT_INS)]
+        return "".join(traceback.format_list(_user_frames(own)[:1]))
     # An error with no frame of the user's may be ours, and then its last frame is all there is to go on.
     blameless = isinstance(error, SyntaxError) or _is_wrong_signature(error)
     link: traceback.TracebackException | None = report
@@ -85,7 +86,7 @@ def _user_traceback(error: BaseException) -> str:
     return "".join(report.format())
 
 
-def _user_frames(stack: traceback.StackSummary) -> list[traceback.FrameSummary]:
+def _user_frames(stack: list[traceback.FrameSummary]) -> list[traceback.FrameSummary]:
     """Python's own count only once the user's code has called them."""
     frames = (frame for frame in stack if not _is_ours(frame.filename) and not frame.filename.startswith(_IMPORTER))
     return list(dropwhile(lambda frame: _is_pythons(frame.filename), frames))

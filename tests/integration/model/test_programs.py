@@ -122,7 +122,7 @@ def test_pagerank_for_a_fixed_number_of_iterations(tmp_path, edges, iterations, 
 
 def test_pagerank_names_a_line_that_is_no_edge(tmp_path):
     (tmp_path / "edges").write_text("a b\na b c\n")
-    with pytest.raises(kr.JobFailed, match="an edge is two names, not 'a b c'"):
+    with pytest.raises(kr.InputError, match="an edge is two names with spaces or tabs between them, not 'a b c'"):
         kr.run("pagerank", tmp_path / "edges", workers=0)
 
 
