@@ -1,7 +1,7 @@
 """The object that a program's `main` receives."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from kubereduce.context import Counts
@@ -30,11 +30,20 @@ class Job:
         self.worker_memory = worker_memory
         """The bytes that a worker process may use. Where map and reduce pods differ, the smaller amount."""
 
-    def read(self, path: Paths | None = None, format: str | None = None, **options: Any) -> Dataset[Any, Any]:
+    def read(
+        self,
+        path: Paths | None = None,
+        format: str | None = None,
+        *,
+        where: Callable[[dict[str, Any]], object] | None = None,
+        **options: Any,
+    ) -> Dataset[Any, Any]:
         """Pairs of `(path of the file, record)`, from the job's input or from `path`.
 
         The job's own format and options apply to its own input. Costs a listing now; files are read at each use.
+        `where` is given the columns of folders such as `day=2025-01-01`, and what it rules out is not even listed.
         """
+        options["where"] = where
         return Dataset(self._engine, self._engine.read(None if path is None else as_paths(path), format, options))
 
     def pairs(self, pairs: Iterable[tuple[K, V]]) -> Dataset[K, V]:

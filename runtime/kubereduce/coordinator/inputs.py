@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 import math
 import pickle
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import cache, partial
 from itertools import pairwise
@@ -44,6 +44,7 @@ class Inputs:
     ) -> tuple[Input, list[str]]:
         """The dataset, and the URLs of its files."""
         settings = self._settings
+        function, given = given.get("where"), {name: value for name, value in given.items() if name != "where"}
         if paths is None and not settings.input:
             raise UsageError("the program reads the job's input, but there is none: pass --input, or set spec.input")
         if paths is None or set(paths) <= set(settings.input):
@@ -51,12 +52,15 @@ class Inputs:
         paths = settings.input if paths is None else paths
         options = formats.read_options(format, given)
 
-        def listing() -> bytes:
+        def listing(where: formats.Where | None = None) -> bytes:
             with contextlib.chdir(settings.base_folder):
-                return pickle.dumps(formats.list_input(self._scratch.storage, paths, options))
+                return pickle.dumps(formats.list_input(self._scratch.storage, paths, options, where))
 
         question = f"{node_id} {hashlib.sha256(repr((paths, options)).encode()).hexdigest()}"
-        listed = self._hub.journal.remember(f"list {question}", listing)  # Kept as it is, at a third of the size.
+        if function is None:
+            listed = self._hub.journal.remember(f"list {question}", listing)  # Kept as it is, at a third of the size.
+        else:
+            question, listed = self._list_where(question, listing, function)
         files = pickle.loads(listed)
         size = formats.data_size(files)
         branch = cache(partial(self._splits, node_id, question, listed, size, options))
@@ -101,6 +105,19 @@ class Inputs:
         ]
         branch = Branch(pieces, needs=(self._stages.hold([stored]), *broadcasts))
         return Input(node_id, (), size, lambda: branch)
+
+    def _list_where(self, question: str, listing: Callable[[formats.Where], bytes], function: Any) -> tuple[str, bytes]:
+        """The question and its listing. A replay takes a recorded one only if the function would have chosen it too."""
+        where = formats.Where(function)
+        while True:
+            question += " where"
+            answer = self._hub.journal.remember(question, lambda: pickle.dumps((listing(where), where.verdicts)))
+            listed, verdicts = pickle.loads(answer)
+            if where.verdicts or where.agrees_with(verdicts):
+                break
+        if verdicts and not any(verdict.is_wanted for verdict in verdicts):
+            self._hub.tracker.warn(f"where rules out every partition, such as {verdicts[-1].columns}")
+        return question, listed
 
     def _splits(
         self, node_id: int, question: str, listed: bytes, data_size: int, options: formats.ReadOptions

@@ -23,6 +23,7 @@ from kubereduce.errors import InputError
 from kubereduce.formats.kinds import ARCHIVES, kind_of, require_known_codec
 from kubereduce.formats.listing import InputFile
 from kubereduce.formats.options import ReadOptions
+from kubereduce.formats.partitions import inner_cells
 from kubereduce.formats.seeking import SequentialFile, spooled_file
 from kubereduce.formats.source import SMALL_FILE, OnWorkers, Piece, Source
 from kubereduce.output.partition_names import is_skipped
@@ -110,7 +111,8 @@ def members(source: Source, piece: Piece, options: ReadOptions, depth: int = 1) 
         name = f"{archive.name}/{entry.path}"
         format, compression = kind_of(entry.path, options)
         require_known_codec(name, format)
-        file = replace(archive, name=name, size=entry.size, format=format, compression=compression)
+        cells = archive.partition + inner_cells(archive.name, name, dict(options.types))
+        file = replace(archive, name=name, size=entry.size, format=format, compression=compression, partition=cells)
         member, whole = Member(source, file, entry.open), Piece(file, 0, file.size)
         if format in ARCHIVES:
             yield from members(member, whole, options, depth + 1)

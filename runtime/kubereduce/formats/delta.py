@@ -18,7 +18,7 @@ import pyarrow as pa
 
 from kubereduce.errors import InputError, UsageError
 from kubereduce.formats.lakes import DELTA_LOG
-from kubereduce.formats.partitions import Level
+from kubereduce.formats.partitions import Level, levels
 from kubereduce.storage import Entry, Storage, concurrently, join
 
 _READ_FEATURES = {"columnMapping", "deletionVectors", "timestampNtz", "v2Checkpoint", "vacuumProtocolCheck"}
@@ -119,8 +119,9 @@ def _files(root: str, table: Any) -> dict[str, DataFile]:
                 "read the table that it was cloned from, or make a deep clone"
             )
         values = action.get("partition", {})
-        levels = (Level(root, name, _text(values[name]), kind) for name, kind in columns.items())
-        files[join(root, path)] = DataFile(action["size_bytes"], tuple(levels))
+        folders = {level.column: level.url for level in levels(root, join(root, path).rpartition("/")[0])}
+        logged = (Level(folders.get(name, root), name, _text(values[name]), kind) for name, kind in columns.items())
+        files[join(root, path)] = DataFile(action["size_bytes"], tuple(logged))
     return files
 
 

@@ -13,6 +13,7 @@ from kubereduce.formats.lakes import DELTA_LOG, Lakes
 from kubereduce.formats.partitions import Level, Partitions, levels
 from kubereduce.formats.walking import Walk
 from kubereduce.formats.where import Where
+from kubereduce.output.layout import SUCCESS
 from kubereduce.output.partition_names import is_skipped
 from kubereduce.output.reading import Commits, Promise, verified
 from kubereduce.storage import Entry, Storage, absolute, join, parent
@@ -66,6 +67,18 @@ class Finder:
     def learn_types(self, files: list[Found]) -> None:
         """Before `cells` is asked about these files."""
         self._partitions.learn(dict.fromkeys(file.levels for file in files))
+
+    def logs(self, files: list[Found]) -> dict[str, tuple[str, int]]:
+        """By the URL of each file whose columns a log describes: that log, and how many files it lists."""
+        logs = {}
+        for file in files:
+            if file.schemas and (root := self._delta_root(file.url)):
+                logs[file.url] = join(root, DELTA_LOG), len(self._snapshot(root).files)
+            elif file.levels and (root := self.commits.root_of(file.url)):
+                manifest = self.commits.at(root)
+                if manifest and any(table.partition_by for table in manifest.tables.values()):
+                    logs[file.url] = join(root, SUCCESS), len(manifest.parts)
+        return logs
 
     def _meaning(self, path: str) -> Entry | list[Search]:
         """A path is tried literally first: `report [1].csv` exists."""

@@ -50,6 +50,15 @@ def levels(base: str, folder: str) -> tuple[Level, ...]:
     return tuple(found)
 
 
+def inner_cells(archive: str, member: str, declared: Mapping[str, str]) -> tuple[Cell, ...]:
+    """For a member of an archive. No task sees all of the names in there, so nothing is inferred from them."""
+    if not (path := levels(archive, member.rpartition("/")[0])):
+        return ()
+    partitions = Partitions({level.column: declared.get(level.column, "str") for level in path}, {})
+    partitions.learn([path])
+    return partitions.cells(path)
+
+
 class Partitions:
     """Learns the columns from the folders that it is shown."""
 

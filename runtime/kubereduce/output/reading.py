@@ -61,7 +61,7 @@ class Commits:
         self.at = cache(self._manifest)
         self.tables: dict[str, Table] = {}  # By folder, from each `_SUCCESS` that has been read.
         self._verdicts = cache(self._verdicts_at)
-        self._committed: set[str] = set()
+        self._committed: dict[str, str] = {}
         self._is_staged = cache(self._has_staging)
 
     def sift(self, folder: str, entries: list[Entry]) -> tuple[list[Entry], dict[str, Promise]]:
@@ -86,9 +86,13 @@ class Commits:
         """Fills `tables` for a folder that may lie inside an output."""
         concurrently(self._verdicts, [folder, *_above(folder)])
 
+    def root_of(self, url: str) -> str | None:
+        """The output that has committed this part."""
+        return self._committed.get(url)
+
     def is_leftover(self, url: str) -> bool:
         """A name alone proves nothing: parts that were copied elsewhere are ordinary files."""
-        if url in self._committed or not _is_part(url):
+        if url in self._committed or not _is_part(url):  # The former spares a search in each partition.
             return False
         for root in _above(url):
             if (committed := self._verdicts(root).get(url)) is not None:
@@ -114,6 +118,7 @@ class Commits:
         except OutputError as error:
             raise InputError(str(error)) from None
         if manifest:
+            self._committed.update({join(folder, path): folder for path in manifest.paths()})
             self.tables.update({join(folder, name): table for name, table in manifest.tables.items()})
         return manifest
 
@@ -126,9 +131,7 @@ class Commits:
             return {}
         if manifest is None:
             return {}
-        committed = {join(root, path): True for path in manifest.paths()}
-        self._committed.update(committed)  # Spares the parts of other partitions a search for their `_SUCCESS`.
-        return {join(root, path): False for path in manifest.discards} | committed
+        return {join(root, path): False for path in manifest.discards} | {join(root, p): True for p in manifest.paths()}
 
     def _has_staging(self, root: str, run: str) -> bool:
         try:

@@ -6,21 +6,23 @@ and a changed input never mixes with an earlier copy.
 
 import hashlib
 import shutil
+from collections import defaultdict
 from itertools import groupby
 from typing import NamedTuple
 
 import msgspec
 
 from kubereduce.cli.console import say
-from kubereduce.formats import InputFile, ReadOptions, list_input
+from kubereduce.errors import UsageError
+from kubereduce.formats.finding import Finder, Found
 from kubereduce.sizes import MIB, format_size
-from kubereduce.storage import Storage, concurrently, is_remote, join
+from kubereduce.storage import Entry, Storage, concurrently, is_remote, join, parent
 from kubereduce.wording import counted
 
 
 class Upload(NamedTuple):
     paths: list[str]  # The job's input, with each run of local paths replaced by its copy.
-    folders: dict[str, dict[str, InputFile]]  # For each copy, the files by their URL in it.
+    folders: dict[str, dict[str, Entry]]  # For each copy, the files by their URL in it.
 
 
 def plan(paths: list[str], destination: str) -> Upload:
@@ -29,21 +31,21 @@ def plan(paths: list[str], destination: str) -> Upload:
         if remote:
             upload.paths.extend(run)
             continue
-        listings = [list_input(Storage(), [path], ReadOptions()) for path in run]
+        listings = [_files(path) for path in run]
         folder = join(destination, hashlib.sha256(msgspec.json.encode(listings)).hexdigest()[:12])
         # A numbered folder for each argument keeps their order, which is the order of the job's records.
         digits = len(str(len(listings)))
         upload.folders[folder] = {
-            join(folder, f"{position:0{digits}}", _visible(file.name)): file
+            join(folder, f"{position:0{digits}}", key): file
             for position, listing in enumerate(listings, 1)
-            for file in listing
+            for key, file in listing.items()
         }
         upload.paths.append(f"{folder}/")
     return upload
 
 
 def send(upload: Upload, storage: Storage) -> None:
-    def copy(item: tuple[str, InputFile]) -> None:
+    def copy(item: tuple[str, Entry]) -> None:
         url, file = item
         with storage.open(file.url, version=file.version) as source, storage.create(url) as target:
             shutil.copyfileobj(source, target, MIB)
@@ -56,7 +58,39 @@ def send(upload: Upload, storage: Storage) -> None:
             concurrently(copy, missing)
 
 
-def _visible(name: str) -> str:
-    """The path as a key that a job will read: a folder's listing skips names that start with `_` or `.`."""
-    segments = [segment for segment in name.split("/") if segment not in ("", ".", "..")]
-    return "/".join(f"%{ord(segment[0]):X}{segment[1:]}" if segment[0] in "_.%" else segment for segment in segments)
+def _files(path: str) -> dict[str, Entry]:
+    """By their keys in the copy, which has the same partition columns, and the logs that give those their types."""
+    storage = Storage()
+    finder = Finder(storage, {}, where=None)
+    found = finder.find([path])
+    logs = finder.logs(found)
+    files = {}
+    tables = defaultdict(list)
+    for file in found:
+        assert file.entry
+        files[key := _key(file)] = file.entry
+        if file.url in logs:
+            tables[logs[file.url]].append((key, file.url))
+    for (log, count), members in tables.items():
+        root, (key, url) = parent(log) or "", members[0]
+        if len(members) < count or not all(f"/{key}".endswith(url[len(root) :]) for key, url in members):
+            raise UsageError(
+                f"{path} is a part of the table {root}, which can only be uploaded whole: give that folder"
+            )
+        entries = [entry] if (entry := storage.stat(log)) else storage.list(log)
+        files |= {(f"/{key}".removesuffix(url[len(root) :]) + each.url[len(root) :])[1:]: each for each in entries}
+    return files
+
+
+def _key(file: Found) -> str:
+    """The path, such that a job skips none of its names, and takes no other folder for a partition."""
+    segments = [segment for segment in file.name.split("/") if segment not in ("", ".", "..")]
+    partitions = {level.url for level in file.levels}
+    url = file.url
+    for index in reversed(range(len(segments))):
+        if url not in partitions:
+            name = segments[index]
+            name = f"%{ord(name[0]):X}{name[1:]}" if name[0] in "_.%" else name
+            segments[index] = name if url == file.url else name.replace("=", "%3D")
+        url = parent(url) or ""
+    return "/".join(segments)
