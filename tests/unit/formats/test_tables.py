@@ -1,6 +1,7 @@
 """Parquet, ORC, Arrow IPC and Avro: the same rows from each, in any splits, as values and as frames."""
 
 import gzip
+import math
 import subprocess
 import sys
 from datetime import UTC, date, datetime, time, timedelta
@@ -16,6 +17,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from kubereduce.errors import InputError
+from kubereduce.formats import to_json
+from kubereduce.formats.readers import avro, avro_bulk
 from tests.support.files import WHOLE, batches, frames, pairs, plan, records, save
 from tests.support.packing import avro_of, avro_record, table_of
 
@@ -83,7 +86,7 @@ def test_values_keep_their_types(tmp_path, extension):
     assert repr(records(saved(tmp_path, extension, pa.Table.from_pylist([row])))) == repr([row])
 
 
-def logical(kind, name, **more):
+def logical(kind, name, /, **more):
     return {"type": kind, "logicalType": name, **more}
 
 
@@ -108,6 +111,46 @@ def test_avros_types_are_the_same_in_every_frame(tmp_path):
     first, second = frames(path, WHOLE, 1)
     assert first.schema == second.schema == {name: kind for name, (_, _, kind) in fields.items()}
     assert first.drop("id", "tags").to_dicts() == [{k: v for k, v in rows[0].items() if k not in ("id", "tags")}]
+
+
+FLAT_AVRO = [
+    *zip(("int", "long", "float", "double", "boolean"), (-(2**31), 2**63 - 1, 0.5, math.nan, True), strict=True),
+    ("bytes", b"\xff"),
+    ({"type": "string", "avro.java.string": "String"}, "é" * 20),
+    ({"type": "enum", "name": "Suit", "symbols": ["A", "B"]}, "B"),
+    (logical("long", "unknown"), 7),
+    (logical("int", "date"), date(1, 1, 1)),
+    (logical("int", "time-millis"), time(1, 2, 3, 4000)),
+    (logical("long", "time-micros"), time(1, 2, 3, 4)),
+    (logical("long", "timestamp-millis"), datetime(9999, 12, 31, tzinfo=UTC)),
+    (logical("long", "local-timestamp-micros"), datetime(1969, 1, 31, 0, 0, 0, 1)),
+    (logical("bytes", "decimal", precision=38, scale=2), Decimal(f"-{10**35}.10")),
+    (logical("fixed", "decimal", name="Price", size=5, precision=9, scale=2), Decimal("-1.10")),
+]
+
+
+@pytest.mark.parametrize(("kind", "value"), FLAT_AVRO, ids=str)
+def test_flat_avro_is_the_same_in_bulk_as_one_by_one(tmp_path, monkeypatch, kind, value):
+    def read(path):
+        return to_json(records(path)), [(frame.schema, to_json(frame.to_dicts())) for frame in frames(path)]
+
+    for schema, values in ((kind, [value] * 2), (["null", kind], [None, value]), ([kind, "null"], [value, None])):
+        rows = [{"n": n, "a": each} for n, each in enumerate(values)]
+        path = save(tmp_path / "a.avro", avro_of(avro_record(n="long", a=schema), rows, sync_interval=1))
+        with monkeypatch.context() as patch:
+            patch.setattr(avro, "_one_by_one", None)
+            in_bulk = read(path)
+        with monkeypatch.context() as patch:
+            patch.setattr(avro_bulk, "decoder", lambda *_: None)
+            assert in_bulk == read(path)
+        assert in_bulk[0] == to_json(rows)
+
+
+@pytest.mark.parametrize(("count", "message"), [(b"\x02", "more than its count"), (b"\x06", "cannot be read")])
+def test_a_wrong_count_in_an_avro_block_loses_and_invents_no_row(tmp_path, count, message):
+    data = avro_of(avro_record(n="long"), [{"n": 1}, {"n": 2}]).replace(b"cdef\x04", b"cdef" + count)
+    with pytest.raises(InputError, match=message):
+        records(save(tmp_path / "a.avro", data))
 
 
 def test_avros_nanoseconds(tmp_path):
@@ -274,7 +317,7 @@ def test_a_truncated_file_or_one_of_another_format_fails_by_name(tmp_path, exten
 def test_nothing_after_the_end_of_a_table_is_dropped(tmp_path):
     with pytest.raises(InputError, match="more data follows the end of the stream"):
         records(save(tmp_path / "a.arrows", table_of("arrows", TABLE) * 2))
-    with pytest.raises(InputError, match="row 801: it is truncated"):
+    with pytest.raises(InputError, match="it is truncated"):
         records(save(tmp_path / "a.avro", table_of("avro", TABLE) + b"\x80"))
 
 

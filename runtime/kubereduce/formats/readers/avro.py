@@ -1,24 +1,22 @@
 """Reading Avro's container files. A block belongs to the piece in which it starts, just after a sync marker."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache, partial
 from itertools import islice, takewhile
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import fastavro
 
 from kubereduce.errors import InputError, KubereduceError
-from kubereduce.formats.columns import Select, columns_to_read
+from kubereduce.formats.arrow_values import as_dicts, as_frame
+from kubereduce.formats.columns import columns_to_read
 from kubereduce.formats.parsed import Reading, Run
+from kubereduce.formats.readers import avro_bulk, avro_columns
+from kubereduce.formats.readers.columnar import slices
 from kubereduce.formats.readers.row_numbers import row_places
 from kubereduce.formats.seeking import SequentialFile
 from kubereduce.formats.source import Piece, Source
 from kubereduce.sizes import KIB
-
-if TYPE_CHECKING:
-    import polars as pl
 
 _MARKER_BYTES = 16
 _SCAN_BYTES = 64 * KIB
@@ -41,24 +39,55 @@ def read(source: Source, piece: Piece, reading: Reading) -> Iterator[Run]:
         select = reading.options.select
         if isinstance(record := blocks.writer_schema, dict) and "fields" in record:
             columns_to_read(piece.file, [field["name"] for field in record["fields"]], select)
-        to_frame, restore_times = partial(_frame, name, schema, select), _time_restorer(name, schema, reading)
-        for block in _blocks_in(piece, blocks, stream):
-            size = block.bytes_.getbuffer().nbytes
-            rows = iter(block)
-            count = max(reading.batch_bytes * block.num_records // max(size, block.num_records, 1), 1)
-            while records := list(islice(rows, count)):
-                places = partial(row_places, name, rows_before, done, len(records))
-                share = max(size * len(records) // block.num_records, len(records))
-                yield Run(name, share, schema, restore_times(records), places, to_frame)
-                done += len(records)
-            if block.bytes_.read(1):
-                raise ValueError("a block holds more than its count of records")
+        to_frame = partial(avro_columns.frame, name, schema, select)
+        for records, size in _decoded(name, schema, _blocks_in(piece, blocks, stream), reading):
+            places = partial(row_places, name, rows_before, done, len(records))
+            yield Run(name, size, schema, records, places, to_frame)
+            done += len(records)
     except (KubereduceError, MemoryError):
         raise
     except Exception as error:  # Each codec and each logical type raises errors of its own.
         fault = f"cannot be read from row {rows_before() + done + 1}" if blocks else "is truncated, damaged or not Avro"
         hint = " (set errors=replace to keep such text)" if isinstance(error, UnicodeDecodeError) and blocks else ""
         raise InputError(f"{name} {fault}: {str(error) or 'it is truncated'}{hint}") from None
+
+
+def _decoded(name: str, schema: str, blocks: Iterator[Any], reading: Reading) -> Iterator[tuple[Any, int]]:
+    """Batches of records, each with its size."""
+    select = reading.options.select
+    decoder = avro_bulk.decoder(schema, select)
+    for group in _grouped(blocks, reading.batch_bytes):
+        if decoder and (batch := decoder.decode(group)) is not None:
+            for part in slices(batch, 2 * reading.batch_bytes):  # Columns are larger than Avro's varints.
+                share = sum(map(_size, group)) * part.num_rows // batch.num_rows
+                yield as_frame(name, part) if reading.columnar else as_dicts(name, part), share
+            continue
+        for block in group:
+            for records, share in _one_by_one(block, reading.batch_bytes):
+                yield records if reading.columnar else avro_columns.with_times(name, schema, select, records), share
+
+
+def _grouped(blocks: Iterator[Any], batch_bytes: int) -> Iterator[list[Any]]:
+    group, size = [], 0
+    for block in blocks:
+        group.append(block)
+        if (size := size + _size(block)) >= batch_bytes:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group
+
+
+def _one_by_one(block: Any, batch_bytes: int) -> Iterator[tuple[list[Any], int]]:
+    rows, size = iter(block), max(_size(block), block.num_records, 1)
+    while records := list(islice(rows, max(batch_bytes * block.num_records // size, 1))):
+        yield records, size * len(records) // block.num_records
+    if block.bytes_.read(1):
+        raise ValueError("a block holds more than its count of records")
+
+
+def _size(block: Any) -> int:
+    return len(block.bytes_.getbuffer())
 
 
 def _blocks_in(piece: Piece, blocks: fastavro.block_reader, stream: Any) -> Iterator[Any]:
@@ -97,18 +126,3 @@ def _rows_before(source: Source, position: int) -> int:
         raise
     except Exception as error:
         raise InputError(f"{source.file.name} is truncated or damaged: {error}") from None
-
-
-def _time_restorer(name: str, schema: str, reading: Reading) -> Callable[[list[Any]], list[Any]]:
-    """The library leaves times in nanoseconds as bare integers. Frames get their type from the schema anyway."""
-    if "timestamp-nanos" not in schema or reading.columnar:
-        return lambda records: records
-    from kubereduce.formats.readers.avro_columns import with_times
-
-    return partial(with_times, name, schema, reading.options.select)
-
-
-def _frame(name: str, schema: str, select: Select, records: list[Any]) -> pl.DataFrame:
-    from kubereduce.formats.readers.avro_columns import frame
-
-    return frame(name, schema, select, records)

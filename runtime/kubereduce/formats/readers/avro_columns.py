@@ -45,7 +45,7 @@ def frame(name: str, schema: str, select: Select, records: list[Any]) -> pl.Data
     """A field that no column can hold, such as a union of several types, is kept as Python objects."""
     import polars as pl
 
-    is_record, types = _column_types(schema, select)
+    is_record, types = column_types(schema, select)
     columns = []
     for column, kind in types.items():
         values = list(map(itemgetter(column), records)) if is_record else records
@@ -57,8 +57,10 @@ def frame(name: str, schema: str, select: Select, records: list[Any]) -> pl.Data
 
 
 def with_times(name: str, schema: str, select: Select, records: list[Any]) -> list[Any]:
-    """Turns the counts of nanoseconds into datetimes."""
-    is_record, types = _column_types(schema, select)
+    """fastavro leaves times in nanoseconds as bare integers."""
+    if "timestamp-nanos" not in schema:
+        return records
+    is_record, types = column_types(schema, select)
     for column, kind in types.items():
         if kind is not None and has_nanoseconds(kind):
             if not is_record:
@@ -70,7 +72,7 @@ def with_times(name: str, schema: str, select: Select, records: list[Any]) -> li
 
 
 @lru_cache(16)
-def _column_types(schema: str, select: Select) -> tuple[bool, dict[str, pa.DataType | None]]:
+def column_types(schema: str, select: Select) -> tuple[bool, dict[str, pa.DataType | None]]:
     parsed = json.loads(schema)
     named: dict[str, pa.DataType | None] = {}
     if not isinstance(parsed, dict) or parsed["type"] != "record":

@@ -71,7 +71,8 @@ def _may_hold_dicts(kind: type) -> bool:
 def _contents(value: Any) -> Iterable[Any]:
     if isinstance(value, msgspec.Struct):
         return msgspec.structs.astuple(value)
-    if has_plain_form(type(value)):
+    kind: type = type(value)
+    if has_plain_form(kind):
         return [plain(value)]
     fields = dataclasses.fields(value) if dataclasses.is_dataclass(value) else value.__attrs_attrs__
     return [getattr(value, field.name, None) for field in fields]
