@@ -232,6 +232,14 @@ spec:
                       refused.
                     type: boolean
                     default: false
+                  append:
+                    description: Add to the output, which need not exist yet. Jobs may do so at the same time.
+                    type: boolean
+                    default: false
+                  replacePartitions:
+                    description: Like `append`, but first remove what the partitions that this job writes had held.
+                    type: boolean
+                    default: false
                   csvGuard:
                     description: Put `'` before CSV text that a spreadsheet would run as a formula. Turn it off for other
                       programs.
@@ -245,6 +253,9 @@ spec:
                 - rule: '!has(self.format) || self.format.matches(''^(parquet|files|(jsonl|text|csv)([.](gz|bz2|xz|zst))?)$'')'
                   message: set format to jsonl, text, csv, parquet or files; the first three may end in .gz, .bz2, .xz or
                     .zst
+                - rule: '(has(self.overwrite) && self.overwrite ? 1 : 0) + (has(self.append) && self.append ? 1 : 0) + (has(self.replacePartitions)
+                    && self.replacePartitions ? 1 : 0) <= 1'
+                  message: choose one of overwrite, append and replacePartitions
                 - rule: self == oldSelf
                   message: 'cannot be changed: delete the job and apply it again, or give it a new name. Only suspend, map.parallelism,
                     reduce.parallelism, activeDeadlineSeconds, pendingTimeoutSeconds, ttlSecondsAfterFinished can change'

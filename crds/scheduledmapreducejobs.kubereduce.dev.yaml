@@ -226,6 +226,14 @@ spec:
                               output is refused.
                             type: boolean
                             default: false
+                          append:
+                            description: Add to the output, which need not exist yet. Jobs may do so at the same time.
+                            type: boolean
+                            default: false
+                          replacePartitions:
+                            description: Like `append`, but first remove what the partitions that this job writes had held.
+                            type: boolean
+                            default: false
                           csvGuard:
                             description: Put `'` before CSV text that a spreadsheet would run as a formula. Turn it off for
                               other programs.
@@ -240,6 +248,9 @@ spec:
                         - rule: '!has(self.format) || self.format.matches(''^(parquet|files|(jsonl|text|csv)([.](gz|bz2|xz|zst))?)$'')'
                           message: set format to jsonl, text, csv, parquet or files; the first three may end in .gz, .bz2,
                             .xz or .zst
+                        - rule: '(has(self.overwrite) && self.overwrite ? 1 : 0) + (has(self.append) && self.append ? 1 :
+                            0) + (has(self.replacePartitions) && self.replacePartitions ? 1 : 0) <= 1'
+                          message: choose one of overwrite, append and replacePartitions
                       storage:
                         description: How to reach the store. Unset fields take the chart's defaults, unless endpoint names
                           another store.

@@ -6,7 +6,7 @@ Transformations only extend a plan. Actions (`cache`, `collect`, `take`, `count`
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar, overload
 
 from kubereduce import plan
@@ -17,6 +17,7 @@ from kubereduce.pairs.values import snapshot
 
 if TYPE_CHECKING:
     import polars as pl
+    import pyarrow as pa
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -210,13 +211,23 @@ class Dataset(Generic[K, V]):
         """The number of pairs. Costs one pass."""
         return self._engine.count(self._node)
 
-    def write(self, name: str | None = None, format: str | None = None, *, csv_guard: bool | None = None) -> None:
+    def write(
+        self,
+        name: str | None = None,
+        format: str | None = None,
+        *,
+        partition_by: str | Sequence[str] | None = None,
+        schema: Mapping[str, Any] | pa.Schema | None = None,
+        csv_guard: bool | None = None,
+    ) -> None:
         """Write to the job's output, or to the folder `name` in it. Costs one pass now.
 
-        Nothing is visible until `main` returns, and then all writes commit together. `csv_guard=False` leaves out
-        the apostrophe that keeps a spreadsheet from running a cell. By default, the job's setting applies.
+        Nothing is visible until `main` returns, and then all writes commit together. The columns of `partition_by`
+        become folders such as `day=2025-01-01`. `schema` gives every column and its type, such as
+        `{"id": "int32", "tags": list[str]}`. `csv_guard=False` leaves out the apostrophe that keeps a spreadsheet from
+        running a cell. By default, the job's setting applies.
         """
-        self._engine.write(self._node, name, format, csv_guard)
+        self._engine.write(self._node, plan.WriteOptions(name, format, partition_by, schema, csv_guard))
 
     def __reduce__(self) -> Any:
         raise TypeError("it refers to a dataset, which only main can use: join with it, or broadcast its collect()")

@@ -26,6 +26,8 @@ def run_arguments(spec: JobSpec) -> dict[str, Any]:
         "output_format": target and target.format,
         "csv_guard": not target or target.csv_guard,
         "overwrite": bool(target and target.overwrite),
+        "append": bool(target and target.append),
+        "replace_partitions": bool(target and target.replace_partitions),
         "params": dict(spec.params),
         "partitions": spec.reduce.partitions,
         "max_attempts": spec.max_attempts,

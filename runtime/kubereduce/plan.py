@@ -44,6 +44,17 @@ class Union(Node):
     pass
 
 
+@dataclass(frozen=True)
+class WriteOptions:
+    """The arguments of `Dataset.write`, not yet checked."""
+
+    name: str | None
+    format: str | None
+    partition_by: Any
+    schema: Any
+    csv_guard: bool | None
+
+
 class Engine(Protocol):
     """What the public API needs of a coordinator. The nodes without parents are its own."""
 
@@ -69,4 +80,4 @@ class Engine(Protocol):
     def partials(self, node: Node, folding: Blob) -> list[Any]:
         """A few partial results, in order, that together cover all values."""
 
-    def write(self, node: Node, name: str | None, format: str | None, csv_guard: bool | None) -> None: ...
+    def write(self, node: Node, options: WriteOptions) -> None: ...

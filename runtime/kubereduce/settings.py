@@ -7,10 +7,12 @@ from typing import Any
 
 from kubereduce.dataset import MAX_PARTITIONS
 from kubereduce.errors import UsageError
+from kubereduce.output.layout import Mode
 from kubereduce.protocol.tasks import LawCheck
 from kubereduce.sizes import GIB, MIB
 
 STANDARD_OUTPUT = "-"
+NO_TABLE = "there is no table to add to: name its folder with --output"
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,8 @@ class Settings:
     slots: int  # How many map tasks are expected to run at once.
     worker_memory: int = GIB  # Of the smallest worker process.
     csv_guard: bool = True
+    append: bool = False
+    replace_partitions: bool = False
     rule_of: Callable[[str], int | None] = lambda url: None
     locality_required: bool = False
     only_split: str | None = None
@@ -52,10 +56,20 @@ class Settings:
     base_folder: str = field(default_factory=os.getcwd)  # Of relative paths.
 
     def __post_init__(self) -> None:
+        if self.overwrite + self.append + self.replace_partitions > 1:
+            raise UsageError("choose one of overwrite, append and replace_partitions")
+        if (self.append or self.replace_partitions) and self.output in (None, STANDARD_OUTPUT) and not self.is_trial:
+            raise UsageError(NO_TABLE)
         if self.partitions is not None and not 1 <= self.partitions <= MAX_PARTITIONS:
             raise UsageError(f"partitions must be from 1 to {MAX_PARTITIONS}, not {self.partitions}")
         if self.max_attempts < 1:
             raise UsageError(f"max_attempts must be at least 1, not {self.max_attempts}")
+
+    @property
+    def mode(self) -> Mode:
+        if self.append or self.replace_partitions:
+            return "append" if self.append else "replace_partitions"
+        return "overwrite" if self.overwrite else "create"
 
     @property
     def is_trial(self) -> bool:

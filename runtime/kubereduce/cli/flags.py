@@ -9,6 +9,8 @@ from kubereduce.errors import UsageError
 from kubereduce.sizes import parse_size
 from kubereduce.storage import StorageConfig
 
+OUTPUT_MODES = ("overwrite", "append", "replace_partitions")
+
 
 def add_input(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("input").add_argument
@@ -31,7 +33,8 @@ def add_input(parser: argparse.ArgumentParser) -> None:
 
 
 def add_output(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("output").add_argument
+    group = parser.add_argument_group("output")
+    add, add_mode = group.add_argument, group.add_mutually_exclusive_group().add_argument
     add("-o", "--output", type=path, metavar="PATH", help="a new folder or s3:// prefix (default: -, standard output)")
     add("--output-format", metavar="F", help="jsonl (default), text, csv, parquet or files; jsonl.gz etc. compress")
     add(
@@ -41,7 +44,11 @@ def add_output(parser: argparse.ArgumentParser) -> None:
         default=None,
         help="put no ' before CSV text that a spreadsheet would run as a formula",
     )
-    add("--overwrite", action="store_true", default=None, help="replace an earlier job's output")
+    add_mode("--overwrite", action="store_true", default=None, help="replace an earlier job's output")
+    add_mode("--append", action="store_true", default=None, help="add to the output, which need not exist yet")
+    add_mode(
+        "--replace-partitions", action="store_true", default=None, help="replace only the partitions that are written"
+    )
 
 
 def add_tuning(

@@ -17,7 +17,7 @@ _FLAGS_NAMED_AS_KEYWORDS = (
     "output",
     "output_format",
     "csv_guard",
-    "overwrite",
+    *flags.OUTPUT_MODES,
     "workers",
     "partitions",
     "split_size",

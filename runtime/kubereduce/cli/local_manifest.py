@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from kubereduce import manifest
-from kubereduce.cli import job_flags, manifest_file
+from kubereduce.cli import flags, job_flags, manifest_file
 from kubereduce.errors import UsageError
 from kubereduce.protocol.messages import Bundle
 from kubereduce.settings import STANDARD_OUTPUT
@@ -24,8 +24,10 @@ def opened(args: argparse.Namespace) -> Iterator[tuple[Any, dict[str, Any]]]:
     job, helpers = manifest_file.read(args)
     spec, keywords = job.spec, manifest.run_arguments(job.spec)
     if spec.output is None or getattr(args, "output", None):
-        # The manifest's leave to overwrite is for the manifest's output.
-        keywords |= {"output": STANDARD_OUTPUT, "overwrite": False}
+        keywords["output"] = STANDARD_OUTPUT
+    if flags.given(args, "output", *flags.OUTPUT_MODES):
+        # The manifest's leave to change an output is for its own, and gives way to a flag.
+        keywords |= dict.fromkeys(flags.OUTPUT_MODES, False)
     if spec.files and not args.file:
         raise UsageError(
             f"the helper files are in the ConfigMap {spec.files}, which is not in {args.filename}: "

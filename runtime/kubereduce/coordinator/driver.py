@@ -9,15 +9,17 @@ from typing import Any
 import msgspec
 
 from kubereduce import context, formats
-from kubereduce.coordinator.engine import Engine, Written
+from kubereduce.coordinator.engine import Engine
 from kubereduce.coordinator.hub import Hub
 from kubereduce.coordinator.journal import Restarted
 from kubereduce.coordinator.stages import StartOver
 from kubereduce.coordinator.turns import taking_turns
+from kubereduce.coordinator.writes import Written
 from kubereduce.dataset import Dataset
 from kubereduce.errors import JobFailed, KubereduceError, OutputError, ProgramError, UsageError
 from kubereduce.job import Job
 from kubereduce.output import Output, Part, is_for_printing
+from kubereduce.output.table import Table
 from kubereduce.protocol.progress import Progress
 from kubereduce.scratch import Scratch
 from kubereduce.settings import Settings
@@ -34,6 +36,10 @@ class Ending:
     @property
     def parts(self) -> list[Part]:
         return [part for write in self.written for part in write.parts]
+
+    @property
+    def tables(self) -> dict[str, Table]:
+        return {write.folder: write.table for write in self.written}
 
 
 def run_main(
@@ -66,7 +72,10 @@ def run_main(
             raise JobFailed(tracebacks.describe(error)) from error
     if output and not engine.written and not is_for_printing(output.url):
         raise UsageError(f"the program wrote nothing to {output.url}: call write(), or give the job no output")
-    return Ending(result, engine.written, engine.kept_pairs)
+    ending = Ending(result, engine.written, engine.kept_pairs)
+    if output:
+        output.check_parts(ending.parts, ending.tables)
+    return ending
 
 
 def succeeded(hub: Hub, result: Any, needs_json: bool) -> Progress:

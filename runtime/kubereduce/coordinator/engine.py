@@ -4,11 +4,10 @@ import itertools
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from kubereduce import formats, plan
+from kubereduce import plan
 from kubereduce.context import Counts
 from kubereduce.coordinator import broadcast
 from kubereduce.coordinator.hub import Hub
@@ -16,22 +15,15 @@ from kubereduce.coordinator.inputs import Inputs
 from kubereduce.coordinator.pieces import Branch, Cached, Held, Piece
 from kubereduce.coordinator.planner import Planner
 from kubereduce.coordinator.stages import Stages, StartOver
-from kubereduce.errors import ProgramError, UsageError
-from kubereduce.output import Output, Part, checked_folder_name, is_for_printing
+from kubereduce.coordinator.writes import Write, Writes, Written
+from kubereduce.errors import UsageError
+from kubereduce.output import Output
 from kubereduce.protocol import tasks
 from kubereduce.scratch import Scratch
 from kubereduce.settings import STANDARD_OUTPUT, Settings
 from kubereduce.usercode.broadcast import Blob, Broadcast
 
 _TAKE_GROWTH = 4
-
-
-@dataclass
-class Written:
-    """One call of `write`, staged."""
-
-    format: formats.OutputFormat
-    parts: list[Part]
 
 
 class Engine:
@@ -46,7 +38,7 @@ class Engine:
         self._stages = Stages(hub, settings)
         self._planner = Planner(self._stages, settings, self._weigh)
         self._inputs = Inputs(hub, self._stages, scratch, settings, self._on_workers)
-        self._folders: set[str] = set()
+        self._writes = Writes(settings, output, hub.journal, self._on_workers)
         self.written: list[Written] = []
         self.kept_pairs: dict[str | None, list[tuple[Any, Any]]] = {}
 
@@ -119,35 +111,27 @@ class Engine:
                 sink = tasks.Fold(folding.id, f"merge-{held.objects[0].name}", of_partials=True)
                 held = self._store("merge", [Branch(pieces, needs=(held,))], sink)
 
-    def write(self, node: plan.Node, name: str | None, format: str | None, csv_guard: bool | None) -> None:
-        folder = "" if name is None else checked_folder_name(name)
-        csv_guard = self._settings.csv_guard if csv_guard is None else csv_guard
-        chosen = formats.output_format(format or self._settings.output_format, csv_guard)
-        printed = is_for_printing(self._output.url) if self._output else self._settings.output == STANDARD_OUTPUT
-        if printed and chosen.name == "files":
-            raise UsageError("the output format files cannot be printed: give a folder with --output")
-        if folder in self._folders:
-            target = f"the folder {name!r}" if folder else "the output"
-            raise ProgramError(f"{target} is written twice: give each write its own name, or union the datasets")
-        self._folders.add(folder)
+    def write(self, node: plan.Node, options: plan.WriteOptions) -> None:
+        write = self._writes.planned(options)
         if self._settings.is_trial and self._settings.output != STANDARD_OUTPUT:
             self.count(node)
         elif self._output or self._settings.output == STANDARD_OUTPUT:
             with self._action():
-                self.written.append(Written(chosen, self._stage_parts(node, folder, chosen)))
-        elif self._keep_pairs:
-            self.kept_pairs[name] = self.collect(node, None)
-        else:
+                self.written.append(self._stage(node, write, keep_pairs=False)[0])
+        elif not self._keep_pairs:
             raise UsageError("the program writes output, but the job has none: set spec.output.path")
+        elif write.is_chosen:  # The parts go with the scratch folder: they are made only to find what would fail.
+            with self._action():
+                self.kept_pairs[options.name] = self._load(self._stage(node, write, keep_pairs=True)[1])
+        else:
+            self.kept_pairs[options.name] = self.collect(node, None)
 
-    def _stage_parts(self, node: plan.Node, folder: str, format: formats.OutputFormat) -> list[Part]:
+    def _stage(self, node: plan.Node, write: Write, keep_pairs: bool) -> tuple[Written, Held]:
         staging = self._output.staging if self._output else self._scratch.url("parts")
-        sink = tasks.WritePart(pickle.dumps(format), staging)
-        staged = [
-            result.part for result in self._stages.run("write", self._planner.branches(node), sink) if result.part
-        ]
-        written = [(part.url, pickle.loads(part.written)) for part in staged]
-        return formats.finished_parts(format, folder, written, self._on_workers)
+        sink = tasks.WritePart(pickle.dumps((write.format, write.shape)), staging, keep_pairs)
+        results = self._stages.run("write", self._planner.branches(node), sink)
+        staged = [(result.part.url, pickle.loads(result.part.written)) for result in results if result.part]
+        return self._writes.finished(write, staged), self._stages.hold(result.stored for result in results)
 
     def _on_workers(self, function: Callable[[Any, Any], Any], items: list[Any]) -> list[Any]:
         """Work of a format's own, such as finding the row boundaries of a large CSV file."""

@@ -16,6 +16,7 @@ from msgspec import Struct
 
 from kubereduce.errors import StorageError, Superseded
 from kubereduce.output import Part
+from kubereduce.output.table import Table
 from kubereduce.protocol.progress import Failure
 from kubereduce.protocol.tasks import TaskResult
 from kubereduce.scratch import HEADER_BYTES, Scratch
@@ -69,6 +70,7 @@ class Concluded(_Entry):
 
     parts: list[Part] | None  # None if there is nothing to commit.
     outcome: bytes  # A Progress as JSON, which unlike MessagePack holds an integer of any size.
+    tables: dict[str, Table] = {}
 
 
 Entry = Remembered | Won | Failed | Freed | Placed | Restarted | Concluded

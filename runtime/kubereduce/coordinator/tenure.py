@@ -16,7 +16,7 @@ from kubereduce.coordinator.hub import Hub, Watchers
 from kubereduce.coordinator.journal import Concluded, DurableJournal
 from kubereduce.coordinator.network import Transport
 from kubereduce.errors import KubereduceError, StorageError, Superseded, TransientStorageError
-from kubereduce.output import Output
+from kubereduce.output import Output, open_output
 from kubereduce.protocol import records
 from kubereduce.protocol.messages import Setup
 from kubereduce.protocol.progress import Progress
@@ -51,7 +51,7 @@ class Tenure:
     def serve(self) -> Progress:
         """The job's outcome. Raises Superseded, or TransientStorageError if another coordinator should try again."""
         url = self.settings.output
-        output = Output(self.storage, url, self.run, self.settings.overwrite) if url else None
+        output = open_output(self.storage, url, self.run, self.settings.mode) if url else None
         final = self._final()
         if final is None:
             self.storage.require_conditional_put(self.folder)
@@ -83,7 +83,7 @@ class Tenure:
             self.journal = DurableJournal(scratch, folder, lambda: self._final() is not None, self.claim)
             ending = self.journal.past.concluded or self._compute(self.journal, scratch, output)
             if output and ending.parts is not None:
-                output.commit(ending.parts, self.journal.fence)
+                output.commit(ending.parts, self.journal.fence, ending.tables)
             else:
                 self.journal.fence()
             return records.decode(ending.outcome, Progress)
@@ -109,7 +109,7 @@ class Tenure:
             finally:
                 hub.dismiss_hosts(_DISMISSAL_SECONDS)
             outcome = driver.succeeded(hub, ending.result, needs_json=True)
-        entry = Concluded(ending.parts if ending.written else None, records.encode(outcome))
+        entry = Concluded(ending.parts if ending.written else None, records.encode(outcome), ending.tables)
         journal.record(entry)
         return entry
 

@@ -3,22 +3,16 @@
 Every record is read exactly once at any split size, and a fault is reported with its file and position.
 """
 
+from kubereduce.formats.finishing import finished_parts
 from kubereduce.formats.listing import InputFile, data_size, list_input
 from kubereduce.formats.options import INPUT_FORMATS, ReadOptions, read_options
+from kubereduce.formats.output_formats import OUTPUT_FORMATS, OutputFormat, Written, output_format
 from kubereduce.formats.reading import read_split
 from kubereduce.formats.source import OnWorkers
 from kubereduce.formats.splits import Split, plan_splits
 from kubereduce.formats.where import Where
 from kubereduce.formats.writers.jsonl import to_json
-from kubereduce.formats.writing import (
-    OUTPUT_FORMATS,
-    OutputFormat,
-    Written,
-    concatenate,
-    finished_parts,
-    output_format,
-    write_part,
-)
+from kubereduce.formats.writing import concatenate, write_part
 
 __all__ = [
     "INPUT_FORMATS",

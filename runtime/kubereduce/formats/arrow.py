@@ -135,8 +135,20 @@ def common_type(name: str, left: pa.DataType, right: pa.DataType) -> pa.DataType
         if len(fields) > MAX_FIELDS:
             raise cannot_hold(name, f"its dicts have more than {MAX_FIELDS} different keys")
         return pa.struct(fields)
-    if {left, right} == {pa.int64(), pa.float64()}:
-        return pa.float64()
-    if all(kind == pa.int64() or pa.types.is_decimal(kind) for kind in (left, right)):
+    if pa.types.is_map(left) and pa.types.is_map(right):
+        keys = common_type(name, left.key_type, right.key_type)
+        return pa.map_(keys, common_type(name, left.item_type, right.item_type))
+    integers = [kind for kind in (left, right) if pa.types.is_integer(kind)]
+    if len(integers) == 2 and pa.uint64() not in integers:
+        return pa.int64()
+    if all(kind in integers or pa.types.is_decimal(kind) for kind in (left, right)):
         return pa.decimal128(_MAX_DIGITS, max(getattr(left, "scale", 0), getattr(right, "scale", 0)))
+    if all(kind in integers or pa.types.is_floating(kind) for kind in (left, right)):
+        return pa.float64()
+    if left.id == right.id and hasattr(left, "unit"):
+        unit = max(left.unit, right.unit, key=("s", "ms", "us", "ns").index)
+        if not pa.types.is_timestamp(left):
+            return left if left.unit == unit else right
+        if (left.tz is None) == (right.tz is None):
+            return pa.timestamp(unit, left.tz if left.tz == right.tz else "UTC")
     raise cannot_hold(name, f"it mixes {left} and {right}")

@@ -1,114 +1,31 @@
-"""Writing batches of pairs as the parts of an output, which can then be read together as one table."""
+"""Writing batches of pairs as the parts of an output."""
 
 import shutil
-from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from importlib import import_module
-from types import ModuleType
+from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
-from msgspec import Struct
-
-from kubereduce.errors import UsageError
-from kubereduce.formats.compression import EXPANSION, compressing, decompressing, split_compression
-from kubereduce.formats.guard import UNGUARDED
-from kubereduce.formats.source import OnWorkers
+from kubereduce.errors import OutputError
+from kubereduce.formats.output_formats import OutputFormat, Shape, Written
+from kubereduce.formats.schema import Misfit
 from kubereduce.formats.writers import files
-from kubereduce.output import Part
+from kubereduce.output.table import conflict
 from kubereduce.pairs.batch import Batch
+from kubereduce.sizes import MIB
 from kubereduce.storage import Storage
 
-OUTPUT_FORMATS = ("jsonl", "text", "csv", "parquet", "files")
+_ANY_SHAPE = Shape()
 
 
-class OutputFormat(Struct, frozen=True):
-    name: str
-    compression: str | None = None
-    unguarded: bool = False  # CSV with no apostrophe before what a spreadsheet would run
-
-    @property
-    def extension(self) -> str:
-        """Without the leading dot."""
-        stem = "txt" if self.name == "text" else UNGUARDED * self.unguarded + self.name
-        return f"{stem}.{self.compression}" if self.compression else stem
-
-    @property
-    def writer_options(self) -> dict[str, bool]:
-        return {"guard": False} if self.unguarded else {}
-
-
-class Written(Struct, frozen=True):
-    """What `finished_parts` needs to know of a part."""
-
-    size: int
-    columns: bytes = b""  # in its writer's own spelling; empty if there are no rows, or the format has no columns
-    files: list[tuple[str, int]] = []  # the names and sizes, if the part is a folder of whole files
-
-
-def output_format(name: str | None, csv_guard: bool = True) -> OutputFormat:
-    """The format called `jsonl` (the default), `csv.gz` or the like."""
-    stem, compression = split_compression(name or "jsonl")
-    if stem not in OUTPUT_FORMATS:
-        endings = ", ".join(f".{extension}" for extension in EXPANSION)
-        raise UsageError(
-            f"unknown output format {name!r}: choose from {', '.join(OUTPUT_FORMATS)}; to compress, add {endings}"
-        )
-    if stem == "parquet" and compression:
-        raise UsageError(f"output format {name!r}: parquet is always compressed inside, so leave out .{compression}")
-    if stem == "files" and compression:
-        raise UsageError(f"output format {name!r}: files are written as they are, so leave out .{compression}")
-    return OutputFormat(stem, compression, stem == "csv" and not csv_guard)
-
-
-def write_part(storage: Storage, format: OutputFormat, batches: Iterable[Batch], url: str) -> Written:
+def write_part(
+    storage: Storage, format: OutputFormat, batches: Iterable[Batch], url: str, shape: Shape = _ANY_SHAPE
+) -> Written:
     """Stages one task's pairs, holding one batch at a time."""
-    if format.name == "files":
-        written = files.write(storage, batches, url)
-        return Written(sum(size for _, size in written), files=written)
-    with storage.create(url) as target:
-        with _compressed(format, target) as stream:
-            columns = _writer(format).write(batches, stream, **format.writer_options)
-        return Written(target.tell(), columns)
-
-
-def finished_parts(
-    format: OutputFormat, folder: str, staged: Sequence[tuple[str, Written]], on_workers: OnWorkers
-) -> list[Part]:
-    """What there is to commit in a folder of the output, once all its tasks have staged their pairs."""
-    if format.name == "files":
-        files.require_distinct(name for _, written in staged for name, _ in written.files)
-        return [
-            Part(files.staged_url(url, position), folder, index, "", size, name)
-            for index, (url, written) in enumerate(staged)
-            for position, (name, size) in enumerate(written.files)
-        ]
-    rewritten = _with_common_columns(format, staged, on_workers)
-    final = [rewritten.get(url, (url, written.size)) for url, written in staged]
-    return [Part(url, folder, index, format.extension, size) for index, (url, size) in enumerate(final)]
-
-
-def _with_common_columns(
-    format: OutputFormat, staged: Sequence[tuple[str, Written]], on_workers: OnWorkers
-) -> dict[str, tuple[str, int]]:
-    """Rewrites the parts that lack the output's columns, and returns each one's new URL and size.
-
-    Tasks write apart, so one may have seen no rows, or only None in a column. Most outputs need no rewriting.
-    """
-    seen = list(dict.fromkeys(written.columns for _, written in staged if written.columns))
-    if not seen:
-        return {}
-    wanted = seen[0] if len(seen) == 1 else _writer(format).common_columns(seen)
-    odd = {url: (format, url, written.columns, wanted) for url, written in staged if written.columns != wanted}
-    return dict(zip(odd, on_workers(rewrite_part, list(odd.values())), strict=True)) if odd else {}
-
-
-def rewrite_part(storage: Storage, item: tuple[OutputFormat, str, bytes, bytes]) -> tuple[str, int]:
-    format, url, columns, wanted = item
-    new_url = f"{url}-finished"  # every attempt writes the same bytes
-    with storage.open(url) as source, storage.create(new_url) as target:
-        with _compressed(format, target) as stream:
-            _writer(format).rewrite(_decompressed(format, source), columns, wanted, stream, **format.writer_options)
-        return new_url, target.tell()
+    try:
+        return _write(storage, format, _in_pieces(batches, 4 * MIB if format.name == "parquet" else MIB), url, shape)
+    except Misfit as misfit:
+        if shape.table:
+            raise conflict(shape.table, str(misfit)) from None
+        raise OutputError(f"the rows do not fit the schema: {misfit}; change the rows or the schema") from None
 
 
 def concatenate(format: OutputFormat, parts: Iterable[BinaryIO], target: BinaryIO) -> None:
@@ -117,17 +34,42 @@ def concatenate(format: OutputFormat, parts: Iterable[BinaryIO], target: BinaryI
         for part in parts:
             shutil.copyfileobj(part, target)
         return
-    with _compressed(format, target) as stream:
-        _writer(format).concatenate((_decompressed(format, part) for part in parts), stream)
+    with format.compressing(target) as stream:
+        format.writer.concatenate(map(format.decompressing, parts), stream)
 
 
-def _writer(format: OutputFormat) -> ModuleType:
-    return import_module(f"kubereduce.formats.writers.{format.name}")
+def _write(storage: Storage, format: OutputFormat, batches: Iterable[Batch], url: str, shape: Shape) -> Written:
+    if shape.partition_by and shape.in_folders:
+        from kubereduce.formats.writers import partitioned
+
+        return partitioned.write(storage, format, shape, batches, url)
+    if shape.partition_by:
+        from kubereduce.formats.writers.partition_values import Partitions
+
+        batches = map(Partitions(shape.partition_by).checked, filter(len, batches))
+    if format.name == "files":
+        written = files.write(storage, batches, url)
+        return Written(sum(size for _, size in written), files=written)
+    with storage.create(url) as target:
+        with format.compressing(target) as stream:
+            columns = _write_file(format, shape, batches, stream)
+        return Written(target.tell(), columns)
 
 
-def _compressed(format: OutputFormat, target: BinaryIO) -> AbstractContextManager[BinaryIO]:
-    return compressing(target, format.compression) if format.compression else nullcontext(target)
+def _write_file(format: OutputFormat, shape: Shape, batches: Iterable[Batch], target: BinaryIO) -> bytes:
+    from kubereduce.pairs.returned import encoded
+
+    if format.name == "parquet":
+        return bytes(format.writer.write(batches, target, shape.columns))
+    if shape.columns:
+        from kubereduce.formats.writers.arrow_rows import as_declared
+
+        batches = (as_declared(batch, shape.columns) for batch in batches if len(batch))
+    return bytes(format.writer.write(map(encoded, batches), target, **format.writer_options))
 
 
-def _decompressed(format: OutputFormat, source: BinaryIO) -> BinaryIO:
-    return decompressing(source, format.compression)[0] if format.compression else source
+def _in_pieces(batches: Iterable[Batch], max_bytes: int) -> Iterator[Batch]:
+    from kubereduce.pairs.returned import Returned
+
+    for batch in batches:
+        yield from batch.pieces(max_bytes) if isinstance(batch, Returned) else [batch]

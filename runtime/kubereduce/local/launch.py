@@ -17,7 +17,7 @@ from kubereduce.coordinator.journal import Journal
 from kubereduce.coordinator.network import Transport
 from kubereduce.errors import JobFailed, UsageError
 from kubereduce.local.processes import worker_processes
-from kubereduce.output import Output, job_folder, local_workspace, new_run
+from kubereduce.output import Output, job_folder, local_workspace, new_run, open_output
 from kubereduce.protocol.messages import Setup
 from kubereduce.protocol.progress import History, Progress
 from kubereduce.scratch import Scratch
@@ -36,7 +36,7 @@ class RunResult:
     warnings: list[str]
     """Laws that the program was seen to break, and records that were skipped."""
     files: list[str]
-    """The committed part files."""
+    """The part files that this run committed."""
     writes: dict[str | None, list[tuple[Any, Any]]]
     """The pairs of each `write`, by its name or None, if the run had no output."""
     history: History = field(repr=False)
@@ -65,7 +65,7 @@ class LocalRun:
         began = time.monotonic()
         settings, storage, run = self.settings, Storage(self.storage_config), new_run()
         commits = settings.output not in (None, STANDARD_OUTPUT) and not settings.is_trial
-        output = Output(storage, str(settings.output), run, settings.overwrite) if commits else None
+        output = open_output(storage, str(settings.output), run, settings.mode) if commits else None
         with local_workspace(storage, run, output, self.scratch_path) as workspace, ExitStack() as working:
             folder = job_folder(self.scratch_path, run) if self.scratch_path else workspace
             scratch = Scratch(storage, join(folder, "data"), key := os.urandom(32))
@@ -74,7 +74,7 @@ class LocalRun:
                 with working:
                     ending = self._run_main(hub, scratch, output, Path(workspace))
                 progress = driver.succeeded(hub, ending.result, needs_json=settings.output is not None)
-                files = output.commit(ending.parts, lambda: None) if output and ending.written else []
+                files = output.commit(ending.parts, lambda: None, ending.tables) if output and ending.written else []
             except BaseException as error:
                 history = self._announce(hub, driver.failed(hub.progress(), error))
                 if isinstance(error, JobFailed):

@@ -82,11 +82,7 @@ class GrowingOutput(Output):
         origin = origin_of(standing)
         while origin_of(standing) == origin and not (standing and standing.has_committed(self.run)):
             manifest = change.applied_to(standing)
-            if (
-                standing
-                and standing.discards
-                and any(self._storage.list(layout.staging_folder(self.url, standing.run)))
-            ):
+            if standing and standing.discards and self._is_tidying(standing.run):
                 manifest.discards += standing.discards  # Its job has not finished removing them.
             fence()
             if self._write_success(data, manifest, publication):
@@ -136,6 +132,9 @@ class GrowingOutput(Output):
             return entry is None or entry.size != change.named[path].size
 
         return {path for path, bad in zip(change.named, self._each(is_damaged, change.named), strict=True) if bad}
+
+    def _is_tidying(self, run: str) -> bool:
+        return any(self._storage.list(layout.staging_folder(self.url, run)))
 
     def _standing(self) -> tuple[bytes | None, Manifest | None]:
         data = self._storage.read_if_present(self._success)

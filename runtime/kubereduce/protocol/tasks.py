@@ -132,8 +132,9 @@ class Fold(_Tagged):
 
 
 class WritePart(_Tagged):
-    format: bytes  # Pickled.
+    format: bytes  # Pickled, with the table's shape.
     staging: str
+    keep_pairs: bool = False  # As `Collect` would, besides.
 
 
 Source = ReadSplit | ReadPairs | ReadCache | ReadGroups | ReadRange | ReadJoin | Call

@@ -96,6 +96,10 @@ class OutputSpec(Section, frozen=True):
     """`jsonl` (the default), `text`, `csv`, `parquet` or `files`. The first three take a compression: `jsonl.gz`."""
     overwrite: bool = False
     """Replace an earlier job's output, once this one has committed. Otherwise existing output is refused."""
+    append: bool = False
+    """Add to the output, which need not exist yet. Jobs may do so at the same time."""
+    replace_partitions: bool = False
+    """Like `append`, but first remove what the partitions that this job writes had held."""
     csv_guard: bool = True
     """Put `'` before CSV text that a spreadsheet would run as a formula. Turn it off for other programs."""
 
@@ -107,6 +111,12 @@ class OutputSpec(Section, frozen=True):
         Check(
             "!has(self.format) || self.format.matches('^(parquet|files|(jsonl|text|csv)([.](gz|bz2|xz|zst))?)$')",
             "set format to jsonl, text, csv, parquet or files; the first three may end in .gz, .bz2, .xz or .zst",
+        ),
+        Check(
+            "(has(self.overwrite) && self.overwrite ? 1 : 0) + (has(self.append) && self.append ? 1 : 0)"
+            " + (has(self.replacePartitions) && self.replacePartitions ? 1 : 0) <= 1",
+            "choose one of overwrite, append and replacePartitions",
+            lambda output: output.overwrite + output.append + output.replace_partitions <= 1,
         ),
     )
 

@@ -8,9 +8,11 @@ from itertools import chain
 from kubereduce import formats
 from kubereduce.pairs.batch import Batch
 from kubereduce.pairs.frame import coalesce
+from kubereduce.pairs.returned import encoded
 from kubereduce.pairs.values import dumps
 from kubereduce.protocol import tasks
 from kubereduce.shuffle.runs import partitioned, sorted_runs
+from kubereduce.shuffle.spill import Span
 from kubereduce.storage import join
 from kubereduce.worker import reducing
 from kubereduce.worker.attempt import Attempt
@@ -43,9 +45,23 @@ def drain(attempt: Attempt, sink: tasks.Sink, batches: Iterable[Batch]) -> None:
         case tasks.Fold():
             _store(attempt, [_folded(attempt, sink, batches)])
         case tasks.WritePart():
-            url = join(sink.staging, attempt.name)
-            written = formats.write_part(attempt.worker.storage, pickle.loads(sink.format), small(batches), url)
-            attempt.result.part = tasks.StagedPart(url, written.size, pickle.dumps(written))
+            _write(attempt, sink, batches)
+
+
+def _write(attempt: Attempt, sink: tasks.WritePart, batches: Iterable[Batch]) -> None:
+    kept: list[Span] = []
+
+    def keeping(batch: Batch) -> Batch:
+        kept.extend(attempt.spill.write(_pickled([encoded(batch)], None)))
+        return batch
+
+    url = join(sink.staging, attempt.name)
+    format, shape = pickle.loads(sink.format)
+    batches = small(map(keeping, batches) if sink.keep_pairs else batches)
+    written = formats.write_part(attempt.worker.storage, format, batches, url, shape)
+    attempt.result.part = tasks.StagedPart(url, written.size, pickle.dumps(written))
+    if sink.keep_pairs:
+        _store(attempt, [attempt.spill.read(kept)])
 
 
 def _tallied(attempt: Attempt, batches: Iterable[Batch]) -> Iterator[Batch]:

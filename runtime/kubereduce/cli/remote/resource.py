@@ -13,6 +13,7 @@ from kubereduce import formats, programs
 from kubereduce.cli import flags, job_flags, manifest_file
 from kubereduce.cli.manifest_file import JobWithFiles
 from kubereduce.errors import UsageError
+from kubereduce.settings import NO_TABLE
 from kubereduce.sizes import GIB, KIB, MIB
 from kubereduce.spec import JobSpec, MapReduceJob, Metadata, StreamingSpec
 from kubereduce.spec.base import Object
@@ -26,6 +27,8 @@ _FIELDS_OF_FLAGS = {
     "output_format": ["output.format"],
     "csv_guard": ["output.csvGuard"],
     "overwrite": ["output.overwrite"],
+    "append": ["output.append"],
+    "replace_partitions": ["output.replacePartitions"],
     "workers": ["map.parallelism", "reduce.parallelism"],
     "memory": [f"{role}.resources.{kind}.memory" for role in ("map", "reduce") for kind in ("requests", "limits")],
     "partitions": ["reduce.partitions"],
@@ -121,10 +124,14 @@ def _set_data(spec: Object, args: argparse.Namespace) -> None:
     if args.output:
         if args.output != "-" and not is_remote(args.output):
             raise UsageError(f"pods cannot write to {args.output}: give an s3:// --output, or none to print the pairs")
-        # The manifest's leave to overwrite is for the manifest's output.
         written = spec.pop("output", {})
         if args.output != "-":
-            spec["output"] = written | {"path": args.output, "overwrite": False}
+            spec["output"] = written | {"path": args.output}
+    if "output" in spec and flags.given(args, "output", *flags.OUTPUT_MODES):
+        # The manifest's leave to change an output is for its own, and gives way to a flag.
+        spec["output"] |= {"overwrite": False, "append": False, "replacePartitions": False}
+    if "output" not in spec and (args.append or args.replace_partitions):
+        raise UsageError(NO_TABLE)
 
 
 def _check_formats(reading: Object, output_format: str | None) -> None:

@@ -1,97 +1,121 @@
 """Writing Parquet in bounded memory.
 
 A file's schema must be known before its first row, yet a column may be None or an integer for a million rows before
-it shows its type. So batches wait in a temporary file, each with its own schema, until all have been seen.
+it shows its type. So unless the types are given, rows wait in a spool until all have been seen.
 """
 
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial, reduce
 from itertools import chain, repeat
 from tempfile import TemporaryFile
 from typing import IO, BinaryIO
 
+import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from kubereduce.errors import OutputError
-from kubereduce.formats.arrow import arrow_column, common_type, converting, field_names
+from kubereduce.formats.arrow import common_type
+from kubereduce.formats.arrow_types import arrow_schema, columns_of
 from kubereduce.formats.readers.parquet import open_parquet, record_batches
-from kubereduce.formats.writers.table import PAIR_COLUMNS, as_rows
+from kubereduce.formats.schema import is_known
+from kubereduce.formats.writers.spool import Spool
+from kubereduce.formats.writers.table import PAIR_COLUMNS
+from kubereduce.formats.writers.typed import plain_type, widened
+from kubereduce.output.table import Columns
 from kubereduce.pairs.batch import Batch
 from kubereduce.sizes import MIB
 
 _ROW_GROUP_BYTES = 16 * MIB
-_SPOOLING = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
 _NO_ROWS = pa.schema(zip(PAIR_COLUMNS, repeat(pa.string())))
 
 
-def write(batches: Iterable[Batch], target: BinaryIO) -> bytes:
-    """Returns the schema, or nothing if there were no rows."""
-    with TemporaryFile() as spool:
-        row_type, count = pa.struct([]), 0
-        for table in map(_table, filter(len, batches)):
-            row_type = common_type("", row_type, pa.struct(table.schema))
-            with pa.ipc.new_stream(spool, table.schema, options=_SPOOLING) as stream:
-                stream.write_table(table)
-            count += 1
-        spool.seek(0)
-        schema = pa.schema(row_type) if count else _NO_ROWS
-        _write_tables((pa.ipc.open_stream(spool).read_all() for _ in range(count)), schema, target)
-    return schema.serialize().to_pybytes() if count else b""
+def write(batches: Iterable[Batch], target: BinaryIO, columns: Columns | None = None) -> bytes:
+    """Returns the columns, or nothing if none are given and there were no rows."""
+    from kubereduce.formats.writers.arrow_rows import arrow_rows
+
+    wanted = arrow_schema(columns) if columns else None
+    tables = (arrow_rows(batch, wanted) for batch in batches if len(batch))
+    if columns and is_known(columns):
+        return write_tables(tables, wanted, target)
+    with Spool(wanted) as spool:
+        for table in tables:
+            spool.add(table)
+        return write_tables(chain.from_iterable(rows for _, _, rows in spool.groups()), spool.schema, target)
 
 
-def common_columns(columns: Sequence[bytes]) -> bytes:
-    row_type = reduce(partial(common_type, ""), (pa.struct(_schema(schema)) for schema in columns))
-    return bytes(pa.schema(row_type).serialize())
-
-
-def rewrite(source: BinaryIO, columns: bytes, wanted: bytes, target: BinaryIO) -> None:
-    _write_tables(_tables(source) if columns else (), _schema(wanted), target)
-
-
-def concatenate(parts: Iterable[BinaryIO], target: BinaryIO) -> None:
-    tables = chain.from_iterable(map(_tables, parts))
-    if (first := next(tables, None)) is None:
-        _write_tables((), _NO_ROWS, target)
-    else:
-        _write_tables(chain([first], tables), first.schema, target)
-
-
-def _schema(serialized: bytes) -> pa.Schema:
-    return pa.ipc.read_schema(pa.py_buffer(serialized))
-
-
-def _table(batch: Batch) -> pa.Table:
-    rows = as_rows(batch.keys, batch.values)
-    if rows is None:
-        return pa.table({"key": arrow_column("key", batch.keys), "value": arrow_column("value", batch.values)})
-    if not all(rows):
-        raise OutputError("parquet cannot hold a row without columns; the output format jsonl can")
-    names = field_names("value", rows)
-    return pa.table({name: arrow_column(name, list(map(dict.get, rows, repeat(name)))) for name in names})
-
-
-def _tables(part: IO[bytes]) -> Iterator[pa.Table]:
-    with TemporaryFile() as seekable:
-        shutil.copyfileobj(part, seekable)
-        file = open_parquet(seekable)
-        for group in range(file.num_row_groups):
-            yield from map(pa.table, record_batches(file, group, 4 * MIB))
-
-
-def _write_tables(tables: Iterable[pa.Table], schema: pa.Schema, target: BinaryIO) -> None:
-    schema = pa.schema(field.with_type(_storable(field.type)) for field in schema)
-    with pq.ParquetWriter(_WriteOnly(target), schema, compression="zstd", write_page_checksum=True) as writer:
+def write_tables(tables: Iterable[pa.Table], schema: pa.Schema, target: BinaryIO) -> bytes:
+    stored = _stored(schema) if len(schema) else _NO_ROWS
+    with pq.ParquetWriter(_WriteOnly(target), stored, compression="zstd", write_page_checksum=True) as writer:
         held, size = [], 0
         for table in tables:
-            held.append(table if table.schema == schema else _conformed(table, schema))
+            held.append(widened(table, stored))
             size += held[-1].nbytes
             if size >= _ROW_GROUP_BYTES:
                 writer.write_table(pa.concat_tables(held))
                 held, size = [], 0
         if held:
             writer.write_table(pa.concat_tables(held))
+    return encoded(schema)
+
+
+def encoded(schema: pa.Schema) -> bytes:
+    return msgspec.msgpack.encode(columns_of(schema)) if len(schema) else b""
+
+
+def common_columns(columns: Sequence[bytes]) -> bytes:
+    return encoded(pa.schema(reduce(partial(common_type, ""), (pa.struct(_schema(each)) for each in columns))))
+
+
+def rewrite(source: BinaryIO, columns: bytes, wanted: bytes, target: BinaryIO) -> None:
+    write_tables(_tables(source), _schema(wanted), target)
+
+
+def stored_columns(part: BinaryIO) -> tuple[Columns, bool]:
+    """A part's columns, and whether it has rows."""
+    with _opened(part) as file:
+        return columns_of(file.schema_arrow), bool(file.metadata.num_rows)
+
+
+def concatenate(parts: Iterable[BinaryIO], target: BinaryIO) -> None:
+    """Each part is opened once, and only the first can tell the schema of parts without rows."""
+    parts = iter(parts)
+    if (first := next(parts, None)) is None:
+        write_tables((), _NO_ROWS, target)
+        return
+    with _opened(first) as file:
+        write_tables(chain(_rows(file), chain.from_iterable(map(_tables, parts))), _plain(file.schema_arrow), target)
+
+
+def _schema(columns: bytes) -> pa.Schema:
+    return arrow_schema(msgspec.msgpack.decode(columns))
+
+
+@contextmanager
+def _opened(part: IO[bytes]) -> Iterator[pq.ParquetFile]:
+    with TemporaryFile() as seekable:
+        shutil.copyfileobj(part, seekable)
+        yield open_parquet(seekable)
+
+
+def _tables(part: IO[bytes]) -> Iterator[pa.Table]:
+    with _opened(part) as file:
+        yield from _rows(file)
+
+
+def _rows(file: pq.ParquetFile) -> Iterator[pa.Table]:
+    schema = _plain(file.schema_arrow)
+    for group in range(file.num_row_groups):
+        yield from (pa.table(batch).cast(schema) for batch in record_batches(file, group, 4 * MIB))
+
+
+def _plain(schema: pa.Schema) -> pa.Schema:
+    return pa.schema(plain_type(pa.struct(schema)))
+
+
+def _stored(schema: pa.Schema) -> pa.Schema:
+    return pa.schema(field.with_type(_storable(field.type)) for field in schema)
 
 
 def _storable(kind: pa.DataType) -> pa.DataType:
@@ -99,15 +123,6 @@ def _storable(kind: pa.DataType) -> pa.DataType:
     if pa.types.is_struct(kind):
         return pa.struct({field.name: _storable(field.type) for field in kind} or {"_": pa.null()})
     return pa.list_(_storable(kind.value_type)) if pa.types.is_list(kind) else kind
-
-
-def _conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:
-    columns = []
-    for field in schema:
-        with converting(field.name):
-            present = field.name in table.schema.names
-            columns.append(table[field.name].cast(field.type) if present else pa.nulls(len(table), field.type))
-    return pa.table(columns, schema=schema)
 
 
 class _WriteOnly:

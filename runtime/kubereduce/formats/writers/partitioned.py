@@ -1,0 +1,103 @@
+"""Writing a task's rows as one file for each partition, in bounded memory and with few files open.
+
+Rows wait in a spool by partition: as Arrow columns for Parquet, and as finished lines for CSV and JSON Lines. Then the
+files are written one after another, all with the same columns.
+"""
+
+import io
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import BinaryIO
+
+import numpy as np
+import pyarrow as pa
+
+from kubereduce.formats.arrow_types import arrow_schema
+from kubereduce.formats.output_formats import OutputFormat, Shape, Written
+from kubereduce.formats.writers import files
+from kubereduce.formats.writers.arrow_rows import arrow_rows, as_declared
+from kubereduce.formats.writers.partition_values import Partitions
+from kubereduce.formats.writers.spool import Numbers, Spool
+from kubereduce.pairs.batch import Batch
+from kubereduce.pairs.returned import encoded
+from kubereduce.sizes import KIB
+from kubereduce.storage import Storage, concurrently, is_remote
+
+_SMALL_BYTES = 256 * KIB  # The time of such a file goes to waiting for the store, so several are written at once.
+
+_Splits = Iterable[tuple[Numbers, Batch]]
+_Finish = Callable[[Iterable[pa.Table], BinaryIO], object]
+
+
+def write(storage: Storage, format: OutputFormat, shape: Shape, batches: Iterable[Batch], url: str) -> Written:
+    """Stages the files in the folder `url`, under their positions."""
+    partitions = Partitions(shape.partition_by)
+    splits = map(partitions.split, filter(len, batches))
+    is_parquet = format.name == "parquet"
+    with Spool(arrow_schema(shape.columns) if is_parquet and shape.columns else None) as spool:
+        columns, finish = (_spool_columns if is_parquet else _spool_lines)(format, shape, splits, spool)
+        sizes = [0] * len(partitions.numbers)
+
+        def stage(group: tuple[int, int, Iterator[pa.Table]]) -> None:
+            number, _, tables = group
+            with storage.create(files.staged_url(url, number)) as target:
+                with format.compressing(target) as stream:
+                    finish(tables, stream)
+                sizes[number] = target.tell()
+
+        small = []
+        for group in spool.groups():
+            # An xz compressor alone takes much of a worker's memory.
+            if is_remote(url) and group[1] <= _SMALL_BYTES and format.compression != "xz":
+                small.append(group)
+            else:
+                stage(group)
+        concurrently(stage, small)
+    return Written(sum(sizes), columns, list(zip(partitions.numbers, sizes, strict=True)), partitions.columns)
+
+
+def _spool_columns(format: OutputFormat, shape: Shape, splits: _Splits, spool: Spool) -> tuple[bytes, _Finish]:
+    from kubereduce.formats.writers import parquet
+
+    wanted = arrow_schema(shape.columns) if shape.columns else None
+    for groups, rest in splits:
+        spool.add(arrow_rows(rest, wanted), groups)
+    return parquet.encoded(spool.schema), lambda tables, target: parquet.write_tables(tables, spool.schema, target)
+
+
+def _spool_lines(format: OutputFormat, shape: Shape, splits: _Splits, spool: Spool) -> tuple[bytes, _Finish]:
+    text, header = io.BytesIO(), b""
+
+    def batches() -> Iterator[Batch]:
+        nonlocal header
+        for groups, rest in splits:
+            yield encoded(as_declared(rest, shape.columns) if shape.columns else rest)
+            lines = _records(text.getvalue(), has_quoted_breaks=format.name == "csv")  # The writer has asked for more.
+            text.seek(0)
+            text.truncate()
+            if format.name == "csv" and not header:
+                header, lines = lines[0].as_py(), lines[1:]
+            assert len(lines) == len(groups)
+            spool.add(pa.table({"line": lines}), groups)
+
+    columns = format.writer.write(batches(), text, **format.writer_options)
+    return columns, partial(_write_lines, header)
+
+
+def _records(data: bytes, has_quoted_breaks: bool) -> pa.Array:
+    """Each with its line end. In CSV, that is one after an even number of quotes."""
+    codes = np.frombuffer(data, np.uint8)
+    ends = np.flatnonzero(codes == ord("\n"))
+    if has_quoted_breaks and b'"' in data:
+        ends = ends[np.searchsorted(np.flatnonzero(codes == ord('"')), ends) % 2 == 0]
+    offsets = np.concatenate([[0], ends + 1]).astype(np.int64)
+    return pa.Array.from_buffers(pa.large_binary(), len(ends), [None, pa.py_buffer(offsets), pa.py_buffer(data)])
+
+
+def _write_lines(header: bytes, tables: Iterable[pa.Table], target: BinaryIO) -> None:
+    target.write(header)
+    for table in tables:
+        for lines in table["line"].chunks:
+            _, offsets, data = lines.buffers()
+            start, end = np.frombuffer(offsets, np.int64)[[lines.offset, lines.offset + len(lines)]].tolist()
+            target.write(memoryview(data)[start:end].cast("B"))

@@ -1,0 +1,51 @@
+"""What a `map_batches` function returned, on its way to a writer that can keep its columns and their types."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from kubereduce.pairs.batch import Batch
+from kubereduce.pairs.frame import Frame
+
+
+class Returned:
+    """A batch whose `table` has the columns `key` and `value`."""
+
+    def __init__(self, table: pl.DataFrame) -> None:
+        self.table = table
+
+    @cached_property
+    def encoded(self) -> Frame:
+        return Frame.from_table(self.table)
+
+    @property
+    def keys(self) -> list[Any]:
+        return self.encoded.keys
+
+    @property
+    def values(self) -> list[Any]:
+        return self.encoded.values
+
+    def __len__(self) -> int:
+        return self.table.height
+
+    def frame(self) -> pl.DataFrame:
+        return self.table
+
+    def where(self, index: int) -> str:
+        return ""
+
+    def pieces(self, max_bytes: int) -> Iterator["Returned"]:
+        """Halves, until they are of about this size."""
+        if len(self) == 1 or self.table.estimated_size() <= max_bytes:
+            yield self
+            return
+        for half in (self.table[: len(self) // 2], self.table[len(self) // 2 :]):
+            yield from Returned(half).pieces(max_bytes)
+
+
+def encoded(batch: Batch) -> Batch:
+    """For a writer that has no use for the frame's own types."""
+    return batch.encoded if isinstance(batch, Returned) else batch
