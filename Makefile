@@ -5,12 +5,12 @@ PYTEST := AWS_EC2_METADATA_DISABLED=true $(BIN)/python -m pytest
 # Tests start hundreds of processes, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint quick e2e soak tools bench bench-trees bench-formats generate clean
+.PHONY: demo test lint quick pythons e2e soak tools bench bench-trees bench-formats generate clean
 
 demo: $(VENV)/.installed  ## Count the words of the sample text on this machine.
 	$(BIN)/kubereduce run examples/wordcount.py --input examples/data/text --output-format text
 
-test: lint quick e2e  ## Everything that CI runs.
+test: lint quick pythons e2e  ## Everything that CI runs.
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .
@@ -20,6 +20,9 @@ lint: $(VENV)/.installed
 
 quick: $(VENV)/.installed tools  ## The tests that need no cluster.
 	$(PYTEST) -n auto --dist loadfile tests/unit tests/simulation tests/integration
+
+pythons:  ## The tests of captured code and the examples, on the oldest and the newest Python that the package admits.
+	AWS_EC2_METADATA_DISABLED=true tests/pythons.sh 3.11 3.14
 
 e2e: $(VENV)/.installed tools  ## The tests on a real cluster.
 	AWS_EC2_METADATA_DISABLED=true $(BIN)/python -m tests.e2e
@@ -44,7 +47,7 @@ generate: $(VENV)/.installed  ## Rewrite the CRDs and the resource reference fro
 	$(BIN)/python -m kubereduce.spec.generate
 
 clean:
-	rm -rf $(VENV) .mypy_cache .pytest_cache .ruff_cache .hypothesis .import_linter_cache
+	rm -rf $(VENV) .venv-* .mypy_cache .pytest_cache .ruff_cache .hypothesis .import_linter_cache
 
 $(VENV)/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)

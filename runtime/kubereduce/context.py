@@ -1,5 +1,6 @@
 """How `kr.count` and `Broadcast.value` find the task or job that they are called in."""
 
+import os
 import threading
 from collections import defaultdict
 from collections.abc import Iterator
@@ -47,6 +48,19 @@ def entered(context: Context) -> Iterator[None]:
     finally:
         _of_process.remove(context)
         _of_thread.context = outer
+
+
+class _Uncountable(defaultdict[str, int | float]):
+    def __missing__(self, name: str) -> int:
+        raise ProgramError("kr.count would be lost in a process that the program started: return the number instead")
+
+
+def _leave_job() -> None:
+    for context in _of_process[1:]:
+        context.counts = _Uncountable()
+
+
+os.register_at_fork(after_in_child=_leave_job)
 
 
 def count(name: str, n: int | float = 1) -> None:

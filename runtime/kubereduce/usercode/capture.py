@@ -12,7 +12,7 @@ import sys
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from types import FunctionType
 from typing import Any
 
@@ -151,11 +151,15 @@ def _calls_hash(function: FunctionType) -> bool:
 
 
 def _callers() -> Iterator[tuple[Any, dict[str, Any]]]:
-    """The top level of a script or a cell that has started this job."""
+    """The top level of the script that has started this job, or the cells that a notebook has run."""
     frame = sys._getframe()
     while frame := frame.f_back:  # type: ignore[assignment]
         if frame.f_globals.get("__name__") == "__main__":
             yield frame.f_code, frame.f_globals
+    names = vars(sys.modules["__main__"])
+    for cell in dict.fromkeys(names.get("In", ())) if "get_ipython" in names else ():
+        with suppress(SyntaxError):
+            yield compile(cell, "<cell>", "exec"), names
 
 
 def _unsendable(what: str, problem: str) -> ProgramError:

@@ -1,0 +1,22 @@
+#!/bin/bash
+# Runs the tests of captured code, and the examples, on other Pythons from conda-forge.
+#   pythons.sh VERSION...
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+if ! command -v micromamba >/dev/null; then
+  echo "Not testing Python $*: micromamba is not on PATH." >&2
+  [ -z "${CI:-}" ]
+  exit
+fi
+
+for version in "$@"; do
+  prefix=$PWD/.venv-$version
+  [ -x "$prefix/bin/python" ] || micromamba create -qy -p "$prefix" -c conda-forge "python=$version" pip
+  if ! [ "$prefix/.installed" -nt pyproject.toml ] || ! [ "$prefix/.installed" -nt constraints.txt ]; then
+    "$prefix/bin/python" -m pip install --quiet --no-compile --constraint constraints.txt --editable . \
+      hypothesis pytest pytest-timeout pytest-xdist
+    touch "$prefix/.installed"
+  fi
+  "$prefix/bin/python" -m pytest -n auto tests/integration/capture tests/integration/model/test_{examples,rounds}.py
+done
