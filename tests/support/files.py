@@ -32,11 +32,21 @@ def plan(paths, split_size=WHOLE, format=None, storage=LOCAL, rule_of=lambda url
 
 
 def batches(
-    paths, split_size=WHOLE, batch_bytes=1 << 18, format=None, on_bad=refuse, columnar=False, storage=LOCAL, **options
+    paths,
+    split_size=WHOLE,
+    batch_bytes=1 << 18,
+    format=None,
+    on_bad=refuse,
+    columnar=False,
+    storage=LOCAL,
+    skipped=None,
+    **options,
 ):
+    """`skipped` is a Counter, for the lines that are no records."""
     checked = formats.read_options(format, options)
+    on_skip = None if skipped is None else lambda kind, lines: skipped.update({kind: lines})
     for split in pickle.loads(pickle.dumps(plan(paths, split_size, format, storage, **options))):
-        yield from formats.read_split(storage, split, checked, batch_bytes, on_bad, columnar)
+        yield from formats.read_split(storage, split, checked, batch_bytes, on_bad, columnar, on_skip)
 
 
 def pairs(paths, *args, **options):

@@ -9,6 +9,10 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
+from kubereduce.formats.options import ReadOptions
+
 if TYPE_CHECKING:
     import polars as pl
 
@@ -17,29 +21,44 @@ UNGUARDED = "unguarded."  # before `csv` in the name of a part
 _FORMULA = r"'*[-+=@\t\r](?s:.)"
 _NUMBER = r"'*[-+](?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 _NEEDS_GUARD = re.compile(rf"(?!{_NUMBER}\Z){_FORMULA}")
-_GUARD = re.compile(f"'{_FORMULA}".encode())
+_GUARD = re.compile(rb"'[-+=@\t\r]")
 _OWN_PART = re.compile(rf"(?:\A|/)part-[0-9]{{5,}}-[0-9a-f]{{18}}(?:\.[0-9]+)?\.({UNGUARDED})?csv(?:\.[0-9a-z]+)?\Z")
+
+_OWN_DIALECT = {"delimiter": ",", "skip_lines": 0, "trim": False, "quoting": True, "backslashes": False}
+_OWN_DIALECT |= dict.fromkeys(("keep_units", "keep_totals", "keep_headers", "keep_rules"), True)
+
+
+def options_for(path: str, options: ReadOptions) -> ReadOptions:
+    """In our own parts nothing is guessed, and every row is data."""
+    if not is_own(path):
+        return options
+    return replace(options, **{name: own for name, own in _OWN_DIALECT.items() if getattr(options, name) is None})
 
 
 def is_own(path: str) -> bool:
     return "part-" in path and bool(_OWN_PART.search(path))
 
 
-def may_hold_guards(path: str, data: bytes) -> bool:
-    return bool((own := _OWN_PART.search(path)) and not own[1] and _GUARD.search(data))
-
-
 def guarded(text: str) -> str:
     return "'" + text if _NEEDS_GUARD.match(text) else text
 
 
-def unguarded(cells: list[str]) -> list[str]:
+def unguarded(path: str, data: bytes, cells: list[str]) -> list[str]:
+    """The cells that were parsed from `data`, as the program wrote them."""
+    if not _may_hold_guards(path, data):
+        return cells
     return [cell[1:] if cell[:1] == "'" and _NEEDS_GUARD.match(cell) else cell for cell in cells]
 
 
-def unguarded_frame(frame: pl.DataFrame) -> pl.DataFrame:
+def unguarded_frame(path: str, data: bytes, frame: pl.DataFrame) -> pl.DataFrame:
     import polars as pl
 
+    if not _may_hold_guards(path, data):
+        return frame
     text = pl.col(pl.String)
     has_guard = text.str.contains(rf"\A'{_FORMULA}") & ~text.str.contains(rf"\A{_NUMBER}\z")
     return frame.with_columns(pl.when(has_guard).then(text.str.slice(1)).otherwise(text))
+
+
+def _may_hold_guards(path: str, data: bytes) -> bool:
+    return bool(b"'" in data and (own := _OWN_PART.search(path)) and not own[1] and _GUARD.search(data))

@@ -26,14 +26,13 @@ class ReadOptions(Struct, frozen=True):
     offsets: bool = False
     max_bad_records: int = 0
     max_record_size: int = 64 * MIB
-    select: tuple[str, ...] | None = None
     # For CSV. None stands for what the top of each file shows.
     delimiter: str | None = None
     skip_lines: int | None = None
     trim: bool | None = None
-    quoting: bool = True
-    keep_units: bool | None = None  # None: such a row is an error
-    keep_totals: bool = False
+    quoting: bool | None = None
+    keep_units: bool | None = None  # None, here and for each `keep_`: such a row is a bad record
+    keep_totals: bool | None = None
     columns: tuple[str, ...] | None = None
     types: tuple[tuple[str, str], ...] = ()
     missing: tuple[str, ...] = ()
@@ -41,6 +40,13 @@ class ReadOptions(Struct, frozen=True):
     # Journals hold these fields by position, so new ones go last.
     errors: str = "strict"
     unpack: bool | None = None  # None: unless the format is `files`
+    select: tuple[str, ...] | None = None
+    keep_headers: bool | None = None
+    keep_rules: bool | None = None
+    keep_comments: bool | None = None
+    keep_blank: bool = False
+    pad_rows: bool = False
+    backslashes: bool | None = None
 
 
 def read_options(format: str | None, options: Mapping[str, Any]) -> ReadOptions:
@@ -137,8 +143,9 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
     "skip_lines": _count,
     "trim": _flag,
     "quoting": _flag,
-    "keep_units": _flag,
-    "keep_totals": _flag,
+    "backslashes": _flag,
+    "pad_rows": _flag,
+    **{f"keep_{kind}": _flag for kind in ("blank", "comments", "headers", "rules", "totals", "units")},
     "columns": _words,
     "types": _types,
     "missing": _words,

@@ -32,6 +32,12 @@ class Reading(Struct, frozen=True):
     batch_bytes: int
     columnar: bool
     on_bad: Callable[[str], None]
+    on_skip: Callable[[str, int], None] | None = None
+
+    def skip(self, kind: str, lines: int) -> None:
+        """Counts lines that are no records."""
+        if lines and self.on_skip:
+            self.on_skip(kind, lines)
 
     def reject(self, record: Block, cause: str) -> None:
         data = record.data.rstrip(b"\r\n")

@@ -36,6 +36,7 @@ class Piece(Struct, frozen=True, gc=False):
     start: int
     end: int
     layout: Any = None  # of a CSV file that was cut
+    sibling: InputFile | None = None  # another CSV file of the folder, whose first row should be the same
 
     @property
     def is_whole(self) -> bool:
@@ -51,6 +52,10 @@ class Source:
         self._storage = storage
         self.file = file
         self._content = content
+
+    @property
+    def storage(self) -> Storage:
+        return self._storage
 
     @property
     def is_addressable(self) -> bool:

@@ -1,8 +1,10 @@
 """Dividing the input into splits of even size: large files are cut, and small neighbours are packed together."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import compress, groupby, pairwise
+from operator import attrgetter
 
 from msgspec import Struct
 
@@ -12,6 +14,8 @@ from kubereduce.formats.options import ReadOptions
 from kubereduce.formats.source import OnWorkers, Piece, Source, is_line_addressable
 from kubereduce.storage import Storage, concurrently
 from kubereduce.wording import encodable
+
+_BELOW_TABLE = re.compile(r"(?:/[^/=]+=[^/]*)*/[^/]*\Z")
 
 
 class Split(Struct, frozen=True):
@@ -44,10 +48,11 @@ def plan_splits(
     for file in files:
         require_known_codec(file.name, file.format)
     can_cut = partial(_can_cut, options, _indexed_tables(storage, files, split_size))
+    siblings = _csv_siblings(files)
     splits = [
         Split(tuple(pieces), rule)
         for rule, neighbours in groupby(files, lambda file: rule_of(file.url))
-        for pieces in _divide(list(neighbours), can_cut, split_size)
+        for pieces in _divide(list(neighbours), can_cut, siblings, split_size)
     ]
     if cut := _cut_pieces(splits, "csv"):
         from kubereduce.formats.readers import csv_cuts
@@ -58,6 +63,13 @@ def plan_splits(
 
         splits = _with_moved_cuts(splits, "tar", archives.align(cut, on_workers))
     return splits
+
+
+def _csv_siblings(files: Sequence[InputFile]) -> dict[str, InputFile]:
+    """By URL, the largest other CSV file of the same folder. A table's partitions count as one folder."""
+    folders = {file.url: _BELOW_TABLE.sub("", file.url) for file in files if file.format == "csv"}
+    largest = {folders[file.url]: file for file in sorted(files, key=attrgetter("size")) if file.url in folders}
+    return {url: largest[folder] for url, folder in folders.items() if largest[folder].url != url}
 
 
 def _cut_pieces(splits: list[Split], format: str) -> list[Piece]:
@@ -78,7 +90,9 @@ def _is_cut(piece: Piece, format: str) -> bool:
     return piece.file.format == format and not piece.is_whole
 
 
-def _divide(files: list[InputFile], can_cut: Callable[[InputFile], bool], split_size: int) -> Iterator[list[Piece]]:
+def _divide(
+    files: list[InputFile], can_cut: Callable[[InputFile], bool], siblings: dict[str, InputFile], split_size: int
+) -> Iterator[list[Piece]]:
     """Lays the files end to end and cuts at equal steps, or at a file's edge where that is close or forced."""
     total = sum(map(_weight, files))
     count = -(-total // split_size)
@@ -96,7 +110,9 @@ def _divide(files: list[InputFile], can_cut: Callable[[InputFile], bool], split_
             crossed = range(split_at(position + slack) + 1, split_at(position + weight - slack - 1) + 1)
             edges[1:1] = [-(-index * total // count) - position for index in crossed]
         for start, end in pairwise(edges):
-            piece = Piece(file, start // file.expansion, min(end // file.expansion, file.size))
+            piece = Piece(
+                file, start // file.expansion, min(end // file.expansion, file.size), sibling=siblings.get(file.url)
+            )
             if piece.start < piece.end or not file.size:
                 pieces.append((split_at(position + (start + end) // 2), piece))
         position += weight

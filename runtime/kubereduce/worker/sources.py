@@ -93,8 +93,13 @@ def _read_split(attempt: Attempt, source: tasks.ReadSplit, columnar: bool) -> It
         if counts[tasks.BAD_RECORDS] <= _BAD_SAMPLES:
             attempt.warn(tasks.SKIPPED + message)
 
+    def on_skip(kind: str, lines: int) -> None:
+        counts[f"kubereduce.skipped_lines.{kind}"] += lines
+
     size = FRAME_BYTES if columnar and not source.first_batch_only else _RECORD_BATCH_BYTES
-    batches = formats.read_split(attempt.worker.storage, pickle.loads(source.split), options, size, on_bad, columnar)
+    batches = formats.read_split(
+        attempt.worker.storage, pickle.loads(source.split), options, size, on_bad, columnar, on_skip
+    )
     return islice(batches, 1) if source.first_batch_only else batches
 
 

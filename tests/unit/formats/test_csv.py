@@ -14,12 +14,12 @@ from hypothesis import strategies as st
 
 from kubereduce.errors import InputError, UsageError
 from kubereduce.formats.readers import csv as csv_reader
-from kubereduce.formats.readers import csv_quotes
+from kubereduce.formats.readers import csv_quotes, csv_top
 from tests.support.files import WHOLE, batches, frames, pairs, plan, records, save
 
 sizes = st.integers(1, 12) | st.just(WHOLE)
 cells = st.lists(
-    st.sampled_from(["a", "7", "é", " ", ",", ";", '"', "\n", "\r\n", "\r", "\ufeff", "x^", "\0"]), max_size=4
+    st.sampled_from(["a", "a7", "é", " ", ",", ";", '"', "\n", "\r\n", "\r", "\ufeff", "x^", "\0"]), max_size=4
 )
 soup = st.lists(st.sampled_from(["a", ",", ",", '"', '"', '""', "\n", "\n", "\r\n", "\r", " ", "1,2\n"]), max_size=30)
 
@@ -28,6 +28,11 @@ soup = st.lists(st.sampled_from(["a", ",", ",", '"', '"', '""', "\n", "\n", "\r\
 def shortcuts_at_any_size(monkeypatch):
     monkeypatch.setattr(csv_quotes, "_TAIL_BYTES", 3)
     monkeypatch.setattr(csv_reader, "SMALLEST_FRAME", 0)
+
+
+@pytest.fixture
+def only_the_header_is_examined(monkeypatch):
+    monkeypatch.setattr(csv_top, "_SAMPLE_LINES", 1)
 
 
 def frame_rows(*args, **options):
@@ -70,6 +75,7 @@ def test_each_row_is_read_once(tmp_path, rows, delimiter, quoting, split_size, b
     assert frame_rows(path, split_size, batch_bytes) == expected
 
 
+@pytest.mark.usefixtures("only_the_header_is_examined")
 @settings(max_examples=600)
 @given(soup.map("".join), st.booleans(), sizes, sizes, st.sampled_from([records, frame_rows]))
 def test_stray_quotes_and_ragged_rows_are_read_as_in_one_pass(tmp_path, body, trim, split_size, batch_bytes, read):
@@ -105,6 +111,7 @@ NUMBERS = [
 ]
 
 
+@pytest.mark.usefixtures("only_the_header_is_examined")
 @settings(max_examples=200)
 @given(st.lists(st.tuples(*[st.sampled_from([*NUMBERS, '""', "0.1234567890123456789", str(2**63)])] * 2), max_size=3))
 def test_typed_frames_agree_with_typed_dicts(tmp_path, rows):
@@ -127,6 +134,7 @@ def test_numbers_are_read_as_python_reads_them(tmp_path, kind):
         assert repr(records(path, on_bad=[].append, types={"n": kind})) == repr(expected)
 
 
+@pytest.mark.usefixtures("only_the_header_is_examined")
 @pytest.mark.parametrize("read", [records, frame_rows])
 def test_every_short_arrangement_of_quotes_in_a_row(tmp_path, read):
     for characters in itertools.product('a",', repeat=6):
@@ -145,7 +153,7 @@ def test_a_large_file_with_quoted_newlines_is_cut_evenly(tmp_path):
 
 @pytest.mark.parametrize("body", ["1,a\n2,\n", '1,"a,\n""b"""\r\n2,""\r\n'])
 def test_regular_rows_become_frames_without_python_objects(tmp_path, monkeypatch, body):
-    monkeypatch.delattr(csv_reader, "_parse_all")
+    monkeypatch.delattr(csv_reader, "_rows")
     [frame] = frames(save(tmp_path / "a.csv", "n,s\n" + body), types={"n": int})
     assert frame.schema == {"n": pl.Int64, "s": pl.String}
     assert frame.row(1) == (2, "")
@@ -205,10 +213,10 @@ def test_look_alikes(tmp_path, content, expected):
         ("a,b;c\n1,2;3\n", "set delimiter", {"delimiter": ";"}, [{"a,b": "1,2", "c": "3"}]),
         ("People\nfirst,last\nAl,Ng\n", "set skip_lines=1", {"skip_lines": 1}, [{"first": "Al", "last": "Ng"}]),
         ("tags\na;b\nc;d\n", "set skip_lines=0", {"skip_lines": 0}, [{"tags": "a;b"}, {"tags": "c;d"}]),
-        ("a,a\n1,2\n", "duplicate column names, 'a'", {"skip_lines": 1, "columns": "a,b"}, [{"a": "1", "b": "2"}]),
+        ("a,a\n1,2\n", "duplicate column names, ['a']", {"skip_lines": 1, "columns": "a,b"}, [{"a": "1", "b": "2"}]),
         (
             "Al,7\nBo,8\n",
-            "name its columns with columns=",
+            "set columns=",
             {"columns": "n,x"},
             [{"n": "Al", "x": "7"}, {"n": "Bo", "x": "8"}],
         ),
@@ -259,7 +267,8 @@ def test_a_row_of_totals_is_not_taken_for_data(tmp_path, read, split_size, total
     bad = []
     assert [row["n"] for row in read(path, split_size, on_bad=bad.append)] == ["5", "x", "7"]
     [message] = bad
-    assert "a row of totals (if it is data, set keep_totals=true)" in message
+    assert "a row of totals (to skip it, set keep_totals=false; if it is data, set keep_totals=true)" in message
+    assert len(read(path, split_size, keep_totals=False)) == 3
     assert len(read(path, split_size, keep_totals=True)) == 4
 
 
@@ -276,13 +285,15 @@ def test_only_the_last_of_several_full_rows_is_totals(tmp_path, split_size, batc
 @pytest.mark.parametrize("split_size", [1, 9, WHOLE])
 @pytest.mark.parametrize(
     ("units", "masses"),
-    [(",kg", "5"), ("text,[t]", "55"), ("-,°C", "56"), (",m/s", "5"), ("id,tonnes", "567"), (',"metric\ntons"', "567")],
+    [(",kg", "5"), ("text,[t]", "55"), ("-,°C", "56"), (",m/s", "5"), (',"[metric\ntons]"', "567")],
 )
 def test_a_row_of_units_is_not_taken_for_data(tmp_path, read, split_size, units, masses):
     rows = "".join(f"x,{mass}\n" for mass in masses)
     save(tmp_path / "clean.csv", f"name,mass\n{rows}")
     path = save(tmp_path / "units.csv", f"name,mass\n{units}\n{rows}")
-    with pytest.raises(InputError, match=r"units.csv, line 2, byte 10: this looks like a row of units.*keep_units"):
+    with pytest.raises(
+        InputError, match=r"units.csv, (line 2, )?byte 10: .*this looks like a row of units.*keep_units"
+    ):
         read(tmp_path, split_size)
     expected = [{"name": "x", "mass": int(mass)} for mass in masses]
     assert read(tmp_path, split_size, keep_units=False, types={"mass": int}) == expected * 2

@@ -1,123 +1,92 @@
 """Reading CSV rows as dicts or frames.
 
-A block is parsed in bulk if it is regular, which the bulk parsers check for themselves. Any other goes through
-`_parse_each`, which defines the result and names each fault.
+Every line is a record, the header, a bad record, or skipped and counted. A block is parsed in bulk if it is regular.
+Any other goes through `_parse_each`, which defines the result and names each fault.
 """
 
 import csv
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial, reduce
-from io import StringIO
+from itertools import chain, pairwise
 from operator import iadd
 from typing import Any
 
 from msgspec.json import Decoder
+from msgspec.structs import replace
 
-from kubereduce.formats.blocks import (
-    Block,
-    block_encoding,
-    count_line_ends,
-    too_large,
-    with_plain_line_ends,
-)
+from kubereduce.formats import guard
+from kubereduce.formats.blocks import Block, block_encoding, count_line_ends, too_large, with_plain_line_ends
 from kubereduce.formats.cells import CELL_TYPES, not_of_type, typed_cell
 from kubereduce.formats.options import ReadOptions
 from kubereduce.formats.parsed import Reading, Run
-from kubereduce.formats.readers import csv_frames
+from kubereduce.formats.readers import csv_frames, csv_lookalikes
 from kubereduce.formats.readers.csv_cuts import row_blocks
-from kubereduce.formats.readers.csv_layout import Layout, parse_rows, read_layout
-from kubereduce.formats.readers.csv_quotes import Dialect
-from kubereduce.formats.readers.csv_totals import is_totals, may_hold_totals
+from kubereduce.formats.readers.csv_layout import Layout, read_layout
+from kubereduce.formats.readers.csv_quotes import QUOTES_HINT, Dialect
 from kubereduce.formats.readers.text import SMALLEST_FRAME
 from kubereduce.formats.source import Piece, Source
 from kubereduce.pairs.records import dicts
-from kubereduce.sizes import KIB
 
 _NUMBER_LISTS: dict[str, Decoder[list[Any]]] = {"int": Decoder(list[int]), "float": Decoder(list[float])}
 _MINUS_ZERO = re.compile(r"-0(?!\.)")
 
 
 def read(source: Source, piece: Piece, reading: Reading) -> Iterator[Run]:
-    options = reading.options
-    layout = piece.layout or read_layout(source, options)
-    if layout is None:
-        return
-    names = layout.names
-    to_frame = partial(csv_frames.from_rows, names, dict(options.types))
-    for block, suspect, ends_file in _blocks(source, piece, layout, reading):
-        rows: Any = None
-        if len(block.data) <= options.max_record_size and not suspect:
-            if reading.columnar and len(block.data) >= SMALLEST_FRAME:
-                rows = csv_frames.parse(block.data, layout, options)
-            if rows is None:
-                rows = _parse_all(block.data, layout, options)
-        places: Callable[[], Iterable[Block]] = partial(_records, block, layout.dialect)
+    layout = piece.layout or read_layout(source, reading.options, piece.sibling)
+    options, dialect = guard.options_for(piece.file.name, reading.options), layout.dialect
+    reading.skip("above_header", 0 if piece.start else layout.lines_above)
+    to_frame = partial(csv_frames.from_rows, layout.names, dict(options.types))
+    for block, following in pairwise(chain(_blocks(source, piece, layout, reading), [None])):
+        assert block
+        totals_at = None if following else csv_lookalikes.final_totals(source, piece, block, layout, options)
+        marks = ((layout.units_at, "units"), (totals_at, "totals"))
+        known = {at: kind for at, kind in marks if at is not None and 0 <= at - block.offset < len(block.data)}
+        rows = None if known else _parse_all(block, layout, reading, options)
+        places: Callable[[], Iterable[Block]] = partial(_records, block, dialect)
         if rows is None:
-            rows, kept = _parse_each(block, layout, reading, ends_file)
+            rows, kept = _parse_each(block, known, layout, replace(reading, options=options))
             places = kept.copy
-        yield Run(block.name, len(block.data), names, rows, places, to_frame)
+        yield Run(block.name, len(block.data), layout.names, rows, places, to_frame)
 
 
-def _blocks(source: Source, piece: Piece, layout: Layout, reading: Reading) -> Iterator[tuple[Block, bool, bool]]:
-    """Each block, whether it may hold totals, and if so whether the file's last row is in it."""
-    options, dialect = reading.options, layout.dialect
-    lines = row_blocks(source, piece, layout, options, reading.batch_bytes)
-    blocks = _filled(dialect.whole_records(lines, options.max_record_size), dialect)
-    ahead: Block | None = None
-    while block := ahead or next(blocks, None):
-        suspect = not options.keep_totals and may_hold_totals(block.data)
-        ahead = next(blocks, None) if suspect else None
-        yield block, suspect, suspect and not ahead and not _has_rows_after(source, piece, layout, options)
-
-
-def _has_rows_after(source: Source, piece: Piece, layout: Layout, options: ReadOptions) -> bool:
-    rest = Piece(piece.file, piece.end, piece.file.size)
-    return rest.start < rest.end and any(_filled(row_blocks(source, rest, layout, options, 4 * KIB), layout.dialect))
+def _blocks(source: Source, piece: Piece, layout: Layout, reading: Reading) -> Iterator[Block]:
+    lines = row_blocks(source, piece, layout, reading.options, reading.batch_bytes)
+    for block in layout.dialect.whole_records(lines, reading.options.max_record_size):
+        if layout.dialect.is_blank(block.data) and not reading.options.keep_blank:
+            reading.skip("blank", len(block.data.splitlines()))
+        else:
+            yield block
 
 
 def _records(block: Block, dialect: Dialect) -> Iterator[Block]:
-    """A block's records other than blank rows."""
-    return _filled(dialect.records(block), dialect)
+    return (record for record in dialect.records(block) if not dialect.is_blank(record.data))
 
 
-def _filled(blocks: Iterator[Block], dialect: Dialect) -> Iterator[Block]:
-    blank = b" \t\r\n" + dialect.delimiter.encode()
-    return (block for block in blocks if block.data.lstrip(blank))
-
-
-def _parse_all(data: bytes, layout: Layout, options: ReadOptions) -> list[dict[str, Any]] | None:
-    """None if the block holds a fault or may hold a blank row other than an empty line."""
-    types, width = dict(options.types), len(layout.header)
-    try:
-        cells: list[Any] = _cells(data, layout, block_encoding(options))
-        if _holds_blank_row(cells, width) or _holds_header(cells, layout):
-            return None
-        if layout.dialect.trim:
-            cells = list(map(str.strip, cells))
-        for index, name in reversed(list(enumerate(layout.header))):
-            if name in types:
-                cells[index::width] = _typed(cells[index::width], types[name], options)
-            elif name is None:
-                if any(cells[index::width]):
-                    return None
-                del cells[index::width]
-                width -= 1
-    except (ValueError, csv.Error):
-        return None
-    return dicts(layout.names, [iter(cells)] * width)
-
-
-def _cells(data: bytes, layout: Layout, encoding: str) -> list[str]:
-    """The cells of all rows in one list. Raises ValueError unless all rows are as wide as the header."""
+def _parse_all(block: Block, layout: Layout, reading: Reading, options: ReadOptions) -> Any:
+    """A frame or a list of rows. None if the block holds a fault, or may hold a line, not empty, that is no row."""
     dialect, width = layout.dialect, len(layout.header)
-    if (flat := _flattened(data, dialect, width)) is not None:
-        return flat.decode(encoding).split(dialect.delimiter)
-    rows = list(filter(None, parse_rows(StringIO(data.decode(encoding), newline=""), dialect)))
-    if set(map(len, rows)) != {width}:
-        raise ValueError("a row has another width")
-    return reduce(iadd, rows, [])
+    if len(block.data) > options.max_record_size or dialect.may_merge_rows(block.data, len(layout.names)):
+        return None
+    if csv_lookalikes.may_hold_any(block.data, layout, options):
+        return None
+    data, decoding = dialect.standard(block.data), (block_encoding(options), options.errors)
+    frame = csv_frames.parse(data, layout, options) if reading.columnar and len(data) >= SMALLEST_FRAME else None
+    if frame is not None:
+        return guard.unguarded_frame(block.name, data, frame)
+    with suppress(ValueError, csv.Error):
+        if (flat := _flattened(data, dialect, width)) is not None:
+            return _rows(flat.decode(*decoding).split(dialect.delimiter), block, layout, options)
+        lines = list(dialect.parse(data.decode(*decoding)))
+        filled = (
+            [row + [""] * (width - len(row)) for row in lines if row] if options.pad_rows else [*filter(None, lines)]
+        )
+        if set(map(len, filled)) == {width}:
+            rows = _rows(reduce(iadd, filled, []), block, layout, options)
+            reading.skip("blank", len(lines) - len(rows))
+            return rows
+    return None
 
 
 def _flattened(data: bytes, dialect: Dialect, width: int) -> bytes | None:
@@ -137,38 +106,30 @@ def _flattened(data: bytes, dialect: Dialect, width: int) -> bytes | None:
     return flat.translate(None, b'"') if opening == closing == pairs else None
 
 
-def _holds_blank_row(cells: list[str], width: int) -> bool:
-    """One column that is always filled rules it out."""
-    if any(all(map(str.strip, cells[index::width])) for index in range(width)):
-        return False
-    return not all(map(str.strip, map("".join, _rows(cells, width))))
+def _rows(cells: list[Any], block: Block, layout: Layout, options: ReadOptions) -> list[dict[str, Any]]:
+    """From the block's cells, of full rows, in one list. Raises ValueError for a bad cell."""
+    types, width = dict(options.types), len(layout.header)
+    cells = list(map(str.strip, cells)) if layout.dialect.trim else cells
+    cells = guard.unguarded(block.name, block.data, cells)
+    for index, name in reversed(list(enumerate(layout.header))):
+        if name is None:
+            if "".join(cells[index::width]).strip():
+                raise ValueError(f"column {index + 1} has a value but no name (set columns to name them all)")
+            del cells[index::width]
+            width -= 1
+        elif types.get(name, "str") != "str":
+            cells[index::width] = _typed(cells[index::width], name, types[name], options)
+    return dicts(layout.names, [iter(cells)] * width)
 
 
-def _holds_header(cells: list[str], layout: Layout) -> bool:
-    """One column that never holds its own name rules it out."""
-    width = len(layout.header)
-    if any(name not in "".join(cells[index::width]) for index, name in enumerate(layout.header) if name):
-        return False
-    return any(_is_header(row, layout) for row in _rows(cells, width))
-
-
-def _rows(cells: list[str], width: int) -> Iterator[tuple[str, ...]]:
-    return zip(*[iter(cells)] * width, strict=True)
-
-
-def _is_header(cells: Sequence[str], layout: Layout) -> bool:
-    return len(layout.names) > 1 and all(
-        cell.strip().removeprefix("\ufeff") == (name or "") for cell, name in zip(cells, layout.header, strict=False)
-    )
-
-
-def _typed(cells: list[str], kind: str, options: ReadOptions) -> list[Any]:
-    if kind == "str":
-        return cells
+def _typed(cells: list[str], name: str, kind: str, options: ReadOptions) -> list[Any]:
     if not (options.missing or options.decimal_mark):
         with suppress(ValueError):
             return _json_numbers(cells, kind) or list(map(CELL_TYPES[kind], cells))
-    return [typed_cell(cell, kind, options.missing, options.decimal_mark) for cell in cells]
+    try:
+        return [typed_cell(last := cell, kind, options.missing, options.decimal_mark) for cell in cells]
+    except ValueError:
+        raise ValueError(not_of_type(last, name, kind, options.decimal_mark)) from None
 
 
 def _json_numbers(cells: list[str], kind: str) -> list[Any] | None:
@@ -181,53 +142,36 @@ def _json_numbers(cells: list[str], kind: str) -> list[Any] | None:
     return None
 
 
-def _parse_each(
-    block: Block, layout: Layout, reading: Reading, ends_file: bool
-) -> tuple[list[dict[str, Any]], list[Block]]:
-    rows, kept = [], []
-    types, limit = dict(reading.options.types), reading.options.max_record_size
-    records = list(_records(block, layout.dialect))
-    for record in records:
-        if len(record.data.rstrip(b"\r\n")) > limit:
-            raise too_large(record.where(), limit)
-        if (text := reading.decode(record)) is None:
-            continue
+def _parse_each(block: Block, known: dict[int, str], layout: Layout, reading: Reading) -> tuple[list[Any], list[Block]]:
+    rows, kept, options = [], [], reading.options
+    for record in layout.dialect.records(block):
+        lines = count_line_ends(content := record.data.rstrip(b"\r\n")) + 1
+        if len(content) > options.max_record_size:
+            raise too_large(record.where(), options.max_record_size)
+        layout.dialect.require_unmerged(record, len(layout.names))
         try:
-            rows.append(_row(text, layout, types, reading.options, ends_file and record is records[-1]))
-            kept.append(record)
+            if kind := csv_lookalikes.skipped_as(record.data, known.get(record.offset), layout, options):
+                reading.skip(kind, lines)
+            elif reading.decode(record) is not None:
+                rows += _rows(_full_row(content, layout.dialect, layout, options), record, layout, options)
+                kept.append(record)
         except ValueError as error:
-            lines = count_line_ends(record.data.rstrip(b"\r\n")) + 1
             reading.reject(record, f"in a row that spans {lines} lines, {error}" if lines > 1 else str(error))
     return rows, kept
 
 
-def _row(text: str, layout: Layout, types: dict[str, str], options: ReadOptions, is_last: bool) -> dict[str, Any]:
+def _full_row(record: bytes, dialect: Dialect, layout: Layout, options: ReadOptions) -> list[str]:
     try:
-        [cells] = parse_rows([text], layout.dialect)
+        cells, header = dialect.cells(record, block_encoding(options), options.errors), layout.header
     except csv.Error:
+        if options.backslashes is None and not dialect.backslashes:  # The top of the file may have had none to show.
+            return _full_row(record, replace(dialect, backslashes=True), layout, options)
+        raise ValueError(f"text follows a closing quote ({QUOTES_HINT})") from None
+    is_short = any(name is not None for name in header[len(cells) :])
+    if len(cells) > len(header) or (is_short and not options.pad_rows):
+        remedies = "to pad short rows, set pad_rows=true; " * is_short + f"{QUOTES_HINT}; " * (b'"' in record)
         raise ValueError(
-            "text follows a closing quote (if quotes are ordinary characters, set quoting=false)"
-        ) from None
-    if len(cells) > len(layout.header) or any(name is not None for name in layout.header[len(cells) :]):
-        raise ValueError(
-            f"the row has {len(cells)} cell{'s' * (len(cells) > 1)} but the header has {len(layout.header)} "
-            f"(read with delimiter {layout.dialect.delimiter!r}; if the header is wrong, set delimiter or skip_lines)"
+            f"the row has {len(cells)} cell{'s' * (len(cells) > 1)} but the header has {len(header)} (read with "
+            f"delimiter {dialect.delimiter!r}; {remedies}if the header is wrong, set delimiter or skip_lines)"
         )
-    if _is_header(cells, layout):
-        raise ValueError("the header is repeated, as when files are joined")
-    if not options.keep_totals and is_totals(text, cells, layout, is_last):
-        raise ValueError("this looks like a row of totals (if it is data, set keep_totals=true)")
-    row: dict[str, Any] = {}
-    for number, (name, cell) in enumerate(zip(layout.header, cells, strict=False), 1):
-        if name is not None:
-            row[name] = _cell(name, cell.strip() if layout.dialect.trim else cell, types.get(name, "str"), options)
-        elif cell.strip():
-            raise ValueError(f"column {number} has a value but no name in the header")
-    return row
-
-
-def _cell(name: str, cell: str, kind: str, options: ReadOptions) -> Any:
-    try:
-        return typed_cell(cell, kind, options.missing, options.decimal_mark)
-    except ValueError:
-        raise ValueError(not_of_type(cell, name, kind, options.decimal_mark)) from None
+    return cells + [""] * (len(header) - len(cells))

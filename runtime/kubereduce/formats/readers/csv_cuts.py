@@ -21,11 +21,11 @@ Scan = tuple[int | None, bool]
 
 def align(storage: Storage, pieces: list[Piece], options: ReadOptions, on_workers: OnWorkers) -> list[Piece | None]:
     """What each piece becomes; None if no record starts in it. `pieces` are all those of some files, in order."""
-    files = list(dict.fromkeys(piece.file for piece in pieces))
-    found = concurrently(lambda file: read_layout(Source(storage, file), options), files)
+    files = {piece.file: piece.sibling for piece in pieces}
+    found = concurrently(lambda file: read_layout(Source(storage, file), options, files[file]), list(files))
     layouts = dict(zip(files, found, strict=True))
     pieces = [replace(piece, layout=layouts[piece.file]) for piece in pieces]
-    if not options.quoting:
+    if options.quoting is False:
         return list(pieces)
 
     starts: list[int | None] = []
@@ -48,16 +48,15 @@ def scan(storage: Storage, item: tuple[Piece, ReadOptions]) -> tuple[Scan, Scan]
     piece, options = item
     first_line = first_close = None
     from_outside, from_inside = False, True
-    if piece.layout:
-        dialect = piece.layout.dialect
-        for block in row_blocks(Source(storage, piece.file), piece, piece.layout, options, MIB):
-            if first_line is None:
-                first_line = block.offset
-            if first_close is None and (end := dialect.end_of_open_record(block.data)) is not None:
-                first_close = block.offset + end
-            agreed = from_inside == from_outside
-            from_outside = dialect.ends_quoted(block.data, from_outside)
-            from_inside = from_outside if agreed else dialect.ends_quoted(block.data, from_inside)
+    dialect = piece.layout.dialect
+    for block in row_blocks(Source(storage, piece.file), piece, piece.layout, options, MIB):
+        if first_line is None:
+            first_line = block.offset
+        if first_close is None and (end := dialect.end_of_open_record(block.data)) is not None:
+            first_close = block.offset + end
+        agreed = from_inside == from_outside
+        from_outside = dialect.ends_quoted(block.data, from_outside)
+        from_inside = from_outside if agreed else dialect.ends_quoted(block.data, from_inside)
     return (first_line, from_outside), (first_close, from_inside)
 
 

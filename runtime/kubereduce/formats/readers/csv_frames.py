@@ -18,24 +18,20 @@ from kubereduce.formats.rows import series
 if TYPE_CHECKING:
     import polars as pl
 
+_PARSED = {"str": "String", "int": "Int64", "float": "Float64"}  # Polars spells these as Python does.
+_DTYPES = _PARSED | {"bool": "Boolean", "decimal": "Decimal", "date": "Date", "datetime": "Datetime"}
+
 
 def from_rows(names: tuple[str, ...], types: dict[str, str], rows: list[dict[str, Any]]) -> pl.DataFrame:
     import polars as pl
 
-    empty = {
-        "str": pl.String(),
-        "int": pl.Int64(),
-        "float": pl.Float64(),
-        "bool": pl.Boolean(),
-        "decimal": pl.Decimal(),
-        "date": pl.Date(),
-        "datetime": pl.Datetime(),
-    }
     columns = {}
     for name in names:
         cells = [row[name] for row in rows]
         all_empty = all(cell is None for cell in cells)
-        columns[name] = pl.Series(name, cells, empty[types[name]]) if all_empty else series(name, cells)
+        columns[name] = (
+            pl.Series(name, cells, getattr(pl, _DTYPES[types[name]])()) if all_empty else series(name, cells)
+        )
     return pl.DataFrame(columns)
 
 
@@ -44,16 +40,15 @@ def parse(data: bytes, layout: Layout, options: ReadOptions) -> pl.DataFrame | N
     import polars as pl
 
     dialect, types = layout.dialect, dict(options.types)
-    dtypes = {"str": pl.String, "int": pl.Int64, "float": pl.Float64}
-    if dialect.trim or None in layout.header or not dtypes.keys() >= set(types.values()):
+    if dialect.trim or None in layout.header or not _PARSED.keys() >= set(types.values()):
         return None
     if types and (options.missing or options.decimal_mark):
         return None
     quoted = dialect.quoting and b'"' in data
     try:
-        data = as_checked_utf8(data if quoted else without_lone_cr(data), block_encoding(options))
+        data = as_checked_utf8(data if quoted else without_lone_cr(data), block_encoding(options), options.errors)
         data = data if data.endswith(b"\n") else data + b"\n"
-        if quoted and not _is_well_quoted(data, dialect.delimiter):
+        if quoted and not pl.Series([data]).cast(pl.String).str.contains(_well_quoted(dialect.delimiter)).item():
             return None
         # A first line of our own keeps Polars from seeing a BOM or a compressed stream in the first cell.
         frame = pl.read_csv(
@@ -62,23 +57,20 @@ def parse(data: bytes, layout: Layout, options: ReadOptions) -> pl.DataFrame | N
             has_header=False,
             separator=dialect.delimiter,
             quote_char='"' if quoted else None,
-            schema={f"column_{i}": dtypes[types.get(name, "str")] for i, name in enumerate(layout.names)},
+            schema={f"column_{i}": getattr(pl, _PARSED[types.get(name, "str")]) for i, name in enumerate(layout.names)},
             empty_string_is_null=False,
         )
     except (UnicodeDecodeError, pl.exceptions.PolarsError):
         return None
-    if not _is_regular(frame, data, dialect) or _may_hold_no_record(frame, layout):
+    if not _is_regular(frame, data, dialect):
         return None
     frame.columns = list(layout.names)
     return frame
 
 
-def _is_well_quoted(data: bytes, delimiter: str) -> bool:
-    import polars as pl
-
+def _well_quoted(delimiter: str) -> str:
     separator = rf"\x{ord(delimiter):02x}"
-    cell = rf'(?:"(?:[^"]|"")*"|[^"\r\n{separator}]*)'
-    return bool(pl.Series([data]).cast(pl.String).str.contains(rf"\A(?:{cell}(?:{separator}|\r?\n))*\z").item())
+    return rf'\A(?:(?:"(?:[^"]|"")*"|[^"\r\n{separator}]*)(?:{separator}|\r?\n))*\z'
 
 
 def _is_regular(frame: pl.DataFrame, data: bytes, dialect: Dialect) -> bool:
@@ -87,20 +79,3 @@ def _is_regular(frame: pl.DataFrame, data: bytes, dialect: Dialect) -> bool:
     if b'"' in skeleton:
         skeleton = b"".join(skeleton.replace(b'""', b"").split(b'"')[::2])
     return skeleton == (dialect.delimiter * (frame.width - 1) + "\n").encode() * frame.height
-
-
-def _may_hold_no_record(frame: pl.DataFrame, layout: Layout) -> bool:
-    """Whether a row could be blank or a second header. One column usually rules both out."""
-    import polars as pl
-
-    for column in reversed(range(frame.width)):
-        cells = frame.to_series(column)
-        if cells.dtype == pl.String:
-            cells = cells.str.strip_chars().str.strip_prefix("\ufeff")
-            suspect = (cells == "") | (cells == layout.names[column])
-        else:
-            suspect = cells.is_null()
-        if not suspect.any():
-            return False
-        frame = frame.filter(suspect)
-    return True

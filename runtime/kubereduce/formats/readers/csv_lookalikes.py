@@ -1,0 +1,82 @@
+"""Lines below the header that may not be data: blank rows, comments, repeated headers, rules, totals and units.
+
+Each kind has an option `keep_<kind>`. True makes such a line a row, and false skips and counts it. Unset, the line is
+a bad record, except that a blank one is skipped.
+"""
+
+import re
+from codecs import BOM_UTF8
+from functools import lru_cache
+
+from kubereduce.formats.blocks import Block, block_encoding, without_lone_cr
+from kubereduce.formats.options import ReadOptions
+from kubereduce.formats.readers.csv_cuts import row_blocks
+from kubereduce.formats.readers.csv_layout import NUMBER, Layout
+from kubereduce.formats.readers.csv_top import COMMENT
+from kubereduce.formats.source import Piece, Source
+from kubereduce.sizes import KIB
+
+_TOTAL = re.compile(r"(?i:\b(?:(?:grand |sub-?)?tota?al[est]?|sum(?:a|me)?|somme|gesamt)\b:?)")
+_RULE = re.compile(r"[+|: ]*+(?:[-=_][+|: ]*+){2,}")
+_CAUSES = {
+    "comments": "this looks like a comment",
+    "headers": "the header is repeated, as when files are joined",
+    "rules": "this looks like a rule of dashes",
+    "totals": "this looks like a row of totals",
+    "units": "this looks like a row of units, unless it is the header and skip_lines should pass over those above it",
+}
+
+
+def may_hold_any(lines: bytes, layout: Layout, options: ReadOptions) -> bool:
+    """Empty lines are left to the bulk parser, unless they are as wide as the table."""
+    name = next(filter(None, layout.names), "")
+    start = _start(layout.dialect.delimiter, name.encode(block_encoding(options), "replace"), len(layout.names) < 2)
+    return bool(start.search(b"".join((b"\n", without_lone_cr(lines), b"\n" * (not lines.endswith((b"\n", b"\r")))))))
+
+
+@lru_cache(maxsize=64)
+def _start(delimiter: str, name: bytes, is_narrow: bool) -> re.Pattern[bytes]:
+    """The look-ahead settles most lines by their first character."""
+    gap, name = rb" \t" + re.escape(delimiter.encode()), re.escape(re.split(rb'["\\\r\n]', name)[0])
+    blank = b"[%s]%s" % (gap, b"*+" if is_narrow else b"++")
+    words = rb'(?:%s)?[%s"]*(?:%s|%s)[%s"\\\r\n]' % (BOM_UTF8, gap, _TOTAL.pattern.encode(), name, gap)
+    first = rb'[%s\r\n"\\#+|:=_\xefGSTgst%s-]' % (gap, name[: 1 + name.startswith(b"\\")])
+    return re.compile(
+        rb'\n"?+(?=%s)(?:#|%s\r?\n|[%s"+|:]*+[-=_][%s"+|:=_-]++\r?\n|%s)' % (first, blank, gap, gap, words)
+    )
+
+
+def skipped_as(record: bytes, known: str | None, layout: Layout, options: ReadOptions) -> str | None:
+    """The kind of line to count it as, or None for a row. Raises ValueError if the user must choose."""
+    if layout.dialect.is_blank(record):
+        is_row = record.count(layout.dialect.delimiter.encode()) + 1 >= len(layout.names)
+        return None if options.keep_blank and is_row else "blank"
+    kind = known or (may_hold_any(record, layout, options) and _kind(record, False, layout, options))
+    if not kind or (keep := getattr(options, f"keep_{kind}")):
+        return None
+    if keep is None:
+        raise ValueError(f"{_CAUSES[kind]} (to skip it, set keep_{kind}=false; if it is data, set keep_{kind}=true)")
+    return kind
+
+
+def _kind(record: bytes, is_last: bool, layout: Layout, options: ReadOptions) -> str | None:
+    filled = list(filter(None, layout.dialect.rough_cells(record, block_encoding(options))))
+    if layout.has_comments and COMMENT.match(record):
+        return "comments"
+    if filled and filled == list(filter(None, layout.names)):
+        return "headers"
+    if len(filled) > 1 and _TOTAL.search(filled[0]) and all(map(NUMBER.fullmatch, filled[1:])):
+        # `Total` also names firms and categories, so it takes two of these signs.
+        signs = (bool(_TOTAL.fullmatch(filled[0])), len(filled) < len(layout.names), is_last)
+        return "totals" if sum(signs) > 1 else None
+    return "rules" if _RULE.fullmatch("".join(filled)) else None
+
+
+def final_totals(source: Source, piece: Piece, block: Block, layout: Layout, options: ReadOptions) -> int | None:
+    """Where the last line of the piece's last block starts, if it is a row of totals and ends the file."""
+    data = block.data.rstrip(b" \t\r\n" + layout.dialect.delimiter.encode())
+    start, rest = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1, Piece(piece.file, piece.end, piece.file.size)
+    if options.keep_totals or _kind(data[start:], True, layout, options) != "totals":
+        return None
+    after = row_blocks(source, rest, layout, options, 4 * KIB) if rest.start < rest.end else ()
+    return block.offset + start if all(layout.dialect.is_blank(each.data) for each in after) else None
