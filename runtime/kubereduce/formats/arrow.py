@@ -86,6 +86,8 @@ def field_names(name: str, rows: Sequence[Any]) -> list[str]:
     fields = list(dict.fromkeys(chain.from_iterable(filter(None, rows))))
     if not all(isinstance(field, str) for field in fields):
         raise cannot_hold(name, "a dict has keys that are not str")
+    with converting(name):
+        "".join(fields).encode()
     if len(fields) > MAX_FIELDS:
         raise cannot_hold(name, f"its dicts have more than {MAX_FIELDS} different keys")
     return fields

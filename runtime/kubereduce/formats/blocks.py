@@ -11,6 +11,7 @@ from collections.abc import Generator, Iterator
 from msgspec import Struct
 
 from kubereduce.errors import InputError
+from kubereduce.formats.compression import split_compression
 from kubereduce.formats.options import ReadOptions
 from kubereduce.formats.signatures import other_than_text
 from kubereduce.formats.source import Piece, Source, as_utf8, is_line_addressable
@@ -18,7 +19,16 @@ from kubereduce.sizes import format_size
 
 LINE_END = re.compile(rb"\r\n?|\n")
 _LONE_CR = re.compile(rb"\r(?!\n)")
-_UTF16_START = re.compile(rb"\xff\xfe(?:.\0|\0.)|\xfe\xff\0|(?:[^\0]\0){3}|(?:\0[^\0]){3}", re.DOTALL)
+# Python's utf-16 and utf-32 need a byte order mark, so a file without one must be told by its order.
+_ENCODING_STARTS = {
+    "utf-8": re.compile(BOM_UTF8),
+    "utf-32": re.compile(rb"\xff\xfe\0\0|\0\0\xfe\xff"),
+    "utf-16": re.compile(rb"\xff\xfe(?:.\0|\0.)|\xfe\xff\0", re.DOTALL),
+    "utf-16-le": re.compile(rb"(?:[^\0]\0){3}"),
+    "utf-16-be": re.compile(rb"(?:\0[^\0]){3}"),
+    "utf-32-le": re.compile(rb"(?:[^\0]\0\0\0){3}"),
+    "utf-32-be": re.compile(rb"(?:\0\0\0[^\0]){3}"),
+}
 
 
 class Block(Struct, gc=False):
@@ -117,9 +127,9 @@ def line_blocks(source: Source, piece: Piece, options: ReadOptions, size: int) -
 
 def require_text(name: str, start: bytes, options: ReadOptions) -> None:
     """Refuses a file whose first bytes show another kind of data, which could otherwise pass for text in part."""
-    shown = "utf-16" if _UTF16_START.match(start) else "utf-8" if start.startswith(BOM_UTF8) else options.encoding
-    if other := other_than_text(start):
+    if other := other_than_text(start, was_decompressed=bool(split_compression(name)[1])):
         raise InputError(f"{name} is not text but {other}")
+    shown = next((encoding for encoding, pattern in _ENCODING_STARTS.items() if pattern.match(start)), options.encoding)
     if shown != options.encoding and is_line_addressable(options.encoding):
         raise InputError(
             f"{name}, line 1, byte 0: not {options.encoding}; set encoding to the file's own, which looks like {shown}"

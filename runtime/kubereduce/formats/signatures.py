@@ -5,11 +5,13 @@ import zlib
 
 from kubereduce.formats.kinds import unread_codec
 
-_SIGNATURES = {
+_COMPRESSIONS = {
     rb"\x1f\x8b": "gzip data: give it the extension .gz",
     rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": "Zstandard data: give it the extension .zst",
     rb"BZh[1-9]1AY&SY": "bzip2 data: give it the extension .bz2",
     rb"\xfd7zXZ\0": "xz data: give it the extension .xz",
+}
+_SIGNATURES = _COMPRESSIONS | {
     rb"PAR1\x15": "Parquet: set format parquet",
     rb"ORC[\0-\x08\x0b-\x1f\x7f-\xbf]|ORC..?\0|ORC\n.{1,4}[\0-\x08\x10-\x1a]": "ORC: set format orc",
     rb"ARROW1\0\0|\xff\xff\xff\xff..\0\0": "Arrow: set format arrow",
@@ -38,9 +40,11 @@ _ANY_SIGNATURE = re.compile(b"|".join(b"(%s)" % signature for signature in _SIGN
 _ZLIB_HEADERS = (b"x\x01", b"x\x9c", b"x\xda")
 
 
-def other_than_text(start: bytes) -> str | None:
+def other_than_text(start: bytes, was_decompressed: bool) -> str | None:
     """What the data is instead, and what to do about it."""
     if (found := _ANY_SIGNATURE.match(start)) and found.lastindex:
+        if was_decompressed and found.lastindex <= len(_COMPRESSIONS):
+            return "data that was compressed twice: decompress it once, and keep an extension for what is left"
         return list(_SIGNATURES.values())[found.lastindex - 1]
     return unread_codec("zlib (deflate)") if start.startswith(_ZLIB_HEADERS) and _inflates(start) else None
 

@@ -11,6 +11,7 @@ import pytest
 
 from kubereduce.sizes import MIB
 from tests.support.files import zstd
+from tests.support.packing import table_of, tar_of, zip_of
 
 MEASURED = """
 import os, sys, threading, time
@@ -55,6 +56,29 @@ def test_a_file_that_expands_hundreds_of_times(tmp_path, name, opener):
     records, growth = measure(READ, tmp_path / name)
     assert records == 20_000
     assert growth < 30 * MIB
+
+
+@pytest.mark.parametrize("name", ["a.tar.zst", "a.zip"])
+def test_a_large_member_of_an_archive(tmp_path, name):
+    members = {"a.jsonl": (b'"' + b"x" * 10_000 + b'"\n') * 10_000}
+    (tmp_path / name).write_bytes(zip_of(members) if name == "a.zip" else zstd.compress(tar_of(members)))
+    records, growth = measure(READ, tmp_path / name)
+    assert records == 10_000
+    assert growth < 40 * MIB
+
+
+@pytest.mark.parametrize("extension", ["orc", "arrow", "arrows", "avro", "parquet.gz"])
+def test_a_large_table(tmp_path, extension):
+    table = pa.table({"s": pa.chunked_array([pa.array(["x" * 10_000] * 100)] * 150)})
+    path = tmp_path / f"a.{extension}"
+    if extension == "parquet.gz":
+        with pa.output_stream(path) as target:
+            pq.write_table(table, target, use_dictionary=False, compression="none")
+    else:
+        path.write_bytes(table_of(extension, table, part_rows=15_000 if extension == "orc" else 100))
+    records, growth = measure(READ, path)
+    assert records == 15_000
+    assert growth < 100 * MIB
 
 
 def test_one_large_row_group(tmp_path):

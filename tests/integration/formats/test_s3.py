@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import random
 import threading
 from functools import partial
 
@@ -14,6 +15,7 @@ from kubereduce.errors import InputError
 from kubereduce.storage import Storage
 from tests.support.files import ListBatch, on_workers, pairs, plan, records, refuse
 from tests.support.minio import bucket  # noqa: F401
+from tests.support.packing import table_of, tar_of, zip_of
 
 # ruff: noqa: F811
 
@@ -39,6 +41,46 @@ def test_large_objects_are_read_by_range(bucket):
         assert records(f"{bucket.url}/{name}", 300_000, storage=bucket.storage) == expected
 
 
+class Counting(Storage):
+    """Notes each request for data."""
+
+    def __init__(self, config):
+        super().__init__(config)
+        self.requests = []
+
+    def read(self, *args):
+        self.requests.append(args)
+        return super().read(*args)
+
+    def open(self, *args):
+        self.requests.append(args)
+        return super().open(*args)
+
+
+NOISE = [random.Random(number).randbytes(1000).hex() for number in range(3000)]
+
+
+@pytest.mark.parametrize("extension", ["orc", "arrow", "arrows", "avro", "parquet.gz"])
+def test_tables_are_read_in_few_requests(bucket, extension):
+    table = pa.table({"n": range(len(NOISE)), "text": NOISE})
+    url = bucket.put(f"a.{extension}", table_of(extension, table, part_rows=1000))
+    assert records(url, 2_000_000, storage=bucket.storage) == table.to_pylist()
+    assert len(records(url, storage=(storage := Counting(bucket.config)))) == len(NOISE)
+    assert len(storage.requests) < 12
+
+
+@pytest.mark.parametrize(
+    ("name", "pack"), [("tar", tar_of), ("tgz", partial(tar_of, compression="gz")), ("zip", zip_of)]
+)
+def test_archives_are_read_in_few_requests(bucket, name, pack):
+    members = {f"{number}.csv": f"text\n{text}\n".encode() for number, text in enumerate(NOISE[:1000])}
+    members["large.csv"] = "\n".join(["text", *NOISE[1000:]]).encode()
+    url = bucket.put(f"a.{name}", pack(members))
+    assert records(url, 2_000_000, storage=bucket.storage) == [{"text": text} for text in NOISE]
+    assert len(records(url, storage=(storage := Counting(bucket.config)))) == len(NOISE)
+    assert len(storage.requests) < 12
+
+
 def test_small_objects_are_fetched_at_the_same_time(bucket):
     together = threading.Barrier(8, timeout=60)
 
@@ -54,7 +96,7 @@ def test_small_objects_are_fetched_at_the_same_time(bucket):
     assert batch.values == list(map(str, range(40)))
 
 
-@pytest.mark.parametrize("name", ["a.txt", "a.txt.gz", "a.parquet"])
+@pytest.mark.parametrize("name", ["a.txt", "a.txt.gz", "a.parquet", "a.orc", "a.arrow", "a.avro", "a.tar", "a.zip"])
 def test_an_object_that_changes_fails_by_name(bucket, name):
     [split] = plan(bucket.put(name, b"1" * 600_000), storage=bucket.storage)
     bucket.put(name, b"2" * 600_000)

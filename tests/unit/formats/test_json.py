@@ -70,6 +70,34 @@ def test_a_bad_line_of_json_lines_can_be_skipped_under_this_name_too(tmp_path):
     assert len(bad) == 1
 
 
+@pytest.mark.parametrize("batch_bytes", [1, 20, WHOLE])
+@pytest.mark.parametrize(
+    ("rest", "expected", "bad_lines"),
+    [
+        ('{\n "a": 2\n}\n{"a": 3}', [{"a": 2}, {"a": 3}], 0),
+        ('{"a":\n2}', [{"a": 2}], 0),
+        ('{"a": 2}{"a": 3}\n', [{"a": 2}, {"a": 3}], 0),
+        ("{oops\n\n[\n2, 3]", [2, 3], 1),
+        ('{"a":\n{"a": 3}\n{"a": 4} junk\n{"a": ', [{"a": 3}], 3),
+    ],
+)
+def test_documents_may_follow_lines(tmp_path, rest, expected, bad_lines, batch_bytes):
+    bad = []
+    assert records(save(tmp_path / "a.json", LINES + rest), WHOLE, batch_bytes, on_bad=bad.append) == ROWS + expected
+    assert len(bad) == bad_lines
+
+
+def test_a_long_document_may_follow_a_line(tmp_path):
+    document = {"texts": ["x" * 100] * 5000}
+    path = save(tmp_path / "a.json", LINES + json.dumps(document, separators=(",\n", ":")))
+    assert pairs(path, offsets=True)[-1] == ((str(path), len(LINES)), document)
+
+
+def test_a_fault_in_a_document_after_a_line_asks_for_no_other_format(tmp_path):
+    with pytest.raises(InputError, match=r"line 4, byte \d+: not JSON \(Expecting property name"):
+        records(save(tmp_path / "a.json", LINES + "{\n oops\n}"))
+
+
 @pytest.mark.parametrize("batch_bytes", [1, WHOLE])
 def test_positions(tmp_path, batch_bytes):
     path = save(tmp_path / "a.json", '\ufeff["é",\n\n {"a": 1}]')

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from kubereduce.errors import OutputError
+from kubereduce.formats.plain_values import plain_values
 from kubereduce.formats.writers.jsonl import not_unicode
 from kubereduce.output.layout import is_plain_path
 from kubereduce.pairs.batch import Batch
@@ -14,7 +15,8 @@ def write(storage: Storage, batches: Iterable[Batch], folder: str) -> list[tuple
     """Stages the files under their positions, since names may yet prove to clash. Returns each name and size."""
     written: list[tuple[str, int]] = []
     for batch in batches:
-        names, contents = list(map(_name, batch.keys)), list(map(_content, batch.keys, batch.values))
+        names = list(map(_name, plain_values(batch.keys)))
+        contents = list(map(_content, names, plain_values(batch.values)))
         concurrently(lambda file: storage.put(staged_url(folder, file[0]), file[1]), enumerate(contents, len(written)))
         written += zip(names, map(len, contents), strict=True)
     return written
