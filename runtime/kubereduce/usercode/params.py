@@ -1,32 +1,39 @@
-"""Parameters as `main` declares them. From a command line they all arrive as text."""
+"""Parameters as `main` declares them: each takes the type of its annotation or of its default, or is refused."""
 
+import ast
 import inspect
+import linecache
 import sys
+import typing
 from collections.abc import Callable, Mapping
-from pathlib import PurePath
+from types import SimpleNamespace
 from typing import Any
 
-import msgspec
-
 from kubereduce.errors import UsageError
+from kubereduce.usercode.param_types import convert, type_like
 
-_FLAGS = {"yes": True, "on": True, "no": False, "off": False}
+if sys.version_info >= (3, 14):
+    from annotationlib import Format
+
+    _LEAVE_UNKNOWN_NAMES = {"annotation_format": Format.FORWARDREF}
+else:
+    _LEAVE_UNKNOWN_NAMES: dict[str, Any] = {}
 
 
 def bind(main: Callable[..., Any], given: Mapping[str, Any]) -> dict[str, Any]:
-    """The keyword arguments for `main`, each converted to its annotation, or else to the type of its default."""
-    declared = list(inspect.signature(main).parameters.values())
+    """The keyword arguments for `main`."""
+    declared = list(inspect.signature(main, **_LEAVE_UNKNOWN_NAMES).parameters.values())
     if not declared:
         raise UsageError("main must take the job as its first argument: def main(job)")
     named = {each.name: each for each in declared[1:] if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)}
-    takes_any = any(each.kind is each.VAR_KEYWORD for each in declared)
+    any_other = next((each for each in declared if each.kind is each.VAR_KEYWORD), None)
     arguments = {}
     for spelling, value in given.items():
         name = spelling.replace("-", "_")
         if name in named:
-            arguments[name] = _convert(name, value, _type_of(named[name], main))
-        elif takes_any:
-            arguments[spelling] = value
+            arguments[name] = _argument(name, value, named[name], main)
+        elif any_other:
+            arguments[spelling] = _argument(spelling, value, any_other, main)
         else:
             raise UsageError(f"unknown parameter {spelling!r}: the program takes {', '.join(named) or 'none'}")
     for name, parameter in named.items():
@@ -35,41 +42,44 @@ def bind(main: Callable[..., Any], given: Mapping[str, Any]) -> dict[str, Any]:
     return arguments
 
 
-def _type_of(parameter: inspect.Parameter, main: Callable[..., Any]) -> Any:
-    if isinstance(parameter.annotation, str):
-        scope = getattr(inspect.unwrap(main), "__globals__", None) or vars(sys.modules[main.__module__])
-        try:
-            return eval(parameter.annotation, scope)
-        except NameError:
-            return Any  # Imported only for a type checker.
-    if parameter.annotation is not parameter.empty:
-        return parameter.annotation
-    return type(parameter.default) if type(parameter.default) in (bool, int, float, str, list, dict) else Any
-
-
-def _convert(name: str, value: Any, kind: Any) -> Any:
-    if kind is Any or type(value) is kind:
+def _argument(name: str, value: Any, parameter: inspect.Parameter, main: Callable[..., Any]) -> Any:
+    if value is parameter.default:
         return value
-    if kind is str and (type(value) in (int, float) or isinstance(value, PurePath)):
-        return str(value)
-    if kind is bool and str(value).lower() in _FLAGS:
-        return _FLAGS[str(value).lower()]
-    try:
+    kind = Any if parameter.default is parameter.empty else type_like(parameter.default)
+    if parameter.annotation is not parameter.empty:
         try:
-            return msgspec.convert(value, kind, strict=False, dec_hook=_construct)
-        except msgspec.ValidationError:
-            if isinstance(value, str) and kind in (int, float):
-                return kind(value)  # Python reads more spellings than JSON does, such as .5 and 1_000.
-            if not isinstance(value, str) or not value.lstrip().startswith(("[", "{")):
+            kind = _evaluated(parameter.annotation, main)
+        except Exception as error:
+            if kind is Any and isinstance(value, str):
+                raise UsageError(
+                    f"the parameter {name} cannot be given its type ({error}): "
+                    "define that type when the program runs, or annotate the parameter as str"
+                ) from None
+    try:
+        return convert(value, kind)
+    except ValueError as error:
+        raise UsageError(f"the parameter {name}={value!r} is invalid: {error}") from None
+
+
+def _evaluated(annotation: Any, main: Callable[..., Any]) -> Any:
+    """A name that only a type checker imports is imported now, since the value has to become one of those."""
+    function = inspect.unwrap(getattr(main, "func", main))
+    scope = getattr(function, "__globals__", None) or vars(sys.modules[function.__module__])
+    filename = function.__code__.co_filename if hasattr(function, "__code__") else scope.get("__file__", "")
+    imported: dict[str, Any] = {"__package__": scope.get("__package__"), "__name__": scope.get("__name__")}
+    while True:
+        try:
+            return typing.get_type_hints(SimpleNamespace(__annotations__={"it": annotation}), scope, imported)["it"]
+        except NameError as error:
+            if error.name in imported or not (statement := _import_of(error.name, filename)):
                 raise
-            return msgspec.json.decode(value, type=kind, strict=False, dec_hook=_construct)
-    except (ValueError, msgspec.DecodeError):
-        wanted = kind.__name__ if isinstance(kind, type) else str(kind).replace("typing.", "")
-        hint = " as JSON" if wanted.startswith(("list", "dict", "tuple", "set")) else ""
-        raise UsageError(f"the parameter {name}={value!r} is not a valid {wanted}{hint}") from None
-    except TypeError:
-        return value  # A type that cannot be converted to, passed from Python.
+            exec(statement, imported)
 
 
-def _construct(kind: type, value: Any) -> Any:
-    return kind(value) if isinstance(value, str) else value
+def _import_of(name: str | None, filename: str) -> str | None:
+    for node in ast.walk(ast.parse("".join(linecache.getlines(filename)))):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            node.names = [alias for alias in node.names if (alias.asname or alias.name.partition(".")[0]) == name]
+            if node.names:
+                return ast.unparse(node)
+    return None
