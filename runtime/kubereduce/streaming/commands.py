@@ -9,10 +9,10 @@ import io
 import os
 import re
 import selectors
-import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 from collections import Counter, deque
 from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -20,17 +20,11 @@ from typing import IO
 
 from kubereduce import context
 from kubereduce.errors import KubereduceError, ProgramError
+from kubereduce.streaming import shell
 
 _CHUNK_BYTES = 64 << 10
 _MAX_LINE_LENGTH = 256 << 20
 _COUNTER = re.compile(r"reporter:counter:([^,]*),([^,]*),\s*([-+]?\d+)\s*")
-
-# A pipeline's status is usually its last command's, which would commit the output of a mapper that crashed halfway.
-_EARLIER_EXIT_1 = 213
-_BASH_SCRIPT = """set -o pipefail; {command}
-status=$? statuses=${{PIPESTATUS[*]}}
-case "$status: $statuses" in 141:*" 0") exit 0;; 1:*" 0") exit {earlier_exit_1};; esac
-exit $status"""  # 141 is a command whose reader, such as `head`, has had enough.
 
 
 class CommandFailed(KubereduceError):
@@ -42,7 +36,11 @@ class CommandFailed(KubereduceError):
 def pipe_lines(command: str, lines: Iterable[str], settings: Mapping[str, str]) -> Generator[list[str], None, None]:
     """Feed `lines` to `command` and yield its output in chunks of lines. Closing the generator kills the command."""
     chunks, output, log = _encode(lines), _LineDecoder(errors="strict"), _Log()
-    with _started(command, settings) as process, selectors.DefaultSelector() as selector:
+    with (
+        tempfile.TemporaryFile("a+b") as notes,
+        _started(command, settings, notes.fileno()) as process,
+        selectors.DefaultSelector() as selector,
+    ):
         stdin, stdout, stderr = process.stdin, process.stdout, process.stderr
         assert stdin and stdout and stderr
         feeder = _Feeder(stdin, chunks)
@@ -66,42 +64,40 @@ def pipe_lines(command: str, lines: Iterable[str], settings: Mapping[str, str]) 
                         selector.unregister(pipe)
             if not ready and stdout not in selector.get_map() and process.poll() is not None:
                 break  # Only something that the command left in the background still holds a pipe.
-        if (status := process.wait()) == _EARLIER_EXIT_1:
-            status = int(bool(log.last_lines))  # A `grep` that finds nothing is silent, and a crash is not.
-        if status:
+        process.wait()
+        notes.seek(0)
+        if status := shell.failed_status(process.returncode, notes, log.broken_pipes):
             killer = -status if status < 0 else status - 128  # The shell adds 128 to the signal that ended a command.
             ending = f"was killed by signal {killer}" if 0 < killer < signal.NSIG else f"exited with status {status}"
-            raise CommandFailed(f"`{command}` {ending}" + "".join(f" | {line}" for line in log.last_lines))
+            last_words = "".join(f" | {line}" for line in log.last_lines) or shell.advice(command, status)
+            raise CommandFailed(
+                f"{'' if status == process.returncode else 'a stage of '}`{command}` {ending}{last_words}"
+            )
     # A command such as `head` may stop early. Reading on keeps counters and bad records independent of when it did.
     deque(chunks, maxlen=0)
 
 
 @contextmanager
-def _started(command: str, settings: Mapping[str, str]) -> Iterator[subprocess.Popen[bytes]]:
+def _started(command: str, settings: Mapping[str, str], notes: int) -> Iterator[subprocess.Popen[bytes]]:
     """The command joins the process group of a guard, which kills the group once our end of its pipe is closed."""
     pipe = subprocess.PIPE
     path = os.pathsep.join([os.environ.get("PATH", os.defpath), os.getcwd()])  # As in Hadoop, helpers run by name.
     with subprocess.Popen(["/bin/sh", "-c", "read _; kill -s KILL 0"], stdin=pipe, process_group=0) as guard:
         environment = {**os.environ, **settings, "PATH": path}
         with subprocess.Popen(
-            _shell_command(command),
+            shell.arguments_for(command, notes),
             bufsize=0,
             stdin=pipe,
             stdout=pipe,
             stderr=pipe,
             env=environment,
+            pass_fds=[notes],
             process_group=guard.pid,
         ) as process:
             try:
                 yield process
             finally:
                 os.killpg(guard.pid, signal.SIGKILL)
-
-
-def _shell_command(command: str) -> list[str]:
-    if bash := shutil.which("bash"):
-        return [bash, "-c", _BASH_SCRIPT.format(command=command, earlier_exit_1=_EARLIER_EXIT_1)]
-    return ["/bin/sh", "-c", command]
 
 
 def _encode(lines: Iterable[str]) -> Iterator[bytes]:
@@ -165,6 +161,7 @@ class _Log:
 
     def __init__(self) -> None:
         self.last_lines: deque[str] = deque(maxlen=3)
+        self.broken_pipes = 0
         self._decoder = _LineDecoder(errors="replace")
 
     def take(self, data: bytes) -> None:
@@ -177,5 +174,6 @@ class _Log:
             else:
                 print(line.removeprefix("reporter:status:"), file=sys.stderr)
                 self.last_lines.append(line[:200])
+                self.broken_pipes += "broken pipe" in line.lower() or "write EPIPE" in line
         for name, amount in counts.items():
             context.count(name, amount)

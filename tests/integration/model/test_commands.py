@@ -1,5 +1,6 @@
 import itertools
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -7,7 +8,7 @@ import time
 import psutil
 import pytest
 
-from kubereduce.errors import ProgramError
+from kubereduce.errors import ProgramError, UsageError
 from kubereduce.streaming import commands
 from kubereduce.streaming.commands import CommandFailed, pipe_lines
 
@@ -45,9 +46,87 @@ def test_input_is_read_only_as_fast_as_output_is_taken():
     assert next(numbers) < 200_000
 
 
-@pytest.mark.parametrize(("command", "expected"), [("grep absent | wc -l", ["0"]), ("cat | head -n 1 # one", MANY[:1])])
+PYTHON_CAT = f"{sys.executable} -S -c 'for line in open(0): print(line, end=str())'"
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        ("grep absent | wc -l", ["0"]),
+        ("cat | grep absent", []),
+        ("grep absent | grep other | sort", []),
+        ("egrep absent 2>/dev/null | cat", []),
+        ("zgrep absent | cat", []),
+        ("LC_ALL=C grep absent | cat", []),
+        ("env LC_ALL=C grep absent | cat", []),
+        (f"{shutil.which('grep')} absent | cat", []),
+        ("echo starting >&2; grep absent | cat", []),
+        ("grep absent | cat && echo done", ["done"]),
+        ("grep absent | cat; true | cat; echo done", ["done"]),
+        ("(grep absent | cat)", []),
+        ("{ echo title; grep absent; } | cat", ["title"]),
+        ("pick() { grep absent; }; pick | cat", []),
+        ("set -eu; grep absent | cat; echo done", ["done"]),
+        ("bash -c 'grep absent | cat'", []),
+        ("grep absent || test $? = 1", []),
+        ('cat | grep absent || [ "$?" -eq 1 ]', []),
+        ("cat | grep absent; echo $? '$?'", ["1 $?"]),
+        ("if cat | grep -q absent; then echo yes; else echo no; fi", ["no"]),
+        ("if cat | grep -q line; then echo yes; else echo no; fi", ["yes"]),
+        ("if echo a | cmp -s - /dev/null; then echo same; else echo differs; fi", ["differs"]),
+        ("{ false || true; } | cat; n=$(expr 1 - 1); echo $n $#", ["0 0"]),
+        ("head -n 2 | while read -r _ n; do echo $n | tr 01 ab; done", ["a", "b"]),
+        ("cat <<END | tr a b\na\nEND", ["b"]),
+        ("cat | head -n 1 # one", MANY[:1]),
+        ("yes | head -n 1; echo done", ["y", "done"]),
+        ("(cat | cat) | head -n 1", MANY[:1]),
+        ("set -o pipefail; cat | head -n 1", MANY[:1]),
+        (f"cat | {PYTHON_CAT} | head -n 1", MANY[:1]),
+    ],
+)
 def test_a_pipeline_may_find_nothing_or_stop_early(command, expected):
     assert through(command, MANY) == expected
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        "{}",
+        "{}; echo done",
+        "{}; true | cat",
+        "true && {}",
+        "grep absent | cat; {}",
+        "({})",
+        "({}); echo done",
+        "({}; true) | cat",
+        "{{ {}; }} 2>/dev/null | cat",
+        "echo $({})",
+        "f() {{ {}; }}; f | cat",
+        "for n in 1 2; do {}; done; true",
+        "trap true EXIT; {}",
+        "IFS=,; {}",
+        "{}; exit 0",
+        "{}; exec true",
+        "bash -c '{}'",
+    ],
+)
+def test_a_silent_failure_of_any_stage_is_seen_wherever_the_pipeline_stands(place):
+    for pipeline in ("false | cat", "grep absent | false | cat", "echo | false", "false | grep absent | head -n 1"):
+        with pytest.raises(CommandFailed, match="status 1"):
+            through(place.format(pipeline))
+
+
+@pytest.mark.parametrize("command", ["false | cat && echo done", "false | cat || true", "if false | cat; then :; fi"])
+def test_a_test_of_the_last_stage_excuses_no_other(command):
+    with pytest.raises(CommandFailed, match=r"a stage of .* status 1"):
+        through(command)
+
+
+def test_without_bash_a_pipeline_is_refused_and_a_plain_command_runs(monkeypatch):
+    monkeypatch.setattr(shutil, "which", lambda name: None)
+    assert through("grep -E 'a|b' || true", ["a", "c"]) == ["a"]
+    with pytest.raises(UsageError, match="install bash"):
+        through("cat | cat")
 
 
 def test_a_command_may_stop_early_and_the_input_is_still_read():
@@ -84,6 +163,14 @@ def test_an_endless_line_is_refused(monkeypatch):
         ("exit 2 | cat", "exited with status 2"),
         ("sh -c 'kill -9 $$' | cat", "was killed by signal 9"),
         ("cat | false", "exited with status 1"),
+        ("awk 'NR == 5 {exit 1} 1' | cut -c1", "exited with status 1"),
+        ("sh -c 'kill -9 $$' | grep 1 | sort", "was killed by signal 9"),
+        ("grep '\\(' | cat", "exited with status 2"),
+        ("env false | grep absent | cat", "exited with status 1"),
+        ("set -eo pipefail; grep absent | cat; echo unreached", "exited with status 1"),
+        ("grep absent", r"exited with status 1.*add `\| cat`"),
+        ("sh -c 'kill -9 $$'; echo done", "was killed by signal 9"),
+        ("cat |", "exited with status 2"),
         ("no-such-command", "exited with status 127.*not found"),
         ("kill -s KILL $$", "was killed by signal 9"),
     ],
