@@ -121,7 +121,8 @@ spec:
                         minLength: 1
                         maxLength: 65536
                       reducer:
-                        description: A command that reads those lines sorted by key. Without it the job only maps.
+                        description: A command that reads those lines sorted by key. Without it, or with `NONE`, the job only
+                          maps.
                         type: string
                         minLength: 1
                         maxLength: 65536
@@ -1066,9 +1067,9 @@ spec:
                         can change'
                   partitions:
                     description: The number of reduce tasks in a round, and so of output files. By default it follows from
-                      the data's size.
+                      the data's size. A streaming job has 1 by default, and with 0 it only maps.
                     type: integer
-                    minimum: 1
+                    minimum: 0
                     maximum: 100000
                     x-kubernetes-validations:
                     - rule: self == oldSelf
@@ -1870,6 +1871,19 @@ spec:
                 - rule: self == oldSelf
                   message: 'cannot be changed: delete the job and apply it again, or give it a new name. Only suspend, map.parallelism,
                     reduce.parallelism, activeDeadlineSeconds, pendingTimeoutSeconds, ttlSecondsAfterFinished can change'
+              laws:
+                description: What a reduction that is proven to break its laws does to the job. In YAML, write `"off"` in
+                  quotes.
+                type: string
+                enum:
+                - fail
+                - 'off'
+                - warn
+                default: fail
+                x-kubernetes-validations:
+                - rule: self == oldSelf
+                  message: 'cannot be changed: delete the job and apply it again, or give it a new name. Only suspend, map.parallelism,
+                    reduce.parallelism, activeDeadlineSeconds, pendingTimeoutSeconds, ttlSecondsAfterFinished can change'
               taskTimeoutSeconds:
                 description: An attempt fails after this long without progress.
                 type: integer
@@ -1904,6 +1918,8 @@ spec:
             required:
             - program
             x-kubernetes-validations:
+            - rule: '!has(self.reduce) || !has(self.reduce.partitions) || self.reduce.partitions > 0 || has(self.program.streaming)'
+              message: 'set reduce.partitions to 1 or more: 0, for no reducer, is for program.streaming'
             - rule: has(self.program) == has(oldSelf.program)
               fieldPath: .program
               message: 'cannot be changed: delete the job and apply it again, or give it a new name. Only suspend, map.parallelism,
@@ -1958,6 +1974,10 @@ spec:
                 reduce.parallelism, activeDeadlineSeconds, pendingTimeoutSeconds, ttlSecondsAfterFinished can change'
             - rule: has(self.speculation) == has(oldSelf.speculation)
               fieldPath: .speculation
+              message: 'cannot be changed: delete the job and apply it again, or give it a new name. Only suspend, map.parallelism,
+                reduce.parallelism, activeDeadlineSeconds, pendingTimeoutSeconds, ttlSecondsAfterFinished can change'
+            - rule: has(self.laws) == has(oldSelf.laws)
+              fieldPath: .laws
               message: 'cannot be changed: delete the job and apply it again, or give it a new name. Only suspend, map.parallelism,
                 reduce.parallelism, activeDeadlineSeconds, pendingTimeoutSeconds, ttlSecondsAfterFinished can change'
             - rule: has(self.taskTimeoutSeconds) == has(oldSelf.taskTimeoutSeconds)

@@ -123,7 +123,8 @@ spec:
                                 minLength: 1
                                 maxLength: 65536
                               reducer:
-                                description: A command that reads those lines sorted by key. Without it the job only maps.
+                                description: A command that reads those lines sorted by key. Without it, or with `NONE`, the
+                                  job only maps.
                                 type: string
                                 minLength: 1
                                 maxLength: 65536
@@ -1023,9 +1024,9 @@ spec:
                                     maximum: 2147483647
                           partitions:
                             description: The number of reduce tasks in a round, and so of output files. By default it follows
-                              from the data's size.
+                              from the data's size. A streaming job has 1 by default, and with 0 it only maps.
                             type: integer
-                            minimum: 1
+                            minimum: 0
                             maximum: 100000
                       coordinator:
                         description: The pod that runs `main` and hands out tasks.
@@ -1776,6 +1777,15 @@ spec:
                           have side effects.
                         type: boolean
                         default: true
+                      laws:
+                        description: What a reduction that is proven to break its laws does to the job. In YAML, write `"off"`
+                          in quotes.
+                        type: string
+                        enum:
+                        - fail
+                        - 'off'
+                        - warn
+                        default: fail
                       taskTimeoutSeconds:
                         description: An attempt fails after this long without progress.
                         type: integer
@@ -1805,6 +1815,9 @@ spec:
                         maximum: 2147483647
                     required:
                     - program
+                    x-kubernetes-validations:
+                    - rule: '!has(self.reduce) || !has(self.reduce.partitions) || self.reduce.partitions > 0 || has(self.program.streaming)'
+                      message: 'set reduce.partitions to 1 or more: 0, for no reducer, is for program.streaming'
                   metadata:
                     description: Labels and annotations for the jobs.
                     type: object

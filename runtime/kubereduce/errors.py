@@ -38,6 +38,10 @@ class ProgramError(KubereduceError):
     """The program broke a rule of the programming model."""
 
 
+class BrokenLaw(ProgramError):
+    """A reduction gave two answers for the same values, so the job's own would depend on how they were split."""
+
+
 class BadKeyInBatch(ProgramError):
     """A tuple key holds what is no key. Tuples are checked a batch at a time, so the record is not known."""
 

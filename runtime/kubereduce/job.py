@@ -18,7 +18,13 @@ class Job:
     """Where datasets come from. It lives in the coordinator, so mappers and reducers cannot use it."""
 
     def __init__(
-        self, engine: Engine, input: list[str], output: str | None, output_format: str | None, worker_memory: int
+        self,
+        engine: Engine,
+        input: list[str],
+        output: str | None,
+        output_format: str | None,
+        worker_memory: int,
+        partitions: int | None = None,
     ) -> None:
         self._engine = engine
         self.input = input
@@ -27,6 +33,8 @@ class Job:
         """The folder that the job writes to, if it has one."""
         self.output_format = output_format
         """The output format that the user chose, if any."""
+        self.partitions = partitions
+        """The number of reduce tasks that the user chose, if any."""
         self.worker_memory = worker_memory
         """The bytes that a worker process may use. Where map and reduce pods differ, the smaller amount."""
 

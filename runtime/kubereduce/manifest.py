@@ -32,6 +32,7 @@ def run_arguments(spec: JobSpec) -> dict[str, Any]:
         "partitions": spec.reduce.partitions,
         "max_attempts": spec.max_attempts,
         "speculation": spec.speculation,
+        "laws": spec.laws,
         "task_timeout": spec.task_timeout_seconds,
         "storage": StorageConfig(spec.storage.endpoint, spec.storage.region, spec.storage.ca_bundle),
         "package_index": spec.package_index,

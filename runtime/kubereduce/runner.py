@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from types import ModuleType
-from typing import Any
+from typing import Any, Literal
 
 from kubereduce import formats
 from kubereduce.errors import KubereduceError, UsageError
@@ -51,7 +51,7 @@ def run(
     scratch: str | None = None,
     package_index: str | None = None,
     split: str | None = None,
-    laws: LawCheck = "sample",
+    laws: LawCheck | Literal["sample"] = "fail",
     tuning: Tuning | None = None,
     watch: Callable[[Progress], None] | None = None,
     watch_history: Callable[[History], None] | None = None,
@@ -95,7 +95,7 @@ def run(
         slots=max(workers, 1),
         worker_memory=limit or GIB,
         only_split=split,
-        laws=laws if split is None else "off",
+        laws="off" if split is not None else "fail" if laws == "sample" else laws,
         tuning=tuning or Tuning(),
     )
     resolved = program if isinstance(program, Program) else resolve(program, files)

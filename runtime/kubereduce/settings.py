@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, get_args
 
 from kubereduce.dataset import MAX_PARTITIONS
 from kubereduce.errors import UsageError
@@ -51,7 +51,7 @@ class Settings:
     rule_of: Callable[[str], int | None] = lambda url: None
     locality_required: bool = False
     only_split: str | None = None
-    laws: LawCheck = "sample"
+    laws: LawCheck = "fail"
     tuning: Tuning = field(default_factory=Tuning)
     base_folder: str = field(default_factory=os.getcwd)  # Of relative paths.
 
@@ -60,8 +60,10 @@ class Settings:
             raise UsageError("choose one of overwrite, append and replace_partitions")
         if (self.append or self.replace_partitions) and self.output in (None, STANDARD_OUTPUT) and not self.is_trial:
             raise UsageError(NO_TABLE)
-        if self.partitions is not None and not 1 <= self.partitions <= MAX_PARTITIONS:
-            raise UsageError(f"partitions must be from 1 to {MAX_PARTITIONS}, not {self.partitions}")
+        if self.partitions is not None and not 0 <= self.partitions <= MAX_PARTITIONS:
+            raise UsageError(f"partitions must be from 0 to {MAX_PARTITIONS}, not {self.partitions}")
+        if self.laws not in get_args(LawCheck):
+            raise UsageError(f"laws must be 'fail', 'warn', 'off' or 'full', not {self.laws!r}")
         if self.max_attempts < 1:
             raise UsageError(f"max_attempts must be at least 1, not {self.max_attempts}")
 

@@ -16,7 +16,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kubereduce.laws import check_aggregate, check_combiner, check_operation
+from kubereduce.laws import Doubt, check_aggregate, check_combiner, check_operation
 
 both_efforts = pytest.mark.parametrize("thorough", [False, True], ids=["cheap", "thorough"])
 
@@ -180,8 +180,9 @@ def test_a_merge_that_disagrees_with_add(thorough):
 
 @both_efforts
 def test_the_zero_of_an_aggregate_must_be_neutral(thorough):
-    (finding,) = check_aggregate(1, add, add, [5], thorough=thorough)
-    assert "gives 7 where the sequential answer is 6" in finding
+    disagreement, zero = check_aggregate(1, add, add, [5], thorough=thorough)
+    assert "merging [5] with [5] gives 12 where the sequential answer is 11" in disagreement
+    assert "gives 7 where the sequential answer is 6" in zero
 
 
 @both_efforts
@@ -192,10 +193,12 @@ def test_lawful_aggregates_raise_no_alarm(thorough):
     assert check_aggregate([], lambda acc, x: acc.append(x) or acc, operator.iadd, times, thorough=thorough) == []
 
 
-def test_only_a_thorough_check_objects_to_the_order_of_a_list():
-    backwards = ([], lambda acc, x: [*acc, x], lambda a, b: b + a, [1, 2])
-    assert check_aggregate(*backwards, thorough=False) == []
-    assert "gives [2, 1] where the sequential answer is [1, 2]" in check_aggregate(*backwards, thorough=True)[0]
+def test_only_a_thorough_check_mentions_the_order_of_a_heap():
+    heap = ([], lambda acc, x: heapq.heappush(acc, x) or acc, lambda a, b: heapq.nlargest(5, a + b), [1, 2])
+    assert check_aggregate(*heap, thorough=False) == []
+    (finding,) = check_aggregate(*heap, thorough=True)
+    assert isinstance(finding, Doubt)
+    assert "gives [2, 1] where the sequential answer is [1, 2]" in finding
 
 
 def distinct(key, values):
@@ -282,7 +285,7 @@ def test_the_cheap_check_leaves_huge_values_alone(huge):
 
 def test_deep_nesting_does_not_stall_the_cheap_check():
     def nest(left, right):
-        return functools.reduce(lambda inner, _: [inner], range(20), [left, right])
+        return functools.reduce(lambda inner, _: [inner], range(20), sorted([left, right], key=repr))
 
     assert check_operation(nest, [1, 2, 3], thorough=False) == []
     assert check_operation(nest, [1, 2, 3], thorough=True) != []

@@ -12,6 +12,7 @@ import argparse
 from kubereduce.cli import flags, job_flags
 from kubereduce.cli.console import printable, say
 from kubereduce.cli.run import run_chosen_program
+from kubereduce.errors import UsageError
 from kubereduce.protocol.tasks import SKIPPED
 
 
@@ -23,6 +24,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
+    if args.laws:
+        raise UsageError("check always tests the laws: leave out --laws")
     findings = []
     for warning in run_chosen_program(args, laws="full", output=None).warnings:
         if warning.startswith(SKIPPED):

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from kubereduce.cli.parsing import invocation
 from kubereduce.protocol.progress import Failure
 
-_NOT_THE_PROGRAMS = {"InputError", "StorageError", "UsageError"}
+_NOTHING_TO_DEBUG = {"InputError", "StorageError", "UsageError", "BrokenLaw"}  # One split alone is not checked.
 
 
 def add_rerun_advice(error: Exception, failure: Failure, argv: Sequence[str], unquoted_ending: str = "") -> None:
     """Notes on `error` the command that repeats `failure` in-process. `argv` runs the job on this machine."""
-    if failure.reason in _NOT_THE_PROGRAMS or not (failure.split or ", in " in failure.traceback):
+    if failure.reason in _NOTHING_TO_DEBUG or not (failure.split or ", in " in failure.traceback):
         return  # No code of the user's is at fault, or none ran, as after a syntax error.
     command, *words = without(argv, "--workers", *(["--split"] if failure.split else []))
     end = words.index("--") if "--" in words else len(words)

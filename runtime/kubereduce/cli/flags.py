@@ -57,12 +57,13 @@ def add_tuning(
     """What a job takes wherever it runs."""
     add = parser.add_argument_group("execution").add_argument
     add("--workers", type=at_least(0), metavar="N", help=workers)
-    add("--partitions", type=at_least(1), metavar="N", help="reduce tasks a round (default: by data size)")
+    add("--partitions", type=at_least(0), metavar="N", help="reduce tasks a round (default: by size; streaming: 1)")
     add("--split-size", type=size, metavar="SIZE", help="input for each map task, such as 64Mi")
     add("--memory", type=size, metavar="SIZE", help="for each worker, such as 1Gi")
     add("--max-attempts", type=at_least(1), metavar="N", help="for each task (default: 4)")
     add("--task-timeout", type=at_least(1), metavar="SECONDS", help="retry a task this long silent (default: 600)")
     add("--no-speculation", dest="speculation", action="store_false", default=None, help="never copy a slow task")
+    add("--laws", choices=("fail", "warn", "off"), help="if a reduction is proven to break a law (default: fail)")
     add_quiet(add)
 
 

@@ -20,7 +20,7 @@ def add_program(parser: argparse.ArgumentParser) -> None:
 
     add = parser.add_argument_group("Hadoop Streaming, in place of PROGRAM").add_argument
     add("--mapper", metavar="COMMAND", help="a shell command from input lines to key<TAB>value lines")
-    add("--reducer", metavar="COMMAND", help="reads those lines sorted by key (default: the job only maps)")
+    add("--reducer", metavar="COMMAND", help="reads those lines sorted by key (default, or NONE: the job only maps)")
     add("--combiner", metavar="COMMAND", help="like the reducer, run any number of times on the map side")
     add("--key-fields", type=flags.at_least(1), metavar="N", help="leading fields that make the key (default: 1)")
     add("--partition-fields", type=flags.at_least(1), metavar="N", help="how many of them choose the partition")
@@ -42,6 +42,8 @@ def check_choice(args: argparse.Namespace) -> None:
         raise UsageError(f"--{flag} makes a Hadoop Streaming job, which takes no PROGRAM: leave out {args.program}")
     if streaming and "mapper" not in streaming:
         raise UsageError("a Hadoop Streaming job needs --mapper; to pass lines through, use --mapper cat")
+    if args.partitions == 0 and args.program and not args.program.endswith(".py"):
+        raise UsageError("--partitions must be 1 or more: 0, for no reducer, is for Hadoop Streaming")
     if args.program and args.program.endswith((".yaml", ".yml")):
         raise UsageError(f"a manifest goes after -f: -f {args.program}")
     if not (streaming or args.program or args.filename):

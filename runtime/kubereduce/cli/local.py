@@ -25,6 +25,7 @@ _FLAGS_NAMED_AS_KEYWORDS = (
     "max_attempts",
     "task_timeout",
     "speculation",
+    "laws",
     "split",
     "package_index",
 )

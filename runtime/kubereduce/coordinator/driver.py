@@ -58,7 +58,14 @@ def run_main(
                 taking_turns(engine, hub) as shared,
             ):
                 url = output.url if output else None
-                job = Job(shared, list(settings.input), url, settings.output_format, settings.worker_memory)
+                job = Job(
+                    shared,
+                    list(settings.input),
+                    url,
+                    settings.output_format,
+                    settings.worker_memory,
+                    settings.partitions,
+                )
                 result = _call(main, job, settings)
             break
         except StartOver:

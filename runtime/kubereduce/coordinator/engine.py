@@ -9,7 +9,7 @@ from typing import Any
 
 from kubereduce import plan
 from kubereduce.context import Counts
-from kubereduce.coordinator import broadcast
+from kubereduce.coordinator import broadcast, law_checks
 from kubereduce.coordinator.hub import Hub
 from kubereduce.coordinator.inputs import Inputs
 from kubereduce.coordinator.pieces import Branch, Cached, Held, Piece
@@ -92,11 +92,14 @@ class Engine:
     def partials(self, node: plan.Node, folding: Blob) -> list[Any]:
         tuning = self._settings.tuning
         with self._action():
-            held = self._store("fold", self._planner.branches(node), tasks.Fold(folding.id, str(self.next_id())))
+            branches = self._planner.branches(node)
+            results = self._stages.run("fold", branches, tasks.Fold(folding.id, str(self.next_id())))
+            held = self._stages.hold(result.stored for result in results)
+            unchecked = law_checks.left_to_merging(results)
             while True:
                 objects = [stored for stored in held.objects if stored.size]
                 too_large = sum(stored.size for stored in objects) > tuning.merge_bytes
-                if len(objects) <= (2 if too_large else max(tuning.merge_width, 2)):
+                if len(objects) <= (2 if too_large or unchecked else max(tuning.merge_width, 2)):
                     return [value for _, value in self._load(held)]
                 width = 4 if too_large else max(tuning.merge_width, 2)
                 groups = [objects[start : start + width] for start in range(0, len(objects), width)]

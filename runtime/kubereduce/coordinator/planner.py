@@ -9,6 +9,7 @@ from kubereduce import plan
 from kubereduce.coordinator import broadcast, ranges, sizing
 from kubereduce.coordinator.pieces import Branch, Cached, Held, Input, Piece
 from kubereduce.coordinator.stages import Stages
+from kubereduce.errors import UsageError
 from kubereduce.protocol import tasks
 from kubereduce.scratch import Extent
 from kubereduce.settings import Settings
@@ -68,6 +69,8 @@ class Planner:
                 return [branch for parent in node.parents for branch in self.branches(parent)]
 
     def _partitions(self, node: plan.Node) -> int:
+        if self._settings.partitions == 0:
+            raise UsageError("partitions must be 1 or more: 0, for no reducer, is for Hadoop Streaming")
         return self._settings.partitions or sizing.partitions(node)
 
     def _shuffle(self, node: plan.Shuffle, branches: list[Branch]) -> Branch:

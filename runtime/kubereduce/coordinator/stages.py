@@ -15,6 +15,7 @@ import msgspec
 from kubereduce import errors
 from kubereduce.coordinator.hub import Hub
 from kubereduce.coordinator.journal import Failed, Won
+from kubereduce.coordinator.law_checks import LawChecks
 from kubereduce.coordinator.pieces import Branch, Held
 from kubereduce.coordinator.work import Attempt, Stage, TaskState
 from kubereduce.pairs.keys import comparable
@@ -40,7 +41,7 @@ class Stages:
         self._settings = settings
         self._released: deque[list[Stored]] = deque()
         self._occurrences: Counter[str] = Counter()
-        self._checked: set[str] = set()
+        self._law_checks = LawChecks(settings.laws)
         self._streams = 0
 
     def hold(self, objects: Iterable[Stored | None]) -> Held:
@@ -56,10 +57,7 @@ class Stages:
         run.key += f"-{self._occurrences[run.key]}"
         self._streams += name != "scan"  # A replay skips those.
         run.stream = self._streams
-        code = getattr(sink, "code", None)
-        if code and code not in self._checked:
-            self._checked.add(code)
-            run.check_laws = self._settings.laws
+        run.law_checks = self._law_checks
         return run.results(reducers)
 
     def _free_unused(self) -> None:
@@ -95,7 +93,7 @@ class _Run:
         ]
         self._inline_limit = min(settings.tuning.inline_bytes, _INLINE_BYTES_A_STAGE // max(len(self._tasks), 1))
         self._stage = Stage(self._tasks, self._build, self)
-        self.check_laws: tasks.LawCheck = "off"
+        self.law_checks = LawChecks("off")
         self.stream = 0
         self._shared_states = randomness.shared_states()
         layout = [(branch.steps, len(branch.pieces)) for branch in branches]
@@ -144,9 +142,10 @@ class _Run:
         sink = self._sink
         if isinstance(sink, tasks.Partition | tasks.Fold):
             sink = msgspec.structs.replace(sink, counter=f"{sink.counter}.{self._places[index][0]}")
-        check = self.check_laws if index == 0 or self.check_laws == "full" else "off"
         stream = f"{self.stream} {self._places[index]}"
         source = self._pieces[index].source()
+        number, position = self._places[index]
+        check = self.law_checks.for_task(self.key, source, sink, position, len(self._branches[number].pieces))
         return tasks.Task(source, steps, sink, self._inline_limit, check, stream, self._shared_states)
 
     def _replay(self) -> None:

@@ -6,6 +6,7 @@ work done sequentially. Only neighbours are tried, in their real order, so an op
 The checks run on copies, and swallow the program's exceptions. `thorough=False` is cheap enough for every job.
 """
 
-from kubereduce.laws.checks import MISSING, check_aggregate, check_combiner, check_operation
+from kubereduce.laws.checks import MISSING, Doubt, check_aggregate, check_combiner, check_operation
+from kubereduce.laws.enforcing import enforce
 
-__all__ = ["MISSING", "check_aggregate", "check_combiner", "check_operation"]
+__all__ = ["MISSING", "Doubt", "check_aggregate", "check_combiner", "check_operation", "enforce"]

@@ -3,13 +3,13 @@
 import copy
 import heapq
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial, reduce
 from itertools import islice
 from typing import Any
 
-from kubereduce.laws.comparison import Comparison
-from kubereduce.laws.search import Computation, Law, Search, Trial, show
-from kubereduce.laws.snapshot import Snapshot
+from kubereduce.laws.comparison import Comparison, is_numbers
+from kubereduce.laws.search import Computation, Counterexample, Law, Search, Trial, show
 
 MISSING: Any = object()
 
@@ -20,8 +20,24 @@ Regroupings = Iterator[tuple[str, Computation]]
 _MAX_PAIRS = 1000  # Read from one call of a reducer, which may yield without end.
 
 
-def check_operation(op: Operation, values: list[Any], zero: Any = MISSING, *, thorough: bool) -> list[str]:
-    """Test that `op` is associative. A fold applies its zero once, on the left, so it need not be neutral."""
+class Doubt(str):
+    """A finding that is no proof: the results differ, and the job's answer may be right all the same."""
+
+
+def check_operation(
+    op: Operation,
+    values: list[Any],
+    zero: Any = MISSING,
+    *,
+    thorough: bool,
+    others: Iterable[list[Any]] = (),
+    of_partials: bool = False,
+) -> list[str]:
+    """Test that `op` is associative. A fold applies its zero once, on the left, so it need not be neutral.
+
+    `others` are more stretches of neighbouring values. With `of_partials`, values are results of `op`. Those may be
+    full sketches, which are allowed to forget, so of an `op` that selects only numbers then prove anything.
+    """
     search = Search(thorough)
     zeros = [] if zero is MISSING else search.sample([zero])
     if zero is not MISSING and not zeros:
@@ -43,23 +59,29 @@ def check_operation(op: Operation, values: list[Any], zero: Any = MISSING, *, th
             yield f"op(zero, {formula})" if zeros else formula, partial(in_two_tasks, cut=cut)
 
     law = Law(lambda trial: from_zero(trial, trial.values), regroupings, shortest_run=2 if zeros else 3)
-    found = search.refute([(law, search.sample(values))])
+    if of_partials:
+        law = replace(law, matters=lambda comparison, *results: is_numbers(results) or not comparison.may_select)
+    found = search.refute([(law, search.sample(each)) for each in (values, *others)])
     if found is None:
         return []
     if zeros:
         advice = "To add values to an accumulator of another kind, use aggregate."
-        return [f"The operation {_name(op)} is not associative: with zero {show(zero)}, {found}. {advice}"]
-    return [f"The operation {_name(op)} is not associative: {found}."]
+        return _told(found, f"The operation {_name(op)} is not associative: with zero {show(zero)}, {found}. {advice}")
+    return _told(found, f"The operation {_name(op)} is not associative: {found}.")
 
 
-def check_aggregate(zero: Any, add: Operation, merge: Operation, values: list[Any], *, thorough: bool) -> list[str]:
+def check_aggregate(
+    zero: Any, add: Operation, merge: Operation, values: list[Any], *, thorough: bool, others: Iterable[list[Any]] = ()
+) -> list[str]:
     """Test that `merge` agrees with `add` wherever the values are cut, which makes it associative too, and that the
     zero is neutral.
     """
     search = Search(thorough)
-    zeros, sample = search.sample([zero]), search.sample(values)
+    zeros, samples = search.sample([zero]), [search.sample(each) for each in (values, *others)]
     if not zeros:
         return []
+    if all(len(sample) < 2 for sample in samples):  # No later task sees the values, so each stands beside itself.
+        samples = [sample * 2 for sample in samples]
 
     def accumulate(trial: Trial, items: list[Any]) -> Any:
         return reduce(partial(trial.call, add), items, zeros[0].restore())
@@ -78,25 +100,58 @@ def check_aggregate(zero: Any, add: Operation, merge: Operation, values: list[An
         yield "merging the zero in from the left", partial(in_two_tasks, cut=0)
         yield "merging the zero in from the right", partial(in_two_tasks, cut=length)
 
+    def survives_tidying(comparison: Comparison, expected: Any, actual: Any) -> bool:
+        """`add` may leave the sorting, trimming or compacting of its accumulator to the next merge."""
+        try:
+            tidy = merge(copy.deepcopy(expected), zeros[0].restore())
+            tidied_again = merge(copy.deepcopy(tidy), zeros[0].restore())
+        except Exception:
+            return True
+        is_tidying = comparison.same(tidy, tidied_again) and not comparison.same(tidy, zeros[0].restore())
+        return not (is_tidying and comparison.same(tidy, actual))
+
     findings = []
-    if found := search.refute([(Law(sequential, between_values, shortest_run=2), sample)]):
-        findings.append(f"The merge {_name(merge)} disagrees with {_name(add)}: with zero {show(zero)}, {found}.")
-    if found := search.refute([(Law(sequential, beside_nothing, shortest_run=1, longest_run=1), sample)]):
-        findings.append(f"The zero {show(zero)} is not neutral for {_name(merge)}: {found}.")
+    agreement = Law(sequential, between_values, shortest_run=2, matters=survives_tidying)
+    if found := search.refute([(agreement, sample) for sample in samples]):
+        adding = _name(add).replace("on line", "the function on line")
+        message = f"The merge {_name(merge)} disagrees with {adding}: with zero {show(zero)}, {found}."
+        findings += _told(found, message)
+    # The engine never merges a bare zero, so one that changes the answer has made `merge` disagree with `add` too.
+    if found := search.refute([(Law(sequential, beside_nothing, shortest_run=1, longest_run=1), samples[0])]):
+        findings.append(Doubt(f"The zero {show(zero)} is not neutral for {_name(merge)}: {found}."))
     return findings
 
 
 def check_combiner(
-    combiner: Reducer, reducer: Reducer | None, groups: list[tuple[Any, list[Any]]], *, thorough: bool
+    combiner: Reducer,
+    reducer: Reducer | None,
+    groups: list[tuple[Any, list[Any]]],
+    *,
+    thorough: bool,
+    of_partials: bool = False,
 ) -> list[str]:
-    """Test that the combiner keeps its key, and that the reducer's answer is the same after 0, 1 and 2 passes."""
+    """Test that the combiner keeps its key, and that the reducer's answer is the same after 0, 1 and 2 passes.
+
+    With no `reducer` to call, the combiner stands in for it. The real one may take other lists or other layouts for
+    the same, so only a different number then proves anything.
+    """
     search = Search(thorough)
-    largest = heapq.nlargest(search.effort.groups, groups, key=lambda group: len(group[1]))
-    samples: list[tuple[Law, list[Snapshot]]] = [
-        (_combiner_law(combiner, reducer or combiner, key), search.sample(values)) for key, values in largest
-    ]
+    samples = []
+    for key, values in heapq.nlargest(search.effort.groups, groups, key=lambda group: len(group[1])):
+        law = _combiner_law(combiner, reducer or combiner, key)
+        if reducer is None or of_partials:
+            law = replace(law, matters=_each_is_one_number, may_raise=reducer is None)
+        samples.append((law, search.sample(values)))
     found = search.refute(samples)
-    return [f"The combiner {_name(combiner)} changes the answer: {found}."] if found else []
+    return _told(found, f"The combiner {_name(combiner)} changes the answer: {found}.") if found else []
+
+
+def _each_is_one_number(_: Comparison, *results: list[tuple[Any, Any]]) -> bool:
+    return all(len(pairs) == 1 and is_numbers(pairs[0][1]) for pairs in results)
+
+
+def _told(found: Counterexample, message: str) -> list[str]:
+    return [message if found.proven else Doubt(message)]
 
 
 class KeyChanged(Exception):
@@ -113,7 +168,7 @@ def _combiner_law(combiner: Reducer, reducer: Reducer, key: Any) -> Law:
     def combine(trial: Trial, items: list[Any]) -> list[Any]:
         pairs = pairs_of(trial, combiner, items) if items else []
         for new_key, _ in pairs:
-            if not Comparison(ordered=True).same(new_key, key):
+            if not Comparison().same(new_key, key):
                 raise KeyChanged(f"it turns the key {show(key)} into {show(new_key)}")
         return [value for _, value in pairs]
 

@@ -1,18 +1,23 @@
-"""The search for the smallest run of neighbouring values on which two ways to compute an answer disagree."""
+"""The search for the smallest run of neighbouring values on which two ways to compute an answer disagree.
 
-import random
+A disagreement proves a law broken only once chance, rounding, ties and layout have been ruled out as its cause.
+"""
+
 import reprlib
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
 from kubereduce.laws.comparison import Comparison
+from kubereduce.laws.habits import Habit, Watcher, rounding_suspended
 from kubereduce.laws.snapshot import Snapshot, take_snapshots
+from kubereduce.usercode import randomness
 
 _REPEATS = 12  # Of a disagreement, to tell a broken law from a function that is random on purpose.
+_REPEAT_SECONDS = 20
 
 
 @dataclass(frozen=True)
@@ -21,17 +26,17 @@ class Effort:
     values: int  # Of each group.
     sample_bytes: int  # Of each group.
     longest_run: int
-    runs: int  # Of each length.
+    runs: int  # Of each length, in each group.
     cpu_seconds: float  # The limits on time are met only by a slow function.
     seconds: float
-    ordered: bool  # Heaps and `list(set(...))` reorder lists, mostly harmlessly, so only a thorough check objects.
+    strict: bool  # Whether a difference that rounding or a heap explains is worth a mention.
 
 
 CHEAP = Effort(
-    groups=2, values=12, sample_bytes=64 << 10, longest_run=3, runs=3, cpu_seconds=0.02, seconds=1, ordered=False
+    groups=6, values=12, sample_bytes=64 << 10, longest_run=3, runs=2, cpu_seconds=0.05, seconds=1, strict=False
 )
 THOROUGH = Effort(
-    groups=50, values=200, sample_bytes=16 << 20, longest_run=8, runs=200, cpu_seconds=10, seconds=30, ordered=True
+    groups=50, values=200, sample_bytes=16 << 20, longest_run=8, runs=200, cpu_seconds=10, seconds=30, strict=True
 )
 
 
@@ -65,6 +70,9 @@ class Law:
     shortest_run: int
     longest_run: int = THOROUGH.longest_run
     same: Callable[[Comparison, Any, Any], bool] = Comparison.same
+    # Whether a real difference between the sequential result and another must reach the job's answer.
+    matters: Callable[[Comparison, Any, Any], bool] = lambda comparison, expected, actual: True
+    may_raise: bool = False  # Whether a regrouping asks more of the functions than the engine is sure to.
 
 
 @dataclass(frozen=True)
@@ -73,6 +81,7 @@ class Counterexample:
     regrouping: str  # May name values by position, as {0}, {1} and so on.
     outcome: str
     expected: Any
+    proven: bool
 
     def __str__(self) -> str:
         shown = [show(value) for value in self.values]
@@ -97,73 +106,109 @@ class Search:
         return take_snapshots(islice(values, self.effort.values), self.effort.sample_bytes)
 
     def refute(self, samples: Sequence[tuple[Law, list[Snapshot]]]) -> Counterexample | None:
-        """The counterexample with the fewest values, each law being tried on its own sample."""
-        with _random_state_kept(), suppress(_Unjudgeable):
-            for length in range(1, self.effort.longest_run + 1):
-                for law, run in self._runs(samples, length):
-                    if time.thread_time() > self._cpu_deadline or time.monotonic() > self._deadline:
-                        return None
-                    if found := self._try(law, run):
+        """The proof with the fewest values, or else the first doubt. Each law is tried on its own sample."""
+        doubt = None
+        with randomness.shared_kept(), suppress(_Unjudgeable):
+            for law, run in self._runs(samples):
+                for found in self._try(law, run):
+                    if found.proven:
                         return found
+                    doubt = doubt or found
+                if time.thread_time() > self._cpu_deadline or time.monotonic() > self._deadline:
+                    break
+            return doubt
         return None
 
-    def _runs(
-        self, samples: Sequence[tuple[Law, list[Snapshot]]], length: int
-    ) -> Iterator[tuple[Law, tuple[Snapshot, ...]]]:
-        for law, sample in samples:
-            if law.shortest_run <= length <= law.longest_run:
-                runs = dict.fromkeys(tuple(sample[start : start + length]) for start in range(len(sample) - length + 1))
-                chosen = sorted(runs, key=_promise)[: max(1, self.effort.runs // len(samples))]
-                yield from ((law, run) for run in chosen)
+    def _runs(self, samples: Sequence[tuple[Law, list[Snapshot]]]) -> Iterator[tuple[Law, tuple[Snapshot, ...]]]:
+        most = max(CHEAP.runs, self.effort.runs // max(len(samples), 1))
+        for length in range(1, self.effort.longest_run + 1):
+            tried: set[tuple[Snapshot, ...]] = set()
+            for law, sample in samples:
+                if law.shortest_run <= length <= law.longest_run:
+                    runs = dict.fromkeys(tuple(sample[at : at + length]) for at in range(len(sample) - length + 1))
+                    chosen = sorted((run for run in runs if run not in tried), key=_promise)[:most]
+                    tried.update(chosen)
+                    yield from ((law, run) for run in chosen)
 
-    def _try(self, law: Law, run: Sequence[Snapshot]) -> Counterexample | None:
+    def _try(self, law: Law, run: Sequence[Snapshot]) -> Iterator[Counterexample]:
         try:
             expected = law.sequential(Trial(run))
             for description, regrouped in law.regroupings(len(run)):
-                if outcome := self._disagreement(law, regrouped, run, expected):
-                    return Counterexample(Trial(run).values, description, outcome, expected)
+                if found := self._disagreement(law, regrouped, run, expected):
+                    yield Counterexample(Trial(run).values, description, found[0], expected, proven=found[1])
         except _Unjudgeable:
             raise
         except (Exception, SystemExit):
             pass  # With no sequential answer, or none that can be compared, there is nothing to judge by.
-        return None
 
-    def _disagreement(self, law: Law, regrouped: Computation, run: Sequence[Snapshot], expected: Any) -> str | None:
-        trial = Trial(run)
-        try:
-            actual = regrouped(trial)
-        except Exception as error:
-            return f"raises {type(error).__name__} ({str(error)[:200]})"
-        comparison = Comparison(ordered=self.effort.ordered)
-        if law.same(comparison, actual, expected):
+    def _disagreement(
+        self, law: Law, regrouped: Computation, run: Sequence[Snapshot], expected: Any
+    ) -> tuple[str, bool] | None:
+        """What the regrouping does wrong, and whether that is proof."""
+        actual = _outcome(regrouped, Trial(run))
+        comparison = Comparison()
+        if _agree(law, comparison, actual, expected):
             return None
         # Only now is it worth walking through every intermediate value to learn how much rounding to allow.
+        watcher = Watcher()
+        with watcher.watching():
+            law.sequential(Trial(run))
+            _outcome(regrouped, Trial(run))
+        if Habit.DRAWS in watcher.habits:
+            raise _Unjudgeable
         law.sequential(Trial(run, comparison))
-        regrouped(Trial(run, comparison))
-        if law.same(comparison, actual, expected):
+        _outcome(regrouped, Trial(run, comparison))
+        if _agree(law, comparison, actual, expected):
             return None
-        for _ in range(_REPEATS):
-            for computation, first in ((law.sequential, expected), (regrouped, actual)):
-                if not law.same(comparison, computation(Trial(run)), first):
-                    raise _Unjudgeable
-            if time.monotonic() > self._deadline:
-                break
-        return f"gives {show(actual)}"
+        lenient = comparison.allowing(watcher.habits, Trial(run).values)
+        harmless = _agree(law, lenient, actual, expected)
+        if Habit.CALLS_ROUND in watcher.habits and not harmless:
+            with rounding_suspended():
+                harmless = _agree(law, lenient, _outcome(regrouped, Trial(run)), law.sequential(Trial(run)))
+        if harmless and not self.effort.strict:
+            return None
+        _require_repeatable(law, comparison, run, [(law.sequential, expected), (regrouped, actual)])
+        if isinstance(actual, _Raised):
+            # A division by zero or an overflow comes of these very values, and the job would stop on it by itself.
+            return f"raises {actual}", not (law.may_raise or isinstance(actual.error, ArithmeticError))
+        trusting = comparison.allowing(watcher.habits, Trial(run).values, trusts_objects=True)
+        unclear = harmless or law.same(trusting, actual, expected)
+        return f"gives {show(actual)}", not unclear and law.matters(trusting, expected, actual)
+
+
+@dataclass
+class _Raised:
+    error: Exception
+
+    def __str__(self) -> str:
+        return f"{type(self.error).__name__} ({str(self.error)[:200]})"
+
+
+def _outcome(computation: Computation, trial: Trial) -> Any:
+    try:
+        return computation(trial)
+    except Exception as error:
+        return _Raised(error)
+
+
+def _agree(law: Law, comparison: Comparison, left: Any, right: Any) -> bool:
+    if isinstance(left, _Raised) or isinstance(right, _Raised):
+        return type(left) is type(right)
+    return law.same(comparison, left, right)
+
+
+def _require_repeatable(
+    law: Law, comparison: Comparison, run: Sequence[Snapshot], outcomes: list[tuple[Computation, Any]]
+) -> None:
+    deadline = time.monotonic() + _REPEAT_SECONDS
+    for computation, first in outcomes * _REPEATS:
+        if time.monotonic() > deadline or not _agree(law, comparison, _outcome(computation, Trial(run)), first):
+            raise _Unjudgeable
 
 
 def _promise(run: Sequence[Snapshot]) -> tuple[int, int]:
     """Varied runs come first, since equal values hide most faults, and then small ones."""
     return -len(set(run)), sum(len(snapshot.data) for snapshot in run)
-
-
-@contextmanager
-def _random_state_kept() -> Iterator[None]:
-    """A seeded program must draw the same numbers whether or not its task ran a check."""
-    state = random.getstate()
-    try:
-        yield
-    finally:
-        random.setstate(state)
 
 
 class _Shortener(reprlib.Repr):

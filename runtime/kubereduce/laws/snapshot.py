@@ -20,7 +20,7 @@ class _TooLarge(Exception):
 @dataclass(frozen=True)
 class Snapshot:
     data: bytes
-    code: tuple[Any, ...]  # Classes and functions, kept by reference: a program's own may not be importable.
+    code: tuple[Any, ...]  # Classes, functions and sentinels, kept by reference: they may not be importable.
 
     def restore(self) -> Any:
         return _Reader(self).load()
@@ -67,7 +67,7 @@ class _Writer(pickle.Pickler):
         self.buffer.spend(_BYTES_PER_OBJECT)
         if isinstance(obj, str) and len(obj) > self.buffer.room:
             raise _TooLarge
-        if isinstance(obj, type | FunctionType):
+        if isinstance(obj, type | FunctionType) or type(obj) is object:
             self.code.append(obj)
             return len(self.code) - 1
         return None

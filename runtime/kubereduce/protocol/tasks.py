@@ -16,7 +16,7 @@ BAD_RECORDS = "kubereduce.bad_records"
 SKIPPED = "skipped a bad record: "
 FENCE_BYTES = 256
 
-LawCheck = Literal["off", "sample", "full"]
+LawCheck = Literal["fail", "warn", "off", "full"]  # The last is `kubereduce check`.
 
 
 class Fence(Struct, array_like=True, gc=False):
@@ -170,6 +170,7 @@ class TaskResult(Struct, omit_defaults=True, gc=False):
     pairs_in: int = 0
     spills: int = 0
     combined: bool = False
+    laws_tried: bool = False
     held: tuple[str, ...] = ()  # The cached objects, read or written, that the worker keeps in memory.
 
 

@@ -30,7 +30,7 @@ class StreamingSpec(Section, frozen=True):
     mapper: Command
     """A command that reads input lines and writes `key<TAB>value` lines."""
     reducer: Command | None = None
-    """A command that reads those lines sorted by key. Without it the job only maps."""
+    """A command that reads those lines sorted by key. Without it, or with `NONE`, the job only maps."""
     combiner: Command | None = None
     """A command like the reducer, run any number of times on the map side."""
     key_fields: Positive = 1
@@ -199,6 +199,8 @@ class JobSpec(Section, frozen=True):
     """How often a task, or a coordinator that makes no progress, may fail. Evictions do not count."""
     speculation: bool = True
     """Run a second copy of a straggling task and keep the first result. Turn it off if tasks have side effects."""
+    laws: Literal["fail", "warn", "off"] = "fail"
+    """What a reduction that is proven to break its laws does to the job. In YAML, write `"off"` in quotes."""
     task_timeout_seconds: Positive = 600
     """An attempt fails after this long without progress."""
     suspend: bool = False
@@ -209,6 +211,14 @@ class JobSpec(Section, frozen=True):
     """The job fails after this long without a pod that it needs. A full quota or a scheduling gate does not count."""
     ttl_seconds_after_finished: Count | None = None
     """The resource is deleted this long after it finishes. Its output stays."""
+
+    checks: ClassVar = (
+        Check(
+            "!has(self.reduce) || !has(self.reduce.partitions) || self.reduce.partitions > 0"
+            " || has(self.program.streaming)",
+            "set reduce.partitions to 1 or more: 0, for no reducer, is for program.streaming",
+        ),
+    )
 
 
 def scratch_path(spec: JobSpec) -> str:

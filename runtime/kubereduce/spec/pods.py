@@ -159,5 +159,7 @@ class WorkerSpec(Section, frozen=True):
 
 
 class ReduceSpec(WorkerSpec, frozen=True):
-    partitions: Annotated[int, Meta(ge=1, le=100_000)] | None = None
-    """The number of reduce tasks in a round, and so of output files. By default it follows from the data's size."""
+    partitions: Annotated[int, Meta(ge=0, le=100_000)] | None = None
+    """The number of reduce tasks in a round, and so of output files. By default it follows from the data's size.
+    A streaming job has 1 by default, and with 0 it only maps.
+    """

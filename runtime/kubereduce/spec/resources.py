@@ -75,6 +75,8 @@ def load_manifest(text: str | bytes) -> MapReduceJob:
     try:
         return msgspec.convert(jobs[0], MapReduceJob)
     except msgspec.ValidationError as error:
+        if "`str`, got `bool`" in str(error) or "`str | null`, got `bool`" in str(error):
+            raise UsageError(f"the manifest is invalid: {error}. Put a word such as off or no in quotes") from None
         raise UsageError(f"the manifest is invalid: {error}") from None
 
 

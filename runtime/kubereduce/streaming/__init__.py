@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
@@ -29,7 +30,10 @@ _key_of, _value_of = itemgetter(0), itemgetter(1)
 
 @dataclass(frozen=True)
 class Streaming:
-    """A program for `kr.run`. Without a reducer the job is map-only, and keeps the order of its input."""
+    """A program for `kr.run`. As in Hadoop, one reducer reads all lines unless the job sets its partitions.
+
+    With no reducer, the reducer `NONE` or 0 partitions, the job is map-only and keeps the order of its input.
+    """
 
     mapper: str
     reducer: str | None = None
@@ -51,21 +55,23 @@ class Streaming:
             )
 
     def __call__(self, job: Job) -> None:
-        lines = job.read(format="text", offsets=False).map_partitions(self._map)
-        if self.combiner:
-            lines = lines.map_partitions(self._combine)
-        if self.reducer:
+        reduces = self.reducer not in (None, "NONE") and job.partitions != 0
+        lines = job.read(format="text", offsets=False).map_partitions(partial(self._map, reduces))
+        if reduces:
+            if self.combiner:
+                lines = lines.map_partitions(self._combine)
             partitioner = self._partition if self.partition_fields else None
-            lines = lines.map_reduce(None, None, partitioner=partitioner).map_partitions(self._reduce)
+            lines = lines.map_reduce(None, None, partitions=job.partitions or 1, partitioner=partitioner)
+            lines = lines.map_partitions(self._reduce)
         lines.write(format=job.output_format or "text")
 
-    def _map(self, records: Iterable[tuple[str, str]]) -> Iterator[tuple[str, Any]]:
+    def _map(self, reduces: bool, records: Iterable[tuple[str, str]]) -> Iterator[tuple[str, Any]]:
         # A task may hold several small files, and each needs its own name in the environment.
         for path, lines in groupby(records, key=_key_of):
             settings = {"mapreduce_map_input_file": path, "map_input_file": path, "mapreduce_task_ismap": "true"}
             with closing(pipe_lines(self.mapper, map(_value_of, lines), settings)) as output:
                 for chunk in output:
-                    yield from _split(chunk, self.key_fields) if self.reducer else _as_output(chunk)
+                    yield from _split(chunk, self.key_fields) if reduces else _as_output(chunk)
 
     def _combine(self, lines: Iterable[Line]) -> Iterator[Line]:
         assert self.combiner

@@ -1,82 +1,85 @@
-"""Runs the law checks on the first pairs that reach an operation, without the program noticing."""
+"""Gives the law checks a sample of the pairs that reach an operation, before the shuffle or after it."""
 
-import io
-from collections import defaultdict
+import operator
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
-from contextlib import redirect_stderr, redirect_stdout
-from itertools import chain
-from typing import Any
+from typing import Any, TypeVar
 
-from kubereduce import laws
+from kubereduce import context, laws
 from kubereduce.pairs.batch import Batch
 from kubereduce.pairs.frame import Frame, concat
-from kubereduce.pairs.keys import collate
-from kubereduce.pairs.operations import Folding, Grouping, PairFunction
+from kubereduce.pairs.operations import Folding, Grouping
 from kubereduce.sizes import KIB
 from kubereduce.worker.attempt import Attempt
 
-_SAMPLE_PAIRS = {"sample": 256, "full": 20_000}
-_SAMPLE_BYTES = {"sample": 64 * KIB, "full": 8192 * KIB}
-_GROUPS = {"sample": 1, "full": 10}
+B = TypeVar("B", bound=Batch)
+
+# Pairs, their bytes, and the keys of which to keep the values.
+_IN_A_JOB = 2048, 128 * KIB, 6
+_IN_FULL = 20_000, 8192 * KIB, 50
 
 
-def check_laws(attempt: Attempt, code: str, batches: Iterable[Batch], by_key: bool) -> Iterable[Batch]:
-    """The same batches. What is found becomes the attempt's warnings."""
+def check_laws(
+    attempt: Attempt,
+    code: str,
+    operation: Grouping | Folding,
+    batches: Iterable[B],
+    by_key: bool,
+    of_partials: bool = False,
+) -> Iterable[B | Frame]:
+    """The same batches. A broken law raises, or becomes a warning of the attempt."""
     level = attempt.task.check_laws
-    if level == "off":
+    if level == "off" or (isinstance(operation, Grouping) and not operation.combiner):
         return batches
-    operation = attempt.worker.load(code)
-    if isinstance(operation, Grouping) and not operation.combiner:
-        return batches
+    if of_partials and isinstance(operation, Grouping) and operation.sort_values:
+        return batches  # Its keys hold what the values sort by.
+    pairs, size, keys = _IN_FULL if level == "full" else _IN_A_JOB
     rest = iter(batches)
-    head = _peek(rest, _SAMPLE_PAIRS[level], _SAMPLE_BYTES[level])
-    if head:
-        sample = concat([frame.slice(0, _SAMPLE_PAIRS[level]) for frame in head])
-        sample = next(sample.pieces(2 * _SAMPLE_BYTES[level]))
-        own, attempt.counts = attempt.counts, defaultdict(int)
-        with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
-            findings = _findings(operation, _groups(sample) if by_key else [(None, sample.values)], level)
-        attempt.counts = own
-        for finding in findings:
-            attempt.warn(finding)
-    return chain(head, rest)
+    head = _peek(rest, pairs, size)
+    if head and not _is_plain_sum(operation, head[0]):
+        sample = next(concat([frame.slice(0, pairs) for frame in head]).pieces(size))
+        attempt.result.laws_tried = True
+        with context.entered(_Rehearsal(attempt)), attempt.worker.trial(code) as copy:
+            groups = _largest_groups(sample, keys) if by_key else [(None, sample.values)]
+            laws.enforce(copy, groups, level, attempt.warn, of_partials)
+    return _rejoined(head, rest)
 
 
-def _peek(batches: Iterator[Batch], pairs: int, size: int) -> list[Frame]:
-    head: list[Frame] = []
-    while pairs > 0 and size > 0 and (batch := next(batches, None)):
-        head.append(Frame.of(batch))
-        pairs, size = pairs - len(batch), size - head[-1].size
+class _Rehearsal(context.Context):
+    """It has counters and broadcasts of its own, so that the task's stay as they are."""
+
+    def __init__(self, attempt: Attempt) -> None:
+        super().__init__()
+        self._worker = attempt.worker
+
+    def broadcast_value(self, blob_id: str, number: int) -> Any:
+        return self._worker.broadcast(blob_id).copy()[0]
+
+
+def _peek(batches: Iterator[Batch], pairs: int, size: int) -> deque[Frame]:
+    head: deque[Frame] = deque()
+    while pairs > 0 and size > 0 and (batch := next(batches, None)) is not None:
+        if len(batch):
+            head.append(Frame.of(batch))
+            pairs, size = pairs - len(batch), size - head[-1].size
     return head
 
 
-def _groups(sample: Frame) -> list[tuple[Any, list[Any]]]:
-    groups: dict[bytes, tuple[Any, list[Any]]] = {}
-    for key, value in zip(sample.keys, sample.values, strict=True):
-        groups.setdefault(collate(key), (key, []))[1].append(value)
-    return sorted(groups.values(), key=lambda group: -len(group[1]))
+def _rejoined(head: deque[Frame], rest: Iterator[B]) -> Iterator[B | Frame]:
+    while head:
+        yield head.popleft()
+    yield from rest
 
 
-def _findings(operation: Grouping | Folding, groups: list[tuple[Any, list[Any]]], level: str) -> list[str]:
-    thorough = level == "full"
-    if isinstance(operation, Grouping):
-        assert operation.combiner
-        combiner = _sorting(operation.combiner, operation.sort_values)
-        reducer = operation.reducer and _sorting(operation.reducer, operation.sort_values)
-        return laws.check_combiner(combiner, reducer, groups, thorough=thorough)
-    zero = operation.zero[0] if operation.zero else laws.MISSING
-    for _, values in groups[: _GROUPS[level]]:
-        if operation.add:
-            found = laws.check_aggregate(zero, operation.add, operation.merge, values, thorough=thorough)
-        else:
-            found = laws.check_operation(operation.merge, values, zero, thorough=thorough)
-        if found:
-            return found
-    return []
+def _is_plain_sum(operation: Grouping | Folding, sample: Frame) -> bool:
+    is_sum = isinstance(operation, Folding) and operation.merge is operator.add and not operation.add
+    return is_sum and sample.value_layout in ("int", "float", "str")
 
 
-def _sorting(function: PairFunction, sort_values: Any) -> PairFunction:
-    if not sort_values:
-        return function
-    order = (lambda value: collate(sort_values(value))) if callable(sort_values) else collate
-    return lambda key, values: function(key, iter(sorted(values, key=order)))
+def _largest_groups(sample: Frame, count: int) -> list[tuple[Any, list[Any]]]:
+    keys = sample.keys
+    groups: dict[Any, list[Any]] = {key: [] for key, _ in Counter(keys).most_common(count)}
+    for key, value in zip(keys, sample.values, strict=True):
+        if key in groups:
+            groups[key].append(value)
+    return list(groups.items())

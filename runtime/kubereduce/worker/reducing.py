@@ -15,6 +15,7 @@ from kubereduce.pairs.frame import Frame, Indexes, buffers
 from kubereduce.pairs.keys import collate
 from kubereduce.pairs.operations import Folding, Grouping, PairFunction
 from kubereduce.pairs.rows import Rows, brief, require_pair
+from kubereduce.protocol.tasks import ReadGroups
 from kubereduce.shuffle.combine import Combiner, combined, fold_columns
 from kubereduce.shuffle.groups import Grouper, with_value_order
 from kubereduce.shuffle.merge import sorted_frames
@@ -22,6 +23,7 @@ from kubereduce.shuffle.order import sort
 from kubereduce.shuffle.partition import partitions_of
 from kubereduce.worker.attempt import Attempt
 from kubereduce.worker.calling import checked, map_pairs, small
+from kubereduce.worker.checking import check_laws
 
 Operation = Grouping | Folding
 
@@ -42,6 +44,9 @@ def combine(attempt: Attempt, operation: Operation | None, batches: Iterable[Bat
 
 
 def reduce(attempt: Attempt, operation: Operation, frames: Iterable[Frame]) -> Iterator[Batch]:
+    source = attempt.task.source
+    assert isinstance(source, ReadGroups)
+    with_check = partial(check_laws, attempt, source.code, operation, by_key=True, of_partials=True)
     if isinstance(operation, Folding):
         chunks = buffers(frames, attempt.spill.budget)
         whole, fits = next(chunks, (None, True))
@@ -58,7 +63,7 @@ def reduce(attempt: Attempt, operation: Operation, frames: Iterable[Frame]) -> I
         operation = Grouping(_as_reducer(operation.finish))
     if operation.sort_values:
         frames = (with_value_order(Frame.of(frame), operation.sort_values) for frame in small(frames))
-    groups = Grouper(attempt.step(None, sorted_frames(frames, attempt.spill)), bool(operation.sort_values))
+    groups = Grouper(with_check(attempt.step(None, sorted_frames(frames, attempt.spill))), bool(operation.sort_values))
     yield from map_pairs(attempt, operation.reducer, groups) if operation.reducer else groups.plain_frames()
     attempt.result.pairs_in, attempt.result.hot_keys = groups.pairs, groups.hot_keys
 

@@ -28,8 +28,8 @@ def drain(attempt: Attempt, sink: tasks.Sink, batches: Iterable[Batch]) -> None:
         case tasks.Partition():
             operation = None
             if sink.code:
-                batches = check_laws(attempt, sink.code, batches, by_key=True)
                 operation = attempt.worker.load(sink.code)
+                batches = check_laws(attempt, sink.code, operation, batches, by_key=True)
             batches = reducing.combine(attempt, operation, batches)
             _store(attempt, partitioned(batches, sink.partitions, reducing.assigner(operation, sink.partitions), spill))
         case tasks.SortRuns():
@@ -83,8 +83,7 @@ def _pickled(batches: Iterable[Batch], limit: int | None) -> Iterator[bytes]:
 
 def _folded(attempt: Attempt, sink: tasks.Fold, batches: Iterable[Batch]) -> Iterator[bytes]:
     folding = attempt.worker.load(sink.code)
-    if not sink.of_partials:
-        batches = check_laws(attempt, sink.code, batches, by_key=False)
+    batches = check_laws(attempt, sink.code, folding, batches, by_key=False, of_partials=sink.of_partials)
     with feeding(attempt) as feed:
         values = chain.from_iterable(feed.open(batch)[1] for batch in small(batches))
         for first in values:  # Once, unless there are no values.

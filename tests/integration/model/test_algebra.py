@@ -1,10 +1,12 @@
 """Every reduction equals the sequential left fold, wherever the input is cut."""
 
 import operator
+import random
 import string
 from collections import Counter
 from operator import add
 
+import numpy as np
 import pytest
 
 import kubereduce as kr
@@ -199,11 +201,81 @@ BROKEN = {
 }
 
 
-@pytest.mark.parametrize("laws", ["sample", "full"])
+@pytest.mark.parametrize("laws", ["warn", "full"])
 @pytest.mark.parametrize(("pipeline", "message"), BROKEN.values(), ids=BROKEN)
-def test_every_job_reports_a_broken_law(pipeline, message, laws):
+def test_a_broken_law_may_be_only_a_warning(pipeline, message, laws):
     warnings = jobs.run_on(NUMBERS, lambda job, data: pipeline(data), laws=laws).warnings
     assert any(message in warning for warning in warnings), warnings
+
+
+@pytest.mark.parametrize("pairs_a_task", [1, 2, 6])
+@pytest.mark.parametrize("pipeline", [pipeline for pipeline, _ in BROKEN.values()], ids=BROKEN)
+def test_a_broken_law_fails_the_job_however_it_is_split(pipeline, pairs_a_task):
+    with pytest.raises(kr.ProgramError, match="where the sequential answer is"):
+        jobs.evaluate(NUMBERS, pipeline, split_size=pairs_a_task * jobs.LINE_BYTES)
+
+
+def test_a_broken_law_commits_nothing_and_is_not_retried(tmp_path):
+    def main(job):
+        job.pairs(NUMBERS).map_reduce(None, mean_of_means, mean_of_means).write()
+
+    seen = []
+    with pytest.raises(kr.ProgramError, match=r"on 2, 3 and 7, combining \[2\] and \[3, 7\] apart"):
+        kr.run(main, output=tmp_path / "out", workers=1, laws="sample", watch_history=seen.append)
+    assert not list(tmp_path.glob("out/*"))
+    assert sum(len(stage.attempts) for stage in seen[-1].stages) == 1
+
+
+def test_the_laws_can_be_turned_off_but_not_misspelled():
+    assert jobs.run_on(NUMBERS, lambda job, data: data.reduce(operator.sub), laws="off").warnings == []
+    with pytest.raises(kr.UsageError, match="'warn'"):
+        jobs.evaluate(NUMBERS, lambda data: data.reduce(add), laws="Warn")
+
+
+HIDDEN_AT_FIRST = {
+    "in the last task": ([("k", 5)] * 60 + NUMBERS, {"split_size": 11 * jobs.LINE_BYTES}),
+    "at the end of a task": ([("k", 5)] * 60 + NUMBERS, {}),
+    "under a smaller key": ([("flat", 5)] * 60 + NUMBERS, {}),
+    "among many keys": ([(key, number) for number in (1, 2, 6) for key in range(400)], {}),
+    "between tasks": ([(key, number) for number in (1, 2, 6) for key in range(9)], {"split_size": 9 * jobs.LINE_BYTES}),
+}
+
+
+@pytest.mark.parametrize(("pairs", "settings"), HIDDEN_AT_FIRST.values(), ids=HIDDEN_AT_FIRST)
+def test_a_broken_law_is_found_beyond_the_first_values(pairs, settings):
+    with pytest.raises(kr.ProgramError, match="not associative"):
+        jobs.evaluate(pairs, lambda data: data.reduce_by_key(lambda a, b: (a + b) / 2), **settings)
+
+
+def test_a_job_calls_a_reducer_that_is_not_its_combiner_once_a_key(evaluate, tmp_path):
+    def record(key, numbers):
+        with open(tmp_path / "database", "a") as database:
+            print(key, sum(numbers), file=database)
+
+    evaluate(NUMBERS, lambda data: data.map_reduce(None, record, combiner=total))
+    assert (tmp_path / "database").read_text() == "k 75\n"
+
+
+def test_only_a_full_check_calls_the_reducer_to_judge_the_combiner():
+    def counted(job, data):
+        return data.map_reduce(None, lambda key, numbers: [(key, len(list(numbers)))], combiner=total).count()
+
+    assert "changes the answer" in jobs.run_on(NUMBERS, counted, laws="full").warnings[0]
+
+
+def test_checking_the_laws_disturbs_neither_random_streams_nor_broadcasts(settings):
+    def drawn(job, data):
+        random.seed(1)
+        np.random.seed(1)
+        own, calls = np.random.default_rng(1), job.broadcast([])
+
+        def noisy(left, right):
+            calls.value.append(1)
+            return left + right + random.random() + np.random.rand() + own.random() + len(calls.value)
+
+        return data.reduce_by_key(noisy).collect()
+
+    assert jobs.run_on(NUMBERS, drawn, **settings).result == jobs.run_on(NUMBERS, drawn, laws="off", **settings).result
 
 
 def test_checking_the_laws_touches_neither_counters_nor_output(capfd):

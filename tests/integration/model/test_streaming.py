@@ -48,6 +48,29 @@ def test_a_reducer_reads_lines_sorted_bytewise_by_key_and_then_in_input_order(st
     assert parts == [sorted(lines, key=lambda line: line.split("\t")[0].encode())]
 
 
+@pytest.mark.parametrize("count", [0, 300_000])
+def test_one_reducer_reads_all_lines_by_default(stream, count):
+    _, parts = stream(kr.Streaming("cat", "wc -l"), {"in": "".join(f"{number}\n" for number in range(count))})
+    assert [[int(line) for line in part] for part in parts] == [[count]]
+
+
+@pytest.mark.parametrize(("reducer", "partitions"), [("NONE", None), ("NONE", 3), ("wc -l", 0)])
+def test_without_reduce_tasks_nothing_is_sorted_or_combined(stream, reducer, partitions):
+    _, parts = stream(kr.Streaming("cat", reducer, "uniq"), {"in": "b\t1\nb\t1\na\n"}, partitions=partitions)
+    assert flat(parts) == ["b\t1", "b\t1", "a"]
+
+
+def test_only_a_streaming_job_can_do_without_reduce_tasks(stream):
+    with pytest.raises(kr.UsageError, match="partitions must be 1 or more"):
+        stream("wordcount", {"in": "a\n"}, partitions=0)
+
+
+def test_a_stage_that_fails_silently_leaves_no_output(stream, tmp_path):
+    with pytest.raises(kr.JobFailed, match=r"a stage of .* status 1"):
+        stream(kr.Streaming("awk 'NR == 2 {exit 1} 1' | cut -c1"), {"in": "a\nb\n"}, max_attempts=1)
+    assert not list(tmp_path.glob("out/*"))
+
+
 def test_key_fields_sort_and_partition_fields_group(stream):
     lines = [f"{user}\t{time}\tpage" for time in "312" for user in "abcdefgh"]
     program = kr.Streaming("cat", "cat", key_fields=2, partition_fields=1)

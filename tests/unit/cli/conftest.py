@@ -3,7 +3,8 @@ from typing import NamedTuple
 
 import pytest
 
-from kubereduce.cli import main, signals
+from kubereduce.cli import main
+from kubereduce.local import signals
 
 
 class Outcome(NamedTuple):
@@ -19,7 +20,7 @@ def cli(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("KUBECONFIG", os.devnull)
     monkeypatch.setenv("KUBEREDUCE_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr("sys.argv", ["kubereduce"])
-    monkeypatch.setattr(signals, "interrupt_on_termination", lambda: None)
+    monkeypatch.setattr(signals, "interrupt_on_termination", list)
 
     def call(*argv):
         try:

@@ -25,7 +25,7 @@ MISTAKES = {
     "run wordcount --input - ": "standard input cannot be split or read twice",
     "run wordcount --input a --param k": "expected NAME=VALUE, not 'k'",
     "run wordcount --input a --workers -1": "expected a whole number, 0 or more, not '-1'",
-    "run wordcount --input a --partitions 0": "expected a whole number, 1 or more, not '0'",
+    "run wordcount --input a --partitions 0": "--partitions must be 1 or more",
     "run wordcount --input a --memory lots": "'lots' is not a size",
     "run wordcount --input a --debug --workers 2": "--debug runs in-process",
     "run wordcount --input a --ca-bundle absent.pem": "cannot read absent.pem",

@@ -35,6 +35,7 @@ _FIELDS_OF_FLAGS = {
     "max_attempts": ["maxAttempts"],
     "task_timeout": ["taskTimeoutSeconds"],
     "speculation": ["speculation"],
+    "laws": ["laws"],
     "package_index": ["packageIndex"],
     "image": ["image"],
     "service_account": ["serviceAccountName"],
