@@ -4,7 +4,10 @@ import csv
 import json
 import random
 from collections import Counter
+from datetime import UTC, datetime, timedelta
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import yaml
 
@@ -15,6 +18,7 @@ from tests.e2e.harness.kube import name_of
 from tests.e2e.harness.words import assert_counts, put_text
 
 EXAMPLES = ROOT / "examples"
+YESTERDAY = "{scheduledTime-1d:%Y-%m-%d}"
 
 
 @pytest.fixture
@@ -120,3 +124,43 @@ def test_streaming_in_awk(sandbox):
 def test_the_api_server_accepts_every_example(sandbox):
     for example in sorted(EXAMPLES.glob("*.yaml")):
         assert sandbox.kube.create(load(sandbox, example.name), dry_run=True)["metadata"]["uid"]
+
+
+def test_a_nightly_table_gains_a_day_at_each_run_and_a_day_can_be_redone(sandbox):
+    due = (datetime.now(UTC) - timedelta(hours=1)).replace(second=0, microsecond=0)
+    manifest = load(sandbox, "nightly-table.yaml")
+    manifest["spec"] |= {"schedule": f"{due.minute} {due.hour} * * *", "timeZone": "UTC"}
+    days = [(due - timedelta(days=ago)).date() for ago in (3, 2, 1)]
+
+    def put_clicks(day, *pages):
+        sandbox.bucket.put(f"clicks/{day}/a.jsonl", "".join(json.dumps({"page": page}) + "\n" for page in pages))
+
+    def backfill(day, name):
+        spec = json.loads(json.dumps(manifest["spec"]["jobTemplate"]["spec"]).replace(YESTERDAY, str(day)))
+        return start(sandbox, {"kind": "MapReduceJob", "metadata": {"name": name}, "spec": spec})
+
+    def table():
+        """Every part, so that a stray one would show."""
+        return sorted(
+            (key.split("/")[1], row["page"], row["views"])
+            for key in sandbox.bucket.keys("views/day=")
+            for row in pq.read_table(pa.BufferReader(sandbox.bucket.get(key))).to_pylist()
+        )
+
+    for count, day in enumerate(days, 1):
+        put_clicks(day, "/", *["/pay"] * count)
+    name = name_of(sandbox.kube.create(manifest))
+    wait_for(lambda: sandbox.kube.get("ScheduledMapReduceJob", name).get("status"), "a status")
+    last_week = {"status": {"lastScheduleTime": (due - timedelta(days=7)).isoformat()}}  # So that a run is overdue.
+    sandbox.kube.request("PATCH", sandbox.kube.path("ScheduledMapReduceJob", name, "status"), last_week)
+    jobs = [backfill(days[0], "first"), sandbox.job(f"{name}-{int(due.timestamp()) // 60}")]
+    for job in jobs:
+        job.wait_succeeded()
+    first, second, third = (f"day={day}" for day in days)
+    assert table() == [(first, "/", 1), (first, "/pay", 1), (third, "/", 1), (third, "/pay", 3)]
+
+    put_clicks(days[0], "/late")
+    for job in [backfill(days[0], "again"), backfill(days[1], "second")]:
+        job.wait_succeeded()
+    assert table() == [(first, "/late", 1), (second, "/", 1), (second, "/pay", 2), (third, "/", 1), (third, "/pay", 3)]
+    wait_for(lambda: not sandbox.bucket.keys("views/_staging-"), "the staging folders to go")

@@ -21,6 +21,7 @@ INVALID = [
     ({"input": {"format": "xml"}}, "supported values"),
     ({"output": {"path": "/tmp/out"}}, "write path as s3://bucket/folder/"),
     ({"output": {"format": "parquet.gz"}}, "set format to jsonl, text, csv, parquet or files"),
+    ({"output": {"append": True, "replacePartitions": True}}, "choose one of overwrite, append and replacePartitions"),
     ({"storage": {"endpoint": "minio:9000"}}, "write endpoint as http://host:port"),
     ({"storage": {"endpoint": "http://user:secret@minio"}}, "put credentials in the Secret"),
     ({"map": {"parallelism": 0}}, "spec.map.parallelism"),

@@ -10,6 +10,7 @@ import pytest
 
 from kubereduce.coordinator.journal import DurableJournal
 from kubereduce.coordinator.scheduler import Scheduler
+from kubereduce.output.manifest import Manifest
 from kubereduce_operator.decide import losses
 from tests.simulation import programs
 from tests.simulation.faults import Fault
@@ -53,6 +54,13 @@ def test_without_fencing_a_stale_coordinator_spoils_the_job():
 def test_without_the_winner_check_the_output_is_wrong():
     with rewritten(Scheduler, "receive", "name == attempt.name", "True"):
         schedule = first_to_complain("wrong output|different attempts", zip(SEEDS))
+    run_and_judge(*schedule)
+
+
+def test_if_a_table_forgets_its_runs_a_replay_adds_twice():
+    schedules = ((seed, programs.stamps, [Fault("late request", seed % 40, "coordinator crashes")]) for seed in SEEDS)
+    with rewritten(Manifest, "has_committed", " or run in self.settled", ""):
+        schedule = first_to_complain("only a success commits, and only once", schedules)
     run_and_judge(*schedule)
 
 

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 from collections import Counter
 from types import SimpleNamespace
 
@@ -15,7 +16,7 @@ from kubereduce.pairs.rows import Rows
 from kubereduce.scratch import HEADER_BYTES
 from kubereduce.shuffle.partition import partitions_of
 from kubereduce.storage import Storage
-from tests.simulation import programs
+from tests.simulation import programs, rival
 from tests.simulation.world import OUTPUT, PARTITIONS, World
 from tests.support import reference
 
@@ -53,13 +54,15 @@ def _judge(world):
         assert final["phase"] == status["phase"], "the resource and the store disagree on the outcome"
     _require_no_work_repeated(world)
     _require_no_leftovers(world)
+    if world.rival:
+        _require_the_other_nights(world)
     if status["phase"] == "Succeeded":
         _require_the_answer(world, final)
 
 
 def _require_the_answer(world, final):
     output = {}
-    for path in read_manifest(Storage(), OUTPUT).paths():
+    for path in read_manifest(Storage(), OUTPUT).paths_of(world.run):
         rows = map(json.loads, world.store.objects[f"{OUTPUT}/{path}"].splitlines())
         output.setdefault(path.rpartition("/")[0], []).extend([row["key"], row["value"]] for row in rows)
     result, status = final["result"], world.cluster.status
@@ -72,6 +75,14 @@ def _require_the_answer(world, final):
     assert result == expected["result"], f"wrong result: {result}, not {expected['result']}"
     assert final["counters"] == status.get("counters", {}) == expected["counters"], f"wrong counters: {final}"
     assert status.get("result") == result or "result" in status["omitted"], "the resource has the wrong result"
+
+
+def _require_the_other_nights(world):
+    days, manifest = {}, read_manifest(Storage(), OUTPUT)
+    for path in manifest.paths() if manifest else ():
+        if day := re.match(rf"{rival.FOLDER}/day=(\d)/", path):
+            days.setdefault(int(day[1]), []).append(world.store.objects.get(f"{OUTPUT}/{path}"))
+    assert days == world.rival.days, f"another job's rows are wrong: {days}, not {world.rival.days}"
 
 
 def _require_no_work_repeated(world):
@@ -96,6 +107,9 @@ def _require_no_leftovers(world):
     kept = {url for url in world.store.objects if not (url.startswith(world.folder) and url.endswith(".json"))}
     kept -= {url for url in kept if url.startswith(f"{world.folder}/_probe-")}  # It goes with the job's folder.
     if world.cluster.status["phase"] == "Failed":
+        if world.rival and world.rival.days:
+            theirs = [path for path in read_manifest(storage, OUTPUT).paths() if path.startswith(rival.FOLDER)]
+            kept -= {f"{OUTPUT}/{path}" for path in ["_SUCCESS", *theirs]}
         assert {url: world.store.objects[url] for url in kept} == world.before, f"a failed job left {sorted(kept)}"
     else:
         committed = {f"{OUTPUT}/{path}" for path in ["_SUCCESS", *read_manifest(storage, OUTPUT).paths()]}

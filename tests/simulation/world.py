@@ -7,6 +7,7 @@ import logging
 import pickle
 from concurrent.futures import Executor, Future
 from contextlib import ExitStack, closing, contextmanager, redirect_stderr, redirect_stdout
+from dataclasses import replace
 from math import inf
 from random import Random
 from unittest.mock import patch
@@ -19,6 +20,7 @@ from kubereduce_operator.api import POD
 from tests.simulation import faults, programs
 from tests.simulation.clock import Clock
 from tests.simulation.cluster import Cluster
+from tests.simulation.rival import Rival
 from tests.simulation.store import Store
 from tests.support.situations import NOW
 
@@ -57,6 +59,10 @@ class World:
         if self.settings.overwrite:
             earlier = Manifest(run="earlier", parts=[ListedPart(EARLIER_PART, 3)])
             self.store.objects |= {f"{OUTPUT}/_SUCCESS": earlier.encode(), f"{OUTPUT}/{EARLIER_PART}": b"{}\n"}
+        self.rival = None
+        if not self.settings.overwrite and (chance := Random(f"append {seed}")).random() < 0.35:
+            self.settings = replace(self.settings, append=True)
+            self.rival = Rival(self.store.objects, OUTPUT, chance, self.note)
         self.before = dict(self.store.objects)
         self.cluster = Cluster(self, self._spec(policy), pod_quota=random.choice([inf, inf, inf, 2, 3]))
 
@@ -108,6 +114,8 @@ class World:
         self.clock.after(1, self._stop_when_settled)
 
     def _request(self, what, effect):
+        if self.rival and self.clock.running and what.endswith(f"{OUTPUT}/_SUCCESS"):
+            effect = self.rival.around(effect)
         return self.clock.running.pod.request(what, effect) if self.clock.running else effect()
 
     def _settings(self, policy):

@@ -38,14 +38,14 @@ class _Rewrite(msgspec.Struct, frozen=True):
 
 def table_of(format: OutputFormat, shape: Shape, staged: Staged) -> Table:
     """The columns that hold all that was staged."""
-    columns, partition_by = shape.columns, shape.partition_by if shape.in_folders else {}
+    columns, partition_by = shape.columns, shape.partition_by
     if seen := list(dict.fromkeys(written.columns for _, written in staged if written.columns)):
         found = msgspec.msgpack.decode(seen[0] if len(seen) == 1 else format.writer.common_columns(seen))
         columns = found if isinstance(found, dict) else columns or dict.fromkeys(found, UNTYPED)
     if kinds := {repr(written.partition_by): written.partition_by for _, written in staged if written.partition_by}:
         require_few_partitions(len({name for _, written in staged for name, _ in written.files}), partition_by)
         partition_by = reduce(_common_partition_columns, kinds.values())
-    return Table(format.extension.removeprefix(UNGUARDED), columns, partition_by)
+    return Table(format.extension.removeprefix(UNGUARDED), columns, partition_by if shape.in_folders else {})
 
 
 def finished_parts(

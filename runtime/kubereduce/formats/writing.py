@@ -46,7 +46,9 @@ def _write(storage: Storage, format: OutputFormat, batches: Iterable[Batch], url
     if shape.partition_by:
         from kubereduce.formats.writers.partition_values import Partitions
 
-        batches = map(Partitions(shape.partition_by).checked, filter(len, batches))
+        partitions = Partitions(shape.partition_by)
+        whole = _write(storage, format, map(partitions.checked, filter(len, batches)), url, Shape(shape.columns))
+        return Written(whole.size, whole.columns, partition_by=partitions.columns)
     if format.name == "files":
         written = files.write(storage, batches, url)
         return Written(sum(size for _, size in written), files=written)

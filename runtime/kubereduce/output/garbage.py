@@ -118,7 +118,7 @@ class _Collector:
         if referrer is not None and referrer[0] == run:
             return referrer[1]
         manifest = read_manifest(storage, parent(folder) or "/") if _staged_run(folder) else None
-        if manifest is not None and manifest.run == run:
+        if manifest is not None and manifest.has_committed(run):
             return Verdict("dead", "its job has committed")
         return Verdict("dead", "assumed dead") if run in self._assume_dead else verdict
 

@@ -9,7 +9,7 @@ from kubereduce.errors import OutputError, Superseded
 from kubereduce.output import new_run, open_output
 from kubereduce.output.leftovers import remove_dead_run
 from kubereduce.output.table import Table
-from kubereduce.storage import Storage, StorageConfig, concurrently
+from kubereduce.storage import Storage, StorageConfig, concurrently, is_remote
 from tests.support.outputs import Fence, Interrupted, Killed, kill, no_fence
 from tests.support.s3_proxy import LOSE_ANSWER, once
 
@@ -19,7 +19,7 @@ BEFORE = [b"1 old", b"2 old"]
 AFTER = {APPEND: [b"1 old", b"2 old", b"2 ours", b"3 ours"], REPLACE: [b"1 old", b"2 ours", b"3 ours"]}
 
 both_modes = pytest.mark.parametrize("mode", [APPEND, REPLACE])
-# A sweep over all steps takes seconds on MinIO, so it runs there for the mode that has the most of them.
+# A sweep takes seconds on MinIO, so it runs there for the mode that has the most steps, and takes every fourth.
 everywhere = pytest.mark.parametrize(
     ("place", "mode"), [("disk", APPEND), ("disk", REPLACE), ("s3", REPLACE)], indirect=["place"]
 )
@@ -47,7 +47,7 @@ class Night:
 
 def at_every_step(place, mode, event, before=BEFORE):
     """Our night, with `event(night)` just before each step of its commit in turn."""
-    for step in itertools.count():
+    for step in itertools.count(step=4 if is_remote(place.root) else 1):
         if before:
             Night(place, f"t{step}", APPEND, *before).commit()
         storage = Interrupted(place.storage, step, lambda: event(night))  # noqa: B023

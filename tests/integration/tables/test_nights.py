@@ -3,16 +3,23 @@
 import json
 import shutil
 from collections import Counter
+from contextlib import chdir
+from datetime import UTC, date, datetime
 from pathlib import Path
 
+import msgspec
 import pandas as pd
 import pyarrow as pa
 import pytest
+import yaml
 
 import kubereduce as kr
 from kubereduce.errors import OutputError, UsageError
+from kubereduce.manifest import program_of, run_arguments
 from kubereduce.output.manifest import ListedPart, read_manifest
+from kubereduce.spec import JobSpec, ScheduledMapReduceJob
 from kubereduce.storage import StorageConfig, concurrently, s3
+from kubereduce_operator.schedules.runs import build_run
 from tests.e2e.harness.waiting import wait_for
 from tests.support.cli import Shell
 from tests.support.minio import bucket, proxy  # noqa: F401
@@ -244,3 +251,16 @@ def test_partitions_in_s3_keep_hostile_values(bucket):  # noqa: F811
     for some in (rows[:3], rows[3:]):
         write_rows(some, f"{bucket.url}/t", "jsonl.gz", "day", append=True)
     assert sorted(read_rows(f"{bucket.url}/t"), key=lambda row: row["n"]) == rows
+
+
+def test_the_nightly_example_adds_a_day_and_redoes_it(shell, tmp_path):
+    example = (Path(__file__).parents[3] / "examples/nightly-table.yaml").read_text()
+    schedule = yaml.safe_load(example.replace("s3://data/", "")) | {"metadata": {"name": "views", "uid": "1"}}
+    for night, pages in ((2, "aab"), (3, "a"), (2, "c")):
+        shell.write(f"clicks/2025-01-0{night - 1}/a.jsonl", "".join(f'{{"page": "{page}"}}\n' for page in pages))
+        run = build_run(msgspec.convert(schedule, ScheduledMapReduceJob), datetime(2025, 1, night, 2, 30, tzinfo=UTC))
+        spec = msgspec.convert(run["spec"], JobSpec)
+        with chdir(tmp_path):
+            kr.run(program_of(spec), **run_arguments(spec) | QUICK)
+    assert table(tmp_path / "views") == [("c", 1, date(2025, 1, 1)), ("a", 1, date(2025, 1, 2))]
+    assert file_schema(tmp_path / "views") == pa.schema({"page": pa.string(), "views": pa.int32()})

@@ -100,6 +100,18 @@ def test_a_program_travels_readably_with_its_helpers_byte_for_byte(dry_run):
     assert dry_run("-f printed.yaml") == [config_map, job]
 
 
+@pytest.mark.parametrize(("flag", "field"), [("--append", "append"), ("--replace-partitions", "replacePartitions")])
+def test_a_way_to_add_takes_the_place_of_the_manifests_and_needs_an_output(cli, dry_run, flag, field):
+    dry_run("wordcount -i s3://b/in -o s3://b/out --overwrite")
+    [job] = dry_run(f"-f printed.yaml {flag}")
+    assert job["spec"]["output"] == {"path": "s3://b/out", field: True}
+    [job] = dry_run("-f printed.yaml -o s3://b/other")
+    assert job["spec"]["output"] == {"path": "s3://b/other"}
+    status, _, err = cli("submit", "wordcount", "-i", "s3://b/in", flag, "--dry-run")
+    assert status == 2
+    assert "no table to add to" in err
+
+
 def test_text_that_kubectl_would_read_as_a_number_or_a_boolean_is_quoted(dry_run):
     dry_run("grep -i s3://b/in -p a=1e3 -p b=0o7 -p c=y -p d=no -p e=")
     assert """    a: "1e3"\n    b: "0o7"\n    c: "y"\n    d: 'no'\n    e: ""\n""" in Path("printed.yaml").read_text()
