@@ -20,6 +20,7 @@ from kubereduce.pairs.records import dicts
 
 if TYPE_CHECKING:
     import polars as pl
+    import pyarrow as pa
 
 Select = tuple[str, ...] | None
 
@@ -54,7 +55,12 @@ def _with_columns(runs: Iterator[Run], file: InputFile, select: Select) -> Itera
             yield replace(run, size=size, shape=(run.shape, typed), records=rows, to_frame=to_frame)
         else:
             shape = (run.shape, tuple((cell.name, cell.type) for cell in typed))
-            yield replace(run, size=size, shape=shape, records=_frame(run.records, typed, select))
+            yield replace(
+                run,
+                size=size,
+                shape=shape,
+                records=(_batch if run.is_as_stored else _frame)(run.records, typed, select),
+            )
 
 
 def _as_stored(cell: Cell, shape: object) -> Cell:
@@ -107,6 +113,25 @@ def _frame(frame: pl.DataFrame, cells: tuple[Cell, ...], select: Select) -> pl.D
     return pl.DataFrame([columns[name] for name in select or columns])
 
 
+def _batch(batch: pa.RecordBatch, cells: tuple[Cell, ...], select: Select) -> pa.RecordBatch:
+    import pyarrow as pa
+
+    columns = dict(zip(batch.schema.names, batch.columns, strict=True))
+    for cell in cells:
+        if cell.is_in_path or cell.name not in columns:
+            columns[cell.name] = pa.repeat(_array(cell)[0], batch.num_rows)
+    return pa.record_batch({name: columns[name] for name in select or columns})
+
+
+def _array(cell: Cell) -> pa.Array:
+    import pyarrow as pa
+
+    from kubereduce.formats.arrow_types import arrow_type
+
+    kind = None if cell.type in ("decimal", "timestamp") else arrow_type(cell.type)
+    return pa.array([cell.value.bytes if cell.type == "uuid" and cell.value else cell.value], kind)
+
+
 @lru_cache(maxsize=64)
 def _one_row(cell: Cell) -> pl.Series:
     import polars as pl
@@ -115,9 +140,6 @@ def _one_row(cell: Cell) -> pl.Series:
         return pl.Series(cell.name, [cell.value], simple)
     import pyarrow as pa
 
-    from kubereduce.formats.arrow_types import arrow_type
     from kubereduce.formats.arrow_values import as_frame
 
-    kind = None if cell.type in ("decimal", "timestamp") else arrow_type(cell.type)
-    value = cell.value.bytes if cell.type == "uuid" and cell.value else cell.value
-    return as_frame(cell.name, pa.record_batch({cell.name: pa.array([value], kind)})).to_series()
+    return as_frame(cell.name, pa.record_batch({cell.name: _array(cell)})).to_series()

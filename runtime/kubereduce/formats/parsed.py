@@ -14,6 +14,7 @@ from kubereduce.formats.options import ReadOptions
 
 if TYPE_CHECKING:
     import polars as pl
+    import pyarrow as pa
 
 _SAMPLE_LENGTH = 120
 
@@ -33,6 +34,7 @@ class Reading(Struct, frozen=True):
     columnar: bool
     on_bad: Callable[[str], None]
     on_skip: Callable[[str, int], None] | None = None
+    as_stored: bool = False  # what Arrow reads stays in its batches, for a writer that keeps their types
 
     def skip(self, kind: str, lines: int) -> None:
         """Counts lines that are no records."""
@@ -54,15 +56,19 @@ class Reading(Struct, frozen=True):
 
 
 class Run(Struct):
-    """Consecutive records of one file, as Python values or as a frame."""
+    """Consecutive records of one file, as Python values, as a frame, or as they were stored."""
 
     name: str
     size: int  # bytes of input
     shape: object  # runs share a batch only if their shapes are equal, so that they make one frame
-    records: list[Any] | pl.DataFrame
+    records: list[Any] | pl.DataFrame | pa.RecordBatch
     places: Callable[[], Iterable[Place]]  # of each record; slow, so asked only for `offsets` or after a fault
     to_frame: Callable[[list[Any]], pl.DataFrame]
     keys: list[Any] | None = None  # where the file holds its own
+
+    @property
+    def is_as_stored(self) -> bool:
+        return hasattr(self.records, "num_rows")
 
 
 class InputBatch:
@@ -95,6 +101,13 @@ class InputBatch:
         frames = [run.to_frame(run.records) if isinstance(run.records, list) else run.records for run in self._runs]
         return pl.concat(frames, how="vertical_relaxed")
 
+    def stored(self) -> pa.Table | None:
+        """The records, if they were read with `as_stored` from a format that Arrow reads."""
+        import pyarrow as pa
+
+        is_stored = all(run.is_as_stored for run in self._runs)
+        return pa.Table.from_batches([run.records for run in self._runs]) if is_stored else None
+
     def where(self, index: int) -> str:
         for run, length in zip(self._runs, self._lengths, strict=True):
             if index < length:
@@ -113,6 +126,10 @@ class InputBatch:
     def _values(run: Run) -> list[Any]:
         if isinstance(run.records, list):
             return run.records
+        if run.is_as_stored:
+            from kubereduce.formats.arrow_values import as_dicts
+
+            return as_dicts(run.name, run.records)
         return run.records.to_series().to_list() if run.shape == "text" else run.records.to_dicts()
 
 

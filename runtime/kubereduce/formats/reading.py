@@ -25,14 +25,15 @@ def read_split(
     on_bad: Callable[[str], None],
     columnar: bool = False,
     on_skip: Callable[[str, int], None] | None = None,
+    as_stored: bool = False,
 ) -> Iterator[Batch]:
     """The split's pairs in order, in batches of about `batch_bytes` of input. No batch is empty.
 
     `on_bad` is told of each bad record, which is then skipped; it raises to stop the reading. `columnar` says that
     the caller will ask for frames, so no Python objects are made. Either view works either way. `on_skip` is
-    told the kind and number of lines that are no records.
+    told the kind and number of lines that are no records. `as_stored` says that it will ask for `stored()` first.
     """
-    reading = Reading(options, batch_bytes, columnar, on_bad, on_skip)
+    reading = Reading(options, batch_bytes, columnar, on_bad, on_skip, as_stored)
     runs: list[Run] = []
     size = 0
     for source, piece in _files(storage, split, options):

@@ -98,9 +98,25 @@ def _read_split(attempt: Attempt, source: tasks.ReadSplit, columnar: bool) -> It
 
     size = FRAME_BYTES if columnar and not source.first_batch_only else _RECORD_BATCH_BYTES
     batches = formats.read_split(
-        attempt.worker.storage, pickle.loads(source.split), options, size, on_bad, columnar, on_skip
+        attempt.worker.storage,
+        pickle.loads(source.split),
+        options,
+        size,
+        on_bad,
+        columnar,
+        on_skip,
+        _is_copy(attempt.task),
     )
     return islice(batches, 1) if source.first_batch_only else batches
+
+
+def _is_copy(task: tasks.Task) -> bool:
+    """Whether the input goes straight to a format that can keep its types."""
+    return (
+        not task.steps
+        and isinstance(task.sink, tasks.WritePart)
+        and pickle.loads(task.sink.format)[0].name == "parquet"
+    )
 
 
 def _frames(attempt: Attempt, extents: list[Extent]) -> Iterator[Frame]:

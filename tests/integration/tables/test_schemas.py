@@ -12,7 +12,7 @@ import pytest
 
 import kubereduce as kr
 from kubereduce.errors import OutputError, UsageError
-from tests.support.table_jobs import QUICK, file_schema, parts, write_frame, write_rows
+from tests.support.table_jobs import QUICK, file_schema, parts, read_rows, write_frame, write_rows
 
 SCHEMA = pa.schema(
     {
@@ -70,6 +70,15 @@ def test_a_plain_read_and_write_keeps_every_type(tmp_path):
     copy = pq.read_table(tmp_path / "t")
     assert copy["key"].to_pylist() == [str(source)] * 2
     assert pa.Table.from_struct_array(copy["value"]) == table
+
+
+def test_a_plain_copy_of_a_partitioned_table_keeps_every_type(tmp_path):
+    rows = [row | {"day": day} for day, row in enumerate(ROWS)]
+    write_rows(rows, tmp_path / "t", partition_by="day", schema=SCHEMA.append(pa.field("day", pa.int8())))
+    kr.run(lambda job: job.read().write(format="parquet", partition_by="i8"), tmp_path / "t", tmp_path / "u", **QUICK)
+    expected = SCHEMA.remove(SCHEMA.get_field_index("i8")).append(pa.field("day", pa.int8()))
+    assert file_schema(tmp_path / "u").field("value").type == pa.struct(expected)
+    assert [row["value"] | {"i8": row["i8"]} for row in read_rows(tmp_path / "u")] == rows
 
 
 @pytest.mark.parametrize("schema", [SCHEMA, pl.from_arrow(SCHEMA.empty_table()).schema], ids=["arrow", "polars"])

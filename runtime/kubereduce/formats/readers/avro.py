@@ -8,11 +8,10 @@ from typing import Any
 import fastavro
 
 from kubereduce.errors import InputError, KubereduceError
-from kubereduce.formats.arrow_values import as_dicts, as_frame
 from kubereduce.formats.columns import columns_to_read
 from kubereduce.formats.parsed import Reading, Run
 from kubereduce.formats.readers import avro_bulk, avro_columns
-from kubereduce.formats.readers.columnar import slices
+from kubereduce.formats.readers.columnar import as_records, slices
 from kubereduce.formats.readers.row_numbers import row_places
 from kubereduce.formats.seeking import SequentialFile
 from kubereduce.formats.source import Piece, Source
@@ -60,7 +59,7 @@ def _decoded(name: str, schema: str, blocks: Iterator[Any], reading: Reading) ->
         if decoder and (batch := decoder.decode(group)) is not None:
             for part in slices(batch, 2 * reading.batch_bytes):  # Columns are larger than Avro's varints.
                 share = sum(map(_size, group)) * part.num_rows // batch.num_rows
-                yield as_frame(name, part) if reading.columnar else as_dicts(name, part), share
+                yield as_records(name, part, reading), share
             continue
         for block in group:
             for records, share in _one_by_one(block, reading.batch_bytes):

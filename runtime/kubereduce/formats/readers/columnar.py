@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from functools import cache, partial
 from itertools import accumulate
-from typing import Protocol
+from typing import Any, Protocol
 
 import pyarrow as pa
 
@@ -67,7 +67,7 @@ def read_table(kind: str, open_table: OpenTable, source: Source, piece: Piece, r
                     batch = pandas_columns.with_index(batch, index, rows_before() + done)
                 if delta:
                     batch = delta.of(batch)
-                records = as_frame(name, batch) if reading.columnar else as_dicts(name, batch)
+                records = as_records(name, batch, reading)
                 places = partial(row_places, name, rows_before, done, batch.num_rows)
                 yield Run(name, expanded_size(batch), tuple(batch.schema), records, places, records_frame)
                 done += batch.num_rows
@@ -76,6 +76,12 @@ def read_table(kind: str, open_table: OpenTable, source: Source, piece: Piece, r
         if rows_before:
             fault = f"cannot be read from row {rows_before() + done + 1}"
         raise InputError(f"{name} {fault}: {str(error).strip()}") from None
+
+
+def as_records(name: str, batch: pa.RecordBatch, reading: Reading) -> Any:
+    if reading.as_stored:
+        return batch
+    return as_frame(name, batch) if reading.columnar else as_dicts(name, batch)
 
 
 def fitting_rows(batch: pa.RecordBatch, batch_bytes: int) -> int:

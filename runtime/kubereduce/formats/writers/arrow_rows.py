@@ -8,6 +8,7 @@ import pyarrow as pa
 from kubereduce.errors import OutputError
 from kubereduce.formats.arrow import arrow_column, converting, field_names
 from kubereduce.formats.arrow_types import arrow_schema
+from kubereduce.formats.parsed import InputBatch
 from kubereduce.formats.writers.table import PAIR_COLUMNS, as_rows
 from kubereduce.formats.writers.typed import conformed_table, from_rows, plain_type
 from kubereduce.output.table import Columns
@@ -22,7 +23,7 @@ from kubereduce.pairs.rows import Rows
 def arrow_rows(batch: Batch, wanted: pa.Schema | None) -> pa.Table:
     """With the wanted columns, or else with those that the batch has."""
     if (table := in_columns(batch)) is not None:
-        return table if wanted is None else conformed_table(table, wanted)
+        return conformed_table(table, wanted)
     rows = as_rows(batch.keys, batch.values)
     if wanted is not None:
         return pa.table(from_rows(rows or dicts(PAIR_COLUMNS, (batch.keys, batch.values)), wanted))
@@ -56,6 +57,8 @@ def in_columns(batch: Batch) -> pa.Table | None:
     elif isinstance(batch, Returned):
         key, value = of_series(batch.table["key"], is_key=True), of_series(batch.table["value"])
         is_dict = holds_dicts(batch.table["value"].dtype)
+    elif isinstance(batch, InputBatch) and (stored := batch.stored()) is not None:
+        key, value, is_dict = arrow_column("key", batch.keys), _of_stored(stored), True
     else:
         return None
     if key is None or value is None:
@@ -82,6 +85,14 @@ def of_series(series: pl.Series, is_key: bool = False) -> pa.Array | None:
     with converting(series.name):
         array = series.to_arrow()
         return array.cast(plain_type(array.type))
+
+
+def _of_stored(table: pa.Table) -> pa.Array | None:
+    try:
+        columns = [column.cast(plain_type(column.type)).combine_chunks() for column in table.columns]
+    except (ValueError, pa.ArrowException):  # Parquet lacks the type, as for a union, but may hold its values.
+        return None
+    return _record(columns, table.schema.names) if columns else None
 
 
 def _of_layout(name: str, layout: Layout, frame: Frame) -> pa.Array | None:

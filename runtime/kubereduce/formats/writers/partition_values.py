@@ -15,10 +15,16 @@ from kubereduce.errors import OutputError
 from kubereduce.formats.arrow import arrow_column
 from kubereduce.formats.arrow_types import arrow_schema, columns_of
 from kubereduce.formats.schema import require_few_partitions
-from kubereduce.formats.writers.arrow_rows import holds_dicts, of_series
+from kubereduce.formats.writers.arrow_rows import arrow_rows, holds_dicts, in_columns, of_series
 from kubereduce.formats.writers.spool import Numbers
 from kubereduce.formats.writers.table import as_rows
-from kubereduce.formats.writers.typed import common_partition_types, conformed, from_values, mixed_partitions
+from kubereduce.formats.writers.typed import (
+    common_partition_types,
+    conformed,
+    conformed_table,
+    from_values,
+    mixed_partitions,
+)
 from kubereduce.output.partition_names import folder_name
 from kubereduce.output.table import Columns
 from kubereduce.pairs.batch import Batch
@@ -46,9 +52,26 @@ class Partitions:
 
     def split(self, batch: Batch) -> tuple[Numbers, Batch]:
         """The number of each row's folder, and the rows without the partition columns."""
-        arrays, rest = self._from_columns(batch) or self._from_objects(batch)
+        arrays, rest = self._from_frame(batch) or self._from_objects(batch)
+        return self._numbers(arrays), rest
+
+    def split_table(self, batch: Batch, wanted: pa.Schema | None) -> tuple[Numbers, pa.Table]:
+        """The same, with the rows in Arrow's columns."""
+        names, table = self._wanted.names, in_columns(batch)
+        if table is not None and set(names) < set(table.schema.names):
+            arrays, rest = [table[name].combine_chunks() for name in names], table.drop_columns(names)
+        elif table is not None and _has_them_in_its_value(table, names):
+            fields = pa.Table.from_struct_array(table["value"])
+            arrays = [fields[name].combine_chunks() for name in names]
+            rest = pa.table({"key": table["key"], "value": fields.drop_columns(names).to_struct_array()})
+        else:
+            arrays, objects = self._from_objects(batch)
+            rest = arrow_rows(objects, wanted)
+        return self._numbers(list(map(conformed, names, arrays, self._wanted.types))), conformed_table(rest, wanted)
+
+    def _numbers(self, arrays: list[pa.Array]) -> Numbers:
         self._types = common_partition_types(self._types, pa.table(arrays, names=self._wanted.names).schema)
-        codes, folders = np.zeros(len(batch), np.int64), [""]
+        codes, folders = np.zeros(len(arrays[0]), np.int64), [""]
         for name, array in zip(self._wanted.names, arrays, strict=True):
             inner_codes, inner = self._encoded(name, array)
             if len(folders) == 1:
@@ -56,7 +79,7 @@ class Partitions:
             else:
                 used, codes = np.unique(codes.astype(np.int64) * len(inner) + inner_codes, return_inverse=True)
             folders = [posixpath.join(folders[code // len(inner)], inner[code % len(inner)]) for code in used.tolist()]
-        return np.array(list(map(self._number, folders)), np.int32)[codes], rest
+        return np.array(list(map(self._number, folders)), np.int32)[codes]
 
     def checked(self, batch: Batch) -> Batch:
         """For rows that are only shown, and must fail as they would on their way to folders."""
@@ -92,7 +115,7 @@ class Partitions:
             self._names[column, value] = folder_name(column, _canonical(value))
         return self._names[column, value]
 
-    def _from_columns(self, batch: Batch) -> tuple[list[pa.Array], Batch] | None:
+    def _from_frame(self, batch: Batch) -> tuple[list[pa.Array], Batch] | None:
         if isinstance(batch, Frame) and _is_plain_table(batch):
             batch = Returned(batch.frame())
         if not isinstance(batch, Returned):
@@ -155,6 +178,12 @@ def _canonical(value: Any) -> Any:
     if isinstance(value, datetime) and value.tzinfo:
         return value.astimezone(UTC)
     return value + 0.0 if isinstance(value, float) else value
+
+
+def _has_them_in_its_value(pairs: pa.Table, names: list[str]) -> bool:
+    if pairs.schema.names != ["key", "value"] or pairs["key"].null_count or pairs["value"].null_count:
+        return False
+    return pa.types.is_struct(kind := pairs["value"].type) and set(names) < set(kind.names)
 
 
 def _is_plain_table(frame: Frame) -> bool:

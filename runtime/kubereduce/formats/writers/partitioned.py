@@ -15,9 +15,9 @@ import pyarrow as pa
 from kubereduce.formats.arrow_types import arrow_schema
 from kubereduce.formats.output_formats import OutputFormat, Shape, Written
 from kubereduce.formats.writers import files
-from kubereduce.formats.writers.arrow_rows import arrow_rows, as_declared
+from kubereduce.formats.writers.arrow_rows import as_declared
 from kubereduce.formats.writers.partition_values import Partitions
-from kubereduce.formats.writers.spool import Numbers, Spool
+from kubereduce.formats.writers.spool import Spool
 from kubereduce.pairs.batch import Batch
 from kubereduce.pairs.returned import encoded
 from kubereduce.sizes import KIB
@@ -25,17 +25,17 @@ from kubereduce.storage import Storage, concurrently, is_remote
 
 _SMALL_BYTES = 256 * KIB  # The time of such a file goes to waiting for the store, so several are written at once.
 
-_Splits = Iterable[tuple[Numbers, Batch]]
 _Finish = Callable[[Iterable[pa.Table], BinaryIO], object]
 
 
 def write(storage: Storage, format: OutputFormat, shape: Shape, batches: Iterable[Batch], url: str) -> Written:
     """Stages the files in the folder `url`, under their positions."""
     partitions = Partitions(shape.partition_by)
-    splits = map(partitions.split, filter(len, batches))
     is_parquet = format.name == "parquet"
     with Spool(arrow_schema(shape.columns) if is_parquet and shape.columns else None) as spool:
-        columns, finish = (_spool_columns if is_parquet else _spool_lines)(format, shape, splits, spool)
+        columns, finish = (_spool_columns if is_parquet else _spool_lines)(
+            format, shape, partitions, filter(len, batches), spool
+        )
         sizes = [0] * len(partitions.numbers)
 
         def stage(group: tuple[int, int, Iterator[pa.Table]]) -> None:
@@ -56,21 +56,26 @@ def write(storage: Storage, format: OutputFormat, shape: Shape, batches: Iterabl
     return Written(sum(sizes), columns, list(zip(partitions.numbers, sizes, strict=True)), partitions.columns)
 
 
-def _spool_columns(format: OutputFormat, shape: Shape, splits: _Splits, spool: Spool) -> tuple[bytes, _Finish]:
+def _spool_columns(
+    format: OutputFormat, shape: Shape, partitions: Partitions, batches: Iterable[Batch], spool: Spool
+) -> tuple[bytes, _Finish]:
     from kubereduce.formats.writers import parquet
 
     wanted = arrow_schema(shape.columns) if shape.columns else None
-    for groups, rest in splits:
-        spool.add(arrow_rows(rest, wanted), groups)
+    for batch in batches:
+        groups, rest = partitions.split_table(batch, wanted)
+        spool.add(rest, groups)
     return parquet.encoded(spool.schema), lambda tables, target: parquet.write_tables(tables, spool.schema, target)
 
 
-def _spool_lines(format: OutputFormat, shape: Shape, splits: _Splits, spool: Spool) -> tuple[bytes, _Finish]:
+def _spool_lines(
+    format: OutputFormat, shape: Shape, partitions: Partitions, batches: Iterable[Batch], spool: Spool
+) -> tuple[bytes, _Finish]:
     text, header = io.BytesIO(), b""
 
-    def batches() -> Iterator[Batch]:
+    def rests() -> Iterator[Batch]:
         nonlocal header
-        for groups, rest in splits:
+        for groups, rest in map(partitions.split, batches):
             yield encoded(as_declared(rest, shape.columns) if shape.columns else rest)
             lines = _records(text.getvalue(), has_quoted_breaks=format.name == "csv")  # The writer has asked for more.
             text.seek(0)
@@ -80,7 +85,7 @@ def _spool_lines(format: OutputFormat, shape: Shape, splits: _Splits, spool: Spo
             assert len(lines) == len(groups)
             spool.add(pa.table({"line": lines}), groups)
 
-    columns = format.writer.write(batches(), text, **format.writer_options)
+    columns = format.writer.write(rests(), text, **format.writer_options)
     return columns, partial(_write_lines, header)
 
 

@@ -73,8 +73,8 @@ def from_rows(rows: Sequence[dict[Any, Any]], wanted: pa.Schema, prefix: str = "
     }
 
 
-def conformed_table(table: pa.Table, wanted: pa.Schema) -> pa.Table:
-    if table.schema == wanted:
+def conformed_table(table: pa.Table, wanted: pa.Schema | None) -> pa.Table:
+    if wanted is None or table.schema == wanted:
         return table
     columns = {name: column.combine_chunks() for name, column in zip(table.schema.names, table.columns, strict=True)}
     return pa.table(_conformed_fields("", columns, wanted, len(table)))
