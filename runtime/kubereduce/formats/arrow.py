@@ -19,6 +19,7 @@ MAX_NESTING = 24
 _MAX_DIGITS = 38
 # bool is an int and datetime is a date, so they come first.
 _SCALARS = (bool, int, float, str, bytes, bytearray, Decimal, UUID, datetime, date, time, timedelta)
+_SIMPLE_TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string(), bytes: pa.binary()}
 _KINDS = (*_SCALARS, dict, tuple, list, set, frozenset)
 
 
@@ -65,7 +66,7 @@ def arrow_column(name: str, values: Sequence[Any], depth: int = 0) -> pa.Array:
 
 
 def _lists(name: str, values: Sequence[Any], depth: int) -> pa.Array:
-    offsets = pa.array([0, *accumulate(len(value or ()) for value in values)], pa.int32())
+    offsets = _simple([0, *accumulate(len(value or ()) for value in values)], int).cast(pa.int32())
     items = arrow_column(name, list(chain.from_iterable(filter(None, values))), depth + 1)
     return pa.ListArray.from_arrays(offsets, items, mask=_missing(values))
 
@@ -94,14 +95,21 @@ def field_names(name: str, rows: Sequence[Any]) -> list[str]:
 
 
 def _missing(values: Sequence[Any]) -> pa.Array:
-    return pa.array([value is None for value in values], pa.bool_())
+    return _simple([value is None for value in values], bool)
+
+
+def _simple(values: Sequence[Any], kind: type) -> pa.Array:
+    """`pa.array` imports pandas wherever that is installed, which costs a worker time and 40 MB."""
+    import polars as pl
+
+    return pl.Series(values=values, dtype=kind).to_arrow().cast(_SIMPLE_TYPES[kind])
 
 
 def _scalars(name: str, values: Sequence[Any], kind: type) -> pa.Array:
     if kind is int:
         try:
-            return pa.array(values, pa.int64())
-        except (OverflowError, pa.ArrowInvalid):
+            return _simple(values, int)
+        except (OverflowError, TypeError):
             kind = Decimal
     if kind is Decimal:
         numbers = [None if value is None else Decimal(value) for value in values]
@@ -118,7 +126,7 @@ def _scalars(name: str, values: Sequence[Any], kind: type) -> pa.Array:
         if True in zoned and (kind is time or False in zoned):
             raise cannot_hold(name, "it has times with a zone" if kind is time else "only some datetimes have a zone")
         return pa.array(values, pa.timestamp("us", "UTC") if True in zoned else None)
-    return pa.array(values)
+    return _simple(values, kind) if kind in _SIMPLE_TYPES else pa.array(values)
 
 
 def common_type(name: str, left: pa.DataType, right: pa.DataType) -> pa.DataType:

@@ -15,7 +15,7 @@ from tests.support.packing import table_of, tar_of, zip_of
 
 MEASURED = """
 import os, sys, threading, time
-import psutil, pyarrow.parquet
+import polars, psutil, pyarrow.parquet  # The size of the libraries does not depend on the data.
 from kubereduce.formats import output_format, write_part
 from tests.support.files import LOCAL, ListBatch, batches
 
@@ -78,7 +78,7 @@ def test_a_large_table(tmp_path, extension):
         path.write_bytes(table_of(extension, table, part_rows=15_000 if extension == "orc" else 100))
     records, growth = measure(READ, path)
     assert records == 15_000
-    assert growth < 100 * MIB
+    assert growth < 80 * MIB
 
 
 def test_one_large_row_group(tmp_path):
