@@ -39,26 +39,28 @@ def is_own(path: str) -> bool:
     return "part-" in path and bool(_OWN_PART.search(path))
 
 
+def may_be_in(path: str, data: bytes) -> bool:
+    return bool(b"'" in data and (own := _OWN_PART.search(path)) and not own[1] and _GUARD.search(data))
+
+
 def guarded(text: str) -> str:
     return "'" + text if _NEEDS_GUARD.match(text) else text
 
 
-def unguarded(path: str, data: bytes, cells: list[str]) -> list[str]:
-    """The cells that were parsed from `data`, as the program wrote them."""
-    if not _may_hold_guards(path, data):
-        return cells
+def unguarded(cells: list[str]) -> list[str]:
     return [cell[1:] if cell[:1] == "'" and _NEEDS_GUARD.match(cell) else cell for cell in cells]
 
 
-def unguarded_frame(path: str, data: bytes, frame: pl.DataFrame) -> pl.DataFrame:
+def unguarded_frame(frame: pl.DataFrame) -> pl.DataFrame:
     import polars as pl
 
-    if not _may_hold_guards(path, data):
-        return frame
-    text = pl.col(pl.String)
-    has_guard = text.str.contains(rf"\A'{_FORMULA}") & ~text.str.contains(rf"\A{_NUMBER}\z")
-    return frame.with_columns(pl.when(has_guard).then(text.str.slice(1)).otherwise(text))
+    def plain(cells: pl.Series) -> pl.Series:
+        has_guard = cells.str.contains(rf"\A'{_FORMULA}") & ~cells.str.contains(rf"\A{_NUMBER}\z")
+        return cells.str.slice(1).zip_with(has_guard, cells)
 
-
-def _may_hold_guards(path: str, data: bytes) -> bool:
-    return bool(b"'" in data and (own := _OWN_PART.search(path)) and not own[1] and _GUARD.search(data))
+    return pl.DataFrame(
+        {
+            name: plain(cells.alias("_")) if cells.dtype == pl.String else cells
+            for name, cells in frame.to_dict().items()
+        }
+    )

@@ -6,7 +6,7 @@ Any other goes through `_parse_each`, which defines the result and names each fa
 
 import csv
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial, reduce
 from itertools import chain, pairwise
@@ -43,12 +43,11 @@ def read(source: Source, piece: Piece, reading: Reading) -> Iterator[Run]:
         totals_at = None if following else csv_lookalikes.final_totals(source, piece, block, layout, options)
         marks = ((layout.units_at, "units"), (totals_at, "totals"))
         known = {at: kind for at, kind in marks if at is not None and 0 <= at - block.offset < len(block.data)}
-        rows = None if known else _parse_all(block, layout, reading, options)
-        places: Callable[[], Iterable[Block]] = partial(_records, block, dialect)
-        if rows is None:
+        if not known and (rows := _parse_all(block, layout, reading, options)) is not None:
+            yield Run(block.name, len(block.data), layout.names, rows, partial(_records, block, dialect), to_frame)
+        else:
             rows, kept = _parse_each(block, known, layout, replace(reading, options=options))
-            places = kept.copy
-        yield Run(block.name, len(block.data), layout.names, rows, places, to_frame)
+            yield Run(block.name, len(block.data), layout.names, rows, kept.copy, to_frame)
 
 
 def _blocks(source: Source, piece: Piece, layout: Layout, reading: Reading) -> Iterator[Block]:
@@ -66,22 +65,20 @@ def _records(block: Block, dialect: Dialect) -> Iterator[Block]:
 
 def _parse_all(block: Block, layout: Layout, reading: Reading, options: ReadOptions) -> Any:
     """A frame or a list of rows. None if the block holds a fault, or may hold a line, not empty, that is no row."""
-    dialect, width = layout.dialect, len(layout.header)
-    if len(block.data) > options.max_record_size or dialect.may_merge_rows(block.data, len(layout.names)):
+    dialect, width, pads = layout.dialect, len(layout.header), options.pad_rows
+    if len(block.data) > options.max_record_size or csv_lookalikes.may_hold_any(block.data, layout, options):
         return None
-    if csv_lookalikes.may_hold_any(block.data, layout, options):
+    if dialect.may_merge_rows(block.data, len(layout.names)):
         return None
     data, decoding = dialect.standard(block.data), (block_encoding(options), options.errors)
     frame = csv_frames.parse(data, layout, options) if reading.columnar and len(data) >= SMALLEST_FRAME else None
     if frame is not None:
-        return guard.unguarded_frame(block.name, data, frame)
+        return guard.unguarded_frame(frame) if guard.may_be_in(block.name, data) else frame
     with suppress(ValueError, csv.Error):
         if (flat := _flattened(data, dialect, width)) is not None:
             return _rows(flat.decode(*decoding).split(dialect.delimiter), block, layout, options)
         lines = list(dialect.parse(data.decode(*decoding)))
-        filled = (
-            [row + [""] * (width - len(row)) for row in lines if row] if options.pad_rows else [*filter(None, lines)]
-        )
+        filled = [row + [""] * (width - len(row)) for row in lines if row] if pads else list(filter(None, lines))
         if set(map(len, filled)) == {width}:
             rows = _rows(reduce(iadd, filled, []), block, layout, options)
             reading.skip("blank", len(lines) - len(rows))
@@ -110,7 +107,7 @@ def _rows(cells: list[Any], block: Block, layout: Layout, options: ReadOptions) 
     """From the block's cells, of full rows, in one list. Raises ValueError for a bad cell."""
     types, width = dict(options.types), len(layout.header)
     cells = list(map(str.strip, cells)) if layout.dialect.trim else cells
-    cells = guard.unguarded(block.name, block.data, cells)
+    cells = guard.unguarded(cells) if guard.may_be_in(block.name, block.data) else cells
     for index, name in reversed(list(enumerate(layout.header))):
         if name is None:
             if "".join(cells[index::width]).strip():

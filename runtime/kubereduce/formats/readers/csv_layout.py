@@ -143,7 +143,7 @@ def _header(rows: list[Row], dialect: Dialect, is_told: bool, options: ReadOptio
     except csv.Error:
         raise _doubt(rows, [], f"the header's quotes do not enclose whole cells ({QUOTES_HINT})", options) from None
     if guard.is_own(record.name) and not options.columns:
-        return dialect, tuple(guard.unguarded(record.name, record.data, list(cells)))
+        return dialect, tuple(guard.unguarded(list(cells)) if guard.may_be_in(record.name, record.data) else cells)
     [(width, _)] = Counter([*dropwhile(lambda n: n < 2, (len(row.cells) for row in body))] or [1]).most_common(1)
     header = [*(options.columns or (cell.strip() or None for cell in cells)), *[None] * (width - len(cells))]
     for at, name in enumerate(header[: len(cells) if is_told else None]):

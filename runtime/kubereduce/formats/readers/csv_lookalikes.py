@@ -5,7 +5,6 @@ a bad record, except that a blank one is skipped.
 """
 
 import re
-from codecs import BOM_UTF8
 from functools import lru_cache
 
 from kubereduce.formats.blocks import Block, block_encoding, without_lone_cr
@@ -29,20 +28,20 @@ _CAUSES = {
 
 def may_hold_any(lines: bytes, layout: Layout, options: ReadOptions) -> bool:
     """Empty lines are left to the bulk parser, unless they are as wide as the table."""
-    name = next(filter(None, layout.names), "")
-    start = _start(layout.dialect.delimiter, name.encode(block_encoding(options), "replace"), len(layout.names) < 2)
-    return bool(start.search(b"".join((b"\n", without_lone_cr(lines), b"\n" * (not lines.endswith((b"\n", b"\r")))))))
+    lines = b"".join((b"\n", without_lone_cr(lines), b"" if lines.endswith((b"\n", b"\r")) else b"\n"))
+    return bool(_suspects(layout, block_encoding(options)).search(lines))
 
 
 @lru_cache(maxsize=64)
-def _start(delimiter: str, name: bytes, is_narrow: bool) -> re.Pattern[bytes]:
-    """The look-ahead settles most lines by their first character."""
-    gap, name = rb" \t" + re.escape(delimiter.encode()), re.escape(re.split(rb'["\\\r\n]', name)[0])
-    blank = b"[%s]%s" % (gap, b"*+" if is_narrow else b"++")
-    words = rb'(?:%s)?[%s"]*(?:%s|%s)[%s"\\\r\n]' % (BOM_UTF8, gap, _TOTAL.pattern.encode(), name, gap)
-    first = rb'[%s\r\n"\\#+|:=_\xefGSTgst%s-]' % (gap, name[: 1 + name.startswith(b"\\")])
+def _suspects(layout: Layout, encoding: str) -> re.Pattern[bytes]:
+    gap = r" \t" + re.escape(layout.dialect.delimiter)
+    names = re.split(r'["\\\r\n]', "\0".join([*filter(None, layout.names)][:2]))[0]  # as far as all dialects agree
+    header = f'[{gap}"]+'.join(map(re.escape, names.split("\0"))) + rf'[{gap}"\\\r\n]'
+    blank, rule = f"[{gap}]{'++' if len(layout.names) > 1 else '*+'}", f'[{gap}"+|:]*+[-=_][{gap}"+|:=_-]++'
+    start = rf'\n"?+(?=[{gap}\r\n"\\#+|:=_\xefGSTgst{re.escape(names[:1])}-])'  # settles most lines at once
+    words = rf'(?:\xef\xbb\xbf)?[{gap}"]*(?:{header}|{_TOTAL.pattern}[^a-df-z\n]*+\n)'
     return re.compile(
-        rb'\n"?+(?=%s)(?:#|%s\r?\n|[%s"+|:]*+[-=_][%s"+|:=_-]++\r?\n|%s)' % (first, blank, gap, gap, words)
+        rf"{start}(?:{'#|' * layout.has_comments}(?:{blank}|{rule})\r?\n|{words})".encode(encoding, "ignore")
     )
 
 
