@@ -10,6 +10,7 @@ from typing import Any
 
 from kubereduce.laws.comparison import Comparison, is_numbers
 from kubereduce.laws.search import Computation, Counterexample, Law, Search, Trial, show
+from kubereduce.pairs.keys import collate
 
 MISSING: Any = object()
 
@@ -168,7 +169,7 @@ def _combiner_law(combiner: Reducer, reducer: Reducer, key: Any) -> Law:
     def combine(trial: Trial, items: list[Any]) -> list[Any]:
         pairs = pairs_of(trial, combiner, items) if items else []
         for new_key, _ in pairs:
-            if not Comparison().same(new_key, key):
+            if new_key is not key and collate(new_key) != collate(key):
                 raise KeyChanged(f"it turns the key {show(key)} into {show(new_key)}")
         return [value for _, value in pairs]
 

@@ -24,6 +24,7 @@ _NUMBERS = (Complex, Decimal)
 _SCALARS = (*_NUMBERS, str, datetime, timedelta, type(None))
 _ROUNDINGS = 64  # More than any one trial makes.
 _CUTS = 4  # Units of the last digit that cutting digits may lose, in the few steps of a job's trial.
+_ROUNDED_TIME = timedelta(microseconds=_ROUNDINGS)
 _SINGLE_EPSILON = 2.0**-23
 _NEAR_OVERFLOW = 1e150
 _MAX_REORDERINGS = 500
@@ -92,7 +93,7 @@ class Comparison:
             return self._same_text(left, right)
         if isinstance(left, datetime | timedelta) and type(left) is type(right):
             gap: timedelta = operator.sub(left, right)
-            return abs(gap) <= timedelta(microseconds=_ROUNDINGS)
+            return not (gap > _ROUNDED_TIME or -gap > _ROUNDED_TIME)  # So that pandas' NaT equals itself.
         if isinstance(left, Mapping) and isinstance(right, Mapping):
             keys = left.keys() | right.keys()  # A sparse sum drops what came to 0, and rounding decides whether it did.
             if all(self.same(left.get(key, 0), right.get(key, 0)) for key in keys):
