@@ -16,7 +16,7 @@ from kubereduce import formats
 from kubereduce.coordinator import sizing
 from kubereduce.coordinator.hub import Hub
 from kubereduce.coordinator.pieces import Branch, Input, Piece
-from kubereduce.coordinator.stages import Stages
+from kubereduce.coordinator.stages import Stages, require_few_enough
 from kubereduce.errors import UsageError
 from kubereduce.pairs.rows import Collector
 from kubereduce.protocol import tasks
@@ -63,8 +63,11 @@ class Inputs:
             question, listed = self._list_where(question, listing, function)
         files = pickle.loads(listed)
         size = formats.data_size(files)
-        branch = cache(partial(self._splits, node_id, question, listed, size, options))
-        return Input(node_id, (), size, branch), [file.url for file in files]
+        split_size = self._split_size(node_id, size, options)
+        branch = cache(partial(self._splits, node_id, question, listed, split_size, options))
+        return Input(node_id, (), size, branch, formats.count_splits(files, options, split_size)), [
+            file.url for file in files
+        ]
 
     def pairs(self, node_id: int, pairs: Iterable[Any]) -> Input:
         self._hub.blobs.note_constants()
@@ -79,6 +82,7 @@ class Inputs:
         # Even a few pairs get a task for each slot, since each may stand for a lot of work.
         split_size = self._settings.split_size or min(sizing.split_size(size, 1), size / self._settings.slots)
         count = max(min(math.ceil(size / split_size - 1e-9), len(keys)), 1) if keys else 1
+        require_few_enough(count)
         step = _PAIRS_BLOCK_BYTES * len(keys) // (size + 1) + 1
         edges = [len(keys) * index // count for index in range(count + 1)]
         broadcasts: list[Blob] = []
@@ -104,7 +108,7 @@ class Inputs:
             for index in range(count)
         ]
         branch = Branch(pieces, needs=(self._stages.hold([stored]), *broadcasts))
-        return Input(node_id, (), size, lambda: branch)
+        return Input(node_id, (), size, lambda: branch, count)
 
     def _list_where(self, question: str, listing: Callable[[formats.Where], bytes], function: Any) -> tuple[str, bytes]:
         """The question and its listing. A replay takes a recorded one only if the function would have chosen it too."""
@@ -119,14 +123,17 @@ class Inputs:
             self._hub.tracker.warn(f"where rules out every partition, such as {verdicts[-1].columns}")
         return question, listed
 
+    def _split_size(self, node_id: int, data_size: int, options: formats.ReadOptions) -> int:
+        settings, only = self._settings, self._only_split(node_id)
+        chosen = (only and only[1]) or options.split_size or settings.split_size
+        return chosen or sizing.split_size(data_size, _SAMPLE_SPLITS if settings.laws == "full" else settings.slots)
+
     def _splits(
-        self, node_id: int, question: str, listed: bytes, data_size: int, options: formats.ReadOptions
+        self, node_id: int, question: str, listed: bytes, split_size: int, options: formats.ReadOptions
     ) -> Branch:
         settings = self._settings
         only = self._only_split(node_id)
         sampled = settings.laws == "full"
-        split_size = (only and only[1]) or options.split_size or settings.split_size
-        split_size = split_size or sizing.split_size(data_size, _SAMPLE_SPLITS if sampled else settings.slots)
 
         def planned() -> bytes:
             storage, files = self._scratch.storage, pickle.loads(listed)

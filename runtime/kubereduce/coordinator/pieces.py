@@ -63,6 +63,7 @@ class Input(plan.Node):
 
     size: int
     branch: Callable[[], Branch]
+    tasks: int  # About how many pieces that has, known before they are built.
 
 
 @dataclass(frozen=True, eq=False)

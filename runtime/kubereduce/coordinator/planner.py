@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 from kubereduce import plan
 from kubereduce.coordinator import broadcast, ranges, sizing
 from kubereduce.coordinator.pieces import Branch, Cached, Held, Input, Piece
-from kubereduce.coordinator.stages import Stages
+from kubereduce.coordinator.stages import Stages, require_few_enough
 from kubereduce.errors import UsageError
 from kubereduce.protocol import tasks
 from kubereduce.scratch import Extent
@@ -25,6 +25,7 @@ class Planner:
         self._settings = settings
         self._weigh = weigh
         self._weights: WeakKeyDictionary[Cached, int] = WeakKeyDictionary()
+        self._task_counts: WeakKeyDictionary[plan.Node, int] = WeakKeyDictionary()
         self._join_sides: WeakKeyDictionary[plan.Node, dict[int, Held]] = WeakKeyDictionary()
 
     def branches(self, node: plan.Node) -> list[Branch]:
@@ -32,6 +33,7 @@ class Planner:
         while isinstance(node, plan.Transform | plan.Shuffle | plan.Sort):
             line.append(node)
             node = node.parents[0]
+        require_few_enough(self._task_count(node))
         branches = self._start(node)
         for each in reversed(line):
             match each:
@@ -67,6 +69,25 @@ class Planner:
                 return self._join(node)
             case _:
                 return [branch for parent in node.parents for branch in self.branches(parent)]
+
+    def _task_count(self, node: plan.Node) -> int:
+        """Of the stage that would read `node`, before any work is done for it. A join may have any number."""
+        while isinstance(node, plan.Transform):
+            node = node.parents[0]
+        match node:
+            case Input():
+                return node.tasks
+            case Cached():
+                return len(node.held.objects)
+            case plan.Join():
+                return 1
+            case _ if node in self._task_counts:
+                return self._task_counts[node]
+            case plan.Union():
+                count = sum(map(self._task_count, node.parents))
+            case _:
+                count = getattr(node, "partitions", None) or self._partitions(node)
+        return self._task_counts.setdefault(node, count)
 
     def _partitions(self, node: plan.Node) -> int:
         if self._settings.partitions == 0:

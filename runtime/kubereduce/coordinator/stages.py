@@ -35,6 +35,14 @@ class StartOver(BaseException):
     """A replay has diverged and needs data that was already deleted. No Exception, so that `main` lets it pass."""
 
 
+def require_few_enough(count: int) -> None:
+    if count > MAX_TASKS:
+        raise errors.UsageError(
+            f"a round would have {count:,} tasks, and the limit is {MAX_TASKS:,}: use larger splits "
+            "(--split-size, or split_size where the read sets its own), fewer partitions, or fewer datasets in a union"
+        )
+
+
 class Stages:
     def __init__(self, hub: Hub, settings: Settings) -> None:
         self._hub = hub
@@ -82,10 +90,9 @@ class _Run:
         self._branches = branches
         self._sink = sink
         self._is_partial = window is not None
+        require_few_enough(sum(len(branch.pieces) for branch in branches))
         places = [(number, at) for number, branch in enumerate(branches) for at in range(len(branch.pieces))]
         self._places = places[window] if window else places
-        if len(self._places) > MAX_TASKS:
-            raise errors.UsageError(f"a round would have {len(places):,} tasks, over {MAX_TASKS:,}: raise split_size")
         self._pieces = [branches[number].pieces[at] for number, at in self._places]
         self._tasks = [
             TaskState(index, (piece.role, piece.rule), piece.size, piece.cached)

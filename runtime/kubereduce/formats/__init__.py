@@ -9,7 +9,7 @@ from kubereduce.formats.options import INPUT_FORMATS, ReadOptions, read_options
 from kubereduce.formats.output_formats import OUTPUT_FORMATS, OutputFormat, Written, output_format
 from kubereduce.formats.reading import read_split
 from kubereduce.formats.source import OnWorkers
-from kubereduce.formats.splits import Split, plan_splits
+from kubereduce.formats.splits import Split, count_splits, plan_splits
 from kubereduce.formats.where import Where
 from kubereduce.formats.writers.jsonl import to_json
 from kubereduce.formats.writing import concatenate, write_part
@@ -25,6 +25,7 @@ __all__ = [
     "Where",
     "Written",
     "concatenate",
+    "count_splits",
     "data_size",
     "finished_parts",
     "list_input",

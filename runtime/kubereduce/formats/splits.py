@@ -72,6 +72,17 @@ def _csv_siblings(files: Sequence[InputFile]) -> dict[str, InputFile]:
     return {url: largest[folder] for url, folder in folders.items() if largest[folder].url != url}
 
 
+def count_splits(files: Sequence[InputFile], options: ReadOptions, split_size: int) -> int:
+    """About how many `plan_splits` would give, in time that does not grow with their number."""
+
+    def share(file: InputFile) -> int:
+        if (weight := _weight(file)) <= split_size:
+            return weight
+        return min(weight, file.size * split_size) if _can_cut(options, {file}, file) else split_size
+
+    return -(-sum(map(share, files)) // split_size)
+
+
 def _cut_pieces(splits: list[Split], format: str) -> list[Piece]:
     return [piece for split in splits for piece in split.pieces if _is_cut(piece, format)]
 
