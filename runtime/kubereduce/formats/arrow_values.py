@@ -13,6 +13,8 @@ from kubereduce.pairs.records import dicts
 if TYPE_CHECKING:
     import polars as pl
 
+# The commonest types, which need no second look.
+_PLAIN = {kind.id for kind in (pa.bool_(), pa.int32(), pa.int64(), pa.float64(), pa.string(), pa.large_string())}
 _LEAVE_IT_OUT = "select can leave it out"
 
 
@@ -27,6 +29,8 @@ def python_values(name: str, column: str, array: pa.Array) -> list[Any]:
     def refusal(what: str) -> InputError:
         return InputError(f"{name}: column {column!r} has {what}; map_batches can read it, and {_LEAVE_IT_OUT}")
 
+    if array.type.id in _PLAIN:
+        return array.to_pylist()  # type: ignore[no-any-return]
     if pa.types.is_dictionary(array.type):
         array = array.dictionary_decode()
     if has_nanoseconds(array.type):  # Arrow would give pandas' own times for these if it could import pandas.
@@ -50,6 +54,8 @@ def as_frame(name: str, batch: pa.RecordBatch) -> pl.DataFrame:
     import polars as pl
 
     for field in batch.schema:
+        if field.type.id in _PLAIN:
+            continue
         if foreign := next(filter(_is_beyond_polars, _types_within(field.type)), None):
             raise InputError(
                 f"{name}: column {field.name!r} holds a {foreign}, which a frame cannot; "

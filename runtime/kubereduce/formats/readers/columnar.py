@@ -61,15 +61,21 @@ def read_table(kind: str, open_table: OpenTable, source: Source, piece: Piece, r
             if index:
                 columns.remove(index.name)
             rows_before = cache(partial(_rows_before, open_table, source, parts.start))
-            for stored in table.batches(parts, columns, reading.batch_bytes):
-                batch = pandas_columns.restored(name, stored.select(columns))
+            has_dictionaries = any(map(pa.types.is_dictionary, table.schema.types))
+            has_pandas_types = pandas_columns.has_own_types(table.schema)
+            for batch in table.batches(parts, columns, reading.batch_bytes):
+                if batch.schema.names != columns:
+                    batch = batch.select(columns)
+                if has_pandas_types:
+                    batch = pandas_columns.restored(name, batch)
                 if index:
                     batch = pandas_columns.with_index(batch, index, rows_before() + done)
                 if delta:
                     batch = delta.of(batch)
                 records = as_records(name, batch, reading)
                 places = partial(row_places, name, rows_before, done, batch.num_rows)
-                yield Run(name, expanded_size(batch), tuple(batch.schema), records, places, records_frame)
+                size = expanded_size(batch) if has_dictionaries else batch.nbytes
+                yield Run(name, size, tuple(batch.schema), records, places, records_frame)
                 done += batch.num_rows
     except _DAMAGE as error:
         fault = f"is truncated, damaged or not {kind}"
@@ -86,7 +92,7 @@ def as_records(name: str, batch: pa.RecordBatch, reading: Reading) -> Any:
 
 def fitting_rows(batch: pa.RecordBatch, batch_bytes: int) -> int:
     """How many rows like these make a batch."""
-    return int(max(min(batch_bytes * batch.num_rows // max(expanded_size(batch), 1), _MOST_BATCH_ROWS), 1))
+    return int(max(min(batch_bytes * batch.num_rows // max(batch.nbytes, 1), _MOST_BATCH_ROWS), 1))
 
 
 def slices(batch: pa.RecordBatch, batch_bytes: int) -> Iterator[pa.RecordBatch]:
@@ -100,12 +106,11 @@ def slices(batch: pa.RecordBatch, batch_bytes: int) -> Iterator[pa.RecordBatch]:
 
 def expanded_size(batch: pa.RecordBatch) -> int:
     """Its bytes, with a dictionary's values counted for each row rather than once."""
-    return sum(
-        len(column) * (4 + column.dictionary.nbytes // max(len(column.dictionary), 1))
-        if pa.types.is_dictionary(column.type)
-        else column.nbytes
-        for column in batch.columns
-    )
+    size: int = batch.nbytes
+    for column in batch.columns:
+        if isinstance(column, pa.DictionaryArray):
+            size += len(column) * (4 + column.dictionary.nbytes // max(len(column.dictionary), 1)) - column.nbytes
+    return size
 
 
 def _parts_in(piece: Piece, sizes: list[int]) -> range:

@@ -43,6 +43,10 @@ def with_index(batch: pa.RecordBatch, index: Index, first_row: int) -> pa.Record
     return batch.append_column(index.name, column) if batch.num_columns else pa.record_batch({index.name: column})
 
 
+def has_own_types(schema: pa.Schema) -> bool:
+    return any(_extension(field)[0].startswith("pandas.") for field in schema)
+
+
 def restored(name: str, batch: pa.RecordBatch) -> pa.RecordBatch:
     """Periods become the text that pandas shows, and intervals their `left` and `right`."""
     for position, field in enumerate(batch.schema):

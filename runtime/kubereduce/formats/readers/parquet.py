@@ -39,20 +39,29 @@ class _RowGroups:
         self._groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
         self.schema = self._file.schema_arrow
         self.part_sizes = [group.total_byte_size for group in self._groups]
-        self._fine = _opened(stream, metadata, int96_unit="ns")
-        fields = zip(self.schema, self._fine.schema_arrow, strict=True)
-        self._int96 = {field.name for field, fine in fields if field.type != fine.type}
+        self._fine, self._int96 = self._file, set()
+        if any(column.physical_type == "INT96" for column in self._file.schema):
+            self._fine = _opened(stream, metadata, int96_unit="ns")
+            fields = zip(self.schema, self._fine.schema_arrow, strict=True)
+            self._int96 = {field.name for field, fine in fields if field.type != fine.type}
 
     def rows_in(self, parts: range) -> int:
         return sum(self._groups[index].num_rows for index in parts)
 
     def batches(self, parts: range, columns: list[str], batch_bytes: int) -> Iterator[pa.RecordBatch]:
         int96 = [column for column in columns if column in self._int96]
+        chosen = None if len(columns) == len(self.schema) else columns
         for group in parts:
-            fine = self._fine.iter_batches(FIRST_BATCH_ROWS, [group], int96, use_threads=False)
-            for batch in record_batches(self._file, group, batch_bytes, columns):
-                self._fine.reader.set_batch_size(batch.num_rows)
-                yield _with_nanoseconds(batch, next(fine).select(int96)) if int96 else batch
+            batches = record_batches(self._file, group, batch_bytes, chosen)
+            yield from self._with_fine_times(batches, group, int96) if int96 else batches
+
+    def _with_fine_times(
+        self, batches: Iterator[pa.RecordBatch], group: int, columns: list[str]
+    ) -> Iterator[pa.RecordBatch]:
+        fine = self._fine.iter_batches(FIRST_BATCH_ROWS, [group], columns, use_threads=False)
+        for batch in batches:
+            self._fine.reader.set_batch_size(batch.num_rows)
+            yield _with_nanoseconds(batch, next(fine).select(columns))
 
 
 def open_parquet(stream: Any) -> pq.ParquetFile:
