@@ -1,5 +1,7 @@
 """What a file's name says of it: its format, its compression, and whether it is an archive of other files."""
 
+import re
+
 from kubereduce.errors import InputError
 from kubereduce.formats.compression import split_compression
 from kubereduce.formats.options import ReadOptions
@@ -14,6 +16,7 @@ _COMPRESSED_TARS = {"tgz": "gz", "taz": "gz", "tbz": "bz2", "tbz2": "bz2", "tb2"
 _UNREAD_CODECS = {"snappy": "Snappy", "deflate": "deflate", "zlib": "zlib", "lz4": "LZ4", "lzma": "LZMA"}
 _UNREAD_CODECS |= {"lzo": "LZO", "lzo_deflate": "LZO", "brotli": "Brotli"}
 _PAGE_CODECS = {*_UNREAD_CODECS, "gzip", "zstd", "br"}
+_BELOW_TABLE = re.compile(r"(?:/[^/=]+=[^/]*)*/[^/]*\Z")
 
 
 def kind_of(name: str, options: ReadOptions) -> tuple[str, str | None]:
@@ -28,6 +31,11 @@ def kind_of(name: str, options: ReadOptions) -> tuple[str, str | None]:
     if extension in _PAGE_CODECS and (inner := _FORMATS.get(_split_extension(before)[1])) in TABLES:
         return options.format or str(inner), compression  # pandas' manual writes to df.parquet.gzip
     return options.format or _FORMATS.get(extension, "text"), compression
+
+
+def table_folder(path: str) -> str:
+    """The file's folder, where a table's partitions count as one."""
+    return _BELOW_TABLE.sub("", path)
 
 
 def require_known_codec(name: str, format: str) -> None:

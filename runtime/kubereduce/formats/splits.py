@@ -1,6 +1,5 @@
 """Dividing the input into splits of even size: large files are cut, and small neighbours are packed together."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import compress, groupby, pairwise
@@ -8,14 +7,12 @@ from operator import attrgetter
 
 from msgspec import Struct
 
-from kubereduce.formats.kinds import ARCHIVES, TABLES, require_known_codec
+from kubereduce.formats.kinds import ARCHIVES, TABLES, require_known_codec, table_folder
 from kubereduce.formats.listing import InputFile
 from kubereduce.formats.options import ReadOptions
 from kubereduce.formats.source import OnWorkers, Piece, Source, is_line_addressable
 from kubereduce.storage import Storage, concurrently
 from kubereduce.wording import encodable
-
-_BELOW_TABLE = re.compile(r"(?:/[^/=]+=[^/]*)*/[^/]*\Z")
 
 
 class Split(Struct, frozen=True):
@@ -66,8 +63,8 @@ def plan_splits(
 
 
 def _csv_siblings(files: Sequence[InputFile]) -> dict[str, InputFile]:
-    """By URL, the largest other CSV file of the same folder. A table's partitions count as one folder."""
-    folders = {file.url: _BELOW_TABLE.sub("", file.url) for file in files if file.format == "csv"}
+    """By URL, the largest other CSV file of the same folder."""
+    folders = {file.url: table_folder(file.url) for file in files if file.format == "csv"}
     largest = {folders[file.url]: file for file in sorted(files, key=attrgetter("size")) if file.url in folders}
     return {url: largest[folder] for url, folder in folders.items() if largest[folder].url != url}
 
