@@ -231,6 +231,12 @@ LAWFUL = {
     "weighted mean": (Folding(mean_of), weighted),
     "pooled deviation": (Folding(pooled), lambda rng: (1, 1.7e9 + rng.random(), 0.0)),
     "log-sum-exp": (Folding(np.logaddexp), floats),
+    "any of rare events": (Folding(lambda a, b: 1 - (1 - a) * (1 - b)), lambda rng: rng.random() * 1e-12),
+    "angles": (Folding(lambda a, b: (a + b) % 1), lambda rng: rng.randrange(1, 10) / 10),
+    "over a threshold": (
+        Folding(lambda a, b: (a[0] + b[0], a[0] + b[0] > 0.6)),
+        lambda rng: (rng.randrange(1, 4) / 10, False),
+    ),
     "sparse sum": (Folding(sparse_sum), lambda rng: {"k": rng.choice([0.1, 0.2, -0.3, -0.1])}),
     "rounded sum": (Folding(lambda a, b: round(a + b, 2)), prices),
     "rounded fold": (Folding(lambda a, b: round(a + b, 1), (0,)), prices),

@@ -114,12 +114,13 @@ def check_aggregate(
     findings = []
     agreement = Law(sequential, between_values, shortest_run=2, matters=survives_tidying)
     if found := search.refute([(agreement, sample) for sample in samples]):
-        adding = _name(add).replace("on line", "the function on line")
-        message = f"The merge {_name(merge)} disagrees with {adding}: with zero {show(zero)}, {found}."
+        message = (
+            f"The merge {_name(merge)} disagrees with {_name(add, 'the function ')}: with zero {show(zero)}, {found}."
+        )
         findings += _told(found, message)
     # The engine never merges a bare zero, so one that changes the answer has made `merge` disagree with `add` too.
     if found := search.refute([(Law(sequential, beside_nothing, shortest_run=1, longest_run=1), samples[0])]):
-        findings.append(Doubt(f"The zero {show(zero)} is not neutral for {_name(merge)}: {found}."))
+        findings.append(Doubt(f"The zero {show(zero)} is not neutral for {_name(merge, 'the merge ')}: {found}."))
     return findings
 
 
@@ -205,7 +206,7 @@ def _left_fold(start: int, end: int) -> str:
     return reduce("op({}, {})".format, (f"{{{position}}}" for position in range(start, end)))
 
 
-def _name(function: Callable[..., Any]) -> str:
+def _name(function: Callable[..., Any], unnamed: str = "") -> str:
     name: str = getattr(function, "__name__", type(function).__name__)
     code = getattr(function, "__code__", None)
-    return f"on line {code.co_firstlineno}" if name == "<lambda>" and code else f"`{name}`"
+    return f"{unnamed}on line {code.co_firstlineno}" if name == "<lambda>" and code else f"`{name}`"

@@ -164,8 +164,9 @@ class Comparison:
             return True
         error = _ROUNDINGS * self._epsilon
         allowed = error * self._magnitude
-        if Habit.MULTIPLIES | Habit.SUBTRACTS in self._habits:  # A variance from a sum of squares, or its root.
-            allowed = max(allowed * self._magnitude, math.sqrt(error) * self._magnitude)
+        if Habit.MULTIPLIES | Habit.SUBTRACTS in self._habits:
+            # It may cancel what we never see: the squares in a variance, or the ones in (1 + a) * (1 + b) - 1.
+            allowed = max(error, allowed * self._magnitude, math.sqrt(error) * self._magnitude)
         if cuts_digits and cmath.isfinite(left) and cmath.isfinite(right):
             scale = max(self._magnitude, 1) if Habit.MULTIPLIES in self._habits else 1
             allowed += _CUTS * max(_last_digit(left, right), self._decimal_step) * scale

@@ -35,7 +35,8 @@ _NAMES = {
     Habit.CUTS_DIGITS: r"a?round_?|rint|quantize|to_integral\w*|floor\w*|ceil|trunc|divmod|prec|Context|localcontext"
     r"|limit_denominator|astype",
     Habit.NARROWS_FLOATS: r"float32|Float32|single|pack",
-    Habit.MULTIPLIES: r"mul|multiply|prod|pow|square|dot|outer",
+    Habit.MULTIPLIES: r"mul|multiply|prod|pow|square|dot|outer|exp|log",
+    Habit.SUBTRACTS: r"subtract|exp|log",
     Habit.USES_SETS: r"set|frozenset|union|intersection|unique",
     Habit.REORDERS: r"\w*(heap|sort)\w*|len|nlargest|nsmallest|most_common|(arg)?partition|top_k",
 }

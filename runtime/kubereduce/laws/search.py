@@ -17,6 +17,7 @@ from kubereduce.laws.snapshot import Snapshot, take_snapshots
 from kubereduce.usercode import randomness
 
 _REPEATS = 12  # Of a disagreement, to tell a broken law from a function that is random on purpose.
+_NUDGES = 24
 _REPEAT_SECONDS = 20
 
 
@@ -43,8 +44,8 @@ THOROUGH = Effort(
 class Trial:
     """One computation, on its own copy of the values. The program's functions are called through `call`."""
 
-    def __init__(self, run: Sequence[Snapshot], observer: Comparison | None = None) -> None:
-        self.values = [snapshot.restore() for snapshot in run]
+    def __init__(self, run: Sequence[Snapshot], observer: Comparison | None = None, nudge: int = 0) -> None:
+        self.values = [snapshot.restore(nudge) for snapshot in run]
         self._observer = observer
         self.observe(self.values)
 
@@ -165,6 +166,9 @@ class Search:
         if Habit.CALLS_ROUND in watcher.habits and not harmless:
             with rounding_suspended():
                 harmless = _agree(law, lenient, _outcome(regrouped, Trial(run)), law.sequential(Trial(run)))
+        if not harmless:  # At a threshold, or where an angle wraps, the last place of a float decides everything.
+            nudged = (_outcome(law.sequential, Trial(run, nudge=nudge + 1)) for nudge in range(_NUDGES))
+            harmless = any(_agree(law, lenient, each, actual) and not isinstance(each, _Raised) for each in nudged)
         if harmless and not self.effort.strict:
             return None
         _require_repeatable(law, comparison, run, [(law.sequential, expected), (regrouped, actual)])

@@ -4,6 +4,7 @@ Taking a snapshot stops as soon as the value proves too large, so its cost does 
 """
 
 import io
+import math
 import pickle
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -22,8 +23,9 @@ class Snapshot:
     data: bytes
     code: tuple[Any, ...]  # Classes, functions and sentinels, kept by reference: they may not be importable.
 
-    def restore(self) -> Any:
-        return _Reader(self).load()
+    def restore(self, nudge: int = 0) -> Any:
+        """Each `nudge` but 0 moves every fraction by a few units of its last place, in a way of its own."""
+        return _Reader(self, nudge).load()
 
 
 def take_snapshots(values: Iterable[Any], max_bytes: int) -> list[Snapshot]:
@@ -62,7 +64,7 @@ class _Writer(pickle.Pickler):
         self.buffer = buffer
         self.code: list[Any] = []
 
-    def persistent_id(self, obj: Any) -> int | None:
+    def persistent_id(self, obj: Any) -> int | float | None:
         # Pickle writes only every 64 KiB, which is too late to notice a long list of small items.
         self.buffer.spend(_BYTES_PER_OBJECT)
         if isinstance(obj, str) and len(obj) > self.buffer.room:
@@ -70,13 +72,16 @@ class _Writer(pickle.Pickler):
         if isinstance(obj, type | FunctionType) or type(obj) is object:
             self.code.append(obj)
             return len(self.code) - 1
-        return None
+        return obj if type(obj) is float and math.isfinite(obj) and not obj.is_integer() else None
 
 
 class _Reader(pickle.Unpickler):
-    def __init__(self, snapshot: Snapshot) -> None:
+    def __init__(self, snapshot: Snapshot, nudge: int) -> None:
         super().__init__(io.BytesIO(snapshot.data))
         self.code = snapshot.code
+        self.nudge = nudge
 
-    def persistent_load(self, pid: int) -> Any:
-        return self.code[pid]
+    def persistent_load(self, pid: int | float) -> Any:
+        if isinstance(pid, int):
+            return self.code[pid]
+        return pid + math.ulp(pid) * (hash((self.nudge, pid)) % 9 - 4) if self.nudge else pid
