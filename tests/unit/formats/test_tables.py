@@ -198,9 +198,9 @@ def save_int96(path, column, **settings):
 @pytest.mark.parametrize(("nested_type", "nested"), NESTINGS)
 def test_int96_times_keep_their_nanoseconds(tmp_path, nested_type, nested):
     counts = [*range(0, 100_000, 1000), -1_700_000_000_000_000_100, 1_700_000_000_000_000_900]
-    path = save_int96(tmp_path / "a.parquet", pa.array(map(nested, counts), nested_type(pa.timestamp("ns"))))
-    found = pl.concat([frame.cast(frames(path)[-1].schema) for frame in frames(path, WHOLE, 200)])
-    assert found.equals(pl.DataFrame(pq.read_table(path)))
+    column = pa.array(map(nested, counts), nested_type(pa.timestamp("ns")))
+    path = save_int96(tmp_path / "a.parquet", column, row_group_size=40)
+    assert pl.concat(frames(path, 500, 200)).equals(pl.DataFrame(pq.read_table(path)))
     with pytest.raises(InputError, match="column 'at' has nanoseconds"):
         records(path)
 

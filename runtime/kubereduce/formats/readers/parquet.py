@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache, partial
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from kubereduce.formats.arrow_values import leaves
+from kubereduce.formats.listing import InputFile
 from kubereduce.formats.parsed import Reading, Run
 from kubereduce.formats.readers.columnar import FIRST_BATCH_ROWS, Table, fitting_rows, read_table
 from kubereduce.formats.seeking import random_access
@@ -15,31 +17,40 @@ from kubereduce.formats.source import Piece, Source
 from kubereduce.sizes import KIB, MIB
 
 _READ_BUFFERS = 16 * MIB  # shared among the columns
+_SPARK = b"org.apache.spark.version"  # Spark's own times end at the microsecond.
 
 
 def read(source: Source, piece: Piece, reading: Reading) -> Iterator[Run]:
-    return read_table("Parquet", open_table, source, piece, reading)
+    opener = partial(open_table, shows_types=reading.columnar or reading.as_stored)
+    return read_table("Parquet", opener, source, piece, reading)
 
 
 @contextmanager
-def open_table(source: Source) -> Iterator[Table]:
+def open_table(source: Source, shows_types: bool) -> Iterator[Table]:
     with random_access(source) as stream:
-        yield _RowGroups(stream)
+        yield _RowGroups(stream, _known_units(source.file) if shows_types else None)
+
+
+@lru_cache(64)
+def _known_units(file: InputFile) -> dict[str, bool]:
+    """Whether each INT96 column has nanoseconds anywhere, kept so that a worker searches a file only once."""
+    return {}
 
 
 class _RowGroups:
-    """Spark's INT96 times have both a wider range than Arrow's nanoseconds and finer digits than its microseconds.
+    """INT96 times have both a wider range than Arrow's nanoseconds and finer digits than its microseconds.
 
-    So such a column is read in both units, and a batch gets nanoseconds if it needs them.
+    So such a column is read in both units, and gets nanoseconds if it needs them. Where the type shows, as in a frame,
+    the whole file decides.
     """
 
-    def __init__(self, stream: Any) -> None:
+    def __init__(self, stream: Any, known_units: dict[str, bool] | None) -> None:
         self._file = open_parquet(stream)
         metadata = self._file.metadata
         self._groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
         self.schema = self._file.schema_arrow
         self.part_sizes = [group.total_byte_size for group in self._groups]
-        self._fine, self._int96 = self._file, set()
+        self._fine, self._int96, self._known_units = self._file, set(), known_units
         if any(column.physical_type == "INT96" for column in self._file.schema):
             self._fine = _opened(stream, metadata, int96_unit="ns")
             fields = zip(self.schema, self._fine.schema_arrow, strict=True)
@@ -49,19 +60,35 @@ class _RowGroups:
         return sum(self._groups[index].num_rows for index in parts)
 
     def batches(self, parts: range, columns: list[str], batch_bytes: int) -> Iterator[pa.RecordBatch]:
-        int96 = [column for column in columns if column in self._int96]
         chosen = None if len(columns) == len(self.schema) else columns
-        for group in parts:
-            batches = record_batches(self._file, group, batch_bytes, chosen)
-            yield from self._with_fine_times(batches, group, int96) if int96 else batches
+        if not parts or not (int96 := [column for column in columns if column in self._int96]):
+            for group in parts:
+                yield from record_batches(self._file, group, batch_bytes, chosen)
+            return
+        always_fine = set(filter(self._has_nanoseconds, int96))
+        for batch, fine in self._in_both_units(parts, chosen, int96, batch_bytes):
+            for name in int96:
+                if name in always_fine or _is_finer(batch[name], fine[name]):
+                    _require_same_times(name, batch[name], fine[name])
+                    batch = batch.set_column(batch.schema.get_field_index(name), name, fine[name])
+            yield batch
 
-    def _with_fine_times(
-        self, batches: Iterator[pa.RecordBatch], group: int, columns: list[str]
-    ) -> Iterator[pa.RecordBatch]:
-        fine = self._fine.iter_batches(FIRST_BATCH_ROWS, [group], columns, use_threads=False)
-        for batch in batches:
-            self._fine.reader.set_batch_size(batch.num_rows)
-            yield _with_nanoseconds(batch, next(fine).select(columns))
+    def _has_nanoseconds(self, name: str) -> bool:
+        if self._known_units is None or _SPARK in (self._file.metadata.metadata or {}):
+            return False
+        if name not in self._known_units:
+            both = self._in_both_units(range(len(self._groups)), [name], [name], MIB)
+            self._known_units[name] = any(_is_finer(coarse[name], fine[name]) for coarse, fine in both)
+        return self._known_units[name]
+
+    def _in_both_units(
+        self, parts: range, columns: list[str] | None, int96: list[str], batch_bytes: int
+    ) -> Iterator[tuple[pa.RecordBatch, pa.RecordBatch]]:
+        for group in parts:
+            fine = self._fine.iter_batches(FIRST_BATCH_ROWS, [group], int96, use_threads=False)
+            for batch in record_batches(self._file, group, batch_bytes, columns):
+                self._fine.reader.set_batch_size(batch.num_rows)
+                yield batch, next(fine)
 
 
 def open_parquet(stream: Any) -> pq.ParquetFile:
@@ -93,19 +120,22 @@ def record_batches(
         raise ValueError(f"a row group holds {rows} rows where the footer says {promised}")
 
 
-def _with_nanoseconds(batch: pa.RecordBatch, fine: pa.RecordBatch) -> pa.RecordBatch:
-    for name in fine.schema.names:
-        pairs = zip(leaves(batch[name]), leaves(fine[name]), strict=True)
-        times = [(_counts(coarse), _counts(exact)) for coarse, exact in pairs if coarse.type != exact.type]
-        # Both sides wrap alike past 64 bits, so they differ only by digits below the microsecond.
-        if any((micros * 1000 != nanos).any() for micros, nanos in times):
-            if any((micros != nanos // 1000).any() for micros, nanos in times):
-                raise ValueError(
-                    f"column {name!r} has both nanoseconds and dates outside the years 1677 to 2262, "
-                    "and no type holds both (select can leave it out)"
-                )
-            batch = batch.set_column(batch.schema.get_field_index(name), name, fine[name])
-    return batch
+def _is_finer(coarse: pa.Array, fine: pa.Array) -> bool:
+    """Both sides wrap alike past 64 bits, so they differ only by digits below the microsecond."""
+    return any((micros * 1000 != nanos).any() for micros, nanos in _paired_counts(coarse, fine))
+
+
+def _require_same_times(name: str, coarse: pa.Array, fine: pa.Array) -> None:
+    if any((micros != nanos // 1000).any() for micros, nanos in _paired_counts(coarse, fine)):
+        raise ValueError(
+            f"column {name!r} has both nanoseconds and dates outside the years 1677 to 2262, "
+            "and no type holds both (select can leave it out)"
+        )
+
+
+def _paired_counts(coarse: pa.Array, fine: pa.Array) -> list[tuple[Any, Any]]:
+    pairs = zip(leaves(coarse), leaves(fine), strict=True)
+    return [(_counts(micros), _counts(nanos)) for micros, nanos in pairs if micros.type != nanos.type]
 
 
 def _counts(times: pa.Array) -> Any:
