@@ -48,12 +48,27 @@ class Dataset(Generic[K, V]):
         """`fn(pairs)` yields pairs. Costs one call a task, so it suits set-up and tear-down. No shuffle."""
         return self._transform("map_partitions", fn)
 
-    def map_batches(self, fn: Callable[[pl.DataFrame], pl.DataFrame | pl.LazyFrame | None]) -> Dataset[Any, Any]:
+    def map_batches(
+        self,
+        fn: Callable[[pl.DataFrame], pl.DataFrame | pl.LazyFrame | None],
+        schema: Mapping[str, Any] | Literal["file"] | None = None,
+    ) -> Dataset[Any, Any]:
         """`fn(frame)` returns a frame with the columns `key` and `value`. Costs one call for a few MiB of input.
 
-        Text arrives as the column `line`, a table as its own columns, and pairs as `key` and `value`.
+        Text arrives as the column `line`, a table as its own columns, and pairs as `key` and `value`. Every frame has
+        the same schema. For JSON and for pairs, finding it costs a pass, which `schema` saves by giving each column's
+        Polars type. With `schema="file"`, files whose columns differ are not brought to one schema.
         """
-        return self._transform("map_batches", fn)
+        _require_callable(fn=fn)
+        declared = None
+        if isinstance(schema, Mapping) and schema and all(isinstance(name, str) for name in schema):
+            declared = self._engine.capture(dict(schema))
+        elif schema not in (None, "file"):
+            raise ProgramError(
+                f'schema must map the names of columns to their types, or be "file", not {brief(schema)}'
+            )
+        function = self._engine.capture(fn)
+        return self._then(plan.MapBatches(self._engine.next_id(), (self._node,), function, declared, schema == "file"))
 
     @overload
     def map_reduce(
@@ -235,7 +250,7 @@ class Dataset(Generic[K, V]):
     def _then(self, node: plan.Node) -> Dataset[Any, Any]:
         return Dataset(self._engine, node)
 
-    def _transform(self, how: Literal["map", "map_partitions", "map_batches"], fn: Any) -> Dataset[Any, Any]:
+    def _transform(self, how: Literal["map", "map_partitions"], fn: Any) -> Dataset[Any, Any]:
         _require_callable(fn=fn)
         return self._then(plan.Transform(self._engine.next_id(), (self._node,), how, self._engine.capture(fn)))
 

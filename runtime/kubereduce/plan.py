@@ -18,8 +18,15 @@ class Node:
 
 @dataclass(frozen=True, eq=False)
 class Transform(Node):
-    how: Literal["map", "map_partitions", "map_batches"]
+    how: Literal["map", "map_partitions"]
     function: Blob
+
+
+@dataclass(frozen=True, eq=False)
+class MapBatches(Node):
+    function: Blob
+    declared: Blob | None  # The schema.
+    by_file: bool
 
 
 @dataclass(frozen=True, eq=False)

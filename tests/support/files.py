@@ -2,11 +2,16 @@
 
 import pickle
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 from pathlib import Path
 
 from kubereduce import formats
 from kubereduce.errors import InputError
 from kubereduce.formats.compression import library
+from kubereduce.pairs.columns import Draft
+from kubereduce.pairs.conforming import conformed
+from kubereduce.pairs.survey import Survey
 from kubereduce.storage import Storage
 
 WHOLE = 1 << 30
@@ -58,7 +63,10 @@ def records(paths, *args, **options):
 
 
 def frames(paths, *args, **options):
-    return [batch.frame() for batch in batches(paths, *args, columnar=True, **options)]
+    """What `map_batches` gets."""
+    drafts = [Draft.of_table(batch.frame()) for batch in batches(paths, *args, columnar=True, **options)]
+    schema = reduce(or_, map(Survey.of, drafts), Survey()).schema()
+    return [frame for draft in drafts for frame in conformed(draft, schema)]
 
 
 def save(path, content):

@@ -18,6 +18,7 @@ from kubereduce.coordinator.hub import Hub
 from kubereduce.coordinator.pieces import Branch, Input, Piece
 from kubereduce.coordinator.stages import Stages, require_few_enough
 from kubereduce.errors import UsageError
+from kubereduce.formats.column_types import Typing, typing_of
 from kubereduce.pairs.rows import Collector
 from kubereduce.protocol import tasks
 from kubereduce.scratch import Scratch
@@ -64,10 +65,10 @@ class Inputs:
         files = pickle.loads(listed)
         size = formats.data_size(files)
         split_size = self._split_size(node_id, size, options)
-        branch = cache(partial(self._splits, node_id, question, listed, split_size, options))
-        return Input(node_id, (), size, branch, formats.count_splits(files, options, split_size)), [
-            file.url for file in files
-        ]
+        typing = typing_of(files, options)
+        branch = cache(partial(self._splits, node_id, question, listed, split_size, options, typing))
+        count = formats.count_splits(files, options, split_size)
+        return Input(node_id, (), size, branch, count, typing), [file.url for file in files]
 
     def pairs(self, node_id: int, pairs: Iterable[Any]) -> Input:
         self._hub.blobs.note_constants()
@@ -129,7 +130,7 @@ class Inputs:
         return chosen or sizing.split_size(data_size, _SAMPLE_SPLITS if settings.laws == "full" else settings.slots)
 
     def _splits(
-        self, node_id: int, question: str, listed: bytes, split_size: int, options: formats.ReadOptions
+        self, node_id: int, question: str, listed: bytes, split_size: int, options: formats.ReadOptions, typing: Typing
     ) -> Branch:
         settings = self._settings
         only = self._only_split(node_id)
@@ -156,7 +157,8 @@ class Inputs:
             )
             for index, (data, size, rule, label) in enumerate(splits)
         ]
-        branch = Branch(pieces, needs=(blob,), max_bad_records=(counter, options.max_bad_records))
+        for_survey = partial(_for_survey, pieces, blob, heads_only=typing != "by value")
+        branch = Branch(pieces, (), (blob,), (counter, options.max_bad_records), for_survey)
         if only:
             if only[0] >= len(pieces):
                 raise UsageError(f"the input has no split {settings.only_split}: it has changed since that run")
@@ -172,3 +174,12 @@ class Inputs:
         except ValueError:
             raise UsageError(f"{self._settings.only_split!r} is not a split: copy it from a failure") from None
         return (index, split_size) if wanted == node_id else None
+
+
+def _for_survey(pieces: list[Piece], options: Blob, heads_only: bool) -> Branch:
+    """It counts nothing, and takes in every split even in a trial, which must see the schema that the job will."""
+
+    def source(piece: Piece) -> tasks.Source:
+        return msgspec.structs.replace(piece.source(), counter="", first_batch_only=False, heads_only=heads_only)
+
+    return Branch([replace(piece, source=partial(source, piece)) for piece in pieces], needs=(options,))

@@ -6,11 +6,13 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from operator import add, sub
 
 from kubereduce import plan
+from kubereduce.formats.column_types import Typing
 from kubereduce.protocol.progress import Role
-from kubereduce.protocol.tasks import Source, Step
+from kubereduce.protocol.tasks import ReadCache, Source, Step
 from kubereduce.scratch import Stored
 from kubereduce.usercode.broadcast import Blob
 
@@ -52,9 +54,19 @@ class Branch:
     steps: tuple[Step, ...] = ()
     needs: tuple[Held | Blob, ...] = ()  # Kept alive until the branch has run.
     max_bad_records: tuple[str, int] | None = None  # The counter of its input, and the limit on it.
+    for_survey: Callable[[], Branch] | None = None  # Of files: as much of them as shows their schema.
 
-    def then(self, step: Step, need: Held | Blob) -> Branch:
-        return replace(self, steps=(*self.steps, step), needs=(*self.needs, need))
+    def then(self, step: Step, *needs: Held | Blob) -> Branch:
+        return replace(self, steps=(*self.steps, step), needs=(*self.needs, *needs))
+
+
+def cached_branch(held: Held, objects: Iterable[Stored]) -> Branch:
+    """The pairs in the first section of each of these objects, which `held` keeps alive."""
+    pieces = [
+        Piece(partial(ReadCache, each.extent(0, 1)), each.name.encode(), each.size, cached=each.name)
+        for each in objects
+    ]
+    return Branch(pieces, needs=(held,))
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +76,7 @@ class Input(plan.Node):
     size: int
     branch: Callable[[], Branch]
     tasks: int  # About how many pieces that has, known before they are built.
+    typing: Typing = "by value"
 
 
 @dataclass(frozen=True, eq=False)

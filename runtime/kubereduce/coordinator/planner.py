@@ -7,7 +7,8 @@ from weakref import WeakKeyDictionary
 
 from kubereduce import plan
 from kubereduce.coordinator import broadcast, ranges, sizing
-from kubereduce.coordinator.pieces import Branch, Cached, Held, Input, Piece
+from kubereduce.coordinator.pieces import Branch, Cached, Held, Input, Piece, cached_branch
+from kubereduce.coordinator.schemas import Schemas
 from kubereduce.coordinator.stages import Stages, require_few_enough
 from kubereduce.errors import UsageError
 from kubereduce.protocol import tasks
@@ -24,13 +25,14 @@ class Planner:
         self._stages = stages
         self._settings = settings
         self._weigh = weigh
+        self._schemas = Schemas(stages)
         self._weights: WeakKeyDictionary[Cached, int] = WeakKeyDictionary()
         self._task_counts: WeakKeyDictionary[plan.Node, int] = WeakKeyDictionary()
         self._join_sides: WeakKeyDictionary[plan.Node, dict[int, Held]] = WeakKeyDictionary()
 
     def branches(self, node: plan.Node) -> list[Branch]:
         line = []  # Walked, not recursed into, since a loop in the program can make it long.
-        while isinstance(node, plan.Transform | plan.Shuffle | plan.Sort):
+        while isinstance(node, plan.Transform | plan.MapBatches | plan.Shuffle | plan.Sort):
             line.append(node)
             node = node.parents[0]
         require_few_enough(self._task_count(node))
@@ -42,6 +44,8 @@ class Planner:
                         branch.then(tasks.Apply(each.how, each.function.id, f"{each.id}.{number}"), each.function)
                         for number, branch in enumerate(branches)
                     ]
+                case plan.MapBatches():
+                    branches = self._schemas.apply(each, branches)
                 case plan.Shuffle():
                     branches = [self._shuffle(each, branches)]
                 case plan.Sort():
@@ -60,11 +64,7 @@ class Planner:
             case Input():
                 return [node.branch()]
             case Cached():
-                pieces = [
-                    Piece(partial(tasks.ReadCache, each.extent()), each.name.encode(), each.size, cached=each.name)
-                    for each in node.held.objects
-                ]
-                return [Branch(pieces, needs=(node.held,))]
+                return [cached_branch(node.held, node.held.objects)]
             case plan.Join():
                 return self._join(node)
             case _:
@@ -72,7 +72,7 @@ class Planner:
 
     def _task_count(self, node: plan.Node) -> int:
         """Of the stage that would read `node`, before any work is done for it. A join may have any number."""
-        while isinstance(node, plan.Transform):
+        while isinstance(node, plan.Transform | plan.MapBatches):
             node = node.parents[0]
         match node:
             case Input():

@@ -75,6 +75,7 @@ class InputBatch:
     """A batch of input pairs. It may span many small files."""
 
     def __init__(self, runs: list[Run], offsets: bool) -> None:
+        self.shape = runs[0].shape
         self._runs = runs
         self._lengths = [len(run.records) for run in runs]
         self._offsets = offsets

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import cache
 from importlib import import_module
+from itertools import islice
 
 from kubereduce.formats.columns import with_columns
 from kubereduce.formats.kinds import ARCHIVES
@@ -16,6 +17,8 @@ from kubereduce.storage import Storage
 
 Reader = Callable[[Source, Piece, Reading], Iterator[Run]]
 
+_HEAD_BYTES = 1024
+
 
 def read_split(
     storage: Storage,
@@ -26,20 +29,21 @@ def read_split(
     columnar: bool = False,
     on_skip: Callable[[str, int], None] | None = None,
     as_stored: bool = False,
+    heads_only: bool = False,
 ) -> Iterator[Batch]:
     """The split's pairs in order, in batches of about `batch_bytes` of input. No batch is empty.
 
     `on_bad` is told of each bad record, which is then skipped; it raises to stop the reading. `columnar` says that
     the caller will ask for frames, so no Python objects are made. Either view works either way. `on_skip` is
     told the kind and number of lines that are no records. `as_stored` says that it will ask for `stored()` first.
+    `heads_only` reads just a few records of each file.
     """
-    reading = Reading(options, batch_bytes, columnar, on_bad, on_skip, as_stored)
+    reading = Reading(options, _HEAD_BYTES if heads_only else batch_bytes, columnar, on_bad, on_skip, as_stored)
     runs: list[Run] = []
     size = 0
     for source, piece in _files(storage, split, options):
-        for run in _runs(source, piece, reading):
-            if not len(run.records):
-                continue
+        filled = (run for run in _runs(source, piece, reading) if len(run.records))
+        for run in islice(filled, 1 if heads_only else None):
             if runs and run.shape != runs[0].shape:
                 yield InputBatch(runs, options.offsets)
                 runs, size = [], 0

@@ -1,49 +1,48 @@
-"""Turning Python values into frames without changing any of them."""
+"""Turning Python values into frames without changing any of them.
+
+Only a column of one simple type is typed here. What any other becomes depends on the rest of its dataset, so it stays
+a column of objects until `pairs.conforming` gives it that type.
+"""
 
 from __future__ import annotations
 
+from datetime import date
 from itertools import chain, repeat
 from types import NoneType
 from typing import TYPE_CHECKING, Any
 
-from kubereduce.errors import InputError, OutputError
-
 if TYPE_CHECKING:
     import polars as pl
 
-_MOST_CELLS = 10_000_000
+_MOST_CELLS = 2_000_000
+_MOST_CELLS_A_VALUE = 4
+
+
+class TooSparse(Exception):
+    """The records share so few fields that their frame would be far larger than they are. Take fewer at a time."""
 
 
 def records_frame(records: list[Any]) -> pl.DataFrame:
-    """A column for each field of the dicts, or the one column `value` if the records are not all dicts."""
+    """A column for each field of the dicts. A record that is no dict goes in the column `value`."""
     import polars as pl
 
-    names = dict.fromkeys(chain.from_iterable(records)) if set(map(type, records)) == {dict} else {}
-    if not names:
-        return series("value", records).to_frame()
-    if len(names) * len(records) > _MOST_CELLS:
-        raise InputError(
-            f"{len(records)} records have {len(names)} different fields between them, too sparse for a frame: "
-            "use map rather than map_batches"
-        )
-    return pl.DataFrame({name: series(name, list(map(dict.get, records, repeat(name)))) for name in names})
+    if set(map(type, records)) != {dict}:
+        records = [record if type(record) is dict else {"value": record} for record in records]
+    names = dict.fromkeys(chain.from_iterable(records))
+    if (cells := len(names) * len(records)) > _MOST_CELLS and cells > _MOST_CELLS_A_VALUE * sum(map(len, records)):
+        raise TooSparse
+    columns = {name: series(name, list(map(dict.get, records, repeat(name)))) for name in names}
+    return pl.DataFrame(columns or None, height=len(records))
 
 
 def series(name: str, values: list[Any]) -> pl.Series:
-    """Values that share no type are kept as Python objects, where Polars would turn them into text or drop fields."""
     import polars as pl
 
-    kinds = set(map(type, values)) - {NoneType}
-    plain = {str: pl.String, int: pl.Int64, float: pl.Float64, bool: pl.Boolean}
+    kinds = set(map(type, values)) - {NoneType} or {NoneType}
+    plain = {str: pl.String, int: pl.Int64, float: pl.Float64, bool: pl.Boolean, date: pl.Date, NoneType: pl.Null}
     try:
         if len(kinds) == 1 and (dtype := plain.get(kinds.pop())):
             return pl.Series(name, values, dtype)
     except (TypeError, OverflowError, UnicodeEncodeError):
         pass  # an integer past 64 bits, or a lone surrogate
-
-    from kubereduce.formats.arrow import arrow_column
-
-    try:
-        return pl.Series(name, arrow_column(name, values))
-    except OutputError:
-        return pl.Series(name, values, pl.Object)
+    return pl.Series(name, values, pl.Object)

@@ -16,6 +16,8 @@ from numpy.typing import NDArray
 
 from kubereduce.pairs import layout, tables
 from kubereduce.pairs.batch import Batch
+from kubereduce.pairs.columns import Draft, from_layout
+from kubereduce.pairs.conforming import settled
 from kubereduce.pairs.keys import collate, reverse
 from kubereduce.pairs.layout import COLLATED, PICKLED, Layout, Record
 from kubereduce.pairs.rows import Rows
@@ -77,9 +79,11 @@ class Frame:
         return self.table.height
 
     def frame(self) -> pl.DataFrame:
-        key = tables.to_series(KEY, self.key_layout, self.table)
-        value = tables.to_series(VALUE, self.value_layout, self.table)
-        return pl.DataFrame([key.alias("key"), value.alias("value")])
+        return settled(self.draft())
+
+    def draft(self) -> Draft:
+        keys, values = from_layout(KEY, self.key_layout, self.table), from_layout(VALUE, self.value_layout, self.table)
+        return Draft({"key": keys, "value": values}, len(self), of_pairs=True)
 
     def where(self, index: int) -> str:
         return ""

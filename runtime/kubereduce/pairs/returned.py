@@ -1,4 +1,4 @@
-"""What a `map_batches` function returned, on its way to a writer that can keep its columns and their types."""
+"""What a `map_batches` function returned, on its way to the next such function or to a writer, with its own types."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -8,13 +8,15 @@ import polars as pl
 
 from kubereduce.pairs.batch import Batch
 from kubereduce.pairs.frame import Frame
+from kubereduce.pairs.rows import span_of
 
 
 class Returned:
     """A batch whose `table` has the columns `key` and `value`."""
 
-    def __init__(self, table: pl.DataFrame) -> None:
+    def __init__(self, table: pl.DataFrame, origin: Batch | None = None) -> None:
         self.table = table
+        self.origin = origin  # The batch that it was made from.
 
     @cached_property
     def encoded(self) -> Frame:
@@ -31,11 +33,8 @@ class Returned:
     def __len__(self) -> int:
         return self.table.height
 
-    def frame(self) -> pl.DataFrame:
-        return self.table
-
     def where(self, index: int) -> str:
-        return ""
+        return span_of(self.origin) if self.origin else ""
 
     def pieces(self, max_bytes: int) -> Iterator["Returned"]:
         """Halves, until they are of about this size."""
@@ -43,7 +42,7 @@ class Returned:
             yield self
             return
         for half in (self.table[: len(self) // 2], self.table[len(self) // 2 :]):
-            yield from Returned(half).pieces(max_bytes)
+            yield from Returned(half, self.origin).pieces(max_bytes)
 
 
 def encoded(batch: Batch) -> Batch:

@@ -11,16 +11,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from operator import length_hint
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kubereduce.errors import BadKeyInBatch, ProgramError
 from kubereduce.pairs.batch import Batch
 from kubereduce.pairs.keys import SCALAR_TYPES, are_plain, as_key
 from kubereduce.pairs.values import snapshot, weigh
 from kubereduce.sizes import MIB
-
-if TYPE_CHECKING:
-    import polars as pl
 
 MAX_PAIRS = 8192  # Few enough that a batch's objects stay in the CPU's cache.
 _TARGET_BYTES = 2 * MIB
@@ -42,11 +39,6 @@ class Rows:
 
     def __len__(self) -> int:
         return len(self.keys)
-
-    def frame(self) -> pl.DataFrame:
-        from kubereduce.pairs.frame import Frame
-
-        return Frame.of(self).frame()
 
     def where(self, index: int) -> str:
         return span_of(self.origin) if self.origin else ""

@@ -16,11 +16,11 @@ def main(job: kr.Job, model: str) -> dict[str, Any] | None:
     trained = read_model(job, model)
     predictor = job.broadcast(Predictor(trained))
     rows = job.read()
-    rows.map_batches(lambda frame: predictor.value.annotate(frame)).write()
+    rows.map_batches(lambda frame: predictor.value.annotate(frame), schema="file").write()
     if not job.counters.get(LABELLED):
         return None
 
     # Predicting again costs less than storing the predictions for a second use would.
-    confusions = rows.map_batches(lambda frame: as_pairs([predictor.value.confusion(frame)]))
+    confusions = rows.map_batches(lambda frame: as_pairs([predictor.value.confusion(frame)]), schema="file")
     confusion: Confusion = confusions.map(lambda _, each: [(None, pickle.loads(each))]).fold(Counter(), add)
     return score(confusion, trained.schema.classes)

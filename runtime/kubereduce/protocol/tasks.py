@@ -43,6 +43,7 @@ class ReadSplit(_Tagged):
     options: str  # A blob.
     counter: str
     first_batch_only: bool = False
+    heads_only: bool = False  # Just enough rows of each file to show its columns.
 
 
 class ReadPairs(_Tagged):
@@ -88,9 +89,19 @@ class Call(_Tagged):
 
 
 class Apply(_Tagged):
-    how: Literal["map", "map_partitions", "map_batches"]
+    how: Literal["map", "map_partitions"]
     code: str
     counter: str
+
+
+class MapFrames(_Tagged):
+    """`map_batches`. With neither a declared schema nor a survey, the frames have one schema as they come."""
+
+    code: str
+    counter: str
+    declared: str | None = None  # A blob.
+    survey: Extent | None = None
+    by_file: bool = False
 
 
 class Lookup(_Tagged):
@@ -117,6 +128,13 @@ class Cache(_Tagged):
     pass
 
 
+class Survey(_Tagged):
+    """Stores two sections: the pairs as `Cache` does if they are kept, and what their columns hold."""
+
+    pairs: Literal["keep", "drop", "merge"]  # Those to merge are the findings of other surveys.
+    by_file: bool
+
+
 class Collect(_Tagged):
     limit: int | None = None
 
@@ -138,8 +156,8 @@ class WritePart(_Tagged):
 
 
 Source = ReadSplit | ReadPairs | ReadCache | ReadGroups | ReadRange | ReadJoin | Call
-Step = Apply | Lookup
-Sink = Partition | SortRuns | Cache | Collect | Count | Fold | WritePart
+Step = Apply | MapFrames | Lookup
+Sink = Partition | SortRuns | Cache | Survey | Collect | Count | Fold | WritePart
 
 
 class Task(Struct, array_like=True):
@@ -172,6 +190,8 @@ class TaskResult(Struct, omit_defaults=True, gc=False):
     combined: bool = False
     laws_tried: bool = False
     held: tuple[str, ...] = ()  # The cached objects, read or written, that the worker keeps in memory.
+    survey: bytes | None = None  # A digest of the findings, unless there were no pairs.
+    schemas: dict[str, str] | None = None  # What each function of frames got straight from another.
 
 
 class TaskError(Struct):
@@ -182,3 +202,10 @@ class TaskError(Struct):
 
 def bad_record_advice(allowed: int) -> str:
     return f"that is more than max_bad_records={allowed}" if allowed else "set max_bad_records to skip such records"
+
+
+def unsteady_schema(first: str, second: str) -> str:
+    return (
+        f"a map_batches function returned ({first:.300}) for one batch and ({second:.300}) for another, and the next "
+        "needs one schema: cast its result, give the next a schema=, or put .cache() between them"
+    )

@@ -141,7 +141,8 @@ def _parse_input(job: kr.Job, layout: Layout, block_bytes: int) -> tuple[kr.Data
         slices = frame.iter_slices(max(1, block_bytes // (CELL_BYTES * frame.width)))
         return as_pairs([batch for rows in slices if (batch := parse(rows, layout))])
 
-    parsed = job.read().map_batches(parse_slices).cache()
+    # One schema for all files would lose how each spells its values, and which of them are float32.
+    parsed = job.read().map_batches(parse_slices, schema="file").cache()
     profiles: kr.Dataset[None, Profile | None] = parsed.map(lambda _, batch: [(None, _profile(pickle.loads(batch)))])
     profile = profiles.fold(None, _merge_profiles)
     if profile is None:

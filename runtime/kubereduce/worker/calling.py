@@ -1,4 +1,4 @@
-"""The three ways to call a user's function: once a pair, once a task, and once a frame."""
+"""Calling a user's function on pairs: once a pair, or once a task."""
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator
@@ -6,12 +6,10 @@ from contextlib import contextmanager
 from itertools import chain
 from typing import Any
 
-import polars as pl
-
 from kubereduce.errors import ProgramError
 from kubereduce.pairs.batch import Batch
 from kubereduce.pairs.frame import Frame
-from kubereduce.pairs.rows import Collector, Rows, brief, span_of
+from kubereduce.pairs.rows import Collector, Rows, brief
 from kubereduce.sizes import MIB
 from kubereduce.worker.attempt import Attempt, Feed
 
@@ -54,21 +52,6 @@ def map_partition(attempt: Attempt, function: Callable[[Any], Any], batches: Ite
         yield from Collector(attempt.worker.batch_pairs).batches(iter(produced))
 
 
-def map_frames(attempt: Attempt, function: Callable[[pl.DataFrame], Any], batches: Iterable[Batch]) -> Iterator[Frame]:
-    for batch in batches:
-        try:
-            given = batch.frame()
-            size = given.estimated_size()
-            table = function(given)
-            del given
-            if table is not None and (frame := Frame.from_table(_as_table(table))):
-                yield frame.apart_from(size)
-        except Exception as error:
-            attempt.blame(error)
-            attempt.place = span_of(batch)
-            raise
-
-
 def checked(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Iterable[Any]]:
     """For a function that is no generator, and so may return anything."""
 
@@ -93,15 +76,6 @@ def _as_pairs(returned: Any, function: Any) -> Iterable[Any]:
     return returned  # type: ignore[no-any-return]
 
 
-def _as_table(returned: Any) -> pl.DataFrame:
-    table = returned.collect() if isinstance(returned, pl.LazyFrame) else returned
-    if not isinstance(table, pl.DataFrame):
-        raise ProgramError(f"a map_batches function must return a Polars frame, not a {type(table).__name__}")
-    if sorted(table.columns) != ["key", "value"]:
-        raise ProgramError(f"a map_batches function must return the columns key and value, not {brief(table.columns)}")
-    return table
-
-
 def _name(function: Any) -> str:
     return getattr(function, "__name__", "the function")
 
@@ -109,5 +83,4 @@ def _name(function: Any) -> str:
 CALLS: dict[str, Callable[[Attempt, Any, Iterable[Batch]], Iterable[Batch]]] = {
     "map": map_pairs,
     "map_partitions": map_partition,
-    "map_batches": map_frames,
 }

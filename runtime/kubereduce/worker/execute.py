@@ -13,7 +13,7 @@ from kubereduce.protocol import tasks
 from kubereduce.protocol.messages import Finished
 from kubereduce.usercode import tracebacks
 from kubereduce.usercode.scope import Scopes
-from kubereduce.worker import calling, sinks, sources
+from kubereduce.worker import calling, frames, sinks, sources
 from kubereduce.worker.attempt import Attempt
 
 # The cyclic collector would walk every batch again and again, and batches hold no cycles.
@@ -41,16 +41,21 @@ def execute(attempt: Attempt) -> Finished:
 
 def _pipeline(attempt: Attempt) -> Iterable[Batch]:
     source, steps = attempt.task.source, attempt.task.steps
-    wants_frames = [isinstance(step, tasks.Apply) and step.how == "map_batches" for step in steps]
-    columnar = isinstance(source, tasks.ReadSplit) and wants_frames[:1] == [True]
-    batches: Iterable[Batch] = attempt.step(getattr(source, "counter", ""), sources.read(attempt, source, columnar))
-    for index, step in enumerate(steps):
+    readers = [*steps, attempt.task.sink]
+    in_frames = isinstance(source, tasks.ReadSplit) and isinstance(readers[0], tasks.MapFrames | tasks.Survey)
+    batches: Iterable[Batch] = attempt.step(getattr(source, "counter", ""), sources.read(attempt, source, in_frames))
+    for step, reader in zip(steps, readers[1:], strict=True):
+        if isinstance(step, tasks.MapFrames):
+            if not in_frames:
+                batches = coalesce(batches, min(sources.FRAME_BYTES, attempt.spill.budget))
+            in_frames = isinstance(reader, tasks.MapFrames | tasks.WritePart)
+            batches = attempt.step(step.counter, frames.map_frames(attempt, step, batches, as_returned=in_frames))
+            continue
+        in_frames = False
         if isinstance(step, tasks.Lookup):
             batches = attempt.step("", sources.look_up(attempt, step, batches))
-            continue
-        if wants_frames[index] and (index or not columnar):
-            batches = coalesce(batches, min(sources.FRAME_BYTES, attempt.spill.budget))
-        batches = attempt.step(step.counter, _apply(attempt, step, batches))
+        else:
+            batches = attempt.step(step.counter, _apply(attempt, step, batches))
     return batches
 
 

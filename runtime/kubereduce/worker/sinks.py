@@ -7,7 +7,7 @@ from itertools import chain
 
 from kubereduce import formats
 from kubereduce.pairs.batch import Batch
-from kubereduce.pairs.frame import coalesce
+from kubereduce.pairs.frame import Frame, coalesce
 from kubereduce.pairs.returned import encoded
 from kubereduce.pairs.values import dumps
 from kubereduce.protocol import tasks
@@ -18,6 +18,7 @@ from kubereduce.worker import reducing
 from kubereduce.worker.attempt import Attempt
 from kubereduce.worker.calling import feeding, small
 from kubereduce.worker.checking import check_laws
+from kubereduce.worker.frames import Surveyor
 from kubereduce.worker.sources import holding
 
 
@@ -36,8 +37,9 @@ def drain(attempt: Attempt, sink: tasks.Sink, batches: Iterable[Batch]) -> None:
             attempt.result.fences = []
             _store(attempt, sorted_runs(batches, sink.descending, sink.min_blocks, spill, attempt.result.fences))
         case tasks.Cache():
-            blocks = chain.from_iterable(map(spill.blocks, coalesce(batches, spill.block_bytes // 2)))
-            _store(attempt, [(block for block, _ in holding(attempt, attempt.name, blocks))])
+            _store(attempt, [_cached(attempt, coalesce(batches, spill.block_bytes // 2))])
+        case tasks.Survey():
+            _store(attempt, _surveyed(attempt, sink, batches))
         case tasks.Collect():
             _store(attempt, [_pickled(batches, sink.limit)])
         case tasks.Count():
@@ -72,6 +74,26 @@ def _tallied(attempt: Attempt, batches: Iterable[Batch]) -> Iterator[Batch]:
 
 def _store(attempt: Attempt, sections: Iterable[Iterable[bytes]]) -> None:
     attempt.result.stored = attempt.worker.scratch.write(attempt.name, sections, attempt.task.inline_limit)
+
+
+def _cached(attempt: Attempt, batches: Iterable[Batch]) -> Iterator[bytes]:
+    blocks = chain.from_iterable(map(attempt.spill.blocks, map(Frame.of, batches)))
+    return (block for block, _ in holding(attempt, attempt.name, blocks))
+
+
+def _surveyed(attempt: Attempt, sink: tasks.Survey, batches: Iterable[Batch]) -> Iterator[Iterable[bytes]]:
+    surveyor = Surveyor(attempt, sink.by_file)
+    if sink.pairs == "keep":
+        yield _cached(attempt, surveyor.watch(coalesce(batches, attempt.spill.block_bytes // 2)))
+    else:
+        if sink.pairs == "merge":
+            for surveys in chain.from_iterable(batch.values for batch in batches):
+                surveyor.add(surveys)
+        else:
+            deque(surveyor.watch(batches), 0)
+        attempt.result.warnings = None  # The pass that follows will give them.
+        yield ()
+    yield surveyor.findings()
 
 
 def _pickled(batches: Iterable[Batch], limit: int | None) -> Iterator[bytes]:

@@ -106,6 +106,7 @@ def _read_split(attempt: Attempt, source: tasks.ReadSplit, columnar: bool) -> It
         columnar,
         on_skip,
         _is_copy(attempt.task),
+        source.heads_only,
     )
     return islice(batches, 1) if source.first_batch_only else batches
 
