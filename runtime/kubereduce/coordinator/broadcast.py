@@ -10,13 +10,12 @@ from typing import Any
 from kubereduce import plan
 from kubereduce.coordinator import sizing
 from kubereduce.coordinator.pieces import Cached
-from kubereduce.pairs.keys import SCALAR_TYPES
-from kubereduce.pairs.values import dumps
+from kubereduce.pairs import values
+from kubereduce.pairs.rows import Collector
 from kubereduce.settings import Tuning
 from kubereduce.sizes import MIB
 
 MAX_BYTES = 32 * MIB
-_ITEM_BYTES = 16
 
 
 def candidate(node: plan.Join, tuning: Tuning) -> int | None:
@@ -31,26 +30,10 @@ def candidate(node: plan.Join, tuning: Tuning) -> int | None:
 
 
 def weigh(pairs: Iterable[tuple[Any, Any]]) -> Iterator[tuple[None, int]]:
-    """Runs in a task, and yields the bytes of its pairs. It stops once past MAX_BYTES, as it must in a cyclic value."""
+    """Runs in a task, and yields the bytes of its pairs. It stops once past MAX_BYTES."""
     total = 0
-    for pair in pairs:
-        unvisited = list(pair)
-        total += 2 * _ITEM_BYTES
-        while unvisited and total <= MAX_BYTES:
-            item = unvisited.pop()
-            if isinstance(item, str):
-                total += len(item) if item.isascii() else len(item.encode(errors="surrogatepass"))
-            elif isinstance(item, bytes):
-                total += len(item)
-            elif isinstance(item, int):
-                total += item.bit_length() // 8
-            elif isinstance(item, (tuple, list, set, frozenset, dict)):
-                total += _ITEM_BYTES * len(item)
-                unvisited += item
-                if isinstance(item, dict):
-                    unvisited += item.values()
-            elif type(item) not in SCALAR_TYPES:
-                total += len(dumps(item))
+    for rows in Collector().batches(iter(pairs)):
+        total += values.weigh(rows.keys, MAX_BYTES) + values.weigh(rows.values, MAX_BYTES)
         if total > MAX_BYTES:
             break
     yield None, total

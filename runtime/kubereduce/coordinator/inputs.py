@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import math
 import pickle
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import cache, partial
@@ -23,11 +24,9 @@ from kubereduce.pairs.rows import Collector
 from kubereduce.protocol import tasks
 from kubereduce.scratch import Scratch
 from kubereduce.settings import Settings
-from kubereduce.sizes import MIB
 from kubereduce.usercode.broadcast import Blob
 
 _SAMPLE_SPLITS = 4
-_PAIRS_BLOCK_BYTES = 2 * MIB
 
 
 class Inputs:
@@ -75,16 +74,17 @@ class Inputs:
         keys: list[Any] = []
         values: list[Any] = []
         size = 0
+        cuts = []  # Where batches end. Blocks end there too, which keeps them small however uneven the pairs.
         for rows in Collector().batches(iter(pairs.items() if isinstance(pairs, Mapping) else pairs)):
             keys += rows.keys
             values += rows.values
             size += rows.weight
+            cuts.append(len(keys))
 
         # Even a few pairs get a task for each slot, since each may stand for a lot of work.
         split_size = self._settings.split_size or min(sizing.split_size(size, 1), size / self._settings.slots)
         count = max(min(math.ceil(size / split_size - 1e-9), len(keys)), 1) if keys else 1
         require_few_enough(count)
-        step = _PAIRS_BLOCK_BYTES * len(keys) // (size + 1) + 1
         edges = [len(keys) * index // count for index in range(count + 1)]
         broadcasts: list[Blob] = []
         digest = hashlib.sha256()
@@ -95,9 +95,11 @@ class Inputs:
             digest.update(data)
             return data
 
-        sections = [
-            [block(at, min(at + step, stop)) for at in range(start, stop, step)] for start, stop in pairwise(edges)
-        ]
+        def blocks(start: int, stop: int) -> list[bytes]:
+            inside = cuts[bisect_right(cuts, start) : bisect_left(cuts, stop)]
+            return [block(*span) for span in pairwise([start, *inside, stop])] if start < stop else []
+
+        sections = [blocks(start, stop) for start, stop in pairwise(edges)]
         name = f"pairs-{node_id}-{count}-{digest.hexdigest()[:24]}"
         # A replay writes its own copy, which no stale coordinator can delete.
         copy = f"{name}-{self._hub.journal.incarnation}"

@@ -21,12 +21,11 @@ from kubereduce.pairs.conforming import settled
 from kubereduce.pairs.keys import collate, reverse
 from kubereduce.pairs.layout import COLLATED, PICKLED, Layout, Record
 from kubereduce.pairs.rows import Rows
-from kubereduce.pairs.values import dumps
+from kubereduce.pairs.values import ITEM_BYTES, dumps
 
 KEY, VALUE = "k", "v"
 Indexes = NDArray[np.integer[Any]]
 
-_CELL_BYTES = 16  # What a cell costs beyond the contents that Polars counts.
 _SMALL_PART = 2
 
 
@@ -91,7 +90,7 @@ class Frame:
     @cached_property
     def size(self) -> int:
         """Bytes in memory."""
-        return int(self.table.estimated_size()) + _CELL_BYTES * self.table.width * len(self)
+        return int(self.table.estimated_size()) + ITEM_BYTES * self.table.width * len(self)
 
     @property
     def key_columns(self) -> list[str]:

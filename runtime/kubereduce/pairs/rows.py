@@ -16,14 +16,15 @@ from typing import Any
 from kubereduce.errors import BadKeyInBatch, ProgramError
 from kubereduce.pairs.batch import Batch
 from kubereduce.pairs.keys import SCALAR_TYPES, are_plain, as_key
-from kubereduce.pairs.values import snapshot, weigh
+from kubereduce.pairs.values import FLAT_TYPES, ITEM_BYTES, weighed_copy
 from kubereduce.sizes import MIB
 
 MAX_PAIRS = 8192  # Few enough that a batch's objects stay in the CPU's cache.
-_TARGET_BYTES = 2 * MIB
-_STRIDE = 64  # Pairs between two weighings,
-_FLAT_STRIDE = 1024  # and where values have no size to speak of.
-_FLAT_TYPES = frozenset({type(None), bool, int, float})
+_TARGET_BYTES = MIB  # As Python's objects, they take a few times as much.
+_STRIDE = 64  # Pairs between two looks at a key,
+_FLAT_STRIDE = 256  # and where keys have no size to speak of.
+_SMALL = 256  # Characters or elements.
+_CONTAINERS = frozenset({tuple, list, dict})
 _UNSEEN = object()
 
 
@@ -68,52 +69,84 @@ class Collector:
 def _take(pairs: Iterator[Any], limit: int) -> Rows:
     """A key is examined only if its type differs from the last one's, and so is an immutable value.
 
-    Pairs are taken in strides and weighed after each, since their size may change at any point.
+    Sizes may change at any point, so each value is weighed as it is taken unless a glance shows it to be small. Small
+    values and keys are judged after each short stride, by its last pair.
     """
     keys: list[Any] = []
     values: list[Any] = []  # Stays empty while every value is `shared`.
     shared = _UNSEEN
     key_types: set[type] = set()
-    key_type = value_type = None
+    key_type = flat_type = text_type = None
     one_value_type = True
     pair: Any = (None, None)
-    stride, weight = 1, 0
+    stride, room, last_weighed = 1, _TARGET_BYTES, 0
     try:
         while stride > 0:
             start = len(keys)
             for pair in islice(pairs, stride):
                 key, value = pair
-                if value is not shared:
-                    if type(pair) is not tuple:
-                        require_pair(pair)
-                    if type(value) is value_type:
-                        values.append(value)
-                    elif values:
-                        one_value_type = False
-                        values.append(value if type(value) in SCALAR_TYPES else snapshot(value))
-                    elif not keys and type(value) in SCALAR_TYPES:
-                        shared = value
-                    else:
-                        values = [shared] * len(keys) + [snapshot(value)]
-                        value_type, one_value_type = type(shared) if keys else None, type(value) is type(shared)
-                        shared = _UNSEEN
                 if type(key) is not key_type:
+                    require_pair(pair)
                     key = as_key(key)
                     key_types.add(key_type := type(key))
                 keys.append(key)
+                if value is shared:
+                    continue
+                if type(pair) is not tuple:
+                    require_pair(pair)
+                if type(value) is flat_type:
+                    values.append(value)
+                    continue
+                if type(value) is text_type:
+                    if len(value) < _SMALL:
+                        values.append(value)
+                        continue
+                elif values:
+                    one_value_type = False
+                    if type(value) in _CONTAINERS and len(value) < _SMALL:
+                        for item in value.values() if type(value) is dict else value:
+                            if type(item) not in FLAT_TYPES and (type(item) is not str or len(item) >= _SMALL):
+                                break
+                        else:
+                            values.append(value if type(value) is tuple else value.copy())
+                            continue
+                elif len(keys) == 1 and type(value) in SCALAR_TYPES:
+                    shared = value
+                    continue
+                else:
+                    if len(keys) > 1:
+                        values = [shared] * (len(keys) - 1)
+                        flat_type, text_type = (
+                            (type(shared), None) if type(shared) in FLAT_TYPES else (None, type(shared))
+                        )
+                    one_value_type, shared = type(value) is type(shared), _UNSEEN
+                weighed, size = weighed_copy(value)
+                values.append(weighed)
+                last_weighed = len(keys)
+                if (room := room - size) < 0:
+                    break
             if (taken := len(keys) - start) == 0:
                 break
-            added = taken * (weigh(key) + weigh(value))
-            if values and isinstance(value, (str, bytes)):  # Texts are cheap to measure one by one.
-                added += sum(map(len if one_value_type else length_hint, values[start:])) - taken * len(value)
-            weight += added
-            widest = _FLAT_STRIDE if type(value) in _FLAT_TYPES else _STRIDE
-            stride = min(stride * 8, widest, limit - len(keys), (_TARGET_BYTES - weight) * taken // added)
+            each = _rest_of(key, value, last_weighed == len(keys))
+            room -= taken * each
+            widest = _FLAT_STRIDE if key_type in FLAT_TYPES else _STRIDE
+            stride = min(stride * 8, widest, limit - len(keys), room // each)
     except (TypeError, ValueError):
         require_pair(pair)
         raise
+    value_type = flat_type or text_type
     value_types = {value_type} if value_type and one_value_type else None
-    return Rows(keys, values or [shared] * len(keys), None, not values, key_types, value_types, weight)
+    return Rows(keys, values or [shared] * len(keys), None, not values, key_types, value_types, _TARGET_BYTES - room)
+
+
+def _rest_of(key: Any, value: Any, was_weighed: bool) -> int:
+    """The bytes of a pair that were not counted as it was taken."""
+    size = 2 * ITEM_BYTES + (len(key) if type(key) is str else weighed_copy(key)[1])
+    if type(value) is int:
+        return size + value.bit_length() // 8
+    if not was_weighed:
+        size += weighed_copy(value)[1]
+    return size + sum(map(length_hint, value)) if type(value) is dict else size
 
 
 def _check_keys(rows: Rows) -> None:

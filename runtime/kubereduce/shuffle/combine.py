@@ -20,39 +20,53 @@ Groups = Callable[[list[Frame] | None], Iterable[Rows]]
 
 @dataclass
 class Combiner:
-    """One pass over the groups of a frame."""
+    """One pass over the groups of a frame. Its results stream, since they may be far larger than the frame."""
 
-    apply: Callable[[Iterable[Rows]], list[Frame]]
+    apply: Callable[[Iterable[Rows]], Iterable[Frame]]
     groups: Callable[[Frame, list[Frame] | None], Iterable[Rows]] = unordered_groups
     op: Any = None  # If the pass is a plain reduction, its operation.
     changes_type: bool = False  # Otherwise a key's only value has nothing to gain from the pass, and skips it.
 
-    def run(self, frame: Frame) -> list[Frame]:
+    def run(self, frame: Frame) -> Iterable[Frame]:
         folded = fold_columns(frame, self.op)
         return [folded.apart_from(frame.size)] if folded else self.over(partial(self.groups, frame))
 
-    def over(self, groups: Groups) -> list[Frame]:
+    def over(self, groups: Groups) -> Iterator[Frame]:
         alone: list[Frame] = []
-        return self.apply(groups(None if self.changes_type else alone)) + alone
+        yield from self.apply(groups(None if self.changes_type else alone))
+        yield from alone
 
 
 def combined(batches: Iterable[Batch], first: Combiner, again: Combiner, budget: int) -> Iterator[Frame]:
     """Apply `first` to the pairs, and `again` to its results for as long as that keeps them small."""
     held: list[Frame] = []
-    passes = 0
+    size = 0
+    repeats = False  # Whether a key may be held twice, which takes two passes.
     for frames in _first_passes(batches, first, budget):
-        held += frames
-        passes += 1
-        if _size(held) > budget // 2:
-            if passes > 1:
-                held, passes = again.run(concat(held)), 1
-            if _size(held) > budget // 4:
-                yield from held
-                held, passes = [], 0
-    yield from again.run(concat(held)) if held and passes > 1 else held
+        is_later_pass = bool(held)
+        for frame in frames:
+            held.append(frame)
+            size, repeats = size + frame.size, repeats or is_later_pass
+            if size > budget:  # The pass makes more than it was given, so holding on would save nothing.
+                yield from _released(held, again if repeats else None)
+                size, repeats, is_later_pass = 0, False, False
+        del frames
+        if size > budget // 2:
+            held, repeats = list(_released(held, again if repeats else None)), False
+            if (size := _size(held)) > budget // 4:
+                yield from _released(held, None)
+                size = 0
+    yield from _released(held, again if repeats else None)
 
 
-def _first_passes(batches: Iterable[Batch], first: Combiner, budget: int) -> Iterator[list[Frame]]:
+def _released(held: list[Frame], again: Combiner | None) -> Iterable[Frame]:
+    """Empties `held`."""
+    frames = again.run(concat(held)) if again else held.copy()
+    held.clear()
+    return frames
+
+
+def _first_passes(batches: Iterable[Batch], first: Combiner, budget: int) -> Iterator[Iterable[Frame]]:
     """While every value is the same integer, as in any job that counts, only a count of each key need be kept."""
     counts: list[Frame] = []
     counted = 0

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from kubereduce.pairs.frame import Frame, buffers, coalesce, concat
 from kubereduce.shuffle.order import sort
-from kubereduce.shuffle.spill import MERGE_WIDTH, Span, Spill
+from kubereduce.shuffle.spill import Span, Spill
 
 
 def rows_before(frame: Frame, rank: bytes, descending: bool, inclusive: bool = False) -> int:
@@ -75,7 +75,7 @@ def sorted_frames(frames: Iterable[Frame], spill: Spill, descending: bool = Fals
             return
         runs.append(spill.write_frames([run]))
         del run
-    while len(runs) > MERGE_WIDTH:
-        groups = [runs[start : start + MERGE_WIDTH] for start in range(0, len(runs), MERGE_WIDTH)]
+    while len(runs) > (width := spill.merge_width):
+        groups = [runs[start : start + width] for start in range(0, len(runs), width)]
         runs = [spill.write_frames(merge(map(spill.read_frames, group), descending)) for group in groups]
     yield from coalesce(merge(map(spill.read_frames, runs), descending), spill.block_bytes)

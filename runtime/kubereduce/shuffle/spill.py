@@ -9,7 +9,7 @@ from kubereduce.pairs.frame import Frame
 from kubereduce.sizes import KIB, MIB
 
 Span = tuple[int, int]
-MERGE_WIDTH = 32  # Runs merged at once.
+MERGE_WIDTH = 32  # The most runs that are merged at once.
 
 
 @dataclass
@@ -19,6 +19,7 @@ class Spill:
     budget: int  # Bytes that any one buffer may hold.
     folder: str | None = None
     count: int = 0
+    _largest_block: int = 1
     _file: IO[bytes] | None = field(default=None, repr=False)
 
     @property
@@ -26,8 +27,15 @@ class Spill:
         """Small enough that a merge can hold a block of every run."""
         return min(max(self.budget // (2 * MERGE_WIDTH), min(self.budget, 64 * KIB)), 4 * MIB)
 
+    @property
+    def merge_width(self) -> int:
+        """Fewer where single pairs are larger than a block is meant to be."""
+        return max(min(2 * MERGE_WIDTH * self.block_bytes // self._largest_block, MERGE_WIDTH), 2)
+
     def blocks(self, frame: Frame) -> Iterator[bytes]:
-        return (piece.to_bytes() for piece in frame.pieces(self.block_bytes))
+        for piece in frame.pieces(self.block_bytes):
+            self._largest_block = max(self._largest_block, piece.size)
+            yield piece.to_bytes()
 
     def write(self, blocks: Iterable[bytes]) -> list[Span]:
         if self._file is None:

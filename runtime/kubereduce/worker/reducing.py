@@ -89,8 +89,8 @@ def assigner(operation: Operation | None, partitions: int) -> Callable[[Frame], 
     return lambda frame: np.concatenate([[partition_of(key) for key in piece.keys] for piece in small([frame])])
 
 
-def _apply(attempt: Attempt, function: PairFunction, groups: Iterable[Rows]) -> list[Frame]:
-    return list(map(Frame.of, map_pairs(attempt, function, groups)))
+def _apply(attempt: Attempt, function: PairFunction, groups: Iterable[Rows]) -> Iterator[Frame]:
+    return map(Frame.of, map_pairs(attempt, function, groups))
 
 
 def _sorted_groups(sort_values: Any, frame: Frame, alone: list[Frame] | None) -> Iterable[Rows]:

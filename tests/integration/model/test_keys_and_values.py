@@ -239,13 +239,15 @@ def test_narrow_and_wide_integer_columns_never_wrap(evaluate, dtype):
 
 
 @pytest.mark.parametrize("column", ["key", "value"])
-def test_nanoseconds_in_a_frame_are_not_dropped_without_a_word(column):
+def test_nanoseconds_in_a_frame_are_not_dropped_without_a_word(column, monkeypatch):
     def sums(nanoseconds):
         frame = pl.DataFrame({"key": [1, 2], "value": [1, 1]})
         frame = frame.with_columns(pl.Series(column, nanoseconds, pl.Datetime("ns")))
         return jobs.evaluate([(0, 0)], lambda data: data.map_batches(lambda _: frame).reduce_by_key(max))
 
     assert len(sums([1000, 2000])) == 2
+    assert [pair[column == "value"] for pair in sums([1, 2])] == [pd.Timestamp(1), pd.Timestamp(2)]
+    monkeypatch.setitem(sys.modules, "pandas", None)
     with pytest.raises(kr.ProgramError, match="nanoseconds"):
         sums([1, 2])
 

@@ -1,14 +1,20 @@
 """Batches and frames stay small when the size of pairs varies."""
 
+from contextlib import closing
+from itertools import chain
+from types import SimpleNamespace
+
 import numpy as np
 import polars as pl
 import pytest
 
 from kubereduce.pairs.frame import Frame
 from kubereduce.pairs.rows import Collector, Rows
-from kubereduce.pairs.values import snapshot
-from kubereduce.shuffle.combine import Combiner
+from kubereduce.pairs.values import ITEM_BYTES, snapshot, weigh, weighed_copy
+from kubereduce.shuffle import merge
+from kubereduce.shuffle.combine import Combiner, combined
 from kubereduce.shuffle.join import match
+from kubereduce.shuffle.spill import Spill
 from kubereduce.sizes import KIB, MIB
 
 LARGE = "x" * MIB
@@ -22,12 +28,79 @@ def test_large_values_come_singly_from_the_start():
     assert large_values_in_each_batch(["x" * (3 * MIB)] * 5, bool) == [1] * 5
 
 
-@pytest.mark.parametrize("shape", [str, lambda text: (1, text), lambda text: {**dict.fromkeys(range(20)), "z": text}])
-def test_a_batch_ends_soon_after_values_turn_large(shape):
-    values = [shape(str(number)) for number in range(1000)] + [shape(LARGE)] * 500
-    counts = large_values_in_each_batch(values, lambda value: value == values[-1])
+SHAPES = {
+    "text": str,
+    "bytes": str.encode,
+    "tuple": lambda text: (1, text),
+    "last field": lambda text: {**dict.fromkeys(range(100)), "z": text},
+    "last item": lambda text: [0] * 300 + [text],
+    "nested": lambda text: (0, [{"a": [[[text]]]}]),
+    "object": lambda text: SimpleNamespace(text=text),
+    "array": lambda text: np.zeros(len(text), np.uint8),
+    "long list": lambda text: [0.5] * (len(text) // 16),
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES.values(), ids=SHAPES)
+@pytest.mark.parametrize("small", [None, lambda _: None, len, str], ids=["alike", "None", "numbers", "texts"])
+def test_a_batch_ends_as_soon_as_values_turn_large(small, shape):
+    values = [(small or shape)(str(number)) for number in range(1000)] + [shape(LARGE)] * 20
+    counts = [sum(key >= 1000 for key in rows.keys) for rows in Collector().batches(enumerate(values))]
+    assert sum(counts) == 20
+    assert max(counts) <= 2
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [lambda text: (text, 1), lambda text: ((1, text), None), lambda text: ("k", {text: 1})],
+    ids=["key", "tuple key", "name in a dict"],
+)
+def test_a_batch_ends_soon_after_keys_turn_large(pair):
+    pairs = [pair(str(number)) for number in range(1000)] + [pair(LARGE)] * 500
+    counts = [list(zip(r.keys, r.values, strict=True)).count(pairs[-1]) for r in Collector().batches(iter(pairs))]
     assert sum(counts) == 500
     assert max(counts) <= 64
+
+
+@pytest.mark.parametrize("value", ["abc", 0.5, (1, "ab", (b"c", None)), [0.5] * 99, ["a", 2], {1: "abc"}], ids=repr)
+def test_a_copy_weighs_what_its_value_does(value):
+    copy, contents = weighed_copy(value)
+    assert copy == value
+    assert ITEM_BYTES + contents == weigh([value], MIB)
+
+
+def test_weight_does_not_depend_on_how_values_are_divided():
+    values = [None, 2**12, 2**13, "é", ("a", [b"bc", {"d": {1.5}}]), SimpleNamespace(), [[]] * 3]
+    assert weigh(values, MIB) == sum(weigh([value], MIB) for value in values)
+    assert weigh(["é", {"ab": 2**16}], MIB) == (16 + 2) + (16 + 16 + 2 + 2)
+
+
+def test_results_leave_the_combiner_before_its_pass_ends():
+    made = []
+
+    def swell(groups):
+        for key in chain.from_iterable(rows.keys for rows in groups):
+            made.append(key)
+            yield Frame.of(Rows([key], [LARGE]))
+
+    keys = list(range(100))
+    frames = combined([Rows(keys, keys)], Combiner(swell, changes_type=True), Combiner(swell), budget=4 * MIB)
+    assert max(len(made) - taken for taken, _ in enumerate(frames)) <= 5
+    assert sorted(made) == keys
+
+
+def test_runs_of_large_pairs_are_merged_a_few_at_a_time(monkeypatch):
+    widths, merge_runs = [], merge.merge
+
+    def counting(runs, descending):
+        widths.append(len(runs := list(runs)))
+        return merge_runs(runs, descending)
+
+    monkeypatch.setattr(merge, "merge", counting)
+    with closing(Spill(2 * MIB)) as spill:
+        frames = merge.sorted_frames((Frame.of(Rows([-key], [LARGE])) for key in range(24)), spill)
+        assert [key for frame in frames for key in frame.keys] == list(range(-23, 1))
+    assert max(widths) <= 4
 
 
 def test_rare_large_texts_are_all_weighed():
