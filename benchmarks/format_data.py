@@ -88,6 +88,24 @@ def _write_parquet(frame: pl.DataFrame, path: Path) -> None:
     pq.write_table(frame.to_arrow(), path, compression="gzip", compression_level=1, row_group_size=MEMBER_ROWS)
 
 
+def _fill_partitioned(folder: Path, scale: float) -> None:
+    for part in range(FILES):
+        pq.write_to_dataset(
+            events(scale, part).to_arrow(), folder, ["day", "country"], basename_template=f"{part}-{{i}}.parquet"
+        )
+
+
+def _fill_delta(folder: Path, scale: float) -> None:
+    """A commit for each part, and then a delete that leaves stale files behind."""
+    from deltalake import DeltaTable, write_deltalake
+
+    for part in range(FILES):
+        write_deltalake(folder, events(scale, part).to_arrow(), partition_by=["day"], mode="append")
+    DeltaTable(folder).delete("day = '2025-01-01' and bytes < 1000")
+
+
+PARTITIONED = Data("events-partitioned", _fill_partitioned)
+DELTA = Data("events-delta", _fill_delta)
 TAR = table("tar", _write_tar)
 TAR_GZ = table("tar.gz", _write_tar)
 ZIP = table("zip", _write_zip)

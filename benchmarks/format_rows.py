@@ -35,4 +35,11 @@ ROWS = [
     reader("avro", "Avro", data.AVRO, {"Polars": "avro_by_polars", "fastavro": "avro"}),
     reader("parquet.gz", "Parquet in gzip", data.GZIPPED_PARQUET, {"pyarrow": "gzipped_parquet"}),
     reader("parquet-pages", "`.parquet.gz` with gzip pages", data.PARQUET_OF_GZIP_PAGES, {"DuckDB": "parquet"}),
+    reader(
+        "partitioned",
+        "Parquet by day and country",
+        data.PARTITIONED,
+        {"DuckDB": "partitioned", "pyarrow": "partitioned_by_pyarrow"},
+    ),
+    reader("delta", "Delta by day", data.DELTA, {"deltalake and pyarrow": "delta"}),
 ]

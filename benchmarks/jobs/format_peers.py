@@ -1,7 +1,7 @@
 """The totals of format_totals.py by other libraries: `python format_peers.py FUNCTION INPUT OUTPUT`.
 
-Each function takes a file and gives rows of subtotals. Files are shared among the cores, by threads where the library
-lets go of the interpreter and otherwise by processes.
+Each function takes a file, or a table's folder, and gives rows of subtotals. Files are shared among the cores, by
+threads where the library lets go of the interpreter and otherwise by processes.
 """
 
 import os
@@ -66,12 +66,28 @@ def gzipped_parquet(path):
     return subtotals(pq.read_table(pa.BufferReader(pa.input_stream(path, "gzip").read())))
 
 
-def parquet(path):
+def parquet(path, threads=1):
     import duckdb
 
-    sums = ", ".join([*(f"sum({name})" for name in NUMBERS), *(f"sum(strlen({name}))" for name in TEXTS)])
-    database = duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})
+    sums = ", ".join([*(f"sum({name})" for name in NUMBERS), *(f"sum(strlen({name}::text))" for name in TEXTS)])
+    database = duckdb.connect(config={"threads": threads, "autoinstall_known_extensions": False})
     return database.execute(f"SELECT country, count(*), {sums} FROM read_parquet(?) GROUP BY 1", [path]).fetchall()
+
+
+def partitioned(folder):
+    return parquet(f"{folder}/**/*.parquet", CORES)
+
+
+def partitioned_by_pyarrow(folder):
+    from pyarrow import dataset
+
+    return subtotals(dataset.dataset(folder, partitioning="hive").to_table())
+
+
+def delta(folder):
+    from deltalake import DeltaTable
+
+    return subtotals(DeltaTable(folder).to_pyarrow_table())
 
 
 def avro_by_polars(path):
@@ -111,5 +127,6 @@ if __name__ == "__main__":
     name, folder, output = sys.argv[1:]
     function = zip_ if name == "zip" else globals()[name]
     with (ProcessPoolExecutor if function is avro else ThreadPoolExecutor)(CORES) as pool:
-        parts = pool.map(function, sorted(map(str, Path(folder).iterdir())))
+        takes_folder = function in (partitioned, partitioned_by_pyarrow, delta)
+        parts = [function(folder)] if takes_folder else pool.map(function, sorted(map(str, Path(folder).iterdir())))
         write_totals([row for part in parts for row in part], output)
