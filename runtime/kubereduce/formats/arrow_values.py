@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 # The commonest types, which need no second look.
 _PLAIN = {kind.id for kind in (pa.bool_(), pa.int32(), pa.int64(), pa.float64(), pa.string(), pa.large_string())}
+_VIEWED = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
 _LEAVE_IT_OUT = "select can leave it out"
 
 
@@ -32,7 +33,8 @@ def python_values(name: str, column: str, array: pa.Array) -> list[Any]:
     if array.type.id in _PLAIN:
         return array.to_pylist()  # type: ignore[no-any-return]
     if pa.types.is_dictionary(array.type):
-        array = array.dictionary_decode()
+        entries = array.dictionary  # Arrow cannot pick from views, in which Polars keeps its categories.
+        array = entries.cast(_VIEWED.get(entries.type, entries.type)).take(array.indices)
     if has_nanoseconds(array.type):  # Arrow would give pandas' own times for these if it could import pandas.
         try:
             array = array.cast(_in_microseconds(array.type))
@@ -57,11 +59,20 @@ def as_frame(name: str, batch: pa.RecordBatch) -> pl.DataFrame:
         if field.type.id in _PLAIN:
             continue
         if foreign := next(filter(_is_beyond_polars, _types_within(field.type)), None):
-            raise InputError(
-                f"{name}: column {field.name!r} holds a {foreign}, which a frame cannot; "
-                f"map can read it, and {_LEAVE_IT_OUT}"
-            )
-    return pl.DataFrame(batch)
+            raise _beyond_frames(name, field.name, foreign)
+    try:
+        return pl.DataFrame(batch)
+    except pl.exceptions.PolarsError:  # Such as a time zone of +05:30.
+        if batch.num_columns > 1:
+            for index in range(batch.num_columns):
+                as_frame(name, batch.select([index]))
+        raise _beyond_frames(name, batch.schema[0].name, batch.schema[0].type) from None
+
+
+def _beyond_frames(name: str, column: str, kind: pa.DataType) -> InputError:
+    return InputError(
+        f"{name}: column {column!r} holds a {kind}, which a frame cannot; map can read it, and {_LEAVE_IT_OUT}"
+    )
 
 
 def has_nanoseconds(kind: pa.DataType) -> bool:

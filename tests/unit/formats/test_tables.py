@@ -229,11 +229,23 @@ def test_far_times_in_orc_name_their_column(tmp_path):
         records(saved(tmp_path, "orc", pa.table({"n": [1], "until": [datetime(9999, 12, 31)]})))
 
 
-def test_a_type_that_no_frame_holds_is_read_by_map(tmp_path):
-    path = saved(tmp_path, "arrow", pa.table({"wide": pa.array([Decimal(10**50)], pa.decimal256(60))}))
-    with pytest.raises(InputError, match=r"column 'wide' holds a decimal256.*map can read it"):
+@pytest.mark.parametrize(
+    ("value", "kind"),
+    [(Decimal(10**50), pa.decimal256(60)), (datetime(2024, 1, 31, tzinfo=UTC), pa.timestamp("us", "+05:30"))],
+)
+def test_a_type_that_no_frame_holds_is_read_by_map(tmp_path, value, kind):
+    path = saved(tmp_path, "arrow", pa.table({"n": [1], "odd": pa.array([value], kind)}))
+    with pytest.raises(InputError, match=r"column 'odd' holds a .*map can read it"):
         frames(path)
-    assert records(path) == [{"wide": 10**50}]
+    assert records(path) == [{"n": 1, "odd": value}]
+
+
+@pytest.mark.parametrize("write", [pl.DataFrame.write_ipc, pl.DataFrame.write_ipc_stream])
+def test_what_polars_wrote(tmp_path, write):
+    frame = pl.DataFrame({"s": ["a" * 30, None], "times": [[time(1)], []], "kind": ["x", None]})
+    write(frame := frame.cast({"kind": pl.Categorical}), tmp_path / "a.arrow")
+    assert records(tmp_path) == frame.to_dicts()
+    assert frames(tmp_path)[0].equals(frame)
 
 
 @pytest.mark.parametrize("extension", ["parquet", "feather", "arrows"])
