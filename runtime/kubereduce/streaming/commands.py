@@ -66,7 +66,7 @@ def pipe_lines(command: str, lines: Iterable[str], settings: Mapping[str, str]) 
                 break  # Only something that the command left in the background still holds a pipe.
         process.wait()
         notes.seek(0)
-        if status := shell.failed_status(process.returncode, notes, log.broken_pipes):
+        if status := shell.failed_status(command, process.returncode, notes, log.broken_pipes):
             killer = -status if status < 0 else status - 128  # The shell adds 128 to the signal that ended a command.
             ending = f"was killed by signal {killer}" if 0 < killer < signal.NSIG else f"exited with status {status}"
             last_words = "".join(f" | {line}" for line in log.last_lines) or shell.advice(command, status)

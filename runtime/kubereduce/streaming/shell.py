@@ -18,6 +18,12 @@ _NO_MATCH = 213
 _CUT_OFF = 128 + signal.SIGPIPE
 _GREP = r"(?:[\w./-]*/)?(?:(?:bz|xz|lz|z|zstd|zip)?[efr]?grep|pcre2?grep|ggrep|ugrep|rg|ag|ack)"
 _GREPS = re.compile(rf"(?<![\w./-]){_GREP}(?![\w./=-])")
+# Signs of a reader that stops early. Without one, a broken pipe may be a lost connection, and the output short.
+_STOPS_EARLY = re.compile(
+    r"\bg?head\b|\|.*(\b(exit|break|read|readline|islice|cmp)\b|\bsed [^|]*[\d/;{ $][qQ]\b"
+    r"|(grep|\brg)\b[^|]* (-\w*[qml]|--quiet|--max-count))",
+    re.DOTALL,
+)
 _LAUNCHERS = ["env", "nice", "stdbuf", "timeout"]  # They end as the command that they start does.
 _QUOTED = r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\""""
 _IN_A_SHELL = re.compile(r"""\s*(?:/usr)?(?:/bin/)?(bash|sh) +-c +((?:'[^']*'|"[^"$`]*"|\\')+)\s*""")
@@ -53,7 +59,7 @@ _SCRIPT = """exec 217>&{notes} {notes}>&-; eval "$1"; shift; {{ {command}
 
 }}
 __kr_end="$? ${{PIPESTATUS[*]}}"
-case $__kr_end in "{no_match} "* | "{cut_off} "*" 0") exit 0;; *) exit "${{__kr_end%% *}}";; esac"""
+case $__kr_end in {excused}) exit 0;; *) exit "${{__kr_end%% *}}";; esac"""
 
 
 def arguments_for(command: str, notes: int) -> list[str]:
@@ -65,30 +71,39 @@ def arguments_for(command: str, notes: int) -> list[str]:
             raise UsageError(f"`{command}` is a pipeline, and only bash shows when a stage of one fails: install bash")
         return ["/bin/sh", "-c", command]
     prelude = _WATCH + _WATCH_PIPELINES * ("|" in command)
+    excused = f'"{_CUT_OFF} "*" 0"'  # Under the command's own pipefail. The notes say whether it was cut off.
     if "|" in command and (greps := sorted(set(_GREPS.findall(command)))):
         wrappers = "".join(f'function {name} {{ __kr_grep {name} "$@"; }}\n' for name in greps + _LAUNCHERS)
         prelude = _MARK_NO_MATCH.format(names="|".join(greps), no_match=_NO_MATCH) + wrappers + prelude
+        excused += f'|"{_NO_MATCH} "*'
         command = re.sub(_QUOTED + r"|\$\?", _with_usual_status, command)
-    script = _SCRIPT.format(notes=notes, command=command, no_match=_NO_MATCH, cut_off=_CUT_OFF)
+    script = _SCRIPT.format(notes=notes, command=command, excused=excused)
     return [bash, "-c", script, "bash", prelude]
 
 
-def failed_status(status: int, notes: Iterable[bytes], broken_pipes: int) -> int:
+def failed_status(command: str, status: int, notes: Iterable[bytes], broken_pipes: int) -> int:
     """The status of the first stage that failed, or else the command's own.
 
     A writer whose reader has had enough, as `head` does, is killed by SIGPIPE. Python and a few others ignore that
     signal, report a broken pipe and exit with 1 or 120, so each such report excuses one stage of a pipeline.
     """
+    cuts_off = bool(_STOPS_EARLY.search(command))
+    excused = {0, _NO_MATCH * bool(_GREPS.search(command)), _CUT_OFF * cuts_off}
+    failed = []
     for note in notes:
-        failures = [stage for stage in map(int, note.split()) if stage not in (0, _NO_MATCH, _CUT_OFF)]
-        if len(failures) > broken_pipes or not set(failures) <= {1, 120}:
-            return failures[0]
-    return 1 if status == _NO_MATCH else status
+        failures = [stage for stage in map(int, note.split()) if stage not in excused]
+        if len(failures) > broken_pipes * cuts_off or not set(failures) <= {1, 120}:
+            failed += failures
+    if status:
+        failed.append(1 if status == _NO_MATCH and status in excused else status)
+    return min(failed, key=lambda stage: stage == _CUT_OFF, default=0)  # A broken pipe is seldom the cause.
 
 
 def advice(command: str, status: int) -> str:
     if status == 1 and not _has_pipeline(command) and _GREPS.search(command):
         return " (so does a grep that finds nothing: to allow that, add `| cat` after it)"
+    if status == _CUT_OFF:
+        return " (a broken pipe: if the next stage stops early on purpose, write it as `{ stage; cat >/dev/null; }`)"
     return ""
 
 
