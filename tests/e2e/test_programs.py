@@ -25,6 +25,27 @@ def test_a_map_pod_and_then_a_reduce_pod_are_force_deleted_mid_task(sandbox):
     assert len(sandbox.gate("map").arrivals()) == 2, "the finished map task was run again"
 
 
+def test_a_broken_law_fails_the_job_unless_the_spec_relaxes_it(sandbox):
+    sandbox.bucket.put("in/a.txt", b"1\n2\n3\n")
+    program = """
+        def main(job):
+            job.read().map(lambda path, line: [(0, int(line))]).reduce_by_key(lambda a, b: a - b).write()
+    """
+    error = sandbox.submit(program, name="strict").wait_failed()["error"]
+    assert (error["reason"], sandbox.bucket.keys("out/strict/_SUCCESS")) == ("BrokenLaw", [])
+    assert "on 1, 2 and 3" in error["message"]
+
+    (warning,) = sandbox.submit(program, name="relaxed", laws="warn").wait_succeeded()["warnings"]
+    assert "not associative" in warning
+
+
+def test_a_streaming_pipeline_with_no_reduce_tasks(sandbox):
+    sandbox.bucket.put("in/a.txt", b"b\na\n")
+    commands = {"mapper": "cat; echo x | grep y | sort", "reducer": "wc -l"}
+    sandbox.submit({"streaming": commands}, reduce={"partitions": 0}).wait_succeeded()
+    assert sandbox.bucket.lines("out/job") == ["b", "a"]
+
+
 def test_a_module_with_helper_code_and_data_files(sandbox):
     sandbox.bucket.put("in/a.txt", b"The cats and the dogs\nand a cat\n")
     program = """

@@ -15,6 +15,8 @@ INVALID = [
     ({"program": {}}, "set exactly one of inline, configMap"),
     ({"program": WORDCOUNT | {"module": "jobs.count"}}, "set exactly one of inline, configMap"),
     ({"program": {"streaming": {"mapper": "cat", "partitionFields": 2}}}, "lower partitionFields or raise keyFields"),
+    ({"reduce": {"partitions": 0}}, "set reduce.partitions to 1 or more"),
+    ({"laws": "ignore"}, "supported values"),
     ({"input": {"paths": ["books/"]}}, "write each of paths as s3://bucket/key"),
     ({"input": {"paths": []}}, "spec.input.paths"),
     ({"input": {"splitSize": "lots"}}, "spec.input.splitSize"),

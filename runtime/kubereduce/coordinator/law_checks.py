@@ -12,6 +12,7 @@ class LawChecks:
     def __init__(self, level: tasks.LawCheck) -> None:
         self._level = level
         self._stages: defaultdict[tuple[type, str, bool], set[str]] = defaultdict(set)
+        self._findings: set[str] = set()
 
     def for_task(self, stage: str, source: tasks.Source, sink: tasks.Sink, position: int, count: int) -> tasks.LawCheck:
         """Tasks 0, 1, 2, 4, 8 and so on, and the last, of those that read one dataset."""
@@ -25,6 +26,14 @@ class LawChecks:
                     stages.add(stage)
                 due |= stage in stages
         return self._level if due else "off"
+
+    def drop_repeated_findings(self, result: tasks.TaskResult) -> None:
+        """Each task finds the same fault on values of its own, and one counterexample is enough for a warning."""
+        if result.laws_tried and result.warnings and self._level != "full":
+            topics = [each if each.startswith(tasks.SKIPPED) else each.partition(": ")[0] for each in result.warnings]
+            pairs = zip(result.warnings, topics, strict=True)
+            result.warnings = [warning for warning, topic in pairs if topic not in self._findings]
+            self._findings.update(topic for topic in topics if not topic.startswith(tasks.SKIPPED))
 
 
 def left_to_merging(results: list[tasks.TaskResult]) -> bool:

@@ -178,6 +178,7 @@ class _Run:
 
     def _count(self, task: TaskState, node: str, result: TaskResult) -> None:
         tracker = self._hub.tracker
+        self.law_checks.drop_repeated_findings(result)
         tracker.won(task, node, result)
         if not result.counts:
             return
@@ -185,7 +186,8 @@ class _Run:
         tracker.ledger.record(at, result.counts, self._is_partial)
         counter, allowed = self._branches[number].max_bad_records or ("", 0)
         if tracker.ledger.of_step(counter, tasks.BAD_RECORDS) > allowed and not self._stage.error:
-            latest = (result.warnings or tracker.progress.warnings)[0].removeprefix(tasks.SKIPPED)
+            warnings = [*(result.warnings or ()), *tracker.progress.warnings]
+            latest = next((each for each in warnings if each.startswith(tasks.SKIPPED)), "").removeprefix(tasks.SKIPPED)
             failure = Failure("InputError", f"{latest} ({tasks.bad_record_advice(allowed)})")
             self._stage.error = tasks.TaskError(failure, retry=False)
 

@@ -226,6 +226,12 @@ def test_a_broken_law_commits_nothing_and_is_not_retried(tmp_path):
     assert sum(len(stage.attempts) for stage in seen[-1].stages) == 1
 
 
+def test_a_fault_that_every_task_finds_is_one_warning():
+    pairs = [("k", number**2) for number in range(20)]
+    done = jobs.run_on(pairs, lambda _, data: data.reduce(operator.sub), laws="warn", split_size=5 * jobs.LINE_BYTES)
+    assert len(done.warnings) == 1
+
+
 def test_the_laws_can_be_turned_off_but_not_misspelled():
     assert jobs.run_on(NUMBERS, lambda job, data: data.reduce(operator.sub), laws="off").warnings == []
     with pytest.raises(kr.UsageError, match="'warn'"):
