@@ -1,23 +1,32 @@
 """A coordinator pod's and a worker pod's own code as processes of this machine, polled by the operator's own links."""
 
 import asyncio
+import json
 import os
 import socket
 import subprocess
 import sys
 import textwrap
 import time
+from argparse import Namespace
 from contextlib import ExitStack
 
 import aiohttp
 import msgspec
 import pytest
+from msgspec.structs import replace
 
+from kubereduce.cli import follow
+from kubereduce.errors import StorageError
 from kubereduce.protocol import control
+from kubereduce.spec import StorageSpec
 from kubereduce_operator.api import JOB, Ref
+from kubereduce_operator.decide import decide
+from kubereduce_operator.decide.model import Memory
 from kubereduce_operator.links import Access, HttpLinks
+from tests.support.cli import kubereduce
 from tests.support.minio import bucket  # noqa: F401
-from tests.support.situations import make_job, pod
+from tests.support.situations import RESOLVED, make_job, pod, running
 
 KEY = b"key"
 WORKER = """
@@ -82,3 +91,38 @@ def test_a_job_runs_over_tls_and_its_program_may_import_its_own_cryptography(fin
             return [*seen[0], "cryptography" in sys.modules]
     """)
     assert (report.progress.error, report.progress.result) == (None, [5_000_000, False, False])
+
+
+@pytest.mark.timeout(120)
+def test_numbers_that_a_status_cannot_hold_reach_the_user_from_a_verified_record(final_report, bucket, capfd):  # noqa: F811
+    report = final_report("""
+        import math
+        import kubereduce as kr
+
+        def mapper(key, value):
+            for name, count in {"few": 1, "many": 2**70, "endless": math.inf}.items():
+                kr.count(name, count)
+
+        def main(job):
+            job.pairs([(0, 0)]).map(mapper).count()
+            return {"rows": 0, "mean": math.nan, "range": [math.inf, -math.inf]}
+    """)
+    resolved = replace(RESOLVED, storage=StorageSpec(scratch_path=f"{bucket.url}/scratch"))
+    seen = running(report, spec={"output": None}, status={"resolved": resolved})
+    status = decide(seen, Memory()).status
+    assert (status.phase, status.counters, status.omitted) == ("Succeeded", {"few": 1}, ["counters", "result"])
+    assert status.result == {"rows": 0, "mean": "NaN", "range": ["Infinity", "-Infinity"]}
+
+    job, flags = replace(seen.job, status=status), Namespace(local_endpoint=bucket.endpoint, quiet=False)
+    capfd.readouterr()
+    follow._conclude(job, flags)
+    printed, exact = capfd.readouterr(), '{"rows":0,"mean":NaN,"range":[Infinity,-Infinity]}'
+    assert printed.out == f"{exact}\n"
+    assert printed.err.split()[-6:] == ["endless", "inf", "few", "1", "many", f"{2**70:,}"]
+    folder = f"scratch/{job.metadata.uid}"
+    assert exact in kubereduce("report", f"{bucket.url}/{folder}/history.json", "-o", "-").stdout
+
+    forged = json.loads(bucket.get(f"{folder}/final.json")) | {"result": "forged"}
+    bucket.put(f"{folder}/final.json", json.dumps(forged).encode())
+    with pytest.raises(StorageError, match="tampered with: it is not the one that the job wrote"):
+        follow._conclude(job, flags)

@@ -1,6 +1,7 @@
 """Runs a program's `main` to its end. Committing what it wrote is left to the launcher."""
 
 import contextlib
+import json
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -46,8 +47,7 @@ def run_main(
     program: Program, hub: Hub, scratch: Scratch, settings: Settings, output: Output | None, is_local: bool
 ) -> Ending:
     """Raises only KubereduceErrors and interruptions. The program's bundle must be active."""
-    in_main = context.Context()
-    in_main.counts = hub.tracker.counts_of_main
+    in_main = context.Context(hub.tracker.counts_of_main)
     while True:
         engine = Engine(hub, scratch, settings, output, keep_pairs=is_local)
         try:
@@ -90,8 +90,8 @@ def succeeded(hub: Hub, result: Any, needs_json: bool) -> Progress:
     progress = hub.progress()
     progress.phase = "Succeeded"
     try:
-        progress.result = msgspec.json.decode(formats.to_json(result))
-    except (OutputError, msgspec.DecodeError) as error:
+        progress.result = json.loads(formats.to_json(result))  # Unlike msgspec, it reads NaN.
+    except (OutputError, RecursionError) as error:
         if needs_json:
             raise ProgramError(f"what main returned has no JSON form: {error}") from None
     return progress

@@ -2,14 +2,13 @@
 
 import copy
 import heapq
-import math
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from kubereduce.context import Counts, plain_counts
+from kubereduce.context import Counts, RawCounts, plain_counts
 from kubereduce.coordinator.counters import Ledger
 from kubereduce.coordinator.work import Attempt, TaskState
 from kubereduce.protocol.progress import AttemptRecord, Failure, History, Outcome, Progress, StageRecord, Tally
@@ -31,7 +30,7 @@ class Tracker:
         self._read: Counter[tuple[str, int]] = Counter()  # Bytes, by node and locality rule.
         self.progress = Progress()
         self.ledger = Ledger()
-        self.counts_of_main: defaultdict[str, int | float] = defaultdict(int)
+        self.counts_of_main: RawCounts = defaultdict(int)
         self.tasks_done = 0
 
     @property
@@ -96,15 +95,13 @@ class Tracker:
 
     def snapshot(self, node_rules: Mapping[str, Sequence[int]]) -> Progress:
         """A copy that other threads may keep."""
-        progress, counters = self.progress, self.counters
-        for name in [name for name, count in counters.items() if isinstance(count, float) and not math.isfinite(count)]:
-            self.warn(f"the counter {name!r} is left out, since JSON cannot hold {counters.pop(name)}")
+        progress = self.progress
         return replace(
             progress,
             map=copy.copy(progress.map),
             reduce=copy.copy(progress.reduce),
             warnings=list(progress.warnings),
-            counters=counters,
+            counters=self.counters,
             ruled_bytes=self._read.total(),
             local_bytes=sum(size for (node, rule), size in self._read.items() if rule in node_rules.get(node, ())),
         )

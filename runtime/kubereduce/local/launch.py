@@ -16,6 +16,7 @@ from kubereduce.coordinator.hub import Hub, Watchers
 from kubereduce.coordinator.journal import Journal
 from kubereduce.coordinator.network import Transport
 from kubereduce.errors import JobFailed, UsageError
+from kubereduce.local import streams
 from kubereduce.local.processes import worker_processes
 from kubereduce.output import Output, job_folder, local_workspace, new_run, open_output
 from kubereduce.protocol.messages import Setup
@@ -63,6 +64,7 @@ class LocalRun:
 
     def run(self) -> RunResult:
         began = time.monotonic()
+        streams.fill_closed()
         settings, storage, run = self.settings, Storage(self.storage_config), new_run()
         commits = settings.output not in (None, STANDARD_OUTPUT) and not settings.is_trial
         output = open_output(storage, str(settings.output), run, settings.mode) if commits else None
@@ -125,7 +127,7 @@ def _standard_output_kept_clean(settings: Settings) -> Iterator[None]:
     if settings.output is None:
         yield
         return
-    sys.stdout.flush()
+    print(end="", flush=True)  # A daemon may have no `sys.stdout`.
     kept = os.dup(1)
     os.dup2(2, 1)
     try:

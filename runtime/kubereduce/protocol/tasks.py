@@ -17,6 +17,7 @@ SKIPPED = "skipped a bad record: "
 FENCE_BYTES = 256
 
 LawCheck = Literal["fail", "warn", "off", "full"]  # The last is `kubereduce check`.
+PackedCounts = dict[str, int | float | str]  # MessagePack has no integer past 64 bits, so those are hexadecimal text.
 
 
 class Fence(Struct, array_like=True, gc=False):
@@ -181,7 +182,7 @@ class TaskResult(Struct, omit_defaults=True, gc=False):
     stored: Stored | None = None
     part: StagedPart | None = None
     fences: list[Fence] | None = None
-    counts: dict[str, Counts] | None = None
+    counts: dict[str, PackedCounts] | None = None
     key_kinds: list[tuple[str, bool, Any]] | None = None  # A join, whether it is the left side, and a kind of key.
     warnings: list[str] | None = None
     hot_keys: list[tuple[str, int]] | None = None
@@ -198,6 +199,14 @@ class TaskError(Struct):
     failure: Failure
     retry: bool
     exception: bytes = b""  # The user's own, pickled if it could be.
+
+
+def packed(counts: Counts) -> PackedCounts:
+    return {name: hex(n) if isinstance(n, int) and n.bit_length() > 63 else n for name, n in counts.items()}
+
+
+def unpacked(counts: PackedCounts) -> Counts:
+    return {name: int(n, 16) if isinstance(n, str) else n for name, n in counts.items()}
 
 
 def bad_record_advice(allowed: int) -> str:

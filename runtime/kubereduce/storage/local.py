@@ -229,7 +229,9 @@ def _file(child: os.DirEntry[str]) -> Entry | None:
         return None
     except OSError as error:
         raise _failure("read", child.path, error) from None
-    return Entry(child.path, status.st_size, _version(status)) if stat.S_ISREG(status.st_mode) else None
+    # Passing over a commit that is a pipe would let uncommitted parts be read. Listed, it is refused when it is opened.
+    is_listed = stat.S_ISREG(status.st_mode) or child.name == "_SUCCESS"
+    return Entry(child.path, status.st_size, _version(status)) if is_listed else None
 
 
 def _version(status: os.stat_result) -> str:

@@ -3,11 +3,11 @@
 import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from operator import length_hint
 from typing import Any, TypeVar
 
-from kubereduce.context import Context
+from kubereduce.context import Context, RawCounts
 from kubereduce.errors import BadKeyInBatch
 from kubereduce.pairs.batch import Batch
 from kubereduce.pairs.frame import Frame
@@ -64,7 +64,7 @@ class Attempt(Context):
         self.spill = Spill(max(worker.buffer_bytes >> assignment.shrink, 1))
         self.result = TaskResult()
         self.cleanup = ExitStack()
-        self.step_counts: defaultdict[str, defaultdict[str, int | float]] = defaultdict(lambda: defaultdict(int))
+        self.step_counts: defaultdict[str, RawCounts] = defaultdict(lambda: defaultdict(int))
         self.key_kinds: set[tuple[str, bool, Any]] = set()
         self.error: BaseException | None = None
         self.place = ""
@@ -109,27 +109,29 @@ class Attempt(Context):
         if error is not self.error:
             self.error, self.place = error, feed.place(error) if feed else ""
 
+    def counting_for(self, counter: str | None) -> AbstractContextManager[None]:
+        return self.counting(self.step_counts[counter]) if counter else nullcontext()
+
     def step(self, counter: str | None, items: Iterable[T]) -> Iterator[T]:
         """`items`, with its progress and its errors noted, even if the program catches them.
 
-        What is counted while it produces an item belongs to `counter`, or to the current step if that is None.
+        What is counted while it produces an item belongs to `counter`, or to the current step if there is none.
         A function that it loads has its own state in place whenever it runs.
         """
-        own = self.counts if counter is None else self.step_counts[counter]
         iterator, scope = iter(items), None
         while True:
-            outer, self.counts = self.counts, own
             outer_scope = self.scopes.current
             self.scopes.enter(scope or outer_scope)
             try:
-                item = next(iterator)
+                with self.counting_for(counter):
+                    item = next(iterator)
             except StopIteration:
                 return
             except Exception as error:
                 self.blame(error)
                 raise
             finally:
-                self.counts, scope = outer, self.scopes.current
+                scope = self.scopes.current
                 self.scopes.enter(outer_scope)
             self._ticks += 1
             yield item

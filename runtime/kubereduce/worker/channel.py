@@ -47,8 +47,7 @@ class Channel:
         except (OverflowError, UnicodeEncodeError) as error:
             if not isinstance(message, Finished):
                 raise
-            advice = "A task's count must fit in 64 bits, and a counter's name must be valid Unicode"
-            failure = Failure("ProgramError", f"a task's report cannot be sent: {error}. {advice}")
+            failure = Failure("ProgramError", f"a task's report cannot be sent: {error}")
             frame = framed(Finished(message.attempt, None, TaskError(failure, retry=False)))
         with self._sending:
             self._transfer(self._socket.send, memoryview(frame), select.POLLOUT)

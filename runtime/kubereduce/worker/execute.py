@@ -25,8 +25,7 @@ def execute(attempt: Attempt) -> Finished:
     gc.set_threshold(*_GC_THRESHOLD)
     try:
         with context.entered(attempt), _own_state(attempt), contextlib.closing(attempt.spill), attempt.cleanup:
-            attempt.counts = attempt.step_counts[getattr(attempt.task.sink, "counter", "")]
-            sinks.drain(attempt, attempt.task.sink, _pipeline(attempt))
+            _drain(attempt)
         if attempt.error:  # The program caught what a step before it raised, and so saw only part of its input.
             raise attempt.error
         return Finished(attempt.name, _result(attempt))
@@ -39,11 +38,17 @@ def execute(attempt: Attempt) -> Finished:
         gc.set_threshold(*usual)
 
 
+def _drain(attempt: Attempt) -> None:
+    with attempt.counting_for(getattr(attempt.task.sink, "counter", None)):
+        sinks.drain(attempt, attempt.task.sink, _pipeline(attempt))
+
+
 def _pipeline(attempt: Attempt) -> Iterable[Batch]:
     source, steps = attempt.task.source, attempt.task.steps
     readers = [*steps, attempt.task.sink]
     in_frames = isinstance(source, tasks.ReadSplit) and isinstance(readers[0], tasks.MapFrames | tasks.Survey)
-    batches: Iterable[Batch] = attempt.step(getattr(source, "counter", ""), sources.read(attempt, source, in_frames))
+    reducer = source.counter if isinstance(source, tasks.ReadGroups) else None  # No other source runs the program.
+    batches: Iterable[Batch] = attempt.step(reducer, sources.read(attempt, source, in_frames))
     for step, reader in zip(steps, readers[1:], strict=True):
         if isinstance(step, tasks.MapFrames):
             if not in_frames:
@@ -80,7 +85,9 @@ def _own_state(attempt: Attempt) -> Iterator[None]:
 
 def _result(attempt: Attempt) -> tasks.TaskResult:
     result = attempt.result
-    counted = {step: context.plain_counts(counts) for step, counts in attempt.step_counts.items() if step and counts}
+    counted = {
+        step: tasks.packed(context.plain_counts(counts)) for step, counts in attempt.step_counts.items() if counts
+    }
     result.counts = counted or None
     result.key_kinds = list(attempt.key_kinds) or None
     result.spills = attempt.spill.count

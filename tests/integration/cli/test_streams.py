@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 
 import pytest
 
@@ -21,6 +22,12 @@ def test_closed_input_and_remarks_do_not_matter(folder):
     folder.write("job.py", "def mapper(path, line):\n  print(line)\n  yield line, 1")
     done = folder.paste("kubereduce run job.py -i words.txt --output-format text <&- 2>&-")
     assert (done.returncode, done.stdout) == (0, "b a\t1\nb\t1\n")
+
+
+def test_a_caller_with_no_standard_streams_can_run_a_job(folder):
+    folder.write("daemon.py", "import kubereduce as kr\nkr.run('wordcount', 'words.txt', 'out', workers=1)")
+    assert folder.paste(f"{sys.executable} daemon.py <&- >&- 2>&-").returncode == 0
+    assert "".join(part.read_text() for part in folder.path.glob("out/part-*")) == COUNTS
 
 
 def test_a_reader_that_had_gone_from_the_start_is_named(folder):
@@ -43,7 +50,7 @@ def test_standard_input_that_no_worker_could_open_is_refused(folder, line):
     assert folder.paste(line.format(RUN)).stderr == f"error: /dev/stdin {PIPE_ERROR}"
 
 
-@pytest.mark.parametrize("flags", ["-i words.txt -o out", "-i words.txt -o out --overwrite"])
+@pytest.mark.parametrize("flags", ["-i out", "-i words.txt -o out", "-i words.txt -o out --overwrite"])
 def test_a_commit_that_is_a_pipe_is_refused(folder, flags):
     folder.write("out/part-00000-0123456789abcdef01.jsonl", COUNTS)
     os.mkfifo(folder.path / "out" / "_SUCCESS")
@@ -51,6 +58,13 @@ def test_a_commit_that_is_a_pipe_is_refused(folder, flags):
     assert done.returncode == 1
     assert done.stderr.startswith("error: ") and "out/_SUCCESS" in done.stderr and "is a pipe" in done.stderr
     assert "save it" not in done.stderr
+
+
+def test_a_result_that_is_not_finite_is_printed_and_its_output_committed(folder):
+    folder.write("job.py", "def main(job):\n  job.pairs([(1, 2)]).write()\n  return [float('nan'), float('inf')]")
+    assert folder.succeed("run", "job.py", "-o", "out", "--workers", "0").stdout == "[NaN,Infinity]\n"
+    assert (folder.path / "out" / "_SUCCESS").exists()
+    assert "[NaN,Infinity]" in folder.succeed("report", "-o", "-").stdout
 
 
 def test_a_built_in_programs_error_is_its_message_alone(folder):

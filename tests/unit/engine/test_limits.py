@@ -1,5 +1,6 @@
 """Sizes and values at which a coordinator would otherwise run out of something, or lose its voice."""
 
+import math
 import resource
 import socket
 import tracemalloc
@@ -7,16 +8,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from functools import partial
 
-import msgspec
 import pytest
 
 from kubereduce.coordinator import sizing
+from kubereduce.coordinator.counters import Ledger
 from kubereduce.coordinator.network import Network
-from kubereduce.coordinator.tracker import Tracker
 from kubereduce.errors import UsageError
 from kubereduce.protocol import door, messages, tls
 from kubereduce.protocol.certificate import derive
-from kubereduce.protocol.progress import Progress
 from kubereduce.protocol.tasks import TaskResult
 from kubereduce.sizes import GIB, MIB
 from kubereduce.worker.channel import Channel
@@ -85,7 +84,7 @@ def test_a_report_that_cannot_be_encoded_fails_its_task_by_name(connect, counts)
     channel.send(messages.Finished("1-0", TaskResult(counts={"0.0": counts})))
     ((_, report),) = network.exchange(60)
     assert (report.attempt, report.error.retry) == ("1-0", False)
-    assert "must fit in 64 bits" in report.error.failure.message
+    assert "report cannot be sent" in report.error.failure.message
 
 
 @pytest.fixture
@@ -113,10 +112,14 @@ def test_the_default_number_of_splits_is_bounded_and_fills_every_slot(size, slot
     assert slots <= -(-size // sizing.split_size(size, slots)) <= 4096
 
 
-@pytest.mark.parametrize("count", [float("nan"), float("inf")])
-def test_a_counter_that_json_cannot_hold_does_not_spoil_the_report(count):
-    tracker = Tracker("job", lambda: 0)
-    tracker.counts_of_main.update(odd=count, large=2**70)
-    progress = msgspec.json.decode(msgspec.json.encode(tracker.snapshot({})), type=Progress)
-    assert progress.counters == {"large": 2**70}
-    assert progress.warnings == [f"the counter 'odd' is left out, since JSON cannot hold {count}"]
+def test_a_count_that_is_not_finite_can_be_repeated_and_taken_back():
+    ledger = Ledger()
+    for piece, count in [(0, 2), (1, math.inf), (1, math.inf)]:
+        ledger.record(piece, {"step": {"n": count}}, partial=False)
+        ledger.settle(finished=True)
+    assert ledger.totals({}) == {"n": math.inf}
+    ledger.record(0, {"step": {"n": math.nan}}, partial=False)
+    assert math.isnan(ledger.totals({})["n"])
+    ledger.settle(finished=False)
+    ledger.record(1, {"step": {"n": 3}}, partial=False)
+    assert ledger.totals({"n": 1}) == {"n": 6}
