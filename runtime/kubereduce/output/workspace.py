@@ -90,6 +90,6 @@ def _tidy(storage: Storage, folder: str, keep_record: bool = False) -> bool:
     try:
         remove_owned(storage, folder, keep_record)
     except StorageError as error:
-        log.warning("%s; `kubereduce gc` removes what is left", error)
+        log.warning("%s; `kubereduce gc` with no path removes what is left", error)
         return False
     return True

@@ -33,6 +33,7 @@ from kubereduce.usercode import bundle, shipping
 from kubereduce.usercode.program import Program
 
 _FLUSH_SECONDS = 0.5
+_SIGNAL_SECONDS = 0.1  # A signal that another thread takes would never wake the main one from a pause.
 _TERMINATION_LOG = Path("/dev/termination-log")
 
 
@@ -57,7 +58,7 @@ def serve(task_listener: socket.socket, control_listener: socket.socket) -> int:
         return 1
     server.publish(report)
     while True:
-        signal.pause()
+        time.sleep(_SIGNAL_SECONDS)
 
 
 class _Coordinator:
