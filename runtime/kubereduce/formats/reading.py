@@ -5,6 +5,9 @@ from functools import cache
 from importlib import import_module
 from itertools import islice
 
+from msgspec.structs import replace
+
+from kubereduce.formats.column_types import is_typed
 from kubereduce.formats.columns import with_columns
 from kubereduce.formats.kinds import ARCHIVES
 from kubereduce.formats.listing import WITHOUT_COLUMNS
@@ -18,6 +21,10 @@ from kubereduce.storage import Storage
 Reader = Callable[[Source, Piece, Reading], Iterator[Run]]
 
 _HEAD_BYTES = 1024
+
+
+class Heads(InputBatch):
+    """The first rows of some files, which stand for those files."""
 
 
 def read_split(
@@ -36,24 +43,25 @@ def read_split(
     `on_bad` is told of each bad record, which is then skipped; it raises to stop the reading. `columnar` says that
     the caller will ask for frames, so no Python objects are made. Either view works either way. `on_skip` is
     told the kind and number of lines that are no records. `as_stored` says that it will ask for `stored()` first.
-    `heads_only` reads just a few records of each file.
+    `heads_only` reads just a few records of each file whose first rows show its types, and gives them as `Heads`.
     """
-    reading = Reading(options, _HEAD_BYTES if heads_only else batch_bytes, columnar, on_bad, on_skip, as_stored)
+    reading = Reading(options, batch_bytes, columnar, on_bad, on_skip, as_stored)
     runs: list[Run] = []
-    size = 0
+    size, batch = 0, InputBatch
     for source, piece in _files(storage, split, options):
-        filled = (run for run in _runs(source, piece, reading) if len(run.records))
-        for run in islice(filled, 1 if heads_only else None):
+        is_head = heads_only and is_typed(piece.file.format, options)
+        found = _runs(source, piece, replace(reading, batch_bytes=_HEAD_BYTES) if is_head else reading)
+        for run in islice((run for run in found if len(run.records)), 1 if is_head else None):
             if runs and run.shape != runs[0].shape:
-                yield InputBatch(runs, options.offsets)
+                yield batch(runs, options.offsets)
                 runs, size = [], 0
             runs.append(run)
-            size += run.size
+            size, batch = size + run.size, Heads if is_head else InputBatch
             if 4 * size >= 3 * batch_bytes:  # a block stops at a line's end, a little short of its size
-                yield InputBatch(runs, options.offsets)
+                yield batch(runs, options.offsets)
                 runs, size = [], 0
     if runs:
-        yield InputBatch(runs, options.offsets)
+        yield batch(runs, options.offsets)
 
 
 def _files(storage: Storage, split: Split, options: ReadOptions) -> Iterator[tuple[Source, Piece]]:

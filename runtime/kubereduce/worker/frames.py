@@ -9,6 +9,7 @@ import polars as pl
 
 from kubereduce.errors import InputError, ProgramError
 from kubereduce.formats.parsed import InputBatch
+from kubereduce.formats.reading import Heads
 from kubereduce.formats.rows import TooSparse, records_frame
 from kubereduce.pairs.batch import Batch
 from kubereduce.pairs.columns import Draft
@@ -34,11 +35,10 @@ class Surveyor:
         self._surveys: Surveys = {}
 
     def watch(self, batches: Iterable[Batch]) -> Iterator[Batch]:
-        is_sample = getattr(self._attempt.task.source, "heads_only", False)
         for batch in batches:
             for piece in small([batch]):
                 for draft in _drafts(piece):
-                    self.add({_group(batch, self._by_file): Survey.of(draft, is_sample)})
+                    self.add({_group(batch, self._by_file): Survey.of(draft, isinstance(batch, Heads))})
             yield batch
 
     def add(self, surveys: Surveys) -> None:

@@ -105,10 +105,11 @@ def test_avros_types_are_the_same_in_every_frame(tmp_path):
         "next": ("Row", None, pl.Object),
     }
     rows = [{name: value for name, (_, value, _) in fields.items()}, dict.fromkeys(fields)]
+    rows[0]["next"] = rows[1]
     schema = avro_record(**{name: ["null", kind] for name, (kind, _, _) in fields.items()})
     path = save(tmp_path / "a.avro", avro_of(schema, rows))
     assert records(path) == rows
-    first, second = frames(path, WHOLE, 1)
+    first, second = (batch.frame() for batch in batches(path, WHOLE, 1, columnar=True))
     assert first.schema == second.schema == {name: kind for name, (_, _, kind) in fields.items()}
     assert first.drop("id", "tags").to_dicts() == [{k: v for k, v in rows[0].items() if k not in ("id", "tags")}]
 
