@@ -30,24 +30,34 @@ from kubereduce.formats.source import Piece, Source
 from kubereduce.pairs.records import dicts
 
 _NUMBER_LISTS: dict[str, Decoder[list[Any]]] = {"int": Decoder(list[int]), "float": Decoder(list[float])}
+_FEW_BYTES = 1024
 _MINUS_ZERO = re.compile(r"-0(?!\.)")
+Known = dict[int | None, str]  # by offset, the lines that their place shows to be units or totals
 
 
 def read(source: Source, piece: Piece, reading: Reading) -> Iterator[Run]:
     layout = piece.layout or read_layout(source, reading.options, piece.sibling)
-    options, dialect = guard.options_for(piece.file.name, reading.options), layout.dialect
+    reading = replace(reading, options=guard.options_for(piece.file.name, reading.options))
     reading.skip("above_header", 0 if piece.start else layout.lines_above)
-    to_frame = partial(csv_frames.from_rows, layout.names, dict(options.types))
     for block, following in pairwise(chain(_blocks(source, piece, layout, reading), [None])):
         assert block
-        totals_at = None if following else csv_lookalikes.final_totals(source, piece, block, layout, options)
-        marks = ((layout.units_at, "units"), (totals_at, "totals"))
-        known = {at: kind for at, kind in marks if at is not None and 0 <= at - block.offset < len(block.data)}
-        if not known and (rows := _parse_all(block, layout, reading, options)) is not None:
-            yield Run(block.name, len(block.data), layout.names, rows, partial(_records, block, dialect), to_frame)
-        else:
-            rows, kept = _parse_each(block, known, layout, replace(reading, options=options))
-            yield Run(block.name, len(block.data), layout.names, rows, kept.copy, to_frame)
+        totals_at = None if following else csv_lookalikes.final_totals(source, piece, block, layout, reading.options)
+        yield from _runs(block, {layout.units_at: "units", totals_at: "totals"}, layout, reading)
+
+
+def _runs(block: Block, known: Known, layout: Layout, reading: Reading) -> Iterator[Run]:
+    """A block is halved until few records go the slow way."""
+    size, to_frame = len(block.data), partial(csv_frames.from_rows, layout.names, dict(reading.options.types))
+    is_known = any(at is not None and 0 <= at - block.offset < size for at in known)
+    cut = block.data.find(b"\n", size // 2, -1) + 1
+    if not is_known and (rows := _parse_all(block, layout, reading)) is not None:
+        yield Run(block.name, size, layout.names, rows, partial(_records, block, layout.dialect), to_frame)
+    elif cut > _FEW_BYTES and not layout.dialect.ends_quoted(block.data[:cut], starts_quoted=False):
+        yield from _runs(block.cut(0, cut), known, layout, reading)
+        yield from _runs(block.cut(cut), known, layout, reading)
+    else:
+        rows, kept = _parse_each(block, known, layout, reading)
+        yield Run(block.name, size, layout.names, rows, kept.copy, to_frame)
 
 
 def _blocks(source: Source, piece: Piece, layout: Layout, reading: Reading) -> Iterator[Block]:
@@ -63,12 +73,11 @@ def _records(block: Block, dialect: Dialect) -> Iterator[Block]:
     return (record for record in dialect.records(block) if not dialect.is_blank(record.data))
 
 
-def _parse_all(block: Block, layout: Layout, reading: Reading, options: ReadOptions) -> Any:
+def _parse_all(block: Block, layout: Layout, reading: Reading) -> Any:
     """A frame or a list of rows. None if the block holds a fault, or may hold a line, not empty, that is no row."""
-    dialect, width, pads = layout.dialect, len(layout.header), options.pad_rows
-    if len(block.data) > options.max_record_size or csv_lookalikes.may_hold_any(block.data, layout, options):
-        return None
-    if dialect.may_merge_rows(block.data, len(layout.names)):
+    dialect, width, options, pads = layout.dialect, len(layout.header), reading.options, reading.options.pad_rows
+    is_suspect = csv_lookalikes.may_hold_any(block.data, layout, options)
+    if is_suspect or len(block.data) > options.max_record_size or dialect.may_merge_rows(block.data, len(layout.names)):
         return None
     data, decoding = dialect.standard(block.data), (block_encoding(options), options.errors)
     frame = csv_frames.parse(data, layout, options) if reading.columnar and len(data) >= SMALLEST_FRAME else None
@@ -139,7 +148,7 @@ def _json_numbers(cells: list[str], kind: str) -> list[Any] | None:
     return None
 
 
-def _parse_each(block: Block, known: dict[int, str], layout: Layout, reading: Reading) -> tuple[list[Any], list[Block]]:
+def _parse_each(block: Block, known: Known, layout: Layout, reading: Reading) -> tuple[list[Any], list[Block]]:
     rows, kept, options = [], [], reading.options
     for record in layout.dialect.records(block):
         lines = count_line_ends(content := record.data.rstrip(b"\r\n")) + 1
@@ -161,7 +170,8 @@ def _full_row(record: bytes, dialect: Dialect, layout: Layout, options: ReadOpti
     try:
         cells, header = dialect.cells(record, block_encoding(options), options.errors), layout.header
     except csv.Error:
-        if options.backslashes is None and not dialect.backslashes:  # The top of the file may have had none to show.
+        # The top of the file may have had no backslash to show. Several lines, though, could then be several rows.
+        if options.backslashes is None and not dialect.backslashes and not count_line_ends(record):
             return _full_row(record, replace(dialect, backslashes=True), layout, options)
         raise ValueError(f"text follows a closing quote ({QUOTES_HINT})") from None
     is_short = any(name is not None for name in header[len(cells) :])

@@ -37,9 +37,8 @@ def parse(data: bytes, layout: Layout, options: ReadOptions) -> pl.DataFrame | N
     import polars as pl
 
     dialect, types = layout.dialect, dict(options.types)
-    if dialect.trim or None in layout.header or not _PARSED.keys() >= set(types.values()):
-        return None
-    if types and (options.missing or options.decimal_mark):
+    is_plain = _PARSED.keys() >= set(types.values()) and not (options.missing or options.decimal_mark)
+    if dialect.trim or None in layout.header or not is_plain:
         return None
     quoted, well_quoted = dialect.quoting and b'"' in data, _WELL_QUOTED.format(ord(dialect.delimiter))
     try:

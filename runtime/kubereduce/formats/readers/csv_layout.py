@@ -25,14 +25,14 @@ from kubereduce.storage import Storage
 
 NUMBER = re.compile(r"\W*+\d(?:[\d\W]|[eETZ](?![a-zA-Z])|[AP]M|UTC)*+")  # money, dates and times too
 _NO_VALUE = r"n\W?a|na[nt]|null|none|nil|missing|unknown|inf|infinity|true|false"
-_NOT_A_WORD = re.compile(rf"{NUMBER.pattern}|[-=_?.]*|\\N|#[A-Z/0]+[!?]|(?i:\W?(?:{_NO_VALUE})\W?)")
+_NOT_A_WORD = re.compile(rf"({NUMBER.pattern})|[-=_?.]*|\\N|#[A-Z/0]+[!?]|(?i:\W?(?:{_NO_VALUE})\W?)")
 _UNIT = re.compile(
     r"[(\[]\D[\s\S]*[)\]]|\D{0,20}[%°$€£¥µ²³]\D{0,20}|[a-zA-Z]{1,4}/[a-zA-Z]{1,4}\d?"
     r"|[kcm]?m[23]?|[kM]?(?:Wh?|Hz|Pa)|[km]?[gs]|min|h|days|years|lbs?|ft|ml|pcs|units|USD|EUR|GBP"
 )
 
 Header = tuple[str | None, ...]  # a name for each cell of a row; None for an unnamed column, which must stay empty
-Labels = dict[int, dict[str, int]]  # by row: the words that have only numbers below them, and how many different ones
+Labels = dict[int, dict[str, int]]  # by row: the words that have only numbers below them, and how many
 
 
 class Layout(Struct, frozen=True):
@@ -52,6 +52,8 @@ class Layout(Struct, frozen=True):
 def read_layout(source: Source, options: ReadOptions, sibling: InputFile | None = None) -> Layout:
     options = guard.options_for(source.file.name, options)
     top, dialect, rows, comments = sample(source, options)
+    if comments and not rows and options.columns:
+        raise _doubt(comments, [], "every line could be a comment", options)
     if not rows:
         return Layout(dialect, options.columns or (), top.offset, (top.line or 1) - 1)
     is_told = options.skip_lines is not None or bool(options.columns)
@@ -86,11 +88,12 @@ def _is_words(row: Row) -> bool:
 def _labels(rows: list[Row], options: ReadOptions) -> Labels:
     labels: Labels = defaultdict(dict)
     for column in zip_longest(*(row.cells for row in rows), fillvalue=""):
-        below = list(takewhile(lambda cell: _NOT_A_WORD.fullmatch(cell) or cell in options.missing, reversed(column)))
-        if (at := len(column) - len(below) - 1) >= 0 and (numbers := set(filter(NUMBER.fullmatch, below))):
-            labels[at][column[at]] = len(numbers)
+        below = [found[1] for found in takewhile(bool, map(_NOT_A_WORD.fullmatch, reversed(column))) if found]
+        at, numbers = len(column) - len(below) - 1, len(below) - below.count(None)
+        if at >= 0 and numbers and column[at] not in options.missing:
+            labels[at][column[at]] = numbers
             if at and _UNIT.fullmatch(column[at]) and rows[at - 1].width >= rows[at].width and not rows[at].is_apart:
-                labels[at - 1][column[at - 1]] = len(numbers)
+                labels[at - 1][column[at - 1]] = numbers
     return {at: words for at, words in labels.items() if not at or _is_words(rows[at])}
 
 
@@ -102,10 +105,9 @@ def _count_titles(rows: list[Row], labels: Labels, options: ReadOptions) -> int:
     if labels and all(row.width < rows[at].width and (is_apart or sum(map(bool, row.cells)) < 2) for row in rows[:at]):
         return at
     heads_numbers = max(labels.get(at, {}).values(), default=0) > at and not (options.keep_units and at == 1)
-    if _is_words(rows[at]) and (heads_numbers or (is_apart and not is_double_spaced)):
-        raise _doubt(
-            rows, [rows[at], *rows[1:at][-1:], rows[0]], "this could be the header, or a title above it", options
-        )
+    is_amid_data = 2 * sum(map(_is_words, rows[1:at])) < at - 1
+    if _is_words(rows[at]) and ((heads_numbers and not is_amid_data) or (is_apart and not is_double_spaced)):
+        raise _doubt(rows, [rows[at], *rows[1:at][-1:], rows[0]], "this could be a title, or the header", options)
     return 0
 
 
@@ -163,5 +165,5 @@ def _doubt(rows: list[Row], headers: list[Row], cause: str, options: ReadOptions
     return InputError(
         f"{rows[0].record.where()}: {cause}: {list(rows[0].cells)!r:.300}. "
         + "".join(f"If line {row.above + 1} is the {role}, set skip_lines={row.above}. " for row in headers)
-        + "To name the columns yourself, set columns=a,b,... and, if the data starts below line 1, set skip_lines too"
+        + "To name the columns yourself, set columns=a,b,... and set skip_lines to the number of lines above the data"
     )

@@ -34,15 +34,13 @@ def may_hold_any(lines: bytes, layout: Layout, options: ReadOptions) -> bool:
 
 @lru_cache(maxsize=64)
 def _suspects(layout: Layout, encoding: str) -> re.Pattern[bytes]:
-    gap = r" \t" + re.escape(layout.dialect.delimiter)
+    gap, comment = r" \t" + re.escape(layout.dialect.delimiter), "#|" if layout.has_comments else ""
     names = re.split(r'["\\\r\n]', "\0".join([*filter(None, layout.names)][:2]))[0]  # as far as all dialects agree
     header = f'[{gap}"]+'.join(map(re.escape, names.split("\0"))) + rf'[{gap}"\\\r\n]'
     blank, rule = f"[{gap}]{'++' if len(layout.names) > 1 else '*+'}", f'[{gap}"+|:]*+[-=_][{gap}"+|:=_-]++'
     start = rf'\n"?+(?=[{gap}\r\n"\\#+|:=_\xefGSTgst{re.escape(names[:1])}-])'  # settles most lines at once
     words = rf'(?:\xef\xbb\xbf)?[{gap}"]*(?:{header}|{_TOTAL.pattern}[^a-df-z\n]*+\n)'
-    return re.compile(
-        rf"{start}(?:{'#|' * layout.has_comments}(?:{blank}|{rule})\r?\n|{words})".encode(encoding, "ignore")
-    )
+    return re.compile(rf"{start}(?:{comment}(?:{blank}|{rule})\r?\n|{words})".encode(encoding, "ignore"))
 
 
 def skipped_as(record: bytes, known: str | None, layout: Layout, options: ReadOptions) -> str | None:
@@ -59,7 +57,8 @@ def skipped_as(record: bytes, known: str | None, layout: Layout, options: ReadOp
 
 
 def _kind(record: bytes, is_last: bool, layout: Layout, options: ReadOptions) -> str | None:
-    filled = list(filter(None, layout.dialect.rough_cells(record, block_encoding(options))))
+    cells = layout.dialect.cells(record.removeprefix(b"\xef\xbb\xbf"), block_encoding(options), "replace", strict=False)
+    filled = list(filter(None, map(str.strip, cells)))
     if layout.has_comments and COMMENT.match(record):
         return "comments"
     if filled and filled == list(filter(None, layout.names)):

@@ -8,7 +8,6 @@ a line's end therefore follows from the last few quotes alone, and is exact for 
 
 import csv
 import re
-from codecs import BOM_UTF8
 from collections.abc import Iterator
 from io import StringIO
 from typing import Any
@@ -16,10 +15,11 @@ from typing import Any
 from msgspec import Struct
 
 from kubereduce.errors import InputError
-from kubereduce.formats.blocks import LINE_END, Block, too_large
+from kubereduce.formats.blocks import LINE_END, Block, too_large, without_lone_cr
 
 _QUOTE, _SPACE = b'" '
 _TAIL_BYTES = 4096  # nearly always enough to settle the state
+_MERGED_HINT = "If quotes are ordinary characters, set quoting=false. If this is one cell, set quoting=true"
 QUOTES_HINT = 'if quotes are ordinary characters, set quoting=false; if they are escaped as \\", set backslashes=true'
 
 csv.field_size_limit(2**31 - 1)  # max_record_size is the limit; the module's own is 128 KiB
@@ -47,33 +47,29 @@ class Dialect(Struct, frozen=True):
         cell = rf'(?<![^\r\n{re.escape(self.delimiter)}]){" *+" * self.trim}"(?:[^"\\]++|\\[\s\S]|"")*+"'.encode()
         return re.sub(cell, lambda m: b"\\".join([p.replace(b'\\"', b'""') for p in m[0].split(b"\\\\")]), records)
 
-    def parse(self, text: str, strict: bool = True) -> Any:
-        """A reader of the csv module, for text in the standard form."""
-        lines, quote = StringIO(text, newline=""), '"' if self.quoting else None
+    def parse(self, text: str | list[str], strict: bool = True) -> Any:
+        """A reader of the csv module, for text or lines in the standard form."""
+        lines, quote = StringIO(text, newline="") if isinstance(text, str) else text, '"' if self.quoting else None
         return csv.reader(lines, delimiter=self.delimiter, quotechar=quote, skipinitialspace=self.trim, strict=strict)
 
     def cells(self, record: bytes, encoding: str, errors: str, strict: bool = True) -> list[str]:
         return next(self.parse(self.standard(record).decode(encoding, errors), strict), None) or [""]
 
-    def rough_cells(self, record: bytes, encoding: str) -> tuple[str, ...]:
-        """Stripped, and whatever faults the record has."""
-        return tuple(map(str.strip, self.cells(record.removeprefix(BOM_UTF8), encoding, "replace", strict=False)))
-
     def may_merge_rows(self, records: bytes, width: int) -> bool:
         """Whether a quoted cell may hold both a line break and what parts the cells of a row."""
+        if not (self.wary and b'"' in records):
+            return False
+        skeleton = without_lone_cr(records).translate(None, self.ordinary_bytes)
         mark = re.escape(self.delimiter) if width > 1 else r"\s"
         cell = rf'"(?<![^\r\n {mark}]")(?=(?:[^"\r\n]++|"")*+[\r\n])(?=(?:[^"{mark}]++|"")*+[{mark}])'
-        return self.wary and b'"' in records and bool(re.search(cell.encode(), self.standard(records)))
+        return b'"' in skeleton.replace(b'""', b"") and bool(re.search(cell.encode(), self.standard(records)))
 
     def require_unmerged(self, record: Block, width: int) -> None:
         """Not a bad record, since skipping it would drop several rows as one."""
-        if self.wary and LINE_END.search(record.data.rstrip(b"\r\n")):
-            cells = self.cells(record.data, "latin-1", "strict", strict=False)
-            if any(re.search("[\r\n]", cell) and (self.delimiter in cell or width == 1) for cell in cells):
-                raise InputError(
-                    f"{record.where()}: quotes join lines that could be rows of their own. If quotes are ordinary "
-                    "characters, set quoting=false. If this is one cell, set quoting=true"
-                )
+        is_wary = self.wary and LINE_END.search(record.data.rstrip(b"\r\n"))
+        cells = self.cells(record.data, "latin-1", "strict", strict=False) if is_wary else ()
+        if any(re.search("[\r\n]", cell) and (self.delimiter in cell or width == 1) for cell in cells):
+            raise InputError(f"{record.where()}: quotes join lines that could be rows. {_MERGED_HINT}")
 
     def ends_quoted(self, lines: bytes, starts_quoted: bool) -> bool:
         """Whether the end of these whole lines lies inside a quoted cell."""
@@ -91,8 +87,7 @@ class Dialect(Struct, frozen=True):
         """Whether the runs after the last settling one toggle the state, and whether there is a settling one."""
         odd_runs = lines.replace(b'""', b"__")  # leaves the last quote of each odd run, in its place
         cell_starts = b"\r\n" + self.delimiter.encode()
-        toggled = False
-        position = len(lines)
+        toggled, position = False, len(lines)
         while (position := odd_runs.rfind(b'"', 0, position)) >= 0:
             before = position - 1
             while before >= 0 and lines[before] == _QUOTE:

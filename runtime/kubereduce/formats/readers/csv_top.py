@@ -23,7 +23,7 @@ _DELIMITERS = ",;\t|"
 _TITLE = re.compile(rb"(?:[^,;\t|]++|[,;\t|]++[\r\n])*+[,;\t|]")  # up to the first line with a second cell
 _EXCEL_DELIMITER_LINE = re.compile(rb'"?sep=([ -!#-~\t])"?\s*', re.IGNORECASE)
 _TOP_BYTES = 256 * KIB
-_SAMPLE_LINES = 100
+_SAMPLE_LINES = 50
 
 
 class Row(NamedTuple):
@@ -54,34 +54,31 @@ def sample(source: Source, options: ReadOptions) -> tuple[Block, Dialect, list[R
 def _top(source: Source, options: ReadOptions) -> tuple[Block, list[Block], str | None]:
     """What follows the lines that `skip_lines` names, blank lines, comments and Excel's line for the delimiter."""
     delimiter, comments, end = options.delimiter, [], Block(source.file.name, 0, 1, b"")
-    blank = b" \t\r\n" + (delimiter or _DELIMITERS).encode()
+    blank, starts_blank = b" \t\r\n" + (delimiter or _DELIMITERS).encode(), options.columns and options.keep_blank
     with closing(line_blocks(source, Piece(source.file, 0, source.file.size), options, 64 * KIB)) as blocks:
         for block in blocks:
-            for line in block.lines():
+            for number, line in enumerate(block.lines(), block.line or 1):
                 if (declared := _EXCEL_DELIMITER_LINE.fullmatch(line.data)) and not guard.is_own(block.name):
                     delimiter = delimiter or declared[1].decode()
                 elif options.skip_lines is None and COMMENT.match(line.data):
                     comments = [line]
-                elif (line.line or 0) > (options.skip_lines or 0) and (
-                    line.data.strip(blank) or (options.columns and options.keep_blank)
-                ):
+                elif number > (options.skip_lines or 0) and (line.data.strip(blank) or starts_blank):
                     taken = [block.cut(line.offset - block.offset)]
                     while taken[-1].offset - line.offset < _TOP_BYTES and (more := next(blocks, None)):
                         taken.append(more)
                     return joined(taken), comments, delimiter
-                end = Block(line.name, line.offset + len(line.data), (line.line or 0) + 1, b"")
+                end = Block(line.name, line.offset + len(line.data), number + 1, b"")
     return end, comments, delimiter
 
 
 def _find_delimiter(name: str, text: str, options: ReadOptions) -> str:
     """The one that leaves the fewest rows unsplit."""
     usual = "\t" if split_compression(name)[0].lower().endswith(".tsv") else ","
-    merits = {}
+    merits, may_have_titles = {}, options.skip_lines is None and not options.columns
     for candidate in filter(text.__contains__, _DELIMITERS):
         rows = list(filter(None, Dialect(candidate, options.quoting is not False).parse(text, strict=False)))
         widths = [len(row) for row in rows if len(row) > 1]
         titles = next((at for at, row in enumerate(rows) if len(row) > 1), len(rows))
-        may_have_titles = options.skip_lines is None and not options.columns
         if widths and (not titles or (may_have_titles and len(widths) > max(1, (len(rows) - titles) / 2))):
             fits = options.columns and len(options.columns) in (widths[0], widths[0] - (not rows[0][-1]))
             unsplit, uneven = len(rows) - len(widths), len(widths) - max(Counter(widths).values())
@@ -104,11 +101,13 @@ def _damage(data: bytes, dialect: Dialect) -> int:
 
 
 def _rows(lines: list[Block], dialect: Dialect, encoding: str) -> list[Row]:
-    rows, is_apart = dict[tuple[str, ...], Row](), False
-    for record in dialect.records(joined(lines)) if lines else ():
-        if not dialect.is_blank(record.data):
-            cells = dialect.rough_cells(record.data, encoding)
-            dialect.require_unmerged(record, len(cells))
+    standard = dialect.standard(b"".join([line.data for line in lines])).splitlines(keepends=True)
+    reader = dialect.parse([line.decode(encoding, "replace").removeprefix("\ufeff") for line in standard], strict=False)
+    rows, start, is_apart = dict[tuple[str, ...], Row](), 0, False
+    for raw in reader:
+        record, cells, start = joined(lines[start : reader.line_num]), tuple(map(str.strip, raw)), reader.line_num
+        dialect.require_unmerged(record, len(cells))
+        if not (is_blank := not any(cells) and dialect.is_blank(record.data)):
             rows.setdefault(cells, Row(cells, record, (record.line or 1) - 1, is_apart))
-        is_apart = dialect.is_blank(record.data)
+        is_apart = is_blank
     return list(rows.values())
