@@ -119,9 +119,9 @@ def _require_no_leftovers(world):
 @functools.lru_cache(maxsize=32)
 def _sequential(program, **parameters):
     job = _Job()
-    with context.entered(counting := context.Context()):
+    with context.entered(context.Context(counts := Counter())):
         result = program(job, **parameters)
-    return _as_json({"output": job.written, "result": result, "counters": counting.counts})
+    return _as_json({"output": job.written, "result": result, "counters": counts})
 
 
 def _as_json(value):

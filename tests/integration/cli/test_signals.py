@@ -1,9 +1,12 @@
 import os
 import signal
+import subprocess
 import time
 
 import psutil
 import pytest
+
+from kubereduce.local import processes
 
 HELD = """
     import os, time
@@ -67,6 +70,14 @@ STOPS_AT_THE_END = """
 def test_processes_that_are_stopped_as_main_returns_cannot_hang_the_exit(folder, whom):
     folder.write("job.py", STOPS_AT_THE_END)
     assert folder.succeed("run", "job.py", "--workers", "1", "-p", f"whom={whom}").stdout == '"done"\n'
+
+
+def test_a_host_that_will_not_end_is_killed_with_its_workers(monkeypatch):
+    monkeypatch.setattr(processes, "_ENDING_SECONDS", 0)
+    with subprocess.Popen(["sh", "-c", "trap '' TERM; sleep 600 & echo; wait"], stdout=subprocess.PIPE) as host:
+        host.stdout.readline()
+        processes._end(host)
+        assert host.stdout.read() == b""  # The child held it too.
 
 
 def test_under_nohup_a_job_outlives_its_terminal_and_can_be_reported_on_meanwhile(folder):
