@@ -20,10 +20,11 @@ from typing import IO, Any, NamedTuple
 from msgspec.structs import replace
 
 from kubereduce.errors import InputError
-from kubereduce.formats.kinds import ARCHIVES, kind_of, require_known_codec
+from kubereduce.formats.kinds import ARCHIVES, kind_of, require_known_codec, table_folder
 from kubereduce.formats.listing import InputFile
 from kubereduce.formats.options import ReadOptions
 from kubereduce.formats.partitions import inner_cells
+from kubereduce.formats.readers.csv_layout import read_layout
 from kubereduce.formats.seeking import SequentialFile, spooled_file
 from kubereduce.formats.source import SMALL_FILE, OnWorkers, Piece, Source
 from kubereduce.output.partition_names import is_skipped
@@ -34,6 +35,7 @@ MAX_DEPTH = 8  # An archive can be made to contain itself.
 _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, ValueError)
 _ZIP_METHODS = {9: "Deflate64", 93: "Zstandard", 95: "XZ", 98: "PPMd"}
 _READ_ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
+_TAR_NOTES = (b"V", b"D")  # GNU's label, and its listing of a folder
 _TABLE_LOGS = {"_delta_log": "a Delta", ".hoodie": "a Hudi"}
 
 
@@ -107,14 +109,27 @@ def members(source: Source, piece: Piece, options: ReadOptions, depth: int = 1) 
     archive = source.file
     if depth > MAX_DEPTH:
         raise InputError(f"{archive.name}: archives are nested more than {MAX_DEPTH} deep")
+    sibling: Piece | None = None
     for entry in _entries(source, piece):
         name = f"{archive.name}/{entry.path}"
         format, compression = kind_of(entry.path, options)
+        if format != "csv" or (sibling and table_folder(sibling.file.name) != table_folder(name)):
+            sibling = None
+        is_beyond = piece.end < archive.size and entry.offset >= piece.end
+        if is_beyond and not sibling:
+            return
         require_known_codec(name, format)
         cells = archive.partition + inner_cells(archive.name, name, dict(options.types))
         file = replace(archive, name=name, size=entry.size, format=format, compression=compression, partition=cells)
         member, whole = Member(source, file, entry.open), Piece(file, 0, file.size)
-        if format in ARCHIVES:
+        if format == "csv":
+            # Its first row is compared with that of the member before, by the piece that holds the earlier one.
+            whole = replace(whole, layout=read_layout(member, options, sibling))
+            sibling = whole if whole.layout.names else sibling
+        if is_beyond:
+            if sibling is whole:
+                return
+        elif format in ARCHIVES:
             yield from members(member, whole, options, depth + 1)
         else:
             yield member, whole
@@ -145,7 +160,7 @@ def next_headers(storage: Storage, item: tuple[InputFile, list[int]]) -> dict[in
 
 
 def _entries(source: Source, piece: Piece) -> Iterator[_Entry]:
-    """The members to read. What an unpacked copy would hold differently is refused."""
+    """The members to read, from the piece's start on. What an unpacked copy would hold differently is refused."""
     name = source.file.name
     seen: set[str] = set()
     hidden = None
@@ -164,7 +179,7 @@ def _entries(source: Source, piece: Piece) -> Iterator[_Entry]:
                 f"{name} holds {path} twice, and unpacking keeps only the last: unpack it, or pack it anew"
             )
         seen.add(path)
-        if source.file.format == "tar" or piece.is_whole or piece.start <= entry.offset < piece.end:
+        if entry.offset >= piece.start:
             yield entry._replace(path=path)
     if hidden and not seen:
         raise InputError(f"{name} holds only names that start with _ or ., such as {hidden}: unpack it and name them")
@@ -179,24 +194,26 @@ def _table_kind(names: list[str]) -> str | None:
 def _listed(source: Source, piece: Piece) -> Iterator[_Entry]:
     if source.file.size:
         with _reporting_damage(source.file.name, f" or not a {source.file.format} archive"):
-            yield from _tar_entries(source, piece) if source.file.format == "tar" else _zip_entries(source)
+            yield from _tar_entries(source, piece.start) if source.file.format == "tar" else _zip_entries(source)
 
 
-def _tar_entries(source: Source, piece: Piece) -> Iterator[_Entry]:
+def _tar_entries(source: Source, start: int | None) -> Iterator[_Entry]:
     stream: Any = SequentialFile(source)
-    start: int | None = piece.start
     while start is not None:  # `cat a.tar b.tar` makes one file of several archives.
         stream.seek(start)
         archive = tarfile.TarFile(fileobj=stream, encoding="utf-8")
         while member := archive.next():
             archive.members.clear()  # type: ignore[attr-defined]
-            if member.offset >= piece.end and piece.end < piece.file.size:
-                return
-            if member.isreg() or member.islnk() or member.issym():
-                link = f"is a link to {member.linkname}: pack the archive with tar --dereference --hard-dereference"
+            if not (member.isdir() or member.isdev() or member.type in _TAR_NOTES):
                 open = partial(archive.extractfile, member)
-                yield _Entry(member.name, member.offset, member.size, open, "" if member.isreg() else link)
+                yield _Entry(member.name, member.offset, member.size, open, _tar_obstacle(member))
         start = _after_end_mark(stream, archive.offset)
+
+
+def _tar_obstacle(member: tarfile.TarInfo) -> str:
+    if member.islnk() or member.issym():
+        return f"is a link to {member.linkname}: pack the archive with tar --dereference --hard-dereference"
+    return "" if member.isreg() else "is not a whole file, as in an archive of several volumes: unpack it first"
 
 
 def _after_end_mark(stream: IO[bytes], offset: int) -> int | None:
@@ -214,7 +231,10 @@ def _zip_entries(source: Source) -> Iterator[_Entry]:
     opened = nullcontext(SequentialFile(source)) if source.is_addressable else spooled_file(source)
     with opened as stream:
         archive = zipfile.ZipFile(stream)
-        for member in sorted(archive.infolist(), key=attrgetter("header_offset")):
+        listed = sorted(archive.infolist(), key=attrgetter("header_offset"))
+        if listed and listed[0].header_offset > 0 and stream.seek(0) == 0 and stream.read(4) == b"PK\3\4":
+            raise zipfile.BadZipFile("its directory lacks its first member, as when archives are joined end to end")
+        for member in listed:
             path = member.filename.replace("\\", "/")  # as some tools of Windows write it
             # A damaged length makes zipfile take the next entry of the directory for a comment.
             if not 0 <= member.header_offset < archive.start_dir or b"PK\1\2" in member.extra + member.comment:

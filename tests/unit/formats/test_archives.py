@@ -106,6 +106,18 @@ def test_whole_files_are_unpacked_only_when_asked(tmp_path):
     assert packed(path, format="files", unpack=True) == [("cats/a.jpg", b"\xff\xd8"), ("b.lz4", b"\0")]
 
 
+@pytest.mark.parametrize("extension", ["tar", "tar.gz", "zip"])
+@pytest.mark.parametrize("split_size", [40, WHOLE])
+def test_parts_without_a_header_lose_no_row(tmp_path, extension, split_size):
+    parts = {"t/0.csv": b"Al,red\nBo,blue\n", "t/1.csv": b"", "t/2.csv": b"Cy,green\nDi,red\n"}
+    path = save(tmp_path / f"a.{extension}", PACKERS[extension](parts))
+    with pytest.raises(InputError, match=r"t/0\.csv starts with another row"):
+        records(path, split_size)
+    assert [row["name"] for row in records(path, split_size, columns="name,colour")] == ["Al", "Bo", "Cy", "Di"]
+    apart = {"people/0.csv": b"name,colour\nAl,red\n", "towns/0.csv": b"town,land\nUlm,DE\n"}
+    assert len(records(save(path, PACKERS[extension](apart)), split_size)) == 2
+
+
 def test_a_fault_names_the_member(tmp_path):
     with pytest.raises(InputError, match=r"a\.tgz/logs/b\.jsonl, line 2, byte 2: not one JSON value"):
         records(save(tmp_path / "a.tgz", tar_of({"logs/b.jsonl": b"1\n{\n"}, "gz")))
@@ -145,6 +157,8 @@ def nested(depth):
     [
         ("a.tar", tar_of([("a", b"1"), link(tarfile.LNKTYPE)]), "a.tar/latest is a link to a.*--hard-dereference"),
         ("a.tar", tar_of([("a", b"1"), link(tarfile.SYMTYPE)]), "a.tar/latest is a link to a"),
+        ("a.tar", tar_of([link(b"M")]), "a.tar/latest is not a whole file"),
+        ("a.zip", zip_of({"a": b"1"}) + zip_of({"b": b"2"}), "joined end to end"),
         ("a.zip", zip_of({zip_link(): b"a"}), "a.zip/latest is a link"),
         ("a.tar", tar_of([("a", b"old"), ("./a", b"new")]), "holds a twice"),
         ("a.tar", tar_of({"_data/a": b"1"}), "only names that start with _ or ., such as _data/a"),

@@ -20,7 +20,7 @@ from kubereduce.formats.listing import InputFile
 from kubereduce.formats.options import ReadOptions
 from kubereduce.formats.readers.csv_quotes import QUOTES_HINT, Dialect
 from kubereduce.formats.readers.csv_top import Row, sample
-from kubereduce.formats.source import Source
+from kubereduce.formats.source import Piece, Source
 from kubereduce.storage import Storage
 
 NUMBER = re.compile(r"\W*+\d(?:[\d\W]|[eETZ](?![a-zA-Z])|[AP]M|UTC)*+")  # money, dates and times too
@@ -49,7 +49,7 @@ class Layout(Struct, frozen=True):
         return tuple(name for name in self.header if name is not None)
 
 
-def read_layout(source: Source, options: ReadOptions, sibling: InputFile | None = None) -> Layout:
+def read_layout(source: Source, options: ReadOptions, sibling: InputFile | Piece | None = None) -> Layout:
     options = guard.options_for(source.file.name, options)
     top, dialect, rows, comments = sample(source, options)
     if comments and not rows and options.columns:
@@ -72,10 +72,11 @@ def read_layout(source: Source, options: ReadOptions, sibling: InputFile | None 
     above = (top.line or 1) - 1 if options.columns else first.above
     layout = Layout(dialect, header, offset, above, units_at, bool(comments), not is_told and not is_named)
     if layout.is_assumed and sibling:
-        other = _layout_of(source.storage, sibling, options)
+        file, known = (sibling.file, sibling.layout) if isinstance(sibling, Piece) else (sibling, None)
+        other = known or _layout_of(source.storage, file, options)
         ours, theirs = ({name.casefold() for name in each.names} for each in (layout, other))
         if other.is_assumed and len(ours) == len(theirs) and ours != theirs:
-            raise _doubt(rows, [first], f"{sibling.name} starts with another row, so both may be data", options)
+            raise _doubt(rows, [first], f"{file.name} starts with another row, so both may be data", options)
     if body and (absent := [name for name, _ in options.types if name not in header]):
         raise InputError(f"{top.name} has no column {absent[0]!r}, which types names; it has {layout.names!r:.300}")
     return layout

@@ -11,6 +11,7 @@ import msgspec
 
 from kubereduce.errors import OutputError
 from kubereduce.formats.guard import guarded
+from kubereduce.formats.plain_values import plain_values
 from kubereduce.formats.writers.jsonl import not_unicode
 from kubereduce.formats.writers.table import PAIR_COLUMNS, as_rows, spelled
 from kubereduce.pairs.batch import Batch
@@ -114,7 +115,8 @@ def _cells(values: Sequence[Any], guard: bool) -> list[str]:
     joined = "\0" + "\0".join(texts) + "\0"
     if not (any(map(joined.__contains__, _QUOTED_CHARACTERS)) or " \0" in joined or _UNUSUAL_START.search(joined)):
         return texts
-    return ["" if value is None else _cell(value, text, guard) for value, text in zip(values, texts, strict=True)]
+    cells = zip(plain_values(values), texts, strict=True)
+    return ["" if value is None else _cell(value, text, guard) for value, text in cells]
 
 
 def _cell(value: Any, text: str, guard: bool) -> str:
