@@ -8,6 +8,7 @@ from pathlib import Path
 
 from kubereduce import formats
 from kubereduce.errors import InputError
+from kubereduce.formats.column_types import typing_of
 from kubereduce.formats.compression import library
 from kubereduce.pairs.columns import Draft
 from kubereduce.pairs.conforming import conformed
@@ -27,8 +28,12 @@ def refuse(message):
     raise InputError(message)
 
 
+def _as_list(paths):
+    return [str(path) for path in (paths if isinstance(paths, list) else [paths])]
+
+
 def plan(paths, split_size=WHOLE, format=None, storage=LOCAL, rule_of=lambda url: None, **options):
-    paths = [str(path) for path in (paths if isinstance(paths, list) else [paths])]
+    paths = _as_list(paths)
     checked = formats.read_options(format, options)
     files = formats.list_input(storage, paths, checked)
     return formats.plan_splits(
@@ -65,7 +70,10 @@ def records(paths, *args, **options):
 def frames(paths, *args, **options):
     """What `map_batches` gets."""
     drafts = [Draft.of_table(batch.frame()) for batch in batches(paths, *args, columnar=True, **options)]
-    schema = reduce(or_, map(Survey.of, drafts), Survey()).schema()
+    checked = formats.read_options(options.get("format"), {"types": options.get("types")})
+    listed = formats.list_input(LOCAL, _as_list(paths), formats.ReadOptions(checked.format))
+    by_types = typing_of(listed, checked) != "by value"
+    schema = reduce(or_, (Survey.of(draft, by_types) for draft in drafts), Survey()).schema()
     return [frame for draft in drafts for frame in conformed(draft, schema)]
 
 

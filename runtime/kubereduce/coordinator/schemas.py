@@ -29,7 +29,7 @@ class Schemas:
     def apply(self, node: plan.MapBatches, branches: list[Branch]) -> list[Branch]:
         """The branches of the node's parent, followed by its function."""
         [parent] = node.parents
-        step = tasks.MapFrames(node.function.id, "", node.declared and node.declared.id, by_file=node.by_file)
+        step = tasks.MapFrames(node.function.id, "", node.declared.id if node.declared else None, by_file=node.by_file)
         needs: list[Held | Blob] = [node.function, node.declared] if node.declared else [node.function]
         if not (node.declared or _has_one_schema(parent, node.by_file)):
             known = self._known.setdefault(parent, {}) if all(map(_is_stored, branches)) else {}
@@ -50,7 +50,8 @@ class Schemas:
             alike = [branch for branch in surveyed if _is_stored(branch) == is_stored]
             results = self._stages.run("schema", alike, tasks.Survey("drop" if is_stored else "keep", by_file))
             outcomes[is_stored] = iter(results), self._stages.hold(result.stored for result in results)
-        ready, findings = [], {}
+        ready = []
+        findings: dict[bytes, tuple[Stored, Held]] = {}
         for branch, read in zip(branches, surveyed, strict=True):
             rest, held = outcomes[_is_stored(branch)]
             results = list(islice(rest, len(read.pieces)))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -128,7 +129,7 @@ def _with_nanoseconds(times: pl.Series) -> list[Any]:
     if times.dtype == pl.Time:
         raise ProgramError(fault)
     try:
-        import pandas as pd
+        pd = import_module("pandas")
     except ImportError:
         raise ProgramError(f"{fault}, round it with dt.cast_time_unit('us'), or give the job pandas") from None
     zone = getattr(times.dtype, "time_zone", None)

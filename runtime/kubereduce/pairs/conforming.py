@@ -22,7 +22,11 @@ from kubereduce.pairs.times import fine_time, is_fine_time
 Schema = Mapping[str, pl.DataType]
 
 _MOST_ADDED_CELLS = 2_000_000
-_EPOCHS = {"naive": datetime(1970, 1, 1), "aware": datetime(1970, 1, 1, tzinfo=UTC), "duration": timedelta()}
+_EPOCHS: dict[str, Any] = {
+    "naive": datetime(1970, 1, 1),
+    "aware": datetime(1970, 1, 1, tzinfo=UTC),
+    "duration": timedelta(),
+}
 _NANOSECONDS = {"ns": 1, "us": 1000, "ms": 1_000_000}
 _FAMILIES: dict[Any, type] = {pl.String: str, pl.Categorical: str, pl.Enum: str, pl.Binary: bytes, pl.Boolean: bool}
 _FAMILIES |= {pl.Date: date, pl.Time: time, pl.Datetime: datetime, pl.Duration: timedelta, pl.Decimal: Decimal}

@@ -76,7 +76,8 @@ def _take(pairs: Iterator[Any], limit: int) -> Rows:
     values: list[Any] = []  # Stays empty while every value is `shared`.
     shared = _UNSEEN
     key_types: set[type] = set()
-    key_type = flat_type = text_type = None
+    key_type = flat_type = None
+    text_type: Any = None
     one_value_type = True
     pair: Any = (None, None)
     stride, room, last_weighed = 1, _TARGET_BYTES, 0

@@ -119,8 +119,8 @@ class Survey:
         """A sample stands for a file by its types alone, since its values are only those that came first."""
         columns, declared = {}, {}
         for name, column in draft.columns.items():
-            if isinstance(column, pl.Series) and is_sample:
-                columns[name] = _of_dtype(column.dtype)
+            if is_sample:
+                columns[name] = _of_dtype(column.dtype) if isinstance(column, pl.Series) else _MIXED
             elif isinstance(column, pl.Series) and column.null_count() == draft.height:
                 columns[name], declared[name] = _NOTHING, _of_dtype(column.dtype)
             else:

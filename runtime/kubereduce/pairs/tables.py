@@ -36,22 +36,12 @@ def from_series(name: str, series: pl.Series, opaque: str) -> Encoded:
 
 
 def handed_on(table: pl.DataFrame) -> pl.DataFrame:
-    """With the widths and field names that the pairs would have if they were stored in between."""
-    return pl.DataFrame({name: _widened(table.get_column(name), name == "key") for name in ("key", "value")})
+    """With its own types. A key is a tuple, so its fields are known by position."""
+    return pl.DataFrame({"key": _as_key(table.get_column("key")), "value": table.get_column("value")})
 
 
-def _widened(series: pl.Series, is_key: bool) -> pl.Series:
-    if is_key and isinstance(series.dtype, pl.Struct):
-        fields = [_widened(series.struct.field(name), is_key) for name in series.struct.fields]
-        return columns.struct(dict(zip(columns.tuple_fields(len(fields)), fields, strict=True)), series.is_null())
-    wide = _wide(series.dtype)
-    return series if wide == series.dtype else series.cast(wide)
-
-
-def _wide(dtype: Any) -> Any:
-    if isinstance(dtype, pl.Struct):
-        return pl.Struct({field.name: _wide(field.dtype) for field in dtype.fields})
-    if isinstance(dtype, pl.List):
-        return pl.List(_wide(dtype.inner))
-    leaf = _LEAVES.get(dtype.base_type(), NONE)
-    return dtype if leaf == NONE else DTYPES[leaf]
+def _as_key(series: pl.Series) -> pl.Series:
+    if not isinstance(series.dtype, pl.Struct):
+        return series
+    fields = [_as_key(series.struct.field(name)) for name in series.struct.fields]
+    return columns.struct(dict(zip(columns.tuple_fields(len(fields)), fields, strict=True)), series.is_null())

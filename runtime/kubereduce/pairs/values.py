@@ -112,7 +112,7 @@ def weigh(values: Collection[Any], limit: int) -> int:
         kinds = set(map(type, values))
         elements: list[Any] = []
         for kind in kinds:
-            alike = values if len(kinds) == 1 else [value for value in values if type(value) is kind]
+            alike: Collection[Any] = values if len(kinds) == 1 else [value for value in values if type(value) is kind]
             if issubclass(kind, (tuple, list, set, frozenset, dict)):
                 total += ITEM_BYTES * sum(map(len, alike))
                 if total <= limit:

@@ -155,6 +155,16 @@ def test_times_and_uuids_join_whichever_library_made_them(evaluate):
     assert evaluate([(0, n) for n in range(7)], matches) == [(n, n) for n in (0, 2, 3, 4, 5, 6)]
 
 
+def test_times_and_uuids_are_the_same_keys_when_read_back_as_pairs(tmp_path):
+    keys = [UUID(int=7), ("a", UUID(int=8)), time(9, tzinfo=UTC), timedelta(seconds=-1.5), None]
+    theirs = [pd.Timestamp(NOON), np.datetime64(NOON, "ns"), pd.Timedelta("1D"), (pd.NaT, np.timedelta64(1000, "ns"))]
+    ours = [NOON, NOON, timedelta(days=1), (np.datetime64("NaT", "ns"), timedelta.resolution)]
+    kr.run(lambda job: job.pairs((key, 0) for key in keys + theirs).write(), output=tmp_path / "out", workers=0)
+    back = []
+    kr.run(lambda job: back.extend(job.read(format="pairs").collect()), tmp_path / "out", workers=0)
+    assert exactly([key for key, _ in back]) == exactly(keys + ours)
+
+
 def test_a_join_of_uuids_with_their_text_is_refused():
     with pytest.raises(kr.ProgramError, match="left keys are of type UUID, and its right keys str"):
         jobs.evaluate([(UUID(int=1), 0)], lambda data: data.join(data.map(lambda key, _: [(str(key), 0)])))

@@ -26,7 +26,7 @@ def test_accumulators_that_are_large_from_their_zero_spill():
         counts = numbers.aggregate_by_key(np.zeros(FLOATS), tally, operator.add)
         return counts.map(lambda key, array: [(key, np.flatnonzero(array).tolist())]).collect()
 
-    assert sorted(within_the_limit(main).result) == [[key, [key, key + KEYS]] for key in range(KEYS)]
+    assert sorted(within_the_limit(main).result) == [(key, [key, key + KEYS]) for key in range(KEYS)]
 
 
 def swelling(number):

@@ -242,7 +242,7 @@ def test_known_schemas_and_chains_cost_no_pass(tmp_path):
             return first.map_batches(described).collect()
 
         pairs, names = run(main, path)
-        assert {schema for schema, _ in pairs} == {"{'key': String, 'value': Int64}"}
+        assert {schema for schema, _ in pairs} == {"{'key': String, 'value': UInt32}"}
         return names
 
     for name in ("texts/a.txt", "texts/b.txt", "a.csv"):

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kubereduce.errors import InputError
+from kubereduce.formats.rows import TooSparse
 from tests.support.files import WHOLE, batches, frames, pairs, records, save
 
 scalars = (
@@ -73,8 +74,8 @@ def test_a_frame_keeps_half_of_a_surrogate_pair(tmp_path):
     assert frame["cut"].to_list() == ["\ud83d"]
 
 
-def test_records_that_share_no_fields_are_refused_as_a_frame(tmp_path):
-    with pytest.raises(InputError, match="too sparse for a frame"):
+def test_records_that_share_no_fields_make_no_single_frame(tmp_path):
+    with pytest.raises(TooSparse):
         frames(save(tmp_path / "a.jsonl", "".join(f'{{"{number}":1}}\n' for number in range(5000))))
 
 
