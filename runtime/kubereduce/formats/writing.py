@@ -59,15 +59,13 @@ def _write(storage: Storage, format: OutputFormat, batches: Iterable[Batch], url
 
 
 def _write_file(format: OutputFormat, shape: Shape, batches: Iterable[Batch], target: BinaryIO) -> bytes:
-    from kubereduce.pairs.returned import encoded
-
     if format.name == "parquet":
         return bytes(format.writer.write(batches, target, shape.columns))
     if shape.columns:
         from kubereduce.formats.writers.arrow_rows import as_declared
 
         batches = (as_declared(batch, shape.columns) for batch in batches if len(batch))
-    return bytes(format.writer.write(map(encoded, batches), target, **format.writer_options))
+    return bytes(format.writer.write(batches, target, **format.writer_options))
 
 
 def _in_pieces(batches: Iterable[Batch], max_bytes: int) -> Iterator[Batch]:

@@ -48,3 +48,9 @@ class Returned:
 def encoded(batch: Batch) -> Batch:
     """For a writer that has no use for the frame's own types."""
     return batch.encoded if isinstance(batch, Returned) else batch
+
+
+def holds_dicts(dtype: pl.DataType) -> bool:
+    """A struct that came from tuples is tuples again."""
+    names = [field.name for field in dtype.fields] if isinstance(dtype, pl.Struct) else []
+    return names != [f"field_{index}" for index in range(len(names))]

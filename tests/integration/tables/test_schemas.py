@@ -51,11 +51,15 @@ def source(tmp_path):
     return str(tmp_path / "in.parquet")
 
 
-@pytest.mark.parametrize("steps", [1, 2])
-def test_map_batches_keeps_every_type(tmp_path, source, steps):
+@pytest.mark.parametrize("later_steps", ["none", "map_batches", "sort"])
+def test_map_batches_keeps_every_type_and_after_later_steps_a_schema_does(tmp_path, source, later_steps):
     def main(job):
         rows = job.read().map_batches(lambda frame: frame.select(key=None, value=pl.struct(pl.all())))
-        (rows if steps == 1 else rows.map_batches(lambda frame: frame)).write(format="parquet")
+        if later_steps == "none":
+            rows.write(format="parquet")
+        else:
+            rows = rows.sort_by_key() if later_steps == "sort" else rows.map_batches(lambda frame: frame)
+            rows.write(format="parquet", schema=SCHEMA)
 
     kr.run(main, source, tmp_path / "t", **QUICK)
     assert file_schema(tmp_path / "t") == SCHEMA

@@ -16,7 +16,7 @@ from kubereduce.pairs.batch import Batch
 from kubereduce.pairs.frame import KEY, VALUE, Frame
 from kubereduce.pairs.layout import DTYPES, NONE, Layout, Record, fields_of
 from kubereduce.pairs.records import dicts
-from kubereduce.pairs.returned import Returned
+from kubereduce.pairs.returned import Returned, holds_dicts
 from kubereduce.pairs.rows import Rows
 
 
@@ -68,16 +68,10 @@ def in_columns(batch: Batch) -> pa.Table | None:
     return pa.Table.from_struct_array(value) if key.null_count == len(key) and not value.null_count else None
 
 
-def holds_dicts(dtype: pl.DataType) -> bool:
-    """A struct that came from tuples is tuples again."""
-    names = [field.name for field in dtype.fields] if isinstance(dtype, pl.Struct) else []
-    return names != [f"field_{index}" for index in range(len(names))]
-
-
 def of_series(series: pl.Series, is_key: bool = False) -> pa.Array | None:
     """None for Python objects, and for what Arrow has no type for."""
     if isinstance(series.dtype, pl.Struct) and series.dtype.fields:
-        fields = [of_series(field, is_key) for field in series.struct.unnest()]
+        fields = [of_series(field, is_key) for field in series.alias("value").struct.unnest()]
         names = series.struct.fields if holds_dicts(series.dtype) and not is_key else None
         return _record(fields, names, series.is_null().to_arrow() if series.has_nulls() else None)
     if series.dtype in (pl.Object, pl.Int128, pl.UInt128):

@@ -11,11 +11,12 @@ import numpy as np
 import polars as pl
 
 from kubereduce.formats.writers.jsonl import to_json
+from kubereduce.formats.writers.row_lines import FEW_ROWS, bare_rows, json_object_lines
 from kubereduce.pairs.batch import Batch
 from kubereduce.pairs.frame import KEY, VALUE, Frame
 from kubereduce.pairs.layout import NONE, Layout, Record, fields_of
+from kubereduce.pairs.returned import encoded
 
-_FEW_ROWS = 500  # Below this, a call into Polars costs more than it saves.
 _PLAIN_TYPES = (pl.String, pl.Int64, pl.Boolean)
 
 
@@ -28,7 +29,7 @@ _Parts = Iterator[str | _Cell]
 
 
 def text_lines(batch: Batch) -> bytes | None:
-    if not isinstance(batch, Frame):
+    if not isinstance(batch := encoded(batch), Frame):
         return None
     tab = "" if NONE in (batch.key_layout, batch.value_layout) else "\t"
     if tab and batch.key_layout == "str" and batch.table[KEY].str.contains(tab, literal=True).any():
@@ -37,7 +38,9 @@ def text_lines(batch: Batch) -> bytes | None:
 
 
 def jsonl_lines(batch: Batch) -> bytes | None:
-    if not isinstance(batch, Frame):
+    if (rows := bare_rows(batch)) is not None:
+        return json_object_lines(rows)
+    if not isinstance(batch := encoded(batch), Frame):
         return None
     value = _as_json(VALUE, batch.value_layout)
     if batch.key_layout == NONE and isinstance(batch.value_layout, Record) and batch.value_layout.names:
@@ -68,7 +71,7 @@ def _as_json(name: str, layout: Layout) -> _Parts:
 def _lines(frame: Frame, parts: list[str | _Cell]) -> bytes | None:
     cells = [part for part in parts if isinstance(part, _Cell)]
     columns = [frame.table[cell.column] for cell in cells]
-    if len(frame) < _FEW_ROWS or not cells or any(c.dtype not in _PLAIN_TYPES or c.has_nulls() for c in columns):
+    if len(frame) < FEW_ROWS or not cells or any(c.dtype not in _PLAIN_TYPES or c.has_nulls() for c in columns):
         return None
     pieces = ["{}" if isinstance(part, _Cell) else part.replace("{", "{{").replace("}", "}}") for part in parts]
     template = "".join(pieces)

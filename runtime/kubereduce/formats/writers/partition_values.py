@@ -15,7 +15,8 @@ from kubereduce.errors import OutputError
 from kubereduce.formats.arrow import arrow_column
 from kubereduce.formats.arrow_types import arrow_schema, columns_of
 from kubereduce.formats.schema import require_few_partitions
-from kubereduce.formats.writers.arrow_rows import arrow_rows, holds_dicts, in_columns, of_series
+from kubereduce.formats.writers.arrow_rows import arrow_rows, in_columns, of_series
+from kubereduce.formats.writers.row_lines import bare_rows
 from kubereduce.formats.writers.spool import Numbers
 from kubereduce.formats.writers.table import as_rows
 from kubereduce.formats.writers.typed import (
@@ -28,10 +29,8 @@ from kubereduce.formats.writers.typed import (
 from kubereduce.output.partition_names import folder_name
 from kubereduce.output.table import Columns
 from kubereduce.pairs.batch import Batch
-from kubereduce.pairs.frame import VALUE, Frame
-from kubereduce.pairs.layout import DTYPES, NONE, Record, leaves
 from kubereduce.pairs.records import dicts
-from kubereduce.pairs.returned import Returned
+from kubereduce.pairs.returned import Returned, holds_dicts
 from kubereduce.pairs.rows import Rows
 
 _LONGEST_PATH = 700  # In bytes. S3 allows 1,024 for the whole key.
@@ -71,7 +70,8 @@ class Partitions:
 
     def _numbers(self, arrays: list[pa.Array]) -> Numbers:
         self._types = common_partition_types(self._types, pa.table(arrays, names=self._wanted.names).schema)
-        codes, folders = np.zeros(len(arrays[0]), np.int64), [""]
+        codes: Numbers = np.zeros(len(arrays[0]), np.int64)
+        folders = [""]
         for name, array in zip(self._wanted.names, arrays, strict=True):
             inner_codes, inner = self._encoded(name, array)
             if len(folders) == 1:
@@ -106,7 +106,7 @@ class Partitions:
         is_uuid = array.type == pa.uuid()
         encoded = (array.storage if is_uuid else array).dictionary_encode(null_encoding="encode")
         values = (encoded.dictionary.cast(array.type) if is_uuid else encoded.dictionary).to_pylist()
-        return encoded.indices.to_numpy(), [self._name(name, value) for value in values]
+        return np.from_dlpack(encoded.indices), [self._name(name, value) for value in values]
 
     def _name(self, column: str, value: Any) -> str:
         if value != value:  # NaN, which a dict would never find again.
@@ -116,20 +116,14 @@ class Partitions:
         return self._names[column, value]
 
     def _from_frame(self, batch: Batch) -> tuple[list[pa.Array], Batch] | None:
-        if isinstance(batch, Frame) and _is_plain_table(batch):
-            batch = Returned(batch.frame())
-        if not isinstance(batch, Returned):
+        rows, names = bare_rows(batch), self._wanted.names
+        if rows is None or not set(names) < set(rows.columns):
             return None
-        names, key, value = self._wanted.names, batch.table["key"], batch.table["value"]
-        if not holds_dicts(value.dtype) or value.has_nulls() or 0 < key.null_count() < len(key):
-            return None
-        if not set(names) < set(value.struct.fields) or (not key.has_nulls() and {"key", "value"} & set(names)):
-            return None
-        arrays = [of_series(value.struct.field(name)) for name in names]
-        rest = value.struct.unnest().drop(names).to_struct("value")
+        arrays = [of_series(rows.get_column(name)) for name in names]
+        rest = pl.DataFrame([column for column in rows if column.name not in names]).to_struct("value")
         if any(array is None for array in arrays) or not holds_dicts(rest.dtype):
             return None
-        return list(map(conformed, names, arrays, self._wanted.types)), Returned(pl.DataFrame([key, rest]))
+        return list(map(conformed, names, arrays, self._wanted.types)), Returned(rest.to_frame().with_columns(key=None))
 
     def _from_objects(self, batch: Batch) -> tuple[list[pa.Array], Batch]:
         names, keys, values = self._wanted.names, batch.keys, batch.values
@@ -184,10 +178,3 @@ def _has_them_in_its_value(pairs: pa.Table, names: list[str]) -> bool:
     if pairs.schema.names != ["key", "value"] or pairs["key"].null_count or pairs["value"].null_count:
         return False
     return pa.types.is_struct(kind := pairs["value"].type) and set(names) < set(kind.names)
-
-
-def _is_plain_table(frame: Frame) -> bool:
-    """Whether its rows come back unchanged from the form that `map_batches` gets."""
-    layout = frame.value_layout
-    is_flat = isinstance(layout, Record) and layout.names is not None and Record not in set(map(type, layout.fields))
-    return is_flat and frame.key_layout in (NONE, "str") and all(leaf in DTYPES for _, leaf in leaves(VALUE, layout))

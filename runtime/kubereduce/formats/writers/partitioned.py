@@ -19,7 +19,6 @@ from kubereduce.formats.writers.arrow_rows import as_declared
 from kubereduce.formats.writers.partition_values import Partitions
 from kubereduce.formats.writers.spool import Spool
 from kubereduce.pairs.batch import Batch
-from kubereduce.pairs.returned import encoded
 from kubereduce.sizes import KIB
 from kubereduce.storage import Storage, concurrently, is_remote
 
@@ -76,7 +75,7 @@ def _spool_lines(
     def rests() -> Iterator[Batch]:
         nonlocal header
         for groups, rest in map(partitions.split, batches):
-            yield encoded(as_declared(rest, shape.columns) if shape.columns else rest)
+            yield as_declared(rest, shape.columns) if shape.columns else rest
             lines = _records(text.getvalue(), has_quoted_breaks=format.name == "csv")  # The writer has asked for more.
             text.seek(0)
             text.truncate()

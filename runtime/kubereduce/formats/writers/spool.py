@@ -69,7 +69,10 @@ class Spool:
         self._held, self._held_bytes = [], 0
         if (np.diff(groups) < 0).any():
             order = np.argsort(groups.astype(np.min_scalar_type(groups.max())), kind="stable")  # Small ones by radix.
-            table, groups = table.take(order), groups[order]
+            table, groups = (
+                table.take(pa.Array.from_buffers(pa.int64(), len(order), [None, pa.py_buffer(order)])),
+                groups[order],
+            )
         starts = [0, *(np.flatnonzero(np.diff(groups)) + 1).tolist()]
         try:
             chunks = [

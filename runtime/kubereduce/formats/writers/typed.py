@@ -51,11 +51,11 @@ def from_values(name: str, values: Sequence[Any], wanted: pa.DataType) -> pa.Arr
     for kind in set(map(type, values)) - {NoneType}:
         if not issubclass(kind, allowed):
             raise _misfit(name, wanted, f"it holds a {kind.__name__}")
-    missing = pa.array([value is None for value in values], pa.bool_())
+    missing = arrow_column(name, [value is None for value in values]).cast(pa.bool_())
     if pa.types.is_struct(wanted):
         rows = [{f"_{n}": x for n, x in enumerate(row, 1)} if isinstance(row, tuple) else row or {} for row in values]
         return _struct(from_rows(with_plain_keys(rows), pa.schema(wanted), f"{name}."), missing)
-    offsets = pa.array([0, *accumulate(len(value or ()) for value in values)], pa.int32())
+    offsets = arrow_column(name, [0, *accumulate(len(value or ()) for value in values)]).cast(pa.int32())
     items = list(chain.from_iterable(filter(None, values)))
     if is_list:
         return pa.ListArray.from_arrays(offsets, from_values(name, items, wanted.value_type), mask=missing)
