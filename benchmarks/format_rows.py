@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 from benchmarks import format_data as data
+from benchmarks import table_rows
 from benchmarks.cache import Data
 from benchmarks.local_rows import JOBS, WRITE_TEXT
 from benchmarks.model import OURS, Engine, Row, Target, kubereduce
@@ -42,4 +43,5 @@ ROWS = [
         {"DuckDB": "partitioned", "pyarrow": "partitioned_by_pyarrow"},
     ),
     reader("delta", "Delta by day", data.DELTA, {"deltalake and pyarrow": "delta"}),
+    *table_rows.ROWS,
 ]
