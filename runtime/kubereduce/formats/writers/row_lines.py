@@ -4,6 +4,7 @@ Polars spells the cells that it is certain to spell as the writer would. The wri
 and so defines the output and names each fault.
 """
 
+import io
 from collections.abc import Callable, Sequence
 from functools import reduce
 from operator import and_
@@ -49,21 +50,26 @@ def csv_lines(rows: pl.DataFrame, spell: Spell) -> bytes:
         cells = cells.with_columns(
             pl.when(is_blank).then(pl.lit('""')).otherwise(pl.col("0").cast(pl.String)).alias("0")
         )
-    return _joined(cells, ",", "\n")
+    return _joined(cells, "\n")
 
 
 def json_object_lines(rows: pl.DataFrame) -> bytes:
+    plain = {column.name: _plain(column.alias(_CELL)) for column in rows}
+    if not any(odd is not None and odd.any() for _, odd in plain.values()):
+        pl.DataFrame({name: cells for name, (cells, _) in plain.items()}).write_ndjson(lines := io.BytesIO())
+        return lines.getvalue()
     pieces: list[pl.Expr] = []
     cells, before = {}, "{"
     for number, column in enumerate(rows):
         cells[str(number)], quote = _json_cells(column.alias(_CELL))
         pieces += [pl.lit(f"{before}{to_json(column.name).decode()}:{quote}"), pl.col(str(number))]
         before = f"{quote},"
-    return _joined(pl.DataFrame(cells).select(pl.concat_str(pieces)), ",", before[:-1] + "}\n")
+    return _joined(pl.DataFrame(cells).select(pl.concat_str(pieces)), before[:-1] + "}\n")
 
 
-def _joined(cells: pl.DataFrame, separator: str, end: str) -> bytes:
-    return cells.write_csv(include_header=False, separator=separator, line_terminator=end, quote_style="never").encode()
+def _joined(cells: pl.DataFrame, end: str) -> bytes:
+    cells.write_csv(lines := io.BytesIO(), include_header=False, line_terminator=end, quote_style="never")
+    return lines.getvalue()
 
 
 def _csv_cells(column: pl.Series, spell: Spell) -> pl.Series:

@@ -5,7 +5,6 @@ They are gathered by group on the way in, so any number of groups needs one buff
 
 import os
 from collections.abc import Iterator
-from functools import partial
 from tempfile import TemporaryFile
 from typing import Any, Self
 
@@ -22,6 +21,7 @@ Numbers = NDArray[np.integer[Any]]
 
 _BUFFER_BYTES = 16 * MIB
 _CHUNK_BYTES = 2 * MIB
+_UNCOMPRESSED_BYTES = 64 * MIB  # A usual task's rows. Only beyond that is the disk worth the time.
 _CODEC = pa.Codec("lz4")
 _CHUNK = np.dtype([("group", "i4"), ("schema", "i4"), ("start", "i8"), ("stored", "i8"), ("size", "i8")])
 
@@ -89,11 +89,12 @@ class Spool:
         self._chunks.append(np.array(chunks, _CHUNK))
 
     def _store(self, batch: pa.RecordBatch) -> tuple[int, int, int]:
-        data = batch.serialize()
-        return self._file.tell(), self._file.write(_CODEC.compress(data)), data.size
+        start, data = self._file.tell(), batch.serialize()
+        return start, self._file.write(data if start < _UNCOMPRESSED_BYTES else _CODEC.compress(data)), data.size
 
     def _read(self, chunks: NDArray[Any]) -> Iterator[pa.Table]:
-        read = partial(os.pread, self._file.fileno())
         for _, schema, start, stored, size in chunks.tolist():
-            data = pa.decompress(read(stored, start), size, _CODEC.name)
+            data = pa.py_buffer(os.pread(self._file.fileno(), stored, start))
+            if start >= _UNCOMPRESSED_BYTES:
+                data = pa.decompress(data, size, _CODEC.name)
             yield pa.Table.from_batches([pa.ipc.read_record_batch(data, self._schemas[schema])])
