@@ -98,7 +98,7 @@ def _missing(values: Sequence[Any]) -> pa.Array:
     return _simple([value is None for value in values], bool)
 
 
-def _simple(values: Sequence[Any], kind: type) -> pa.Array:
+def _simple(values: Sequence[Any], kind: Any) -> pa.Array:
     """`pa.array` imports pandas wherever that is installed, which costs a worker time and 40 MB."""
     import polars as pl
 
