@@ -25,4 +25,6 @@ def typing_of(files: Sequence[InputFile], options: ReadOptions) -> Typing:
         return "by member"  # Only reading an archive shows which formats it holds.
     if not all(is_typed(format, options) for format in formats):
         return "by value"
+    if len({file.schemas for file in files}) == 1 and files[0].schemas and not options.types:
+        return "one"  # A Delta table has one schema.
     return "one" if len(files) <= 1 or formats in _ONE_COLUMN else "by file"

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import struct
 from collections import deque
 from collections.abc import Callable, Collection, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
 from itertools import compress, repeat
 from operator import is_
 from typing import TYPE_CHECKING, Any
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from kubereduce.errors import InputError
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
 Select = tuple[str, ...] | None
 
 _CELL_BYTES = 8
+_SIMPLE_TYPES = {"string": "String", "int64": "Int64", "date": "Date"}  # With their names in Polars.
 
 
 def columns_to_read(file: InputFile, stored: Collection[str], select: Select) -> list[str]:
@@ -42,40 +45,52 @@ def with_columns(runs: Iterator[Run], file: InputFile, select: Select) -> Iterat
     return _with_columns(runs, file, select) if file.partition or select else runs
 
 
+class _Shape(Struct, frozen=True):
+    """Rows of different partitions share no batch, since their frame takes its partition columns from one of them."""
+
+    inner: object
+    types: tuple[tuple[str, str], ...]
+    cells: tuple[Cell, ...]
+
+    def __repr__(self) -> str:
+        """Equal for runs that have the same columns."""
+        return repr((self.inner, self.types))
+
+
 def _with_columns(runs: Iterator[Run], file: InputFile, select: Select) -> Iterator[Run]:
     cells = tuple(cell for cell in file.partition if select is None or cell.name in select)
     for run in runs:
         if not len(run.records):
             continue
-        typed = tuple(_as_stored(cell, run.shape) for cell in cells)
-        size = run.size + _CELL_BYTES * len(cells) * len(run.records)
+        typed = _as_stored(cells, run.shape)
+        shape = _Shape(run.shape, tuple((cell.name, cell.type) for cell in typed), typed)
+        run.size += _CELL_BYTES * len(cells) * len(run.records)
         if isinstance(run.records, list):
-            to_frame = partial(_made_frame, run.to_frame, typed, select)
-            rows = _rows(run, typed, select, has_schema=file.format not in ("json", "jsonl"))
-            yield replace(run, size=size, shape=(run.shape, typed), records=rows, to_frame=to_frame)
+            run.records = _rows(run, typed, select, has_schema=file.format not in ("json", "jsonl"))
+            run.shape, run.to_frame = shape, partial(_made_frame, file, run.to_frame, typed, select)
         else:
-            shape = (run.shape, tuple((cell.name, cell.type) for cell in typed))
-            yield replace(
-                run,
-                size=size,
-                shape=shape,
-                records=(_batch if run.is_as_stored else _frame)(run.records, typed, select),
-            )
+            with _holding(file):
+                run.records = (_batch if run.is_as_stored else _frame)(run.records, typed, select)
+            run.shape = replace(shape, cells=())
+        yield run
 
 
-def _as_stored(cell: Cell, shape: object) -> Cell:
+def _as_stored(cells: tuple[Cell, ...], shape: object) -> tuple[Cell, ...]:
     """The folder's value wins over a column of the file, as in Spark. But the file's schema knows its type better."""
-    field = next((f for f in shape if getattr(f, "name", None) == cell.name), None) if type(shape) is tuple else None
-    if field is None or not cell.is_guess:
-        return cell
+    fields = {field.name: field for field in shape if hasattr(field, "type")} if type(shape) is tuple else {}
+    return tuple(
+        _cast(cell, fields[cell.name].type) if cell.is_guess and cell.name in fields else cell for cell in cells
+    )
+
+
+def _cast(cell: Cell, stored: pa.DataType) -> Cell:
     import pyarrow as pa
 
     from kubereduce.formats.arrow_types import arrow_type, type_of
 
     with suppress(pa.ArrowException, ValueError):
-        if isinstance(kind := type_of(field.type), str):
-            text = pa.scalar(cell.text, pa.string())
-            return cell._replace(value=text.cast(arrow_type(kind)).as_py(), type=kind)
+        if isinstance(kind := type_of(stored), str):
+            return cell._replace(value=pa.scalar(cell.text, pa.string()).cast(arrow_type(kind)).as_py(), type=kind)
     return cell
 
 
@@ -98,9 +113,23 @@ def _rows(run: Run, cells: tuple[Cell, ...], select: Select, has_schema: bool) -
 
 
 def _made_frame(
-    to_frame: Callable[[list[Any]], pl.DataFrame], cells: tuple[Cell, ...], select: Select, records: list[Any]
+    file: InputFile,
+    to_frame: Callable[[list[Any]], pl.DataFrame],
+    cells: tuple[Cell, ...],
+    select: Select,
+    records: list[Any],
 ) -> pl.DataFrame:
-    return _frame(to_frame(records), cells, select)
+    frame = to_frame(records)
+    with _holding(file):
+        return _frame(frame, cells, select)
+
+
+@contextmanager
+def _holding(file: InputFile) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, OverflowError, TypeError) as error:
+        raise InputError(f"{file.name}: no frame can hold the value of a partition folder ({error}); map can") from None
 
 
 def _frame(frame: pl.DataFrame, cells: tuple[Cell, ...], select: Select) -> pl.DataFrame:
@@ -116,30 +145,36 @@ def _frame(frame: pl.DataFrame, cells: tuple[Cell, ...], select: Select) -> pl.D
 def _batch(batch: pa.RecordBatch, cells: tuple[Cell, ...], select: Select) -> pa.RecordBatch:
     import pyarrow as pa
 
-    columns = dict(zip(batch.schema.names, batch.columns, strict=True))
     for cell in cells:
-        if cell.is_in_path or cell.name not in columns:
-            columns[cell.name] = pa.repeat(_array(cell)[0], batch.num_rows)
-    return pa.record_batch({name: columns[name] for name in select or columns})
+        if (index := batch.schema.get_field_index(cell.name)) < 0:
+            batch = batch.append_column(cell.name, pa.repeat(_scalar(cell), batch.num_rows))
+        elif cell.is_in_path:
+            batch = batch.set_column(index, cell.name, pa.repeat(_scalar(cell), batch.num_rows))
+    return batch.select(select) if select else batch
 
 
-def _array(cell: Cell) -> pa.Array:
+@lru_cache(maxsize=64)
+def _scalar(cell: Cell) -> pa.Scalar:
     import pyarrow as pa
 
     from kubereduce.formats.arrow_types import arrow_type
 
     kind = None if cell.type in ("decimal", "timestamp") else arrow_type(cell.type)
-    return pa.array([cell.value.bytes if cell.type == "uuid" and cell.value else cell.value], kind)
+    if cell.type in _SIMPLE_TYPES and cell.value is not None:  # `pa.array` would import pandas, if that is installed.
+        text = str(cell.value).encode()
+        buffers = [None, pa.py_buffer(struct.pack("=2i", 0, len(text))), pa.py_buffer(text)]
+        return pa.Array.from_buffers(pa.string(), 1, buffers).cast(kind)[0]
+    return pa.array([cell.value.bytes if cell.type == "uuid" and cell.value else cell.value], kind)[0]
 
 
 @lru_cache(maxsize=64)
 def _one_row(cell: Cell) -> pl.Series:
     import polars as pl
 
-    if simple := {"string": pl.String, "int64": pl.Int64, "date": pl.Date}.get(str(cell.type)):
-        return pl.Series(cell.name, [cell.value], simple)
+    if simple := _SIMPLE_TYPES.get(cell.type):
+        return pl.Series(cell.name, [cell.value], getattr(pl, simple))
     import pyarrow as pa
 
     from kubereduce.formats.arrow_values import as_frame
 
-    return as_frame(cell.name, pa.record_batch({cell.name: _array(cell)})).to_series()
+    return as_frame(cell.name, pa.record_batch({cell.name: pa.repeat(_scalar(cell), 1)})).to_series()

@@ -99,8 +99,11 @@ class InputBatch:
             return first.to_frame([{"key": k, "value": v} for k, v in zip(self.keys, self.values, strict=True)])
         if all(isinstance(run.records, list) for run in self._runs):
             return first.to_frame(self.values)
-        frames = [run.to_frame(run.records) if isinstance(run.records, list) else run.records for run in self._runs]
-        return pl.concat(frames, how="vertical_relaxed")
+        if len(self._runs) > 1 and first.is_as_stored and (table := self.stored()) is not None:
+            from kubereduce.formats.arrow_values import as_frame
+
+            return as_frame(first.name, table)
+        return pl.concat(list(map(self._frame, self._runs)), how="vertical_relaxed")
 
     def stored(self) -> pa.Table | None:
         """The records, if they were read with `as_stored` from a format that Arrow reads."""
@@ -122,6 +125,16 @@ class InputBatch:
         if self._offsets:
             return list(zip(repeat(run.name), (place.offset for place in run.places())))
         return [run.name] * length
+
+    @staticmethod
+    def _frame(run: Run) -> pl.DataFrame:
+        if isinstance(run.records, list):
+            return run.to_frame(run.records)
+        if run.is_as_stored:
+            from kubereduce.formats.arrow_values import as_frame
+
+            return as_frame(run.name, run.records)
+        return run.records
 
     @staticmethod
     def _values(run: Run) -> list[Any]:

@@ -13,7 +13,7 @@ from typing import Any, Protocol
 import pyarrow as pa
 
 from kubereduce.errors import InputError
-from kubereduce.formats.arrow_values import as_dicts, as_frame
+from kubereduce.formats.arrow_values import as_dicts
 from kubereduce.formats.columns import columns_to_read
 from kubereduce.formats.parsed import Reading, Run
 from kubereduce.formats.readers import pandas_columns
@@ -85,9 +85,8 @@ def read_table(kind: str, open_table: OpenTable, source: Source, piece: Piece, r
 
 
 def as_records(name: str, batch: pa.RecordBatch, reading: Reading) -> Any:
-    if reading.as_stored:
-        return batch
-    return as_frame(name, batch) if reading.columnar else as_dicts(name, batch)
+    """A frame is made later, and once for all the small files of a batch."""
+    return batch if reading.as_stored or reading.columnar else as_dicts(name, batch)
 
 
 def fitting_rows(batch: pa.RecordBatch, batch_bytes: int) -> int:

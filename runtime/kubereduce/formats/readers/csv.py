@@ -19,6 +19,8 @@ from msgspec.structs import replace
 from kubereduce.formats import guard
 from kubereduce.formats.blocks import Block, block_encoding, count_line_ends, too_large, with_plain_line_ends
 from kubereduce.formats.cells import CELL_TYPES, not_of_type, typed_cell
+from kubereduce.formats.columns import columns_to_read
+from kubereduce.formats.listing import InputFile
 from kubereduce.formats.options import ReadOptions
 from kubereduce.formats.parsed import Reading, Run
 from kubereduce.formats.readers import csv_frames, csv_lookalikes
@@ -37,7 +39,9 @@ Known = dict[int | None, str]  # by offset, the lines that their place shows to 
 
 def read(source: Source, piece: Piece, reading: Reading) -> Iterator[Run]:
     layout = piece.layout or read_layout(source, reading.options, piece.sibling)
-    reading = replace(reading, options=guard.options_for(piece.file.name, reading.options))
+    reading = replace(
+        reading, options=_for_columns(piece.file, layout, guard.options_for(piece.file.name, reading.options))
+    )
     reading.skip("above_header", 0 if piece.start else layout.lines_above)
     for block, following in pairwise(chain(_blocks(source, piece, layout, reading), [None])):
         assert block
@@ -45,9 +49,17 @@ def read(source: Source, piece: Piece, reading: Reading) -> Iterator[Run]:
         yield from _runs(block, {layout.units_at: "units", totals_at: "totals"}, layout, reading)
 
 
+def _for_columns(file: InputFile, layout: Layout, options: ReadOptions) -> ReadOptions:
+    """The options with only the columns that are wanted of this file. Partition folders may supply others."""
+    names = columns_to_read(file, layout.names, options.select) if layout.names else []
+    types = tuple((name, kind) for name, kind in options.types if name in names)
+    return replace(options, types=types, select=None if options.select is None else tuple(names))
+
+
 def _runs(block: Block, known: Known, layout: Layout, reading: Reading) -> Iterator[Run]:
     """A block is halved until few records go the slow way."""
-    size, to_frame = len(block.data), partial(csv_frames.from_rows, layout.names, dict(reading.options.types))
+    names = layout.names if reading.options.select is None else reading.options.select
+    size, to_frame = len(block.data), partial(csv_frames.from_rows, names, dict(reading.options.types))
     is_known = any(at is not None and 0 <= at - block.offset < size for at in known)
     cut = block.data.find(b"\n", size // 2, -1) + 1
     if not is_known and (rows := _parse_all(block, layout, reading)) is not None:
@@ -125,7 +137,10 @@ def _rows(cells: list[Any], block: Block, layout: Layout, options: ReadOptions) 
             width -= 1
         elif types.get(name, "str") != "str":
             cells[index::width] = _typed(cells[index::width], name, types[name], options)
-    return dicts(layout.names, [iter(cells)] * width)
+    if options.select is None:
+        return dicts(layout.names, [iter(cells)] * width)
+    names = options.select or layout.names[:1]  # Even a row of no columns must be there.
+    return dicts(names, [cells[layout.names.index(name) :: width] for name in names])
 
 
 def _typed(cells: list[str], name: str, kind: str, options: ReadOptions) -> list[Any]:

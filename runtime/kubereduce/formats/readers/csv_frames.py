@@ -29,7 +29,7 @@ def from_rows(names: tuple[str, ...], types: dict[str, str], rows: list[dict[str
         is_empty = all(cell is None for cell in cells)
         return pl.Series(name, cells, getattr(pl, _DTYPES[types[name]])()) if is_empty else series(name, cells)
 
-    return pl.DataFrame({name: column(name, [row[name] for row in rows]) for name in names})
+    return pl.DataFrame({name: column(name, [row[name] for row in rows]) for name in names} or None, height=len(rows))
 
 
 def parse(data: bytes, layout: Layout, options: ReadOptions) -> pl.DataFrame | None:
@@ -40,6 +40,7 @@ def parse(data: bytes, layout: Layout, options: ReadOptions) -> pl.DataFrame | N
     is_plain = _PARSED.keys() >= set(types.values()) and not (options.missing or options.decimal_mark)
     if dialect.trim or None in layout.header or not is_plain:
         return None
+    names = layout.names if options.select is None else options.select or layout.names[:1]
     quoted, well_quoted = dialect.quoting and b'"' in data, _WELL_QUOTED.format(ord(dialect.delimiter))
     try:
         data = as_checked_utf8(data if quoted else without_lone_cr(data), block_encoding(options), options.errors)
@@ -54,6 +55,7 @@ def parse(data: bytes, layout: Layout, options: ReadOptions) -> pl.DataFrame | N
             separator=dialect.delimiter,
             quote_char='"' if quoted else None,
             schema={f"column_{i}": getattr(pl, _PARSED[types.get(name, "str")]) for i, name in enumerate(layout.names)},
+            columns=None if options.select is None else list(map(layout.names.index, names)),
             empty_string_is_null=False,
         )
     except (UnicodeDecodeError, pl.exceptions.PolarsError):
@@ -61,5 +63,5 @@ def parse(data: bytes, layout: Layout, options: ReadOptions) -> pl.DataFrame | N
     skeleton = data.translate(None, dialect.ordinary_bytes)
     if b'"' in skeleton:
         skeleton = b"".join(skeleton.replace(b'""', b"").split(b'"')[::2])
-    frame.columns = list(layout.names)
-    return frame if skeleton == (dialect.delimiter * (frame.width - 1) + "\n").encode() * frame.height else None
+    frame.columns = list(names)
+    return frame if skeleton == (dialect.delimiter * (len(layout.names) - 1) + "\n").encode() * frame.height else None

@@ -77,7 +77,8 @@ def read_layout(source: Source, options: ReadOptions, sibling: InputFile | Piece
         ours, theirs = ({name.casefold() for name in each.names} for each in (layout, other))
         if other.is_assumed and len(ours) == len(theirs) and ours != theirs:
             raise _doubt(rows, [first], f"{file.name} starts with another row, so both may be data", options)
-    if body and (absent := [name for name, _ in options.types if name not in header]):
+    known = {*header, *(cell.name for cell in source.file.partition)}
+    if body and (absent := [name for name, _ in options.types if name not in known]):
         raise InputError(f"{top.name} has no column {absent[0]!r}, which types names; it has {layout.names!r:.300}")
     return layout
 
