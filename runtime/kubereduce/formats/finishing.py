@@ -19,7 +19,7 @@ from kubereduce.formats.writers import files
 from kubereduce.formats.writers.table import PAIR_COLUMNS
 from kubereduce.output import Part
 from kubereduce.output.layout import place_of
-from kubereduce.output.table import UNTYPED, Columns, Table
+from kubereduce.output.table import UNTYPED, Columns, Table, Type, joined_type
 from kubereduce.storage import Storage, join
 
 _WITH_COLUMNS = ("csv", "parquet")
@@ -34,13 +34,14 @@ class _Rewrite(msgspec.Struct, frozen=True):
     target: str  # Every attempt writes the same bytes.
     columns: bytes
     wanted: bytes
+    is_committed: bool = False  # Then another job may have replaced the source meanwhile.
 
 
 def table_of(format: OutputFormat, shape: Shape, staged: Staged) -> Table:
     """The columns that hold all that was staged."""
     columns, partition_by = shape.columns, shape.partition_by
     if seen := list(dict.fromkeys(written.columns for _, written in staged if written.columns)):
-        found = msgspec.msgpack.decode(seen[0] if len(seen) == 1 else format.writer.common_columns(seen))
+        found = msgspec.msgpack.decode(seen[0] if len(seen) == 1 else _common_columns(format, seen))
         columns = found if isinstance(found, dict) else columns or dict.fromkeys(found, UNTYPED)
     if kinds := {repr(written.partition_by): written.partition_by for _, written in staged if written.partition_by}:
         require_few_partitions(len({name for _, written in staged for name, _ in written.files}), partition_by)
@@ -94,10 +95,10 @@ def retyped_parts(
     for path in paths if old != wanted else ():
         place = place_of(path)
         target = join(staging, f"retyped-{hashlib.sha256(path.encode() + wanted).hexdigest()[:24]}")
-        rewrite = _Rewrite(format_of_extension(place.extension), join(output, path), target, old, wanted)
+        rewrite = _Rewrite(format_of_extension(place.extension), join(output, path), target, old, wanted, True)
         copies.append((Part(target, place.folder, place.number, place.extension, 0, stands_for=path), rewrite))
     _rewrite_all(copies, on_workers)
-    return [part for part, _ in copies]
+    return [part for part, _ in copies if part.size]
 
 
 def stored_columns(storage: Storage, urls: Sequence[str]) -> Columns:
@@ -119,16 +120,24 @@ def stored_columns(storage: Storage, urls: Sequence[str]) -> Columns:
 
 
 def rewrite_parts(storage: Storage, rewrites: Sequence[_Rewrite]) -> list[int]:
-    """Returns their sizes."""
-    sizes = []
-    for each in rewrites:
-        format = each.format
-        with storage.open(each.source) as source, storage.create(each.target) as target:
-            with format.compressing(target) as stream:
-                plain = format.decompressing(source)
-                format.writer.rewrite(plain, each.columns, each.wanted, stream, **format.writer_options)
-            sizes.append(target.tell())
-    return sizes
+    """Returns their sizes, with 0 for a committed part that is gone."""
+    return [_rewrite(storage, each) for each in rewrites]
+
+
+def _rewrite(storage: Storage, job: _Rewrite) -> int:
+    format = job.format
+    try:
+        source = storage.open(job.source)
+    except FileNotFoundError:
+        if job.is_committed:
+            return 0
+        raise
+    with source, storage.create(job.target) as target:
+        with format.compressing(target) as stream:
+            format.writer.rewrite(
+                format.decompressing(source), job.columns, job.wanted, stream, **format.writer_options
+            )
+        return target.tell()
 
 
 def _rewrite_all(jobs: Sequence[tuple[Part, _Rewrite]], on_workers: OnWorkers) -> None:
@@ -149,7 +158,20 @@ def _encoded(format: OutputFormat, columns: Columns) -> bytes:
     return msgspec.msgpack.encode(columns if format.name == "parquet" else list(columns))
 
 
+def _common_columns(format: OutputFormat, seen: list[bytes]) -> bytes:
+    """Tasks mostly differ by a column of nothing but None, for which the coordinator need not load Arrow."""
+    if format.name == "parquet":
+        both: Type | None = msgspec.msgpack.decode(seen[0])
+        for columns in seen[1:]:
+            both = both and joined_type(both, msgspec.msgpack.decode(columns))
+        if both:
+            return msgspec.msgpack.encode(both)
+    return bytes(format.writer.common_columns(seen))
+
+
 def _common_partition_columns(first: Columns, second: Columns) -> Columns:
+    if isinstance(both := joined_type(first, second), dict):
+        return both
     from kubereduce.formats.arrow_types import arrow_schema, columns_of
     from kubereduce.formats.writers.typed import common_partition_types
 

@@ -120,8 +120,9 @@ def _require_kinds(url: str, table: Table, paths: Iterable[str]) -> None:
 
 
 def _is_partition(inner: str, outer: str, table: Table) -> bool:
-    columns = _partition_columns(outer, inner) or []
-    return bool(columns) and columns[:1] == list(table.partition_by)[:1]
+    if not table.partition_by:
+        return False
+    return (_partition_columns(outer, inner) or [])[:1] == list(table.partition_by)[:1]
 
 
 def _partition_columns(outer: str, inner: str) -> list[str] | None:

@@ -141,6 +141,33 @@ def test_the_first_value_settles_a_column_that_had_held_only_none(tmp_path, mode
     assert len(pd.read_parquet(tmp_path)) == len(read_rows(tmp_path)) == len(table(tmp_path))
 
 
+@pytest.mark.parametrize("rival_is_first", [False, True])
+def test_two_jobs_that_settle_a_column_at_once_copy_no_row_twice(tmp_path, rival_is_first):
+    rival = ["run", "rival.py", "--workers", 0, "-o", "t", "--append"]
+    shell = Shell(tmp_path, {})
+    shell.write("rival.py", 'def main(job): job.pairs([(None, {"x": "b"})]).write(format="parquet")')
+
+    def main(job):
+        if rival_is_first:
+            shell.succeed(*rival)
+        job.pairs([(None, {"x": "a"})]).write(format="parquet")
+        if not rival_is_first:
+            shell.succeed(*rival)
+
+    write_rows([{"x": None}], tmp_path / "t")
+    kr.run(main, output=tmp_path / "t", append=True, **QUICK)
+    assert table(tmp_path / "t") == [(None,), ("b",), ("a",)]
+    assert file_schema(tmp_path / "t") == pa.schema({"x": pa.string()})
+
+
+def test_a_small_append_loads_no_heavy_library_in_the_coordinator(shell):
+    check = "import sys, kubereduce as kr; kr.run('night.py', None, 't', {'day': 1}, workers=1, append=True)"
+    heavy = "print(*{'polars', 'numpy', 'pyarrow', 'boto3'} & set(sys.modules))"
+    write_rows([{"n": 0, "day": 0}], shell.path / "t", partition_by="day")
+    done = shell.paste(f'python -c "{check}; {heavy}"')
+    assert (done.returncode, done.stdout) == (0, "\n"), done.stderr
+
+
 @pytest.mark.parametrize(
     ("format", "row", "arguments", "message"),
     [

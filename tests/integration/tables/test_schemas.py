@@ -158,6 +158,12 @@ def test_a_frame_takes_the_declared_types_and_order(tmp_path):
         write_frame(make, tmp_path / "u", schema={"a": float})
 
 
+def test_integers_wider_than_arrows_become_decimals(tmp_path):
+    write_frame(lambda: pl.DataFrame({"l": pl.Series([[2**100]], dtype=pl.List(pl.Int128))}), tmp_path / "l")
+    write_frame(lambda: pl.DataFrame({"n": pl.Series([2**100], dtype=pl.Int128)}), tmp_path / "n")
+    assert stored(tmp_path / "l") + stored(tmp_path / "n") == [{"l": [2**100]}, {"n": 2**100}]
+
+
 def test_tasks_with_different_widths_share_the_wider_type(tmp_path):
     def main(job):
         narrow = job.pairs([(0, 0)]).map_batches(lambda frame: frame.cast({"key": pl.Int8, "value": pl.Float32}))

@@ -6,7 +6,7 @@ import polars as pl
 import pyarrow as pa
 
 from kubereduce.errors import OutputError
-from kubereduce.formats.arrow import arrow_column, converting, field_names
+from kubereduce.formats.arrow import arrow_column, field_names
 from kubereduce.formats.arrow_types import arrow_schema
 from kubereduce.formats.parsed import InputBatch
 from kubereduce.formats.writers.table import PAIR_COLUMNS, as_rows
@@ -74,11 +74,13 @@ def of_series(series: pl.Series, is_key: bool = False) -> pa.Array | None:
         fields = [of_series(field, is_key) for field in series.alias("value").struct.unnest()]
         names = series.struct.fields if holds_dicts(series.dtype) and not is_key else None
         return _record(fields, names, series.is_null().to_arrow() if series.has_nulls() else None)
-    if series.dtype in (pl.Object, pl.Int128, pl.UInt128):
+    if series.dtype == pl.Object:
         return None
-    with converting(series.name):
-        array = series.to_arrow()
+    try:
+        array = (series.cast(pl.Decimal(38, 0)) if series.dtype in (pl.Int128, pl.UInt128) else series).to_arrow()
         return array.cast(plain_type(array.type))
+    except (ValueError, pa.ArrowException, pl.exceptions.PolarsError):
+        return None
 
 
 def _of_stored(table: pa.Table) -> pa.Array | None:

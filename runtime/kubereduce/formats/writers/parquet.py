@@ -122,6 +122,8 @@ def _storable(kind: pa.DataType) -> pa.DataType:
     """Parquet has no struct without fields, so dicts that are always empty get one that is always null."""
     if pa.types.is_struct(kind):
         return pa.struct({field.name: _storable(field.type) for field in kind} or {"_": pa.null()})
+    if pa.types.is_map(kind):
+        return pa.map_(kind.key_type, _storable(kind.item_type))
     return pa.list_(_storable(kind.value_type)) if pa.types.is_list(kind) else kind
 
 
