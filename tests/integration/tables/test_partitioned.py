@@ -58,6 +58,7 @@ def test_pandas_and_pyarrow_read_it(tmp_path):
         more := [{"n": 99, "year": None, "day": None}], tmp_path / "t", partition_by=["year", "day"], append=True
     )
     assert ds.dataset(tmp_path / "t", partitioning="hive").to_table().sort_by("n").to_pylist() == rows + more
+    assert len(pd.read_parquet(tmp_path / "t", partitioning=ds.partitioning(flavor="hive"))) == len(rows + more)
 
 
 @pytest.mark.parametrize(

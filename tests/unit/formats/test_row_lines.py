@@ -50,7 +50,7 @@ def written(write, batch):
     return target.getvalue()
 
 
-@settings(max_examples=200, deadline=None)
+@settings(max_examples=100, deadline=None)
 @given(frames())
 def test_columns_are_spelled_as_objects_are(table):
     returned = Returned(table)

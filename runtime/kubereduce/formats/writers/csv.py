@@ -4,6 +4,7 @@ import io
 import re
 import shutil
 from collections.abc import Iterable, Sequence
+from functools import partial
 from operator import itemgetter
 from typing import Any, BinaryIO
 
@@ -24,11 +25,14 @@ _UNUSUAL_START = re.compile(r"\0[-+=@' \ufeff\0]")
 
 def write(batches: Iterable[Batch], target: BinaryIO, guard: bool = True) -> bytes:
     """Returns the column names, or nothing if there were no rows."""
+    from kubereduce.formats.writers.row_lines import bare_rows, csv_lines
+
     names: tuple[Any, ...] = ()
     for batch in batches:
         if not len(batch):
             continue
-        rows = as_rows(batch.keys, batch.values)
+        frame = bare_rows(batch)
+        rows = as_rows(batch.keys, batch.values) if frame is None else [dict.fromkeys(frame.columns)]
         found = PAIR_COLUMNS if rows is None else tuple(rows[0])
         if not names:
             names = found
@@ -36,6 +40,9 @@ def write(batches: Iterable[Batch], target: BinaryIO, guard: bool = True) -> byt
                 raise OutputError(f"csv needs column names that are str, not {names!r:.120}; jsonl takes others")
             _write_lines(target, [",".join(_cells(names, guard))])
         _check_same(names, found)
+        if frame is not None:
+            target.write(csv_lines(list(map(frame.get_column, names)), partial(_cells, guard=guard)))
+            continue
         if rows is None:
             columns = [batch.keys if name == "key" else batch.values for name in names]
         else:

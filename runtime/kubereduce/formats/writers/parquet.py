@@ -38,15 +38,16 @@ def write(batches: Iterable[Batch], target: BinaryIO, columns: Columns | None = 
     wanted = arrow_schema(columns) if columns else None
     tables = (arrow_rows(batch, wanted) for batch in batches if len(batch))
     if columns and is_known(columns):
-        return write_tables(tables, wanted, target)
+        write_tables(tables, stored_schema(wanted), target)
+        return encoded(wanted)
     with Spool(wanted) as spool:
         for table in tables:
             spool.add(table)
-        return write_tables(chain.from_iterable(rows for _, _, rows in spool.groups()), spool.schema, target)
+        write_tables(chain.from_iterable(rows for _, _, rows in spool.groups()), stored_schema(spool.schema), target)
+        return encoded(spool.schema)
 
 
-def write_tables(tables: Iterable[pa.Table], schema: pa.Schema, target: BinaryIO) -> bytes:
-    stored = _stored(schema) if len(schema) else _NO_ROWS
+def write_tables(tables: Iterable[pa.Table], stored: pa.Schema, target: BinaryIO) -> None:
     with pq.ParquetWriter(_WriteOnly(target), stored, compression="zstd", write_page_checksum=True) as writer:
         held, size = [], 0
         for table in tables:
@@ -57,7 +58,10 @@ def write_tables(tables: Iterable[pa.Table], schema: pa.Schema, target: BinaryIO
                 held, size = [], 0
         if held:
             writer.write_table(pa.concat_tables(held))
-    return encoded(schema)
+
+
+def stored_schema(schema: pa.Schema) -> pa.Schema:
+    return pa.schema(field.with_type(_storable(field.type)) for field in schema) if len(schema) else _NO_ROWS
 
 
 def encoded(schema: pa.Schema) -> bytes:
@@ -69,7 +73,7 @@ def common_columns(columns: Sequence[bytes]) -> bytes:
 
 
 def rewrite(source: BinaryIO, columns: bytes, wanted: bytes, target: BinaryIO) -> None:
-    write_tables(_tables(source), _schema(wanted), target)
+    write_tables(_tables(source), stored_schema(_schema(wanted)), target)
 
 
 def stored_columns(part: BinaryIO) -> tuple[Columns, bool]:
@@ -112,10 +116,6 @@ def _rows(file: pq.ParquetFile) -> Iterator[pa.Table]:
 
 def _plain(schema: pa.Schema) -> pa.Schema:
     return pa.schema(plain_type(pa.struct(schema)))
-
-
-def _stored(schema: pa.Schema) -> pa.Schema:
-    return pa.schema(field.with_type(_storable(field.type)) for field in schema)
 
 
 def _storable(kind: pa.DataType) -> pa.DataType:

@@ -64,7 +64,8 @@ def _spool_columns(
     for batch in batches:
         groups, rest = partitions.split_table(batch, wanted)
         spool.add(rest, groups)
-    return parquet.encoded(spool.schema), lambda tables, target: parquet.write_tables(tables, spool.schema, target)
+    stored = parquet.stored_schema(spool.schema)
+    return parquet.encoded(spool.schema), lambda tables, target: parquet.write_tables(tables, stored, target)
 
 
 def _spool_lines(
