@@ -1,7 +1,4 @@
-"""Frozen copies of a program's values, so that an operation may mutate its arguments without harming the job.
-
-Taking a snapshot stops as soon as the value proves too large, so its cost does not grow with the value.
-"""
+"""Frozen copies of a program's values, so that an operation may mutate its arguments without harming the job."""
 
 import io
 import math
@@ -11,11 +8,7 @@ from dataclasses import dataclass
 from types import FunctionType
 from typing import Any
 
-_BYTES_PER_OBJECT = 64
-
-
-class _TooLarge(Exception):
-    pass
+from kubereduce.pairs.values import weigh
 
 
 @dataclass(frozen=True)
@@ -32,43 +25,23 @@ def take_snapshots(values: Iterable[Any], max_bytes: int) -> list[Snapshot]:
     """Snapshots of the leading values that fit in `max_bytes` together. None is skipped, so they stay neighbours."""
     snapshots = []
     for value in values:
-        buffer = _BoundedBuffer(max_bytes)
-        writer = _Writer(buffer)
+        writer = _Writer(buffer := io.BytesIO())
         try:
+            if (max_bytes := max_bytes - weigh([value], max_bytes)) < 0:
+                break
             writer.dump(value)
-        except Exception:  # Too large, or not picklable. The engine reports the second if it matters.
+        except Exception:  # Not picklable. The engine reports that if it matters.
             break
         snapshots.append(Snapshot(buffer.getvalue(), tuple(writer.code)))
-        max_bytes = buffer.room
     return snapshots
 
 
-class _BoundedBuffer(io.BytesIO):
-    def __init__(self, room: int) -> None:
-        super().__init__()
-        self.room = room
-
-    def spend(self, size: int) -> None:
-        self.room -= size
-        if self.room < 0:
-            raise _TooLarge
-
-    def write(self, data: Any) -> int:
-        self.spend(memoryview(data).nbytes)
-        return super().write(data)
-
-
 class _Writer(pickle.Pickler):
-    def __init__(self, buffer: _BoundedBuffer) -> None:
+    def __init__(self, buffer: io.BytesIO) -> None:
         super().__init__(buffer, protocol=5)
-        self.buffer = buffer
         self.code: list[Any] = []
 
     def persistent_id(self, obj: Any) -> int | float | None:
-        # Pickle writes only every 64 KiB, which is too late to notice a long list of small items.
-        self.buffer.spend(_BYTES_PER_OBJECT)
-        if isinstance(obj, str) and len(obj) > self.buffer.room:
-            raise _TooLarge
         if isinstance(obj, type | FunctionType) or type(obj) is object:
             self.code.append(obj)
             return len(self.code) - 1

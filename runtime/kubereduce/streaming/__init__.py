@@ -16,6 +16,7 @@ from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 from kubereduce.errors import ProgramError, UsageError
+from kubereduce.pairs.rows import Collector
 from kubereduce.streaming.commands import pipe_lines
 
 if TYPE_CHECKING:
@@ -23,8 +24,7 @@ if TYPE_CHECKING:
 
 Line = tuple[str, str]
 
-_COMBINER_BYTES = 16 << 20  # Sorted in memory for each run of the combiner.
-_BYTES_PER_LINE = 160  # What a tuple of two strings costs beside its text.
+_COMBINER_BYTES = 4 << 20  # Sorted in memory for each run of the combiner, where they take a few times as much.
 _key_of, _value_of = itemgetter(0), itemgetter(1)
 
 
@@ -114,9 +114,9 @@ def _as_output(lines: list[str]) -> list[tuple[str, str | None]]:
 def _sorted_runs(lines: Iterable[Line]) -> Iterator[list[Line]]:
     run: list[Line] = []
     size = 0
-    for line in lines:
-        run.append(line)
-        size += len(line[0]) + len(line[1]) + _BYTES_PER_LINE
+    for rows in Collector().batches(iter(lines)):
+        run += zip(rows.keys, rows.values, strict=True)
+        size += rows.weight
         if size >= _COMBINER_BYTES:
             yield sorted(run, key=_key_of)
             run, size = [], 0

@@ -129,8 +129,8 @@ def test_a_combiner_may_not_change_its_key(stream):
 
 
 def test_a_combiner_runs_on_bounded_sorted_runs(stream, monkeypatch):
-    monkeypatch.setattr(streaming, "_COMBINER_BYTES", 600)
-    _, parts = stream(kr.Streaming("cat", "uniq -c", combiner="uniq"), {"in": "a\nb\n" * 6})
+    monkeypatch.setattr(streaming, "_COMBINER_BYTES", 200)
+    _, parts = stream(kr.Streaming("cat", "uniq -c", combiner="uniq"), {"in": "a\nb\n" * 40})
     assert [line.split() for line in flat(parts)] == [["3", "a"], ["3", "b"]]
 
 
