@@ -11,6 +11,9 @@ from itertools import chain, repeat
 from types import NoneType
 from typing import TYPE_CHECKING, Any
 
+from kubereduce.errors import InputError
+from kubereduce.wording import encodable
+
 if TYPE_CHECKING:
     import polars as pl
 
@@ -31,6 +34,8 @@ def records_frame(records: list[Any]) -> pl.DataFrame:
     names = dict.fromkeys(chain.from_iterable(records))
     if (cells := len(names) * len(records)) > _MOST_CELLS and cells > _MOST_CELLS_A_VALUE * sum(map(len, records)):
         raise TooSparse
+    if odd := [name for name in names if encodable(name) != name]:
+        raise InputError(f"the name of the field {odd[0]!r} holds a lone surrogate, which a frame cannot: use map")
     columns = {name: series(name, list(map(dict.get, records, repeat(name)))) for name in names}
     return pl.DataFrame(columns or None, height=len(records))
 

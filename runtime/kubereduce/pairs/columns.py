@@ -74,6 +74,11 @@ def struct(fields: dict[str, pl.Series], missing: pl.Series) -> pl.Series:
     return pl.select(pl.when(~missing).then(whole)).to_series() if missing.any() else whole
 
 
+def fields_of(series: pl.Series) -> dict[str, pl.Series]:
+    """Polars' own `struct.field` would take a name such as `*` for a pattern."""
+    return series.struct.unnest().to_dict() if series.struct.fields else {}
+
+
 def lists(items: pl.Series, lengths: pl.Series) -> pl.Series:
     """The items in turn, as lists of these lengths. A null length makes a null."""
     counts = lengths.fill_null(0).to_numpy()
@@ -98,7 +103,7 @@ def to_values(column: Column) -> list[Any]:
         return column.to_list()
     if isinstance(column.dtype, pl.Struct):
         names = column.struct.fields
-        rows = to_values(Fields({name: column.struct.field(name) for name in names}, names == tuple_fields(len(names))))
+        rows = to_values(Fields(dict(fields_of(column)), names == tuple_fields(len(names))))
         return [None if missing else row for row, missing in zip(rows, column.is_null().to_list(), strict=True)]
     if isinstance(column.dtype, (pl.List, pl.Array)):
         column = column.cast(pl.List(column.dtype.inner))

@@ -38,6 +38,26 @@ class Misfit(ProgramError):
     """A value that its column's type cannot hold."""
 
 
+def declared_schema(declared: Mapping[str, Any]) -> Schema:
+    """Python's own types, such as `int` and `list[str]`, stand for Polars'."""
+    for dtype in declared.values():
+        _require_complete(dtype)
+    try:
+        return pl.DataFrame(schema=declared).schema
+    except _FAULTS as error:
+        raise ProgramError(f"schema= takes Polars' types, such as pl.Int64: {error}") from None
+
+
+def _require_complete(dtype: Any) -> None:
+    if dtype is pl.Struct or dtype is pl.List:
+        raise ProgramError(f"schema= must say what a {dtype} holds, as in pl.List(pl.Struct({{'name': pl.String}}))")
+    is_struct, is_list = isinstance(dtype, pl.Struct), isinstance(dtype, (pl.List, pl.Array))
+    for inner in dtype.to_schema().values() if is_struct else [dtype.inner] if is_list else ():
+        if inner == pl.Object:
+            raise ProgramError(f"Polars has no {dtype}: in schema=, give the whole column the type pl.Object")
+        _require_complete(inner)
+
+
 def conformed(draft: Draft, schema: Schema) -> Iterator[pl.DataFrame]:
     """Columns and fields that the batch lacks are null, and those that the schema lacks are left out.
 
@@ -72,7 +92,7 @@ def _fields(prefix: str, given: Mapping[str, Column], schema: Mapping[str, Any],
 def _fitted(path: str, column: Column, dtype: Any, height: int) -> pl.Series:
     if isinstance(column, pl.Series) and (cast := _cast(path, column, dtype)) is not None:
         return cast
-    if isinstance(column, Fields) and isinstance(dtype, pl.Struct):
+    if isinstance(column, Fields) and isinstance(dtype, pl.Struct) and (not column.are_tuples or _holds_tuples(dtype)):
         fields = _fields(f"{path}.", column.columns, dtype.to_schema(), height)
         return columns.struct(fields, pl.repeat(False, height, eager=True))
     values = columns.to_values(column)
@@ -87,7 +107,7 @@ def _cast(path: str, series: pl.Series, dtype: Any) -> pl.Series | None:
     if series.null_count() == len(series):
         return columns.nulls(len(series), dtype)
     if isinstance(source, pl.Struct) and isinstance(dtype, pl.Struct):
-        given = {name: series.struct.field(name) for name in series.struct.fields}
+        given = columns.fields_of(series)
         return columns.struct(_fields(f"{path}.", given, dtype.to_schema(), len(series)), series.is_null())
     if isinstance(source, pl.List) and isinstance(dtype, pl.List):
         items = columns.items_of(series)
@@ -111,6 +131,10 @@ def _holds(dtype: Any) -> set[type]:
     return set() if family is None else {family, int} if family in (float, Decimal) else {family}
 
 
+def _holds_tuples(dtype: Any) -> bool:
+    return isinstance(dtype, pl.Struct) and any(field.name.startswith("field_") for field in dtype.fields)
+
+
 def _clock(dtype: Any) -> str | None:
     if isinstance(dtype, pl.Datetime):
         return "aware" if dtype.time_zone else "naive"
@@ -131,7 +155,8 @@ def _built(path: str, values: list[Any], dtype: Any) -> pl.Series:
 
 
 def _build(path: str, values: list[Any], types: set[type], dtype: Any) -> pl.Series:
-    if isinstance(dtype, pl.Struct) and all(issubclass(kind, (dict, tuple)) for kind in types):
+    records = (dict, tuple) if _holds_tuples(dtype) else dict
+    if isinstance(dtype, pl.Struct) and all(issubclass(kind, records) for kind in types):
         rows = values if types == {dict} and None not in values else list(map(_as_dict, values))
         fields = {
             each.name: _built(f"{path}.{each.name}", list(map(dict.get, rows, repeat(each.name))), each.dtype)

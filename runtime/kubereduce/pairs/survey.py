@@ -69,7 +69,9 @@ class Kind:
             return inner if inner == pl.Object else pl.List(inner)
         if self.fields is not None:
             fields = {name: kind.dtype(exact) for name, kind in self.fields.items()}
-            return pl.Object() if pl.Object in fields.values() or (exact and self.is_ragged) else pl.Struct(fields)
+            passes_for_tuple = fields and not self.are_tuples and list(fields) == tuple_fields(len(fields))
+            would_change = exact and (self.is_ragged or passes_for_tuple)
+            return pl.Object() if would_change or pl.Object in fields.values() else pl.Struct(fields)
         return self._scalar_dtype(exact) if self.scalars else pl.Null()
 
     def _scalar_dtype(self, exact: bool) -> pl.DataType:

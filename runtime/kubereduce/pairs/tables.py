@@ -25,7 +25,7 @@ def from_series(name: str, series: pl.Series, opaque: str) -> Encoded:
     if not isinstance(series.dtype, pl.Struct) or not series.dtype.fields:
         return layout.encode(name, columns.to_values(series), opaque)
     names = series.struct.fields
-    fields = [from_series(f"{name}.{index}", series.struct.field(field), opaque) for index, field in enumerate(names)]
+    fields = [from_series(f"{name}.{n}", field, opaque) for n, field in enumerate(columns.fields_of(series).values())]
     is_tuple = opaque == COLLATED or names == columns.tuple_fields(len(names))
     record = Record(tuple(field for field, _ in fields), None if is_tuple else tuple(names))
     stored = [column for _, each in fields for column in each]
@@ -43,5 +43,5 @@ def handed_on(table: pl.DataFrame) -> pl.DataFrame:
 def _as_key(series: pl.Series) -> pl.Series:
     if not isinstance(series.dtype, pl.Struct):
         return series
-    fields = [_as_key(series.struct.field(name)) for name in series.struct.fields]
+    fields = list(map(_as_key, columns.fields_of(series).values()))
     return columns.struct(dict(zip(columns.tuple_fields(len(fields)), fields, strict=True)), series.is_null())

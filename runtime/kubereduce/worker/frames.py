@@ -13,7 +13,7 @@ from kubereduce.formats.reading import Heads
 from kubereduce.formats.rows import TooSparse, records_frame
 from kubereduce.pairs.batch import Batch
 from kubereduce.pairs.columns import Draft
-from kubereduce.pairs.conforming import Misfit, Schema, conformed
+from kubereduce.pairs.conforming import Misfit, Schema, conformed, declared_schema
 from kubereduce.pairs.frame import Frame
 from kubereduce.pairs.returned import Returned
 from kubereduce.pairs.rows import brief, span_of
@@ -77,11 +77,7 @@ def map_frames(attempt: Attempt, step: tasks.MapFrames, batches: Iterable[Batch]
 
 def _schemas(attempt: Attempt, step: tasks.MapFrames) -> dict[str, Schema]:
     if step.declared:
-        declared = attempt.worker.load(step.declared)
-        try:
-            return {"": pl.DataFrame(schema=declared).schema}
-        except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
-            raise ProgramError(f"schema= takes Polars' types, such as pl.Int64: {error}") from None
+        return {"": declared_schema(attempt.worker.load(step.declared))}
     if step.survey:
         [(_, [surveys])] = map(pickle.loads, attempt.worker.scratch.read([step.survey]))
         return {group: survey.schema() for group, survey in surveys.items()}

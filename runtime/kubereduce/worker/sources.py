@@ -1,6 +1,7 @@
 """Where a task's pairs come from."""
 
 import pickle
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
@@ -84,7 +85,7 @@ def _read_cache(attempt: Attempt, extent: Extent) -> Iterable[Frame]:
 
 def _read_split(attempt: Attempt, source: tasks.ReadSplit, columnar: bool) -> Iterator[Batch]:
     options = attempt.worker.data(source.options)
-    counts = attempt.step_counts[source.counter]
+    counts = attempt.step_counts[source.counter] if source.counter else defaultdict(int)  # A survey reports none.
 
     def on_bad(message: str) -> None:
         counts[tasks.BAD_RECORDS] += 1

@@ -82,6 +82,8 @@ COLUMNS = {
     "Counters": ([Counter("a"), Counter("aa")], pl.Object, None),
     "a subclass among dicts": ([{"a": 1}, OrderedDict(a=2)], pl.Object, None),
     "a subclass inside": ([(1, 2), (1, Colour.RED), Span(1, 2)], pl.Object, None),
+    "names like patterns": ([{"*": 1, "^a$": [2]}, None], pl.Struct({"*": pl.Int64, "^a$": pl.List(pl.Int64)}), None),
+    "a dict that looks like a tuple": ([{"field_0": 1}], pl.Object, None),
     "a lone surrogate": (["a", "\ud800"], pl.Object, None),
 }
 
@@ -188,6 +190,20 @@ def test_csv_decimals_and_zones_are_settled_by_all_cells(tmp_path, split_size):
     cells = [("a", None, None, None), ("b", Decimal("1.00"), midnight, None), ("c", Decimal("0.25"), None, None)]
     schema = {"id": pl.String, "price": PRICE, "at": pl.Datetime("us", "UTC"), "day": pl.Date}
     assert_frames(found, schema, [dict(zip(schema, row, strict=True)) for row in cells])
+
+
+@at_any_split
+def test_a_csv_integer_past_64_bits_is_refused_with_advice_that_works(tmp_path, split_size):
+    path = save(tmp_path / "a.csv", f"id,n\na,1\nb,{2**64}\n")
+    with pytest.raises(kr.InputError, match=f"'n' holds {2**64}.*the type decimal"):
+        read(path, None, split_size, types={"n": int})
+    found = read(path, {"n": pl.Decimal(38, 0)}, split_size, types={"n": "decimal"})
+    assert_frames(found, {"n": pl.Decimal(38, 0)}, [{"n": Decimal(1)}, {"n": Decimal(2**64)}])
+
+
+def test_a_field_whose_name_no_frame_can_hold_is_refused(tmp_path):
+    with pytest.raises(kr.InputError, match=r"name of the field '\\ud800'"):
+        read(save(tmp_path / "a.jsonl", '{"\\ud800":1}\n'))
 
 
 # A column in each of two files, the type that holds both, and their values in it.
@@ -303,6 +319,7 @@ def test_a_declared_schema_picks_converts_and_fills_columns(evaluate, tmp_path):
         (pl.Time, time(9), time(9, tzinfo=UTC)),
         (pl.Enum(["a"]), "a", "b"),
         (pl.List(pl.Int64), [1], ["a"]),
+        (pl.Struct({"a": pl.Int64}), {"a": 1}, (1,)),
         (pl.Array(pl.Int64, 1), [1], [1, 2]),
     ],
     ids=repr,
@@ -320,7 +337,14 @@ def test_a_declared_type_never_changes_a_value(dtype, fits, misfit):
 
 @pytest.mark.parametrize(
     ("schema", "message"),
-    [([], "schema must map"), ("files", "schema must map"), ({"key": "int"}, "Polars' types"), ({"a": int}, "key and")],
+    [
+        ([], "schema must map"),
+        ("files", "schema must map"),
+        ({"key": "int"}, "Polars' types"),
+        ({"a": int}, "key and"),
+        ({"key": pl.Struct}, "what a Struct holds"),
+        ({"key": pl.List(pl.Object)}, "whole column"),
+    ],
 )
 def test_a_schema_that_makes_no_sense_is_refused(schema, message):
     with pytest.raises(kr.ProgramError, match=message):

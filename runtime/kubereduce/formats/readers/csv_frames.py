@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from kubereduce.errors import InputError
 from kubereduce.formats.blocks import block_encoding, without_lone_cr
 from kubereduce.formats.options import ReadOptions
 from kubereduce.formats.readers.csv_layout import Layout
@@ -26,8 +27,12 @@ def from_rows(names: tuple[str, ...], types: dict[str, str], rows: list[dict[str
     import polars as pl
 
     def column(name: str, cells: list[Any]) -> pl.Series:
-        is_empty = all(cell is None for cell in cells)
-        return pl.Series(name, cells, getattr(pl, _DTYPES[types[name]])()) if is_empty else series(name, cells)
+        if all(cell is None for cell in cells):
+            return pl.Series(name, cells, getattr(pl, _DTYPES[types[name]])())
+        if (found := series(name, cells)).dtype == pl.Object and types.get(name) == "int":
+            widest = max(filter(None, cells), key=abs)
+            raise InputError(f"column {name!r} holds {widest}, past a frame's 64 bits: give it the type decimal")
+        return found
 
     return pl.DataFrame({name: column(name, [row[name] for row in rows]) for name in names} or None, height=len(rows))
 
