@@ -84,7 +84,7 @@ def assert_only(place, expected, folder="out"):
 
 
 def gc(place):
-    for paths in ([place.root], []):
+    for paths in ([], [place.root]):  # Only its workspace can speak for a run killed before it left a record.
         assert {finding.outcome for finding in collect_garbage(place.storage, paths, None)} <= {"removed"}
 
 
