@@ -71,7 +71,7 @@ def _with_columns(runs: Iterator[Run], file: InputFile, select: Select) -> Itera
         else:
             with _holding(file):
                 run.records = (_batch if run.is_as_stored else _frame)(run.records, typed, select)
-            run.shape = replace(shape, cells=())
+            run.shape = replace(shape, cells=tuple(cell for cell in typed if cell.is_open))
         yield run
 
 
@@ -159,7 +159,7 @@ def _scalar(cell: Cell) -> pa.Scalar:
 
     from kubereduce.formats.arrow_types import arrow_type
 
-    kind = None if cell.type in ("decimal", "timestamp") else arrow_type(cell.type)
+    kind = None if cell.is_open else arrow_type(cell.type)
     if cell.type in _SIMPLE_TYPES and cell.value is not None:  # `pa.array` would import pandas, if that is installed.
         text = str(cell.value).encode()
         buffers = [None, pa.py_buffer(struct.pack("=2i", 0, len(text))), pa.py_buffer(text)]

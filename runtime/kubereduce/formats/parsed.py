@@ -35,6 +35,7 @@ class Reading(Struct, frozen=True):
     on_bad: Callable[[str], None]
     on_skip: Callable[[str, int], None] | None = None
     as_stored: bool = False  # what Arrow reads stays in its batches, for a writer that keeps their types
+    surveyed: set[object] | None = None  # where only types are wanted: the schemas whose first rows have been given
 
     def skip(self, kind: str, lines: int) -> None:
         """Counts lines that are no records."""

@@ -25,10 +25,15 @@ class Cell(NamedTuple):
 
     name: str
     value: Any
-    type: str  # As `_SUCCESS` spells it. `decimal` and `timestamp` alone leave the details to the value.
+    type: str  # As `_SUCCESS` spells it.
     is_in_path: bool = True  # Otherwise it is known from other files' folders, and its value is None.
     is_guess: bool = False  # Whether the type was inferred from `text`.
     text: str | None = None
+
+    @property
+    def is_open(self) -> bool:
+        """Whether the value decides the scale, or the zone."""
+        return self.type in ("decimal", "timestamp")
 
 
 class Level(NamedTuple):

@@ -46,11 +46,12 @@ def read_split(
     `heads_only` reads just a few records of each file whose first rows show its types, and gives them as `Heads`.
     """
     reading = Reading(options, batch_bytes, columnar, on_bad, on_skip, as_stored)
+    head_reading = replace(reading, batch_bytes=_HEAD_BYTES, surveyed=set())
     runs: list[Run] = []
     size, batch = 0, InputBatch
     for source, piece in _files(storage, split, options):
         is_head = heads_only and is_typed(piece.file.format, options)
-        found = _runs(source, piece, replace(reading, batch_bytes=_HEAD_BYTES) if is_head else reading)
+        found = _runs(source, piece, head_reading if is_head else reading)
         for run in islice((run for run in found if len(run.records)), 1 if is_head else None):
             if runs and run.shape != runs[0].shape:
                 yield batch(runs, options.offsets)

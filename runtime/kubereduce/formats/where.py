@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from datetime import date, datetime
+from decimal import Decimal
 from typing import Any, NamedTuple, NoReturn
 
 from kubereduce.errors import UsageError
 from kubereduce.output.partition_names import kind_of, value_of
 
 _COMPARISONS = ("__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__")
+_NUMBERS = (int, float, Decimal)
 
 
 class Verdict(NamedTuple):
@@ -105,7 +107,11 @@ def _comparison(kind: type, name: str) -> Callable[[Any, Any], Any]:
         if isinstance(self, date) and isinstance(other, str):
             return getattr(str(self), name)(other.replace("T", " "))
         answer = getattr(kind, name)(self, other)
-        if answer is NotImplemented and (wanted := kind_of(other)) and (kind is not int or wanted in ("str", "date")):
+        if (
+            answer is NotImplemented
+            and (wanted := kind_of(other))
+            and (kind not in _NUMBERS or wanted in ("str", "date"))
+        ):
             raise UsageError(
                 f"where compares {self.column}, which is the {kind.__name__} {str(self)!r}, with {other!r}: "
                 f"compare it with its own type, or set types {self.column}:{wanted}"
@@ -117,8 +123,8 @@ def _comparison(kind: type, name: str) -> Callable[[Any, Any], Any]:
 
 def _checking(kind: type) -> Any:
     methods: dict[str, Any] = {name: _comparison(kind, name) for name in _COMPARISONS}
-    plain = {"__hash__": kind.__hash__, "__reduce_ex__": lambda self, _: (value_of, (str(self), kind.__name__))}
+    plain = {"__hash__": kind.__hash__, "__reduce_ex__": lambda self, _: (value_of, (str(self), kind.__name__.lower()))}
     return type(kind.__name__, (kind,), methods | plain | {"column": "a value"})
 
 
-_CHECKED = {kind: _checking(kind) for kind in (str, int, date, datetime)}
+_CHECKED = {kind: _checking(kind) for kind in (str, date, datetime, *_NUMBERS)}

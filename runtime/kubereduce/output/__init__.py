@@ -4,7 +4,7 @@ from kubereduce.output.commit import Output
 from kubereduce.output.growing import open_output
 from kubereduce.output.layout import PRINTED, checked_folder_name, is_for_printing, new_run, run_of_job
 from kubereduce.output.parts import Part
-from kubereduce.output.reading import committed_parts, drop_uncommitted, list_folder
+from kubereduce.output.reading import committed_parts, list_folder
 from kubereduce.output.workspace import claim_job_folder, job_folder, local_workspace
 
 __all__ = [
@@ -14,7 +14,6 @@ __all__ = [
     "checked_folder_name",
     "claim_job_folder",
     "committed_parts",
-    "drop_uncommitted",
     "is_for_printing",
     "job_folder",
     "list_folder",

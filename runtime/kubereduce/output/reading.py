@@ -27,12 +27,6 @@ def list_folder(storage: Storage, folder: str) -> list[Entry]:
     return sorted(loose + verified(storage, promised, entries), key=lambda entry: entry.url)
 
 
-def drop_uncommitted(storage: Storage, entries: Iterable[Entry]) -> list[Entry]:
-    """For the matches of a glob: all but the parts that were never committed, or have been overwritten."""
-    commits = Commits(storage)
-    return [entry for entry in entries if not commits.is_leftover(entry.url)]
-
-
 def committed_parts(storage: Storage, folder_url: str) -> list[Entry] | None:
     """The parts that the folder's own `_SUCCESS` lists, or None if it has none of ours."""
     return None if Commits(storage).at(folder_url) is None else list_folder(storage, folder_url)

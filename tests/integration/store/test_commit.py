@@ -8,8 +8,9 @@ from contextlib import suppress
 import pytest
 
 from kubereduce.errors import OutputError, StorageError, Superseded, TransientStorageError, UsageError
-from kubereduce.output import Output, Part, drop_uncommitted, new_run
+from kubereduce.output import Output, Part, new_run
 from kubereduce.output.leftovers import remove_dead_run
+from kubereduce.output.reading import Commits
 from kubereduce.storage import Storage, StorageConfig, concurrently, s3_client
 from tests.support.outputs import Fence, Interrupted, Killed, kill, no_fence
 from tests.support.s3_proxy import LOSE_ANSWER, Reply, once
@@ -69,7 +70,8 @@ def test_a_replacement_finishes_a_commit_that_was_killed(place, overwrite):
         visible = trial.read()
         assert visible in (trial.before, OURS)
         everything = place.storage.list(place.url(trial.folder), skip=lambda name: name.startswith("_"))
-        assert [place.storage.read(entry.url) for entry in drop_uncommitted(place.storage, everything)] == visible
+        is_leftover = Commits(place.storage).is_leftover
+        assert [place.storage.read(entry.url) for entry in everything if not is_leftover(entry.url)] == visible
         seen.add(visible == OURS)
         urls = trial.coordinator(trial.run).commit(trial.parts, no_fence)
         place.assert_tidy(trial.folder, OURS)

@@ -16,6 +16,7 @@ import pyarrow.parquet as pq
 import pytest
 from pyarrow import feather, orc
 
+import kubereduce as kr
 from kubereduce import formats
 from kubereduce.errors import InputError, UsageError
 from kubereduce.output.partition_names import NULL
@@ -258,3 +259,24 @@ def test_a_value_that_no_frame_holds_is_named(tmp_path, format):
     assert records(tmp_path, types="k:int") == [{"a": "x", "k": 1 << 70}]
     with pytest.raises(InputError, match="no frame can hold the value of a partition folder"):
         frames(tmp_path, types="k:int")
+
+
+def test_numbers_of_any_type_compare_with_each_other_and_not_with_text(tmp_path):
+    table_of(tmp_path, "price=1.50", "price=2")
+    for kind in ("float", "decimal"):
+        assert wanted(tmp_path, lambda p: 1 < p["price"] <= 1.5, types=f"price:{kind}") == [{"price": 1.5}]
+        with pytest.raises(UsageError, match="where compares price"):
+            wanted(tmp_path, lambda p: p["price"] != "2", types=f"price:{kind}")
+
+
+def test_frames_have_one_schema_though_most_files_are_alike(tmp_path):
+    for folder in ("k=1", "k=2", "k=2.25", f"k={NULL}"):
+        write(tmp_path / folder / "a.parquet", [{"a": 1}])
+    write(tmp_path / "k=2/late.parquet", [{"a": 1, "b": "x"}])
+
+    def main(job):
+        described = job.read(types="k:decimal").map_batches(lambda f: f.select(key=pl.lit(str(f.schema)), value="k"))
+        schemas, values = zip(*described.collect(), strict=True)
+        return len(set(schemas)), "'b'" in schemas[0], list(map(str, values))
+
+    assert kr.run(main, input=tmp_path, workers=0).result == (1, True, ["1.00", "2.25", "2.00", "2.00", "None"])

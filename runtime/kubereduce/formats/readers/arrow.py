@@ -30,6 +30,8 @@ def open_table(source: Source) -> Iterator[Table]:
 
 
 class _File:
+    types_vary = False
+
     def __init__(self, stream: Any) -> None:
         self._stream = stream
         file = pa.ipc.open_file(stream)
@@ -47,6 +49,8 @@ class _File:
 
 
 class _Stream:
+    types_vary = False
+
     def __init__(self, source: Source) -> None:
         self._source = source
         self.schema = pa.ipc.open_stream(SequentialFile(source)).schema

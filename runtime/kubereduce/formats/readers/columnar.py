@@ -15,6 +15,7 @@ import pyarrow as pa
 from kubereduce.errors import InputError
 from kubereduce.formats.arrow_values import as_dicts
 from kubereduce.formats.columns import columns_to_read
+from kubereduce.formats.listing import InputFile
 from kubereduce.formats.parsed import Reading, Run
 from kubereduce.formats.readers import pandas_columns
 from kubereduce.formats.readers.delta_columns import DeltaColumns
@@ -30,6 +31,7 @@ _DAMAGE = (pa.ArrowException, OSError, ValueError, OverflowError, KeyError, Type
 class Table(Protocol):
     schema: pa.Schema
     part_sizes: list[int]  # in proportion to each other
+    types_vary: bool  # whether the values may decide a type that the schema leaves open
 
     def rows_in(self, parts: range) -> int:
         """May be slow, so it is asked only for row numbers."""
@@ -60,6 +62,11 @@ def read_table(kind: str, open_table: OpenTable, source: Source, piece: Piece, r
             index = index if index and index.name in columns else None
             if index:
                 columns.remove(index.name)
+            kind_of_file = None
+            if reading.surveyed is not None and not table.types_vary:
+                kind_of_file = _kind_of_file(piece.file, table.schema, index and index.name)
+                if kind_of_file in reading.surveyed:
+                    return
             rows_before = cache(partial(_rows_before, open_table, source, parts.start))
             has_dictionaries = any(map(pa.types.is_dictionary, table.schema.types))
             has_pandas_types = pandas_columns.has_own_types(table.schema)
@@ -75,6 +82,8 @@ def read_table(kind: str, open_table: OpenTable, source: Source, piece: Piece, r
                 records = as_records(name, batch, reading)
                 places = partial(row_places, name, rows_before, done, batch.num_rows)
                 size = expanded_size(batch) if has_dictionaries else batch.nbytes
+                if kind_of_file and batch.num_rows and reading.surveyed is not None:
+                    reading.surveyed.add(kind_of_file)
                 yield Run(name, size, tuple(batch.schema), records, places, records_frame)
                 done += batch.num_rows
     except _DAMAGE as error:
@@ -82,6 +91,14 @@ def read_table(kind: str, open_table: OpenTable, source: Source, piece: Piece, r
         if rows_before:
             fault = f"cannot be read from row {rows_before() + done + 1}"
         raise InputError(f"{name} {fault}: {str(error).strip()}") from None
+
+
+def _kind_of_file(file: InputFile, schema: pa.Schema, index: str | None) -> object:
+    """Equal for files whose frames have the same columns and types, as most of a partitioned table do."""
+    cells = tuple(
+        cell if cell.name in schema.names or cell.is_open else (cell.name, cell.type) for cell in file.partition
+    )
+    return schema.remove_metadata().serialize().to_pybytes(), index, cells, file.schemas
 
 
 def as_records(name: str, batch: pa.RecordBatch, reading: Reading) -> Any:

@@ -27,6 +27,8 @@ def open_table(source: Source) -> Iterator[Table]:
 
 
 class _Stripes:
+    types_vary = False
+
     def __init__(self, stream: Any) -> None:
         self._file = orc.ORCFile(stream)
         self.schema = self._file.schema

@@ -55,6 +55,7 @@ class _RowGroups:
             self._fine = _opened(stream, metadata, int96_unit="ns")
             fields = zip(self.schema, self._fine.schema_arrow, strict=True)
             self._int96 = {field.name for field, fine in fields if field.type != fine.type}
+        self.types_vary = bool(self._int96)
 
     def rows_in(self, parts: range) -> int:
         return sum(self._groups[index].num_rows for index in parts)
