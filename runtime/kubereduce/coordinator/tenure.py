@@ -10,6 +10,7 @@ import hmac
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from shlex import quote
 
 from kubereduce.coordinator import driver
 from kubereduce.coordinator.hub import Hub, Watchers
@@ -74,7 +75,7 @@ class Tenure:
         except TransientStorageError:
             raise
         except StorageError as error:
-            print(f"kubereduce: {error}; `kubereduce gc {self.folder}` removes what is left", flush=True)
+            print(f"kubereduce: {error}; `kubereduce gc {quote(self.folder)}` removes what is left", flush=True)
 
     def _conclude(self, output: Output | None) -> Progress:
         scratch = self._scratch()
