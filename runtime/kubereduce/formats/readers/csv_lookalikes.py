@@ -37,10 +37,10 @@ def _suspects(layout: Layout, encoding: str) -> re.Pattern[bytes]:
     gap, comment = r" \t" + re.escape(layout.dialect.delimiter), "#|" if layout.has_comments else ""
     names = re.split(r'["\\\r\n]', "\0".join([*filter(None, layout.names)][:2]))[0]  # as far as all dialects agree
     header = f'[{gap}"]+'.join(map(re.escape, names.split("\0"))) + rf'[{gap}"\\\r\n]'
-    blank, rule = f"[{gap}]{'++' if len(layout.names) > 1 else '*+'}", f'[{gap}"+|:]*+[-=_][{gap}"+|:=_-]++'
-    start = rf'\n"?+(?=[{gap}\r\n"\\#+|:=_\xefGSTgst{re.escape(names[:1])}-])'  # settles most lines at once
+    ends, rule = "" if len(layout.names) > 1 else r"\r\n", f'[{gap}"+|:]*+[-=_][{gap}"+|:=_-]++'
+    start = rf'\n"?+(?=[{gap}{ends}"\\#+|:=_\xefGSTgst{re.escape(names[:1])}-])'  # settles most lines at once
     words = rf'(?:\xef\xbb\xbf)?[{gap}"]*(?:{header}|{_TOTAL.pattern}[^a-df-z\n]*+\n)'
-    return re.compile(rf"{start}(?:{comment}(?:{blank}|{rule})\r?\n|{words})".encode(encoding, "ignore"))
+    return re.compile(rf"{start}(?:{comment}(?:[{gap}]*+|{rule})\r?\n|{words})".encode(encoding, "ignore"))
 
 
 def skipped_as(record: bytes, known: str | None, layout: Layout, options: ReadOptions) -> str | None:
