@@ -113,7 +113,9 @@ NUMBERS = [
 
 @pytest.mark.usefixtures("only_the_header_is_examined")
 @settings(max_examples=200)
-@given(st.lists(st.tuples(*[st.sampled_from([*NUMBERS, '""', "0.1234567890123456789", str(2**63)])] * 2), max_size=3))
+@given(
+    st.lists(st.tuples(*[st.sampled_from([*NUMBERS, '""', "0.1234567890123456789", str(2**63 - 1)])] * 2), max_size=3)
+)
 def test_typed_frames_agree_with_typed_dicts(tmp_path, rows):
     path = save(tmp_path / "a.csv", "i,f\n" + "".join(f"{i},{f}\n" for i, f in rows))
     bad_dicts, bad_frames = [], []
@@ -335,7 +337,10 @@ def test_types(tmp_path):
         {"i": 10**30, "f": 0.1, "b": True, "d": Decimal("1.10"), "day": date(2024, 1, 31), "s": "007"},
         dict.fromkeys(types) | {"s": "x"},
     ]
-    assert records(path, types=types) == frame_rows(path, types=types) == expected
+    assert records(path, types=types) == expected
+    with pytest.raises(InputError, match="past a frame's 64 bits: give it the type decimal"):
+        frame_rows(path, types=types)
+    assert frame_rows(path, types=types | {"i": Decimal}) == expected
     assert records(path, types="i:int,f:float,b:bool,d:decimal,day:date") == expected
     with pytest.raises(InputError, match="has no column 'id', which types names"):
         records(path, types={"id": int})
