@@ -22,29 +22,38 @@ class Cursor:
         self._descending = descending
         self.head = next(self._frames, None)
         self._full = len(self.head or ())
+        self._ranks: dict[int, bytes] = {}  # Of the head's ends. Most cursors stand still through most steps.
 
     def top_up(self) -> None:
         """Keep a good supply in hand, so that each step of a merge moves many rows."""
         if self.head and 2 * len(self.head) < self._full and (more := next(self._frames, None)):
             self.head, self._full = concat([self.head, more]), len(more)
+            self._ranks.clear()
 
     def last_rank(self) -> bytes:
         assert self.head
-        return self.head.rank(len(self.head) - 1, self._descending)
+        return self._rank(len(self.head) - 1)
 
     def take_below(self, rank: bytes) -> Frame | None:
         """`rank` must not pass `last_rank`."""
-        return self._take(rows_before(self.head, rank, self._descending)) if self.head else None
+        if not self.head or self._rank(0) >= rank:
+            return None
+        return self._take(rows_before(self.head, rank, self._descending))
 
     def take_equal(self, rank: bytes) -> Iterator[Frame]:
-        while self.head and self.head.rank(0, self._descending) == rank:
-            taken = self._take(rows_before(self.head, rank, self._descending, inclusive=True))
-            assert taken
-            yield taken
+        while self.head and self._rank(0) == rank:
+            yield self._take(rows_before(self.head, rank, self._descending, inclusive=True))
 
-    def _take(self, rows: int) -> Frame | None:
+    def _rank(self, row: int) -> bytes:
         assert self.head
-        taken = self.head.slice(0, rows) if rows else None
+        if row not in self._ranks:
+            self._ranks[row] = self.head.rank(row, self._descending)
+        return self._ranks[row]
+
+    def _take(self, rows: int) -> Frame:
+        assert self.head
+        taken = self.head.slice(0, rows)
+        self._ranks.clear()
         self.head = self.head.slice(rows) if rows < len(self.head) else next(self._frames, None)
         return taken
 
