@@ -72,6 +72,12 @@ def join_and_sort(job):
     lengths.write("lengths")
 
 
+def through_frames(job):
+    """The tasks find different types, so what they found has to be merged."""
+    lengths = job.read().map(lambda path, line: [(line, len(line) if "east" in path else None)])
+    lengths.map_batches(lambda frame: frame).write()
+
+
 def lottery(job, ticket=None):
     """Every replay diverges after the first round, and may need what its predecessor freed."""
     ticket = chance.getrandbits(32) if ticket is None else ticket

@@ -34,6 +34,11 @@ def test_a_fault_at_every_step(moment, kind):
         assert run_and_judge(0, programs.stamps, [Fault(moment, step, kind)]).faults.struck == [kind]
 
 
+def test_a_survey_of_frames_survives_faults():
+    struck = [kind for seed in SEEDS[:30] for kind in run_and_judge(seed, programs.through_frames).faults.struck]
+    assert "coordinator crashes" in struck
+
+
 def test_a_seed_gives_the_same_run_again():
     for seed in SEEDS[:10]:
         first, second = run_and_judge(seed), run_and_judge(seed)

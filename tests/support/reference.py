@@ -8,6 +8,8 @@ import functools
 from datetime import date, datetime
 from decimal import Decimal
 
+import polars as pl
+
 
 def key_order(key):
     """Sorts as keys do, and is equal and hashes alike exactly for keys that group together."""
@@ -66,6 +68,11 @@ class Dataset:
 
     def map_partitions(self, fn):
         return self._job.pairs(fn(iter(self.collect())))
+
+    def map_batches(self, fn):
+        """For pairs of plain scalars, as one frame."""
+        frame = fn(pl.DataFrame(self.collect(), ["key", "value"], orient="row"))
+        return self._job.pairs(frame.select("key", "value").rows())
 
     def map_reduce(self, mapper, reducer, combiner=None, sort_values=False, partitions=None, partitioner=None):
         reduced = []
