@@ -3,10 +3,13 @@
 import operator
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import kubereduce as kr
 from kubereduce.sizes import MIB
+from tests.support.files import batches
 
 KEYS, FLOATS = 4000, 20_000
 SMALL, LARGE = 3000, 320
@@ -53,3 +56,12 @@ def test_small_values_followed_by_large_ones(source, count):
 def test_small_values_followed_by_large_ones_are_written(tmp_path):
     within_the_limit(lambda job: in_a_mapper(job).write(), output=tmp_path / "out", output_format="jsonl.zst")
     assert kr.run(lambda job: job.read(format="pairs").count(), tmp_path / "out", workers=0).result == SMALL + LARGE
+
+
+@pytest.mark.parametrize("select", [None, ["text"]])
+def test_small_rows_followed_by_large_ones_are_read_a_few_at_a_time(tmp_path, select):
+    texts = ["small"] * SMALL + [swelling(SMALL)] * 100 + ["small"] * SMALL
+    pq.write_table(pa.table({"id": range(len(texts)), "text": texts}), tmp_path / "a.parquet", use_dictionary=False)
+    counts = [sum(len(row["text"]) // MIB for row in b.values) for b in batches(tmp_path / "a.parquet", select=select)]
+    assert sum(counts) == 100
+    assert max(counts) <= 32

@@ -16,6 +16,7 @@ from kubereduce.formats.seeking import random_access
 from kubereduce.formats.source import Piece, Source
 from kubereduce.sizes import KIB, MIB
 
+_HARMLESS_BYTES = 32 * MIB
 _READ_BUFFERS = 16 * MIB  # shared among the columns
 _SPARK = b"org.apache.spark.version"  # Spark's own times end at the microsecond.
 
@@ -110,15 +111,30 @@ def _opened(stream: Any, metadata: pq.FileMetaData, int96_unit: str) -> pq.Parqu
 def record_batches(
     file: pq.ParquetFile, group: int, batch_bytes: int, columns: list[str] | None = None
 ) -> Iterator[pa.RecordBatch]:
-    """Batches grow from a few rows, since the stored size says nothing of a long value repeated by a dictionary."""
-    rows = 0
+    """Batches grow from a few rows, since the stored size says nothing of a long value repeated by a dictionary.
+
+    They stay short while that size shows that far larger rows are still to come, since those may come all together.
+    """
+    stored = file.metadata.row_group(group)
+    promised, expected = stored.num_rows, _stored_bytes(stored, columns)
+    rows = size = 0
     for batch in file.iter_batches(FIRST_BATCH_ROWS, row_groups=[group], columns=columns, use_threads=False):
         batch.validate(full=True)
-        file.reader.set_batch_size(min(fitting_rows(batch, batch_bytes), 16 * batch.num_rows))
-        rows += batch.num_rows
+        rows, size = rows + batch.num_rows, size + batch.nbytes
+        unexplained = expected - size - 2 * size * (promised - rows) // max(rows, 1)
+        most = 2 * FIRST_BATCH_ROWS if unexplained > _HARMLESS_BYTES else 16 * batch.num_rows
+        file.reader.set_batch_size(min(fitting_rows(batch, batch_bytes), most))
         yield batch
-    if rows != (promised := file.metadata.row_group(group).num_rows):
+    if rows != promised:
         raise ValueError(f"a row group holds {rows} rows where the footer says {promised}")
+
+
+def _stored_bytes(group: pq.RowGroupMetaData, columns: list[str] | None) -> int:
+    """Before compression. For a small group, an upper bound will do."""
+    if columns is None or group.total_byte_size <= _HARMLESS_BYTES:
+        return int(group.total_byte_size)
+    chunks, prefixes = map(group.column, range(group.num_columns)), tuple(f"{name}." for name in columns)
+    return sum(chunk.total_uncompressed_size for chunk in chunks if f"{chunk.path_in_schema}.".startswith(prefixes))
 
 
 def _is_finer(coarse: pa.Array, fine: pa.Array) -> bool:
