@@ -12,10 +12,9 @@ from itertools import chain, repeat
 from operator import rshift
 from typing import Any
 
-import cloudpickle
-
 from kubereduce.errors import ProgramError
 from kubereduce.pairs.keys import SCALAR_TYPES
+from kubereduce.usercode.pickling import Pickler, plain_dumps
 
 ITEM_BYTES = 16
 FLAT_TYPES = SCALAR_TYPES - {str, bytes}
@@ -26,17 +25,17 @@ _FEW = 16
 
 def dumps(value: Any) -> bytes:
     try:
-        return pickle.dumps(value, 5)
+        return plain_dumps(value)
     except (pickle.PicklingError, AttributeError, TypeError):
         pass  # Lambdas, and classes defined in a function or a notebook, need the slower pickler.
     try:
-        _Pickler(stream := io.BytesIO(), 5).dump(value)
+        _Pickler(stream := io.BytesIO()).dump(value)
     except (pickle.PicklingError, TypeError) as error:
         raise ProgramError(f"a {type(value).__name__} cannot be a value: {error}") from None
     return stream.getvalue()
 
 
-class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+class _Pickler(Pickler):
     """Values are pickled one by one, so a class is taken apart and rebuilt once rather than for each instance."""
 
     def reducer_override(self, item: Any) -> Any:
@@ -53,7 +52,8 @@ def _definition(kind: type) -> bytes | None:
             return None
     except (pickle.PicklingError, AttributeError):
         pass
-    return cloudpickle.dumps(kind, 5)  # type: ignore[no-any-return]
+    Pickler(stream := io.BytesIO()).dump(kind)
+    return stream.getvalue()
 
 
 @lru_cache(_CLASSES)
@@ -71,6 +71,8 @@ def weighed_copy(value: Any) -> tuple[Any, int]:
     kind = type(value)
     if kind in SCALAR_TYPES:
         return value, 0 if kind in FLAT_TYPES else len(value)
+    if kind is object:  # A sentinel.
+        return value, 0
     if kind is tuple or kind is list or kind is dict or kind is set:
         size = ITEM_BYTES * len(value)
         items = value.values() if kind is dict else value
