@@ -87,7 +87,7 @@ def partitioned_by_pyarrow(folder):
 def delta(folder):
     from deltalake import DeltaTable
 
-    return subtotals(DeltaTable(folder).to_pyarrow_table())
+    return subtotals(DeltaTable(folder).to_pyarrow_dataset().to_table())
 
 
 def avro_by_polars(path):

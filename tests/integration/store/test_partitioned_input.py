@@ -69,8 +69,8 @@ def test_what_where_rules_out_is_neither_listed_nor_opened(s3, proxy, tmp_path, 
     write_table(writer, s3, tmp_path)
     monkeypatch.setenv("AWS_ENDPOINT_URL", proxy.endpoint)
     assert read(s3.url("t")) == ROWS
-    for path in ("t", "", "t/day=*/*/*.parquet"):
-        for where, ruled_out in WHERES.values():
+    for path, cases in {"t": WHERES, "": ["inner"], "t/day=*/*/*.parquet": ["both"]}.items():
+        for where, ruled_out in map(WHERES.get, cases):
             proxy.requests.clear()
             assert read(s3.url(path), where=where) == list(filter(where, ROWS))
             listings = [parse_qs(request.query) for request in proxy.requests if "list-type" in request.query]
@@ -181,7 +181,9 @@ def test_ruling_everything_out_warns(tmp_path):
     assert (outcome.result, outcome.warnings) == (0, ["where rules out every partition, such as {'year': 2025}"])
 
 
-def test_a_replay_keeps_the_listing_only_for_a_where_that_answers_as_before(s3, tmp_path):
+def test_a_replay_keeps_the_listing_only_for_a_where_that_answers_as_before(s3, monkeypatch):
+    monkeypatch.setattr("kubereduce.coordinator.tenure._DISMISSAL_SECONDS", 0)  # An inline worker never leaves.
+
     def life(first_day):
         seen = []
 

@@ -83,7 +83,7 @@ def test_older_files_get_the_columns_that_were_added(tmp_path):
     write_deltalake(
         tmp_path, pa.table({"id": [2], "s": [{"a": 2, "b": "x"}], "new": [0.5]}), mode="append", schema_mode="merge"
     )
-    assert rows_of(tmp_path) == DeltaTable(tmp_path).to_pyarrow_table().sort_by("id").to_pylist()
+    assert rows_of(tmp_path) == DeltaTable(tmp_path).to_pyarrow_dataset().to_table().sort_by("id").to_pylist()
     assert rows_of(tmp_path)[0] == {"id": 1, "s": {"a": 1, "b": None}, "new": None}
     assert sorted(map(str, records(tmp_path, select="new"))) == ["{'new': 0.5}", "{'new': None}"]
 
