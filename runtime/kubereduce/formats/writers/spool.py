@@ -19,7 +19,7 @@ from kubereduce.sizes import MIB
 
 Numbers = NDArray[np.integer[Any]]
 
-_BUFFER_BYTES = 16 * MIB
+_BUFFER_BYTES = 8 * MIB
 _CHUNK_BYTES = 2 * MIB
 _UNCOMPRESSED_BYTES = 64 * MIB  # A usual task's rows. Only beyond that is the disk worth the time.
 _CODEC = pa.Codec("lz4")
@@ -48,7 +48,7 @@ class Spool:
             self.schema = pa.schema(common_type("", pa.struct(self.schema), pa.struct(table.schema)))
         self._held.append((table, np.zeros(len(table), np.int8) if groups is None else groups))
         self._held_bytes += table.nbytes + 16 * len(table)
-        if self._held_bytes >= _BUFFER_BYTES:
+        if groups is None or self._held_bytes >= _BUFFER_BYTES:
             self._flush()
 
     def groups(self) -> Iterator[tuple[int, int, Iterator[pa.Table]]]:
@@ -73,10 +73,12 @@ class Spool:
                 table.take(pa.Array.from_buffers(pa.int64(), len(order), [None, pa.py_buffer(order)])),
                 groups[order],
             )
+        if self._schemas[-1:] != [self.schema]:
+            self._schemas.append(self.schema)
         starts = [0, *(np.flatnonzero(np.diff(groups)) + 1).tolist()]
         try:
             chunks = [
-                (groups[start], len(self._schemas), *self._store(batch))
+                (groups[start], len(self._schemas) - 1, *self._store(batch))
                 for start, stop in zip(starts, [*starts[1:], len(groups)], strict=True)
                 for batch in table.slice(start, stop - start).to_batches(most_rows)
             ]
@@ -85,7 +87,6 @@ class Spool:
             raise StorageError(
                 f"cannot write a temporary file: {error.strerror}; set TMPDIR to a disk with room"
             ) from None
-        self._schemas.append(self.schema)
         self._chunks.append(np.array(chunks, _CHUNK))
 
     def _store(self, batch: pa.RecordBatch) -> tuple[int, int, int]:
