@@ -16,7 +16,7 @@ from kubereduce.formats.where import Where
 from kubereduce.output.layout import SUCCESS
 from kubereduce.output.partition_names import is_skipped
 from kubereduce.output.reading import Commits, Promise, verified
-from kubereduce.storage import Entry, Storage, absolute, join, parent
+from kubereduce.storage import Entry, Storage, absolute, concurrently, join, parent
 
 if TYPE_CHECKING:
     from kubereduce.formats.delta import Snapshot
@@ -92,6 +92,10 @@ class Finder:
         return [file for file in files if is_wanted(file.levels)]
 
     def _verified(self, files: list[Found]) -> list[Found]:
+        late = [file for file in files if not file.entry and not file.promise]
+        for file, entry in zip(late, concurrently(self._storage.stat, [file.url for file in late]), strict=True):
+            file.entry = entry
+        files = [file for file in files if file.entry or file.promise]
         promised = {file.url: file.promise for file in files if file.promise}
         if promised:
             listed = (file.entry for file in files if file.entry)
@@ -128,6 +132,11 @@ class Finder:
             yield from (found(url, seen.get(url), promise) for url, promise in promised.items())
         else:
             entries = [entry for entry in entries if not self.commits.is_leftover(entry.url)]
+            # A job may have committed while the listing went on, and a glob must not get half of what it added.
+            unseen = (url for url in self.commits.committed() if url not in seen)
+            yield from [
+                found(url, None) for url in unseen if (path := search.below(url)) and search.pattern.takes(path)
+            ]
         yield from (found(entry.url, entry) for entry in entries)
 
         for root in self._delta_roots(search):

@@ -84,6 +84,10 @@ class Commits:
         """The output that has committed this part."""
         return self._committed.get(url)
 
+    def committed(self) -> Iterable[str]:
+        """The parts of each `_SUCCESS` that has been read."""
+        return self._committed.keys()
+
     def is_leftover(self, url: str) -> bool:
         """A name alone proves nothing: parts that were copied elsewhere are ordinary files."""
         if url in self._committed or not _is_part(url):  # The former spares a search in each partition.

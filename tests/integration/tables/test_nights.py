@@ -18,7 +18,7 @@ from kubereduce.errors import OutputError, UsageError
 from kubereduce.manifest import program_of, run_arguments
 from kubereduce.output.manifest import ListedPart, read_manifest
 from kubereduce.spec import JobSpec, ScheduledMapReduceJob
-from kubereduce.storage import StorageConfig, concurrently, s3
+from kubereduce.storage import Storage, StorageConfig, concurrently, s3
 from kubereduce_operator.schedules.runs import build_run
 from tests.e2e.harness.waiting import wait_for
 from tests.support.cli import Shell
@@ -34,6 +34,10 @@ NIGHT = """
         while gate and not os.path.exists(gate):
             open(f"waiting-{day}", "w").close()
             time.sleep(0.01)
+"""
+LATE_NIGHT = """
+    def main(job):
+        job.pairs([(None, {"n": n, "day": n - 1}) for n in (2, 3)]).write(format="parquet", partition_by="day")
 """
 
 
@@ -190,6 +194,23 @@ def test_a_conflict_is_refused_and_changes_nothing(tmp_path, format, row, argume
     assert contents(tmp_path) == before
 
 
+@pytest.mark.parametrize(("path", "mode"), [("", "append"), ("/day=*/*.parquet", "replace_partitions")])
+def test_a_read_gets_all_of_a_commit_that_lands_while_it_lists(tmp_path, monkeypatch, path, mode):
+    write_rows([{"n": 1, "day": 1}], tmp_path, partition_by="day")
+    read = Storage.read_if_present
+
+    def after_a_commit(storage, url):
+        if url == f"{tmp_path}/_SUCCESS":
+            monkeypatch.undo()
+            shell = Shell(tmp_path.parent, {})
+            shell.write("late.py", LATE_NIGHT)
+            shell.succeed("run", "late.py", "--workers", 0, "-o", tmp_path, f"--{mode.replace('_', '-')}")
+        return read(storage, url)
+
+    monkeypatch.setattr(Storage, "read_if_present", after_a_commit)
+    assert [row["n"] for row in read_rows(f"{tmp_path}{path}")] == [1] * (mode == "append") + [2, 3]
+
+
 def test_a_job_may_read_the_table_but_not_replace_what_it_read(tmp_path):
     def main(job, day):
         doubled = job.read(f"{tmp_path}/day=1").map(lambda _, row: [(None, {"n": 2 * row["n"], "day": day})])
@@ -252,9 +273,9 @@ def test_folders_that_were_named_by_hand_become_partitions(tmp_path):
 
 @pytest.mark.parametrize("mode", ["append", "replace_partitions"])
 def test_a_table_of_many_nights_costs_no_more_requests(bucket, proxy, monkeypatch, mode):  # noqa: F811
-    monkeypatch.setattr(s3, "PAGE_KEYS", 100)  # So that any listing of the large table would show.
+    monkeypatch.setattr(s3, "PAGE_KEYS", 20)  # So that any listing of the large table would show.
     requests = {}
-    for nights in (10, 1000 if mode == "append" else 150):
+    for nights in (10, 1000 if mode == "append" else 40):
         url = f"{bucket.url}/t{nights}"
         [first] = write_rows([{"n": 0, "day": 0}], url, partition_by="day").files
         manifest, data = read_manifest(bucket.storage, url), bucket.storage.read(first)
@@ -273,10 +294,11 @@ def test_a_table_of_many_nights_costs_no_more_requests(bucket, proxy, monkeypatc
     assert few.total() <= 30
 
 
-def test_partitions_in_s3_keep_hostile_values(bucket):  # noqa: F811
+@pytest.mark.parametrize("format", ["parquet", "jsonl.gz"])
+def test_partitions_in_s3_keep_hostile_values(bucket, format):  # noqa: F811
     rows = [{"n": n, "day": day} for n, day in enumerate(["../x", "a/b", "50%", "a b+", "é", None])]
     for some in (rows[:3], rows[3:]):
-        write_rows(some, f"{bucket.url}/t", "jsonl.gz", "day", append=True)
+        write_rows(some, f"{bucket.url}/t", format, "day", append=True)
     assert sorted(read_rows(f"{bucket.url}/t"), key=lambda row: row["n"]) == rows
 
 

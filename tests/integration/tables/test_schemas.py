@@ -52,14 +52,13 @@ def source(tmp_path):
 
 
 @pytest.mark.parametrize("later_steps", ["none", "map_batches", "sort"])
-def test_map_batches_keeps_every_type_and_after_later_steps_a_schema_does(tmp_path, source, later_steps):
+def test_map_batches_keeps_every_type_and_after_a_shuffle_a_schema_does(tmp_path, source, later_steps):
     def main(job):
         rows = job.read().map_batches(lambda frame: frame.select(key=None, value=pl.struct(pl.all())))
-        if later_steps == "none":
-            rows.write(format="parquet")
+        if later_steps == "sort":
+            rows.sort_by_key().write(format="parquet", schema=SCHEMA)
         else:
-            rows = rows.sort_by_key() if later_steps == "sort" else rows.map_batches(lambda frame: frame)
-            rows.write(format="parquet", schema=SCHEMA)
+            (rows if later_steps == "none" else rows.map_batches(lambda frame: frame)).write(format="parquet")
 
     kr.run(main, source, tmp_path / "t", **QUICK)
     assert file_schema(tmp_path / "t") == SCHEMA

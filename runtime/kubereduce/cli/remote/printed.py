@@ -8,8 +8,9 @@ from typing import BinaryIO
 
 from kubereduce import formats
 from kubereduce.errors import UsageError
-from kubereduce.formats.guard import UNGUARDED
+from kubereduce.formats.output_formats import format_of_extension
 from kubereduce.output import PRINTED, committed_parts
+from kubereduce.output.layout import place_of
 from kubereduce.spec import JobSpec, OutputSpec, scratch_path
 from kubereduce.storage import Entry, Storage, join, parent
 
@@ -29,8 +30,7 @@ def print_and_remove(storage: Storage, output: OutputSpec) -> None:
     for _, of_one_write in groupby(parts, key=lambda part: parent(part.url)):
         written = list(of_one_write)
         # The program may have chosen the format itself, as a streaming job does, and then only the names tell.
-        extension = written[0].url.rpartition("/")[2].partition(".")[2]
-        format = formats.output_format(extension.replace("txt", "text").removeprefix(UNGUARDED))
+        format = format_of_extension(place_of(written[0].url).extension)
         formats.concatenate(format, _opened(storage, written), sys.stdout.buffer)
     sys.stdout.flush()
     storage.delete([join(output.path, "_SUCCESS"), *(part.url for part in parts)])

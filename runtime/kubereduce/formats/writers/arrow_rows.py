@@ -70,8 +70,9 @@ def in_columns(batch: Batch) -> pa.Table | None:
 
 def of_series(series: pl.Series, is_key: bool = False) -> pa.Array | None:
     """None for Python objects, and for what Arrow has no type for."""
+    series = series.alias("value")  # Polars would take a name such as ^a$ for a pattern.
     if isinstance(series.dtype, pl.Struct) and series.dtype.fields:
-        fields = [of_series(field, is_key) for field in series.alias("value").struct.unnest()]
+        fields = [of_series(field, is_key) for field in series.struct.unnest()]
         names = series.struct.fields if holds_dicts(series.dtype) and not is_key else None
         return _record(fields, names, series.is_null().to_arrow() if series.has_nulls() else None)
     if series.dtype == pl.Object:

@@ -106,7 +106,8 @@ class Partitions:
         is_uuid = array.type == pa.uuid()
         encoded = (array.storage if is_uuid else array).dictionary_encode(null_encoding="encode")
         values = (encoded.dictionary.cast(array.type) if is_uuid else encoded.dictionary).to_pylist()
-        return np.from_dlpack(encoded.indices), [self._name(name, value) for value in values]
+        codes = np.from_dlpack(encoded.indices).astype(np.int32, copy=False)  # to_numpy would import pandas.
+        return codes, [self._name(name, value) for value in values]
 
     def _name(self, column: str, value: Any) -> str:
         if value != value:  # NaN, which a dict would never find again.

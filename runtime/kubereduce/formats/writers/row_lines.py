@@ -46,7 +46,7 @@ def bare_rows(batch: Batch) -> pl.DataFrame | None:
 def csv_lines(rows: Sequence[pl.Series], spell: Spell) -> bytes:
     cells = pl.DataFrame({str(n): _csv_cells(column.alias(_CELL), spell) for n, column in enumerate(rows)})
     if all(column.has_nulls() for column in rows):  # Readers pass over a row of nothing but delimiters.
-        is_blank = reduce(and_, (column.is_null().alias(_CELL) for column in rows))
+        is_blank = reduce(and_, (column.alias(_CELL).is_null() for column in rows))
         cells = cells.with_columns(
             pl.when(is_blank).then(pl.lit('""')).otherwise(pl.col("0").cast(pl.String)).alias("0")
         )
