@@ -75,8 +75,9 @@ def struct(fields: dict[str, pl.Series], missing: pl.Series) -> pl.Series:
 
 
 def fields_of(series: pl.Series) -> dict[str, pl.Series]:
-    """Polars' own `struct.field` would take a name such as `*` for a pattern."""
-    return series.struct.unnest().to_dict() if series.struct.fields else {}
+    """Polars takes a name such as `*` or `^a$` for a pattern, in `struct.field` and in a series' own methods."""
+    fields = series.struct.unnest() if series.struct.fields else ()
+    return {field.name: field.alias(field.name.lstrip("^")) for field in fields}
 
 
 def lists(items: pl.Series, lengths: pl.Series) -> pl.Series:

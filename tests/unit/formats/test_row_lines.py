@@ -39,9 +39,7 @@ def frames(draw):
     count, columns = draw(st.integers(1, 5)), {}
     for name in draw(st.lists(texts | st.sampled_from(["*", "^a$"]), min_size=1, max_size=3, unique=True)):
         dtype, cells = draw(st.sampled_from(CELLS))
-        columns[name] = pl.Series(
-            name, draw(st.lists(st.none() | cells | cells, min_size=count, max_size=count)), dtype
-        )
+        columns[name] = pl.Series("c", draw(st.lists(st.none() | cells | cells, min_size=count, max_size=count)), dtype)
     return pl.DataFrame([pl.Series("key", [None] * count), pl.DataFrame(columns).to_struct("value")])
 
 
