@@ -1,4 +1,4 @@
-"""C4.5 as Weka's J48 does it: plain, recursive and slow. It shares no code with kubereduce.tree, which it checks.
+"""C4.5 as Weka's J48 does it: plain, recursive and slow. It shares no code with the trees that it checks.
 
 A row is a list of cells with the class last, and None for a missing cell. A schema maps each column to "numeric" or
 its declared values. `data` is a list of (row, weight).
