@@ -34,7 +34,9 @@ class Schemas:
         if not (node.declared or _has_one_schema(parent, node.by_file)):
             known = self._known.setdefault(parent, {}) if all(map(_is_stored, branches)) else {}
             if node.by_file not in known:
-                branches, known[node.by_file] = self._survey(branches, node.by_file)
+                branches, known[node.by_file] = self._survey(
+                    branches, node.by_file, isinstance(parent, plan.MapBatches)
+                )
             if found := known[node.by_file]:
                 step = replace(step, survey=found[0].extent(*_FINDINGS))
                 needs.append(found[1])
@@ -42,13 +44,17 @@ class Schemas:
             branch.then(replace(step, counter=f"{node.id}.{number}"), *needs) for number, branch in enumerate(branches)
         ]
 
-    def _survey(self, branches: list[Branch], by_file: bool) -> tuple[list[Branch], tuple[Stored, Held] | None]:
+    def _survey(
+        self, branches: list[Branch], by_file: bool, of_frames: bool
+    ) -> tuple[list[Branch], tuple[Stored, Held] | None]:
         """Branches that give the same pairs without computing them, and the findings, unless there are no pairs."""
         surveyed = [branch.for_survey() if branch.for_survey and not branch.steps else branch for branch in branches]
         outcomes = {}
         for is_stored in sorted(set(map(_is_stored, branches))):
             alike = [branch for branch in surveyed if _is_stored(branch) == is_stored]
-            results = self._stages.run("schema", alike, tasks.Survey("drop" if is_stored else "keep", by_file))
+            results = self._stages.run(
+                "schema", alike, tasks.Survey("drop" if is_stored else "keep", by_file, of_frames)
+            )
             outcomes[is_stored] = iter(results), self._stages.hold(result.stored for result in results)
         ready = []
         findings: dict[bytes, tuple[Stored, Held]] = {}
@@ -73,10 +79,7 @@ class Schemas:
 
 
 def _has_one_schema(node: plan.Node, by_file: bool) -> bool:
-    """A function of frames answers for the schema of its own results, and is held to that as it runs."""
-    if isinstance(node, Input):
-        return node.typing == "one" or (by_file and node.typing == "by file")
-    return isinstance(node, plan.MapBatches)
+    return isinstance(node, Input) and (node.typing == "one" or (by_file and node.typing == "by file"))
 
 
 def _is_stored(branch: Branch) -> bool:

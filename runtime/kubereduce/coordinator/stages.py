@@ -120,7 +120,6 @@ class _Run:
             tracker.end_stage()
             del self._stage  # It refers back to this, and the cycle would keep the stage's inputs from being freed.
         results = [task.result for task in self._tasks if task.result]
-        _require_steady_schemas(results)
         if not self._is_partial:
             _require_comparable_keys(results)
         return results
@@ -203,13 +202,6 @@ def _as_exception(error: tasks.TaskError) -> errors.KubereduceError:
     with contextlib.suppress(Exception):  # Not every exception survives pickling.
         exception.__cause__ = pickle.loads(error.exception)
     return exception
-
-
-def _require_steady_schemas(results: list[TaskResult]) -> None:
-    seen: dict[str, str] = {}
-    for step, schema in (each for result in results for each in (result.schemas or {}).items()):
-        if seen.setdefault(step, schema) != schema:
-            raise errors.ProgramError(tasks.unsteady_schema(seen[step], schema))
 
 
 def _require_comparable_keys(results: list[TaskResult]) -> None:

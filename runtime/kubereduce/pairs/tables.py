@@ -40,6 +40,22 @@ def handed_on(table: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame({"key": _as_key(table.get_column("key")), "value": table.get_column("value")})
 
 
+def widened(table: pl.DataFrame) -> pl.DataFrame:
+    """With 64-bit numbers, since Polars' arithmetic wraps silently, and `pl.len()` is only a `UInt32`."""
+    return table.cast({name: _wide(dtype) for name, dtype in table.schema.items() if _wide(dtype) != dtype})
+
+
+def _wide(dtype: Any) -> Any:
+    if isinstance(dtype, pl.Struct):
+        return pl.Struct({field.name: _wide(field.dtype) for field in dtype.fields})
+    if isinstance(dtype, pl.List):
+        return pl.List(_wide(dtype.inner))
+    if isinstance(dtype, pl.Array):
+        return pl.Array(_wide(dtype.inner), dtype.size)
+    leaf = _LEAVES.get(dtype.base_type())
+    return DTYPES[leaf] if leaf in ("int", "float") else dtype
+
+
 def _as_key(series: pl.Series) -> pl.Series:
     if not isinstance(series.dtype, pl.Struct):
         return series

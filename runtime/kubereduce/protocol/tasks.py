@@ -134,6 +134,7 @@ class Survey(_Tagged):
 
     pairs: Literal["keep", "drop", "merge"]  # Those to merge are the findings of other surveys.
     by_file: bool
+    of_frames: bool = False  # Whether all come straight from a function of frames, and have its types.
 
 
 class Collect(_Tagged):
@@ -192,7 +193,6 @@ class TaskResult(Struct, omit_defaults=True, gc=False):
     laws_tried: bool = False
     held: tuple[str, ...] = ()  # The cached objects, read or written, that the worker keeps in memory.
     survey: bytes | None = None  # A digest of the findings, unless there were no pairs.
-    schemas: dict[str, str] | None = None  # What each function of frames got straight from another.
 
 
 class TaskError(Struct):
@@ -211,10 +211,3 @@ def unpacked(counts: PackedCounts) -> Counts:
 
 def bad_record_advice(allowed: int) -> str:
     return f"that is more than max_bad_records={allowed}" if allowed else "set max_bad_records to skip such records"
-
-
-def unsteady_schema(first: str, second: str) -> str:
-    return (
-        f"a map_batches function returned ({first:.300}) for one batch and ({second:.300}) for another, and the next "
-        "needs one schema: cast its result, give the next a schema=, or put .cache() between them"
-    )

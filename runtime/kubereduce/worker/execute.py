@@ -53,7 +53,9 @@ def _pipeline(attempt: Attempt) -> Iterable[Batch]:
         if isinstance(step, tasks.MapFrames):
             if not in_frames:
                 batches = coalesce(batches, min(sources.FRAME_BYTES, attempt.spill.budget))
-            in_frames = isinstance(reader, tasks.MapFrames | tasks.WritePart)
+            in_frames = isinstance(reader, tasks.MapFrames | tasks.WritePart) or (
+                isinstance(reader, tasks.Survey) and reader.of_frames
+            )
             batches = attempt.step(step.counter, frames.map_frames(attempt, step, batches, as_returned=in_frames))
             continue
         in_frames = False

@@ -1,6 +1,7 @@
 """Calling a function of frames, and the survey beforehand that gives all of its frames one schema."""
 
 import hashlib
+import math
 import pickle
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -18,7 +19,7 @@ from kubereduce.pairs.frame import Frame
 from kubereduce.pairs.returned import Returned
 from kubereduce.pairs.rows import brief, span_of
 from kubereduce.pairs.survey import Survey
-from kubereduce.pairs.tables import handed_on
+from kubereduce.pairs.tables import handed_on, widened
 from kubereduce.protocol import tasks
 from kubereduce.worker.attempt import Attempt
 from kubereduce.worker.calling import small
@@ -40,6 +41,14 @@ class Surveyor:
                 for draft in _drafts(piece):
                     self.add({_group(batch, self._by_file): Survey.of(draft, isinstance(batch, Heads))})
             yield batch
+
+    def watch_returned(self, batches: Iterable[Batch]) -> Iterator[Frame]:
+        """By their columns' types, which say more than their values: text that is all null is still text."""
+        for batch in batches:
+            assert isinstance(batch, Returned)
+            table = widened(handed_on(batch.table))
+            self.add({"": Survey.of(Draft(dict(table.to_dict()), table.height, of_pairs=False))})
+            yield batch.encoded.apart_from(math.inf)
 
     def add(self, surveys: Surveys) -> None:
         for group, survey in surveys.items():
@@ -88,10 +97,7 @@ def _frames(
     attempt: Attempt, step: tasks.MapFrames, batch: Batch, schemas: dict[str, Schema]
 ) -> Iterator[pl.DataFrame]:
     if (schema := schemas.get(_group(batch, step.by_file))) is None:
-        table = _table(batch)
-        if isinstance(batch, Returned):
-            _note_schema(attempt, step.counter.partition(".")[0], table.schema)
-        yield table
+        yield _table(batch)
         return
     if not isinstance(batch, InputBatch) and schema.keys().isdisjoint(("key", "value")):
         raise ProgramError(f"pairs have the columns key and value, but the schema names {brief(list(schema))}")
@@ -103,14 +109,6 @@ def _frames(
         if step.declared:
             advice = "change schema=, or give a CSV column its type with types="
         raise ProgramError(f"{error}: {advice}; pl.Object holds anything") from None
-
-
-def _note_schema(attempt: Attempt, chain: str, schema: pl.Schema) -> None:
-    """Nothing is stored between two functions of frames, so the first must keep to one schema of its own accord."""
-    spelled = ", ".join(f"{name}: {dtype}" for name, dtype in schema.items())
-    seen = attempt.result.schemas = attempt.result.schemas or {}
-    if seen.setdefault(chain, spelled) != spelled:
-        raise ProgramError(tasks.unsteady_schema(seen[chain], spelled))
 
 
 def _group(batch: Batch, by_file: bool) -> str:

@@ -3,6 +3,7 @@
 import pickle
 from collections import deque
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import chain
 
 from kubereduce import formats
@@ -84,7 +85,9 @@ def _cached(attempt: Attempt, batches: Iterable[Batch]) -> Iterator[bytes]:
 def _surveyed(attempt: Attempt, sink: tasks.Survey, batches: Iterable[Batch]) -> Iterator[Iterable[bytes]]:
     surveyor = Surveyor(attempt, sink.by_file)
     if sink.pairs == "keep":
-        yield _cached(attempt, surveyor.watch(coalesce(batches, attempt.spill.block_bytes // 2)))
+        blocks = partial(coalesce, min_bytes=attempt.spill.block_bytes // 2)
+        kept = blocks(surveyor.watch_returned(batches)) if sink.of_frames else surveyor.watch(blocks(batches))
+        yield _cached(attempt, kept)
     else:
         if sink.pairs == "merge":
             for surveys in chain.from_iterable(batch.values for batch in batches):

@@ -251,14 +251,14 @@ def test_an_integer_that_a_float_would_round_is_refused_with_advice_that_works(t
     assert_frames(read(tmp_path, {"c": pl.Object}), {"c": pl.Object}, [{"c": 2**53 + 1}, {"c": 0.5}])
 
 
-def test_known_schemas_and_chains_cost_no_pass(tmp_path):
+def test_known_schemas_cost_no_pass(tmp_path):
     def stages(path, schema=None):
         def main(job):
             first = job.read().map_batches(lambda frame: frame.select(key=pl.first(), value=pl.len()), schema)
-            return first.map_batches(described).collect()
+            return first.map_batches(described, {"key": str, "value": int}).collect()
 
         pairs, names = run(main, path)
-        assert {schema for schema, _ in pairs} == {"{'key': String, 'value': UInt32}"}
+        assert {schema for schema, _ in pairs} == {"{'key': String, 'value': Int64}"}
         return names
 
     for name in ("texts/a.txt", "texts/b.txt", "a.csv"):
@@ -352,16 +352,30 @@ def test_a_schema_that_makes_no_sense_is_refused(schema, message):
 
 
 @pytest.mark.parametrize("cut", [{"split_size": 1}, {"tuning": Tuning(buffer_bytes=1, batch_pairs=1)}], ids=repr)
-def test_a_function_whose_own_types_waver_is_refused_in_a_chain_with_advice_that_works(cut):
+def test_a_chain_has_one_schema_though_the_first_functions_types_waver(cut):
     def wavering(data):
         return data.map_batches(lambda frame: pl.DataFrame(frame.to_dict(as_series=False)))
 
     pairs = [(0, None), (1, "a")]
-    with pytest.raises(kr.ProgramError, match=r"value: Null.* for one batch and .*value: String"):
-        jobs.evaluate(pairs, lambda data: wavering(data).map_batches(described), **cut)
     schema, expected = {"key": pl.Int64, "value": pl.String}, [{"key": 0, "value": None}, {"key": 1, "value": "a"}]
-    assert_frames(jobs.evaluate(pairs, lambda d: wavering(d).cache().map_batches(described), **cut), schema, expected)
+    assert_frames(jobs.evaluate(pairs, lambda d: wavering(d).map_batches(described), **cut), schema, expected)
     assert_frames(jobs.evaluate(pairs, lambda d: wavering(d).map_batches(described, schema), **cut), schema, expected)
+
+
+def test_numbers_do_not_wrap_in_a_chain(tmp_path):
+    def main(job):
+        counts = job.read().map_batches(lambda frame: frame.select(key=pl.lit(2**30), value=pl.len()))
+        return counts.map_batches(lambda frame: frame.select(pl.col("key") * 4, pl.col("value") - 5)).collect()
+
+    assert run(main, save(tmp_path / "a.txt", "a\nb\n"))[0] == [(2**32, -3)]
+
+
+@pytest.mark.parametrize("dtype", [pl.String, pl.List(pl.String), pl.Datetime("ms", "UTC"), pl.Decimal(10, 2)], ids=str)
+def test_a_column_of_nulls_keeps_its_type_in_a_chain(dtype):
+    def chain(data):
+        return data.map_batches(lambda frame: frame.with_columns(value=pl.lit(None, dtype))).map_batches(described)
+
+    assert_frames(jobs.evaluate([(0, 1)], chain), {"key": pl.Int64, "value": dtype}, [{"key": 0, "value": None}])
 
 
 def test_sparse_records_are_read_in_several_frames_up_to_a_limit(tmp_path, monkeypatch):

@@ -57,8 +57,11 @@ def test_map_batches_keeps_every_type_and_after_a_shuffle_a_schema_does(tmp_path
         rows = job.read().map_batches(lambda frame: frame.select(key=None, value=pl.struct(pl.all())))
         if later_steps == "sort":
             rows.sort_by_key().write(format="parquet", schema=SCHEMA)
+        elif later_steps == "map_batches":
+            narrow = pl.Struct(pl.read_parquet_schema(source))
+            rows.map_batches(lambda frame: frame.with_columns(pl.col("value").cast(narrow))).write(format="parquet")
         else:
-            (rows if later_steps == "none" else rows.map_batches(lambda frame: frame)).write(format="parquet")
+            rows.write(format="parquet")
 
     kr.run(main, source, tmp_path / "t", **QUICK)
     assert file_schema(tmp_path / "t") == SCHEMA
