@@ -5,6 +5,7 @@ Values are searched a level at a time, so that only a dict with keys of unusual 
 
 import dataclasses
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from datetime import date
 from itertools import chain, compress
 from types import NoneType
@@ -18,10 +19,15 @@ from kubereduce.formats.plain_values import has_plain_form, plain, same_name
 _SPELLED_APART = {str, int, bool, bytes, date, UUID}  # Different keys of one such type have different spellings.
 _LEAVES = {*_SPELLED_APART, float, NoneType}
 _COLLECTIONS = (list, tuple, set, frozenset)
+_TEXT_KEYS_ONLY = msgspec.json.Encoder(order="deterministic")  # It sorts keys, and so refuses any that is not a str.
 
 
 def require_distinct_keys(values: list[Any], most_dicts: int, encode: Callable[[Any], bytes]) -> None:
     """The search ends once it has met `most_dicts`."""
+    if most_dicts > len(values):  # With nested dicts, encoding again is quicker than the search.
+        with suppress(TypeError, ValueError):
+            _TEXT_KEYS_ONLY.encode(values)
+            return
     while most_dicts > 0 and (kinds := set(map(type, values))) - _LEAVES:
         dicts = _of_kinds(values, kinds, {kind for kind in kinds if issubclass(kind, dict)})
         if not _are_surely_distinct(dicts):
