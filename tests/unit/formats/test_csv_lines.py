@@ -37,6 +37,9 @@ def read(path, **options):
         ("name,city\nAnn,Oslo\nBo,Rome\n", ["name|city", "Ann|Oslo", "Bo|Rome"], {}),
         ("col1,col2\nval1,val2\n", ["col1|col2", "val1|val2"], {}),
         ("name,city\r\r\nAnn,Oslo\r\r\nBo,Rome\r\r\n", ["name|city", "Ann|Oslo", "Bo|Rome"], {"blank": 3}),
+        ('name, n, city\nAnn, 3, "Oslo, NO"\nBo, 4, Rome\n', ["name|n|city", "Ann|3|Oslo, NO", "Bo|4|Rome"], {}),
+        ('name, "city, land"\nAnn, Oslo\n', ["name|city, land", "Ann|Oslo"], {}),
+        ('a,b, "c\nx,y,z\nu,v,w"\n', ['a|b|"c', "x|y|z", 'u|v|w"'], {}),
         ("#,name\n1,Ann\n", ["#|name", "1|Ann"], {}),
         ("## tool 1\n#id,name\n1,Ann\n", ["#id|name", "1|Ann"], {"above_header": 1}),
         ("# At 50.1, 8.6\nday,mm\n2024-01-01,1\n", ["day|mm", "2024-01-01|1"], {"above_header": 1}),
@@ -75,6 +78,7 @@ DOUBTFUL = [
     ("Sales,Q1\nregion,amount\nN,10\nS,20\n", {"skip_lines": 1}, ["region|amount", "N|10", "S|20"], ABOVE),
     ("Staff,May\n\nname,city\nAnn,Oslo\n", {"skip_lines": 2}, ["name|city", "Ann|Oslo"], {"above_header": 2}),
     ("#a\n#b\n", {"columns": "tag", "skip_lines": 0}, ["tag", "#a", "#b"], {}),
+    ("Source,WDI,\n\nland,1960,1961,\nTD,3,4,\n", {"skip_lines": 2}, ["land|1960|1961", "TD|3|4"], {"above_header": 2}),
     # Quotes do not merge rows.
     ('n\tt\n1\t"Go\n2\ton\n3\tthen."\n', {"quoting": "false"}, ["n|t", '1|"Go', "2|on", '3|then."'], {}),
     ('n\tt\n1\t"Go\n2\ton"\n', {"quoting": "true"}, ["n|t", "1|Go\n2\ton"], {}),
@@ -86,6 +90,8 @@ DOUBTFUL = [
     ("# v1\na,n\nx,1\n# end, ok\n", {"keep_comments": "false"}, ["a|n", "x|1"], ABOVE | {"comments": 1}),
     ('a,n\nx,1\nSum,"$1,200.50"\n\n', {"keep_totals": "false"}, ["a|n", "x|1"], {"totals": 1, "blank": 1}),
     ("a,b,n\nSubtotal,,3 €\nx,y,1\nTotal sales,,4\n", {"keep_totals": "false"}, ["a|b|n", "x|y|1"], {"totals": 2}),
+    ("name\nAnn\nBo\n(2 rows)\n", {"keep_totals": "false"}, ["name", "Ann", "Bo"], {"totals": 1}),
+    ("a,n\nx,1\n(1 row affected)\ny,2\n", {"keep_totals": "false"}, ["a|n", "x|1", "y|2"], {"totals": 1}),
     ("a,n\n,kg\nx,1\n", {"keep_units": "false"}, ["a|n", "x|1"], {"units": 1}),
 ]
 
@@ -141,6 +147,20 @@ def test_files_of_one_folder_may_differ_where_their_headers_are_plain(tmp_path):
     for number, content in enumerate(contents):
         save(tmp_path / f"{number}.csv", content)
     assert len(records(tmp_path)) == 5
+
+
+def test_an_option_for_units_does_not_make_a_title_the_header(tmp_path):
+    path = save(tmp_path / "a.csv", "Sales,Q1\nregion,amount\nN,10\nS,20\n")
+    with pytest.raises(InputError, match="If line 2 is the header, set skip_lines=1"):
+        records(path, keep_units=False)
+    assert read(path, keep_units=False, skip_lines=1) == (["region|amount", "N|10", "S|20"], ABOVE)
+
+
+def test_one_column_of_decimal_commas(tmp_path):
+    path = save(tmp_path / "a.csv", "price\n1,5\n2,5\n")
+    with pytest.raises(InputError, match="set delimiter if it is not ','"):
+        records(path, skip_lines=0)
+    assert read(path, skip_lines=0, delimiter=";") == (["price", "1,5", "2,5"], {})
 
 
 def test_words_under_the_header_are_not_dropped_as_units_unless_it_is_confirmed(tmp_path):

@@ -39,9 +39,7 @@ Known = dict[int | None, str]  # by offset, the lines that their place shows to 
 
 def read(source: Source, piece: Piece, reading: Reading) -> Iterator[Run]:
     layout = piece.layout or read_layout(source, reading.options, piece.sibling)
-    reading = replace(
-        reading, options=_for_columns(piece.file, layout, guard.options_for(piece.file.name, reading.options))
-    )
+    reading = replace(reading, options=_for_file(piece.file, layout, reading.options))
     reading.skip("above_header", 0 if piece.start else layout.lines_above)
     for block, following in pairwise(chain(_blocks(source, piece, layout, reading), [None])):
         assert block
@@ -49,11 +47,11 @@ def read(source: Source, piece: Piece, reading: Reading) -> Iterator[Run]:
         yield from _runs(block, {layout.units_at: "units", totals_at: "totals"}, layout, reading)
 
 
-def _for_columns(file: InputFile, layout: Layout, options: ReadOptions) -> ReadOptions:
+def _for_file(file: InputFile, layout: Layout, options: ReadOptions) -> ReadOptions:
     """The options with only the columns that are wanted of this file. Partition folders may supply others."""
     names = columns_to_read(file, layout.names, options.select) if layout.names else []
     types = tuple((name, kind) for name, kind in options.types if name in names)
-    return replace(options, types=types, select=None if options.select is None else tuple(names))
+    return replace(guard.options_for(file.name, options), types=types, select=options.select and tuple(names))
 
 
 def _runs(block: Block, known: Known, layout: Layout, reading: Reading) -> Iterator[Run]:
@@ -132,7 +130,8 @@ def _rows(cells: list[Any], block: Block, layout: Layout, options: ReadOptions) 
     for index, name in reversed(list(enumerate(layout.header))):
         if name is None:
             if "".join(cells[index::width]).strip():
-                raise ValueError(f"column {index + 1} has a value but no name (set columns to name them all)")
+                remedies = f"set columns to name them all, or set delimiter if it is not {layout.dialect.delimiter!r}"
+                raise ValueError(f"column {index + 1} has a value but no name ({remedies})")
             del cells[index::width]
             width -= 1
         elif types.get(name, "str") != "str":
@@ -145,22 +144,16 @@ def _rows(cells: list[Any], block: Block, layout: Layout, options: ReadOptions) 
 
 def _typed(cells: list[str], name: str, kind: str, options: ReadOptions) -> list[Any]:
     if not (options.missing or options.decimal_mark):
+        with suppress(ValueError):  # Most numbers are spelled as in JSON, which is thrice as fast but reads -0 as 0.
+            is_json = kind in _NUMBER_LISTS and not _MINUS_ZERO.search(text := f"[{','.join(cells)}]")
+            if is_json and len(numbers := _NUMBER_LISTS[kind].decode(text)) == len(cells):
+                return numbers
         with suppress(ValueError):
-            return _json_numbers(cells, kind) or list(map(CELL_TYPES[kind], cells))
+            return list(map(CELL_TYPES[kind], cells))
     try:
         return [typed_cell(last := cell, kind, options.missing, options.decimal_mark) for cell in cells]
     except ValueError:
         raise ValueError(not_of_type(last, name, kind, options.decimal_mark)) from None
-
-
-def _json_numbers(cells: list[str], kind: str) -> list[Any] | None:
-    """Most numbers are spelled as in JSON, which parses in a third of the time. It reads -0 as 0, though."""
-    if kind in _NUMBER_LISTS:
-        text = f"[{','.join(cells)}]"
-        with suppress(ValueError):
-            if len(numbers := _NUMBER_LISTS[kind].decode(text)) == len(cells) and not _MINUS_ZERO.search(text):
-                return numbers
-    return None
 
 
 def _parse_each(block: Block, known: Known, layout: Layout, reading: Reading) -> tuple[list[Any], list[Block]]:

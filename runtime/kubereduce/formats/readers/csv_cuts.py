@@ -54,9 +54,7 @@ def scan(storage: Storage, item: tuple[Piece, ReadOptions]) -> tuple[Scan, Scan]
             first_line = block.offset
         if first_close is None and (end := dialect.end_of_open_record(block.data)) is not None:
             first_close = block.offset + end
-        agreed = from_inside == from_outside
-        from_outside = dialect.ends_quoted(block.data, from_outside)
-        from_inside = from_outside if agreed else dialect.ends_quoted(block.data, from_inside)
+        from_outside, from_inside = (dialect.ends_quoted(block.data, quoted) for quoted in (from_outside, from_inside))
     return (first_line, from_outside), (first_close, from_inside)
 
 

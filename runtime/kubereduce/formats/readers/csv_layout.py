@@ -60,11 +60,14 @@ def read_layout(source: Source, options: ReadOptions, sibling: InputFile | Piece
     labels = {} if is_told and options.keep_units else _labels(rows, options)
     at = 0 if is_told else _count_titles(rows, labels, options)
     first, body, is_named = rows[at], rows[at + (not options.columns) :], at in labels and not options.columns
+    spaced = [cell.startswith(" ") for cell in dialect.cells(first.record.data, "latin-1", "strict", strict=False)[1:]]
+    if options.trim is None and spaced and all(spaced):  # Quotes may then follow a space, which changes the rows.
+        return read_layout(source, replace(options, trim=True), sibling)
     if comments and not is_named and first.width <= comments[0].width <= len(options.columns or first.cells):
         raise _doubt(comments + rows, [first, *comments], "this could be a comment, or part of the table", options)
     if not is_told and (cell := _like_data(first, body, is_named)):
         raise _doubt(rows[at:], [first], f"the first row looks like data, with {cell[:40]!r}", options)
-    dialect, header = _header(rows[at:], dialect, is_told, options)
+    header = _header(rows[at:], dialect, is_told, options)
     words = labels.get(len(rows) - len(body), {}).items()
     has_units = any(_UNIT.fullmatch(word) or numbers > 1 for word, numbers in words) and _is_words(body[0])
     units_at = body[0].record.offset if has_units and body[0].cells != options.columns else None
@@ -134,12 +137,9 @@ def _layout_of(storage: Storage, file: InputFile, options: ReadOptions) -> Layou
     return read_layout(Source(storage, file), options)
 
 
-def _header(rows: list[Row], dialect: Dialect, is_told: bool, options: ReadOptions) -> tuple[Dialect, Header]:
+def _header(rows: list[Row], dialect: Dialect, is_told: bool, options: ReadOptions) -> Header:
     """The names, and as many unnamed columns as most rows have: some programs end each row with a delimiter."""
     record, body = rows[0].record, rows[not options.columns :]
-    raw = dialect.cells(record.data, "latin-1", "strict", strict=False)
-    is_spaced = len(raw) > 1 and all(cell.startswith(" ") for cell in raw[1:])
-    dialect = replace(dialect, trim=(is_spaced if options.trim is None else options.trim) and dialect.delimiter != " ")
     try:
         cells = options.columns or dialect.cells(record.data, block_encoding(options), options.errors)
     except UnicodeDecodeError as error:
@@ -147,19 +147,19 @@ def _header(rows: list[Row], dialect: Dialect, is_told: bool, options: ReadOptio
     except csv.Error:
         raise _doubt(rows, [], f"the header's quotes do not enclose whole cells ({QUOTES_HINT})", options) from None
     if guard.is_own(record.name) and not options.columns:
-        return dialect, tuple(guard.unguarded(list(cells)) if guard.may_be_in(record.name, record.data) else cells)
+        return tuple(guard.unguarded(list(cells)) if guard.may_be_in(record.name, record.data) else cells)
     [(width, _)] = Counter([*dropwhile(lambda n: n < 2, (len(row.cells) for row in body))] or [1]).most_common(1)
     header = [*(options.columns or (cell.strip() or None for cell in cells)), *[None] * (width - len(cells))]
     for at, name in enumerate(header[: len(cells) if is_told else None]):
         if name is None and any(any(row.cells[at : at + 1]) for row in body):
             if at:
                 fullest = max(body, key=lambda row: sum(map(bool, row.cells)))
-                headers = [fullest] * _is_words(fullest) + rows[: len(cells) == 1]
+                headers = [fullest] * (_is_words(fullest) or fullest.is_apart) + rows[: len(cells) == 1]
                 raise _doubt(rows, headers, f"column {at + 1} has values but no name", options)
             header[0] = ""  # pandas leaves its index unnamed
     if repeated := [name for name, count in Counter(header).items() if count > 1 and name is not None]:
         raise _doubt(rows, body[:1], f"the header has duplicate column names, {repeated!r:.300}", options)
-    return dialect, tuple(header)
+    return tuple(header)
 
 
 def _doubt(rows: list[Row], headers: list[Row], cause: str, options: ReadOptions) -> InputError:

@@ -16,6 +16,7 @@ from kubereduce.formats.source import Piece, Source
 from kubereduce.sizes import KIB
 
 _TOTAL = re.compile(r"(?i:\b(?:(?:grand |sub-?)?tota?al[est]?|sum(?:a|me)?|somme|gesamt)\b:?)")
+_ROW_COUNT = re.compile(r"\(\d+ rows?(?: affected)?\)")  # as psql and sqlcmd end a result
 _RULE = re.compile(r"[+|: ]*+(?:[-=_][+|: ]*+){2,}")
 _CAUSES = {
     "comments": "this looks like a comment",
@@ -35,11 +36,12 @@ def may_hold_any(lines: bytes, layout: Layout, options: ReadOptions) -> bool:
 @lru_cache(maxsize=64)
 def _suspects(layout: Layout, encoding: str) -> re.Pattern[bytes]:
     gap, comment = r" \t" + re.escape(layout.dialect.delimiter), "#|" if layout.has_comments else ""
-    names = re.split(r'["\\\r\n]', "\0".join([*filter(None, layout.names)][:2]))[0]  # as far as all dialects agree
-    header = f'[{gap}"]+'.join(map(re.escape, names.split("\0"))) + rf'[{gap}"\\\r\n]'
+    names = re.split(r'["\\\r\n]', "\0".join([*filter(None, layout.names)][:2]))[0].split("\0")  # as all dialects have
+    header = f'[{gap}"]+'.join(map(re.escape, names)) + rf'[{gap}"\\\r\n]'
     ends, rule = "" if len(layout.names) > 1 else r"\r\n", f'[{gap}"+|:]*+[-=_][{gap}"+|:=_-]++'
-    start = rf'\n"?+(?=[{gap}{ends}"\\#+|:=_\xefGSTgst{re.escape(names[:1])}-])'  # settles most lines at once
-    words = rf'(?:\xef\xbb\xbf)?[{gap}"]*(?:{header}|{_TOTAL.pattern}[^a-df-z\n]*+\n)'
+    marks, first = rf'{gap}{ends}"\\#+|:=_(\xef\-', re.escape(names[0][:1])  # Its start settles nearly any line.
+    start = rf'\n(?=[{marks}GSTgst{first}])"?+(?=[{marks}]|{header}|[GSTgst][eoruEORU][abmstABMST])'
+    words = rf'(?:\xef\xbb\xbf)?[{gap}"]*(?:{header}|{_TOTAL.pattern}[^a-df-z\n]*+\n|{_ROW_COUNT.pattern})'
     return re.compile(rf"{start}(?:{comment}(?:[{gap}]*+|{rule})\r?\n|{words})".encode(encoding, "ignore"))
 
 
@@ -67,7 +69,7 @@ def _kind(record: bytes, is_last: bool, layout: Layout, options: ReadOptions) ->
         # `Total` also names firms and categories, so it takes two of these signs.
         signs = (bool(_TOTAL.fullmatch(filled[0])), len(filled) < len(layout.names), is_last)
         return "totals" if sum(signs) > 1 else None
-    return "rules" if _RULE.fullmatch("".join(filled)) else None
+    return "rules" if _RULE.fullmatch(text := "".join(filled)) else "totals" if _ROW_COUNT.fullmatch(text) else None
 
 
 def final_totals(source: Source, piece: Piece, block: Block, layout: Layout, options: ReadOptions) -> int | None:

@@ -17,7 +17,6 @@ from msgspec import Struct
 from kubereduce.errors import InputError
 from kubereduce.formats.blocks import LINE_END, Block, too_large, without_lone_cr
 
-_QUOTE, _SPACE = b'" '
 _TAIL_BYTES = 4096  # nearly always enough to settle the state
 _MERGED_HINT = "If quotes are ordinary characters, set quoting=false. If this is one cell, set quoting=true"
 QUOTES_HINT = 'if quotes are ordinary characters, set quoting=false; if they are escaped as \\", set backslashes=true'
@@ -77,27 +76,12 @@ class Dialect(Struct, frozen=True):
             return starts_quoted
         if self.backslashes:
             lines = lines.replace(b"\\\\", b"__").replace(b'\\"', b"__")
-        last_lines = lines[lines.rfind(b"\n", 0, -_TAIL_BYTES) + 1 :]
-        toggled, settled = self._last_quotes(last_lines)
-        if not settled and len(last_lines) < len(lines):
-            toggled, settled = self._last_quotes(lines)
-        return toggled if settled else starts_quoted != toggled
-
-    def _last_quotes(self, lines: bytes) -> tuple[bool, bool]:
-        """Whether the runs after the last settling one toggle the state, and whether there is a settling one."""
-        odd_runs = lines.replace(b'""', b"__")  # leaves the last quote of each odd run, in its place
-        cell_starts = b"\r\n" + self.delimiter.encode()
-        toggled, position = False, len(lines)
-        while (position := odd_runs.rfind(b'"', 0, position)) >= 0:
-            before = position - 1
-            while before >= 0 and lines[before] == _QUOTE:
-                before -= 1
-            while self.trim and before >= 0 and lines[before] == _SPACE:
-                before -= 1
-            if before >= 0 and lines[before] not in cell_starts:
-                return toggled, True
-            toggled = not toggled
-        return toggled, False
+        settling = rf'"(?<!"")(?:"")*+(?!"){" *+" * self.trim}[^\r\n{re.escape(self.delimiter)}]'.encode()  # backwards
+        for start in lines.rfind(b"\n", 0, -_TAIL_BYTES) + 1, 0:
+            odd_runs = lines[start:].replace(b'""', b"").count(b'"')
+            if odd_runs and (last := re.search(settling, backwards := lines[start:][::-1])):
+                return backwards.count(b'"', 0, last.start()) % 2 == 1
+        return starts_quoted != odd_runs % 2
 
     def end_of_open_record(self, lines: bytes) -> int | None:
         """Where a record ends that is inside a quoted cell at the start of these lines; None if it goes on."""

@@ -5,8 +5,8 @@ import re
 from collections import Counter
 from contextlib import closing, suppress
 from itertools import islice
-from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from kubereduce.errors import InputError
@@ -26,7 +26,7 @@ _TOP_BYTES = 256 * KIB
 _SAMPLE_LINES = 50
 
 
-class Row(NamedTuple):
+class Row(Struct, gc=False):
     cells: tuple[str, ...]  # stripped
     record: Block
     above: int  # how many lines of the file lie above it
@@ -44,8 +44,8 @@ def sample(source: Source, options: ReadOptions) -> tuple[Block, Dialect, list[R
     lines = list(islice(top.lines(), _SAMPLE_LINES + (count_line_ends(title[0]) if title else 0)))
     encoding, quoting = block_encoding(options), options.quoting is not False
     delimiter = delimiter or _find_delimiter(top.name, joined(lines or [top]).data.decode(encoding, "replace"), options)
-    wary = options.quoting is None and delimiter in "\t|"
-    dialect = Dialect(delimiter, quoting, backslashes=quoting and bool(options.backslashes), wary=wary)
+    trim, wary = bool(options.trim) and delimiter != " ", options.quoting is None and delimiter in "\t|"
+    dialect = Dialect(delimiter, quoting, trim, backslashes=quoting and bool(options.backslashes), wary=wary)
     if quoting and options.backslashes is None and b'\\"' in top.data:
         dialect = min(dialect, replace(dialect, backslashes=True), key=lambda each: _damage(top.data, each))
     return top, dialect, _rows(lines, dialect, encoding), _rows(comments, dialect, encoding)
