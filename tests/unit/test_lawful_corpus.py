@@ -264,6 +264,7 @@ LAWFUL = {
     "Decimal mean": (Folding(mean_of), lambda rng: (money(rng), 1)),
     "few digits": (Folding(in_four_digits), lambda rng: money(rng) * rng.choice([-1, 1])),
     "single precision inside": (Folding(lambda a, b: float(np.float32(a) + np.float32(b))), floats),
+    "single precision by name": (combining(lambda values: float(np.array(values, dtype="float32").sum())), floats),
     "half precision": (Folding(add), one(floats, np.float16)),
     "array of singles": (Folding(lambda a, b: array("f", map(add, a, b))), one(floats, lambda x: array("f", [x]))),
     "mean duration": (Folding(mean_of), lambda rng: (timedelta(seconds=ints(rng)), 1)),
@@ -354,6 +355,7 @@ BROKEN = {
     "quantized mean of means": (Folding(lambda a, b: ((a + b) / 2).quantize(CENT)), money),
     "formatted mean of means": (Folding(lambda a, b: f"{(float(a) + float(b)) / 2:.2f}"), one(prices, str)),
     "median of medians": (combining(statistics.median), ints),
+    "middle of middles": (combining(lambda values: sorted(values)[len(values) // 2]), ints),
     "count of counts": (combining(len), ints),
     "count before another reducer": (before_another_reducer(len), ints),
     "count of distinct counts": (combining(lambda values: len(set(values))), ints),
@@ -379,9 +381,9 @@ BROKEN = {
 }
 
 
-def enforce(operation, kind, seed, level="fail"):
+def enforce(operation, kind, seed, level="fail", values=14):
     rng, found = random.Random(seed), []
-    groups = [(key, [kind(rng) for _ in range(14)]) for key in range(2)]
+    groups = [(key, [kind(rng) for _ in range(values)]) for key in range(2)]
     laws.enforce(operation, groups, level, found.append, of_partials=False)
     return found
 
@@ -389,7 +391,7 @@ def enforce(operation, kind, seed, level="fail"):
 @pytest.mark.parametrize(("operation", "kind"), LAWFUL.values(), ids=LAWFUL)
 def test_a_lawful_reduction_never_fails_a_job(operation, kind):
     for seed in range(SEEDS):
-        assert all(isinstance(warning, laws.Doubt) for warning in enforce(operation, kind, seed))
+        assert all(isinstance(warning, laws.Doubt) for warning in enforce(operation, kind, seed, values=14 << seed * 2))
 
 
 @pytest.mark.parametrize(("operation", "kind"), BROKEN.values(), ids=BROKEN)
@@ -397,6 +399,48 @@ def test_a_broken_reduction_fails_with_its_counterexample(operation, kind):
     for seed in range(SEEDS):
         with pytest.raises(BrokenLaw, match=r"on .* where the sequential answer is .*--laws warn"):
             enforce(operation, kind, seed)
+
+
+def at_least(threshold):
+    def reducer(key, counts):
+        if (total := sum(counts)) >= threshold:
+            yield key, total
+
+    return Grouping(reducer, reducer)
+
+
+def tally(counts, word):
+    counts[word] = counts.get(word, 0) + 1
+    return counts
+
+
+BROKEN_AMONG_MANY = {
+    **{f"a threshold of {least}": (at_least(least), lambda rng: 1) for least in (5, 100, 1000)},
+    "counts merged by update": (aggregate({}, tally, lambda a, b: {**a, **b}), words),
+    "counts merged by union": (aggregate(Counter(), tally, or_), words),
+    "counts merged by |": (aggregate({}, tally, lambda a, b: a | b), words),
+    "a merge that lacks the cap": (aggregate(0, lambda n, _: min(n + 1, 30), add), words),
+}
+
+
+@pytest.mark.parametrize(("operation", "kind"), BROKEN_AMONG_MANY.values(), ids=BROKEN_AMONG_MANY)
+def test_a_fault_that_takes_many_values_fails_too(operation, kind):
+    with pytest.raises(BrokenLaw, match=r"on the [\d,]+ values .* the first 2 .* where the sequential answer is"):
+        enforce(operation, kind, 0, values=200)
+
+
+def test_a_sum_that_is_dropped_at_zero_may_round_either_way():
+    def unless_zero(key, values):
+        if total := sum(values):
+            yield key, total
+
+    for seed in range(16):
+        assert enforce(Grouping(unless_zero, unless_zero), lambda rng: rng.choice([0.1, 0.2, -0.3, -0.1]), seed) == []
+
+
+def test_a_top_ten_whose_merge_does_not_trim_is_doubted():
+    [found] = enforce(aggregate([], lambda best, x: sorted([*best, x])[:10], add), ints, 0)
+    assert isinstance(found, laws.Doubt)
 
 
 def test_full_sketches_may_merge_differently():

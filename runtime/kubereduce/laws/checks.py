@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Any
 
 from kubereduce.laws.comparison import Comparison, is_numbers
-from kubereduce.laws.search import Computation, Counterexample, Law, Search, Trial, show
+from kubereduce.laws.search import Computation, Counterexample, Law, Search, Trial, cuts, is_long, show
 from kubereduce.pairs.keys import collate
 
 MISSING: Any = object()
@@ -61,7 +61,7 @@ def check_operation(
 
     law = Law(lambda trial: from_zero(trial, trial.values), regroupings, shortest_run=2 if zeros else 3)
     if of_partials:
-        law = replace(law, matters=lambda comparison, *results: is_numbers(results) or not comparison.may_select)
+        law = replace(law, matters=Comparison.cannot_forget)
     found = search.refute([(law, search.sample(each)) for each in (values, *others)])
     if found is None:
         return []
@@ -94,8 +94,8 @@ def check_aggregate(
         return trial.call(merge, accumulate(trial, trial.values[:cut]), accumulate(trial, trial.values[cut:]))
 
     def between_values(length: int) -> Regroupings:
-        for cut in range(1, length):
-            yield f"merging {_slots(0, cut)} with {_slots(cut, length)}", partial(in_two_tasks, cut=cut)
+        for cut in cuts(length):
+            yield f"merging {_slots(0, cut, length)} with {_slots(cut, length, length)}", partial(in_two_tasks, cut=cut)
 
     def beside_nothing(length: int) -> Regroupings:
         yield "merging the zero in from the left", partial(in_two_tasks, cut=0)
@@ -113,7 +113,7 @@ def check_aggregate(
 
     findings = []
     agreement = Law(sequential, between_values, shortest_run=2, matters=survives_tidying)
-    if found := search.refute([(agreement, sample) for sample in samples]):
+    if found := search.refute([(agreement, sample) for sample in samples], values):
         message = (
             f"The merge {_name(merge)} disagrees with {_name(add, 'the function ')}: with zero {show(zero)}, {found}."
         )
@@ -139,17 +139,31 @@ def check_combiner(
     """
     search = Search(thorough)
     samples = []
-    for key, values in heapq.nlargest(search.effort.groups, groups, key=lambda group: len(group[1])):
+    largest = heapq.nlargest(search.effort.groups, groups, key=lambda group: len(group[1]))
+    for key, values in largest:
         law = _combiner_law(combiner, reducer or combiner, key)
         if reducer is None or of_partials:
             law = replace(law, matters=_each_is_one_number, may_raise=reducer is None)
         samples.append((law, search.sample(values)))
-    found = search.refute(samples)
+    found = search.refute(samples, largest[0][1] if largest else ())
     return _told(found, f"The combiner {_name(combiner)} changes the answer: {found}.") if found else []
 
 
 def _each_is_one_number(_: Comparison, *results: list[tuple[Any, Any]]) -> bool:
     return all(len(pairs) == 1 and is_numbers(pairs[0][1]) for pairs in results)
+
+
+def _same_pairs(comparison: Comparison, left: list[tuple[Any, Any]], right: list[tuple[Any, Any]]) -> bool:
+    """A key that all of them share is left out, or it would pass for a score on which two values tie."""
+    pairs = left + right
+    if all(key is pairs[0][0] for key, _ in pairs):
+        # A sparse sum drops what came to 0, and rounding decides whether it did.
+        return comparison.same_items([value for _, value in left] or [0], [value for _, value in right] or [0])
+    return comparison.same_items(left, right)
+
+
+def _no_sketches(comparison: Comparison, *results: list[tuple[Any, Any]]) -> bool:
+    return comparison.cannot_forget(*(value for pairs in results for _, value in pairs))
 
 
 def _told(found: Counterexample, message: str) -> list[str]:
@@ -189,16 +203,25 @@ def _combiner_law(combiner: Reducer, reducer: Reducer, key: Any) -> Law:
     def regroupings(length: int) -> Regroupings:
         yield "one combiner pass", partial(once, cut=length)
         yield "a second combiner pass", partial(twice, cut=length)
-        for cut in range(1, length):
-            left, right = _slots(0, cut), _slots(cut, length)
+        for cut in cuts(length):
+            left, right = _slots(0, cut, length), _slots(cut, length, length)
             yield f"combining {left} and {right} apart", partial(once, cut=cut)
             yield f"combining {left} and {right} apart, then together,", partial(twice, cut=cut)
             yield f"combining only {left}", partial(in_part, cut=cut)
 
-    return Law(lambda trial: finish(trial, trial.values), regroupings, shortest_run=1, same=Comparison.same_items)
+    return Law(
+        lambda trial: finish(trial, trial.values),
+        regroupings,
+        shortest_run=1,
+        same=_same_pairs,
+        is_exact=_no_sketches,
+        may_filter=True,
+    )
 
 
-def _slots(start: int, end: int) -> str:
+def _slots(start: int, end: int, length: int) -> str:
+    if is_long(length):
+        return f"the {'last' if start else 'first'} {end - start:,}"
     return "[" + ", ".join(f"{{{position}}}" for position in range(start, end)) + "]"
 
 

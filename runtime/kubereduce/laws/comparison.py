@@ -22,9 +22,9 @@ from kubereduce.laws.habits import Habit
 _SEQUENCES = (list, tuple, deque)
 _NUMBERS = (Complex, Decimal)
 _SCALARS = (*_NUMBERS, str, datetime, timedelta, type(None))
-_ROUNDINGS = 64  # More than any one trial makes.
+_ROUNDINGS = 64  # More than a trial of a few values makes.
+_ROUNDINGS_A_VALUE = 8
 _CUTS = 4  # Units of the last digit that cutting digits may lose, in the few steps of a job's trial.
-_ROUNDED_TIME = timedelta(microseconds=_ROUNDINGS)
 _SINGLE_EPSILON = 2.0**-23
 _NEAR_OVERFLOW = 1e150
 _MAX_REORDERINGS = 500
@@ -38,7 +38,8 @@ class Comparison:
     grows with the largest and least precise numbers that `observe` has been shown.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, values: int = 0) -> None:
+        self._roundings = max(_ROUNDINGS, _ROUNDINGS_A_VALUE * values)
         self._magnitude = 0.0
         self._epsilon = sys.float_info.epsilon
         self._decimal_step = 0.0
@@ -62,6 +63,12 @@ class Comparison:
     def may_select(self) -> bool:
         """Whether the functions sort, compare or use sets, and so may reorder or drop items on purpose."""
         return bool(self._habits & (Habit.REORDERS | Habit.USES_SETS))
+
+    def cannot_forget(self, *results: Any) -> bool:
+        """Whether they are no sketches, which may drop different items once they are full."""
+        if all(isinstance(result, Mapping) for result in results):  # For which `|` is no sign of a set.
+            return Habit.REORDERS not in self._habits
+        return is_numbers(results) or not self.may_select
 
     def observe(self, value: Any) -> None:
         self._epsilon = max(self._epsilon, _epsilon_of(value))
@@ -93,7 +100,8 @@ class Comparison:
             return self._same_text(left, right)
         if isinstance(left, datetime | timedelta) and type(left) is type(right):
             gap: timedelta = operator.sub(left, right)
-            return not (gap > _ROUNDED_TIME or -gap > _ROUNDED_TIME)  # So that pandas' NaT equals itself.
+            allowed = timedelta(microseconds=self._roundings)
+            return not (gap > allowed or -gap > allowed)  # So that pandas' NaT equals itself.
         if isinstance(left, Mapping) and isinstance(right, Mapping):
             keys = left.keys() | right.keys()  # A sparse sum drops what came to 0, and rounding decides whether it did.
             if all(self.same(left.get(key, 0), right.get(key, 0)) for key in keys):
@@ -162,7 +170,7 @@ class Comparison:
             return False
         if self._magnitude > _NEAR_OVERFLOW or (cmath.isnan(left) and cmath.isnan(right)):
             return True
-        error = _ROUNDINGS * self._epsilon
+        error = self._roundings * self._epsilon
         allowed = error * self._magnitude
         if Habit.MULTIPLIES | Habit.SUBTRACTS in self._habits:
             # It may cancel what we never see: the squares in a variance, or the ones in (1 + a) * (1 + b) - 1.

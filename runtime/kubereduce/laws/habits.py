@@ -48,6 +48,7 @@ _OPERATORS = {
 }
 _OPCODES = {"BUILD_SET": Habit.USES_SETS, "COMPARE_OP": Habit.REORDERS}
 _NUMBER_FORMAT = re.compile(r"\.\d+[efg%]")
+_NARROW_DTYPE = re.compile(r"float32|[<=>]?f4")
 _DRAWING_MODULES = {"random", "secrets", "uuid"}
 _DRAWING_CALL = re.compile(r"Random\..*|urandom|id|(time|monotonic|perf_counter)(_ns)?|\w+\.(now|utcnow|today)")
 # These round and sort for reasons of their own: `statistics.mean` is exact, and full of `//`.
@@ -105,6 +106,8 @@ def _of_code(code: CodeType) -> Habit:
             habits |= _OPERATORS.get(step.argrepr.removesuffix("="), Habit.NONE)
         elif _cuts_digits(before, step, code):
             habits |= Habit.CUTS_DIGITS
+        elif isinstance(step.argval, str) and _NARROW_DTYPE.fullmatch(step.argval):
+            habits |= Habit.NARROWS_FLOATS
         habits |= _OPCODES.get(step.opname, Habit.NONE)
     return habits
 

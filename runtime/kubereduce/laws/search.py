@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, cycle, islice
 from typing import Any
 
 from kubereduce.laws.comparison import Comparison
@@ -19,6 +19,8 @@ from kubereduce.usercode import randomness
 _REPEATS = 12  # Of a disagreement, to tell a broken law from a function that is random on purpose.
 _NUDGES = 24
 _REPEAT_SECONDS = 20
+_LONG_RUNS = 12, 48, 192  # Repeats, limits and thresholds show only among many values.
+_REPEATED_RUNS = 768, 3072, 12_288
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,10 @@ class Law:
     same: Callable[[Comparison, Any, Any], bool] = Comparison.same
     # Whether a real difference between the sequential result and another must reach the job's answer.
     matters: Callable[[Comparison, Any, Any], bool] = lambda comparison, expected, actual: True
+    # Whether such results can be no sketch that has filled up, and is allowed to forget.
+    is_exact: Callable[[Comparison, Any, Any], bool] = Comparison.cannot_forget
     may_raise: bool = False  # Whether a regrouping asks more of the functions than the engine is sure to.
+    may_filter: bool = False  # Whether the result is a list that may stay empty until there are enough values.
 
 
 @dataclass(frozen=True)
@@ -87,8 +92,20 @@ class Counterexample:
     def __str__(self) -> str:
         shown = [show(value) for value in self.values]
         listed = f"{', '.join(shown[:-1])} and {shown[-1]}" if len(shown) > 1 else shown[0]
+        if is_long(len(shown)):
+            listed = f"the {len(shown):,} values {', '.join(shown[: _LONG_RUNS[0]])}"
+            listed += "..." if len(shown) > _LONG_RUNS[0] else ""
         regrouping = self.regrouping.format(*shown)
         return f"on {listed}, {regrouping} {self.outcome} where the sequential answer is {show(self.expected)}"
+
+
+def is_long(length: int) -> bool:
+    return length > THOROUGH.longest_run
+
+
+def cuts(length: int) -> Iterable[int]:
+    """Where a run is cut in two."""
+    return (2, length // 2, length - 2) if is_long(length) else range(1, length)
 
 
 class _Unjudgeable(Exception):
@@ -106,11 +123,17 @@ class Search:
     def sample(self, values: Iterable[Any]) -> list[Snapshot]:
         return take_snapshots(islice(values, self.effort.values), self.effort.sample_bytes)
 
-    def refute(self, samples: Sequence[tuple[Law, list[Snapshot]]]) -> Counterexample | None:
-        """The proof with the fewest values, or else the first doubt. Each law is tried on its own sample."""
+    def refute(
+        self, samples: Sequence[tuple[Law, list[Snapshot]]], largest: Iterable[Any] = ()
+    ) -> Counterexample | None:
+        """The proof with the fewest values, or else the first doubt. Each law is tried on its own sample, and the first
+        then on long runs of `largest`, the values that its sample came from.
+        """
         doubt = None
         with randomness.shared_kept(), suppress(_Unjudgeable):
-            for law, run in self._runs(samples):
+            for law, run in chain(self._runs(samples), self._long_runs(samples[0][0], largest) if samples else ()):
+                if doubt and is_long(len(run)):
+                    break
                 for found in self._try(law, run):
                     if found.proven:
                         return found
@@ -131,6 +154,14 @@ class Search:
                     tried.update(chosen)
                     yield from ((law, run) for run in chosen)
 
+    def _long_runs(self, law: Law, values: Iterable[Any]) -> Iterator[tuple[Law, tuple[Snapshot, ...]]]:
+        sample = tuple(take_snapshots(islice(values, _LONG_RUNS[-1]), self.effort.sample_bytes))
+        for length in dict.fromkeys(min(length, len(sample)) for length in _LONG_RUNS):
+            if length > CHEAP.longest_run:
+                yield law, sample[:length]
+        if law.may_filter and sample and _outcome(law.sequential, Trial(sample)) == []:
+            yield from ((law, tuple(islice(cycle(sample), length))) for length in _REPEATED_RUNS)
+
     def _try(self, law: Law, run: Sequence[Snapshot]) -> Iterator[Counterexample]:
         try:
             expected = law.sequential(Trial(run))
@@ -147,7 +178,7 @@ class Search:
     ) -> tuple[str, bool] | None:
         """What the regrouping does wrong, and whether that is proof."""
         actual = _outcome(regrouped, Trial(run))
-        comparison = Comparison()
+        comparison = Comparison(len(run))
         if _agree(law, comparison, actual, expected):
             return None
         # Only now is it worth walking through every intermediate value to learn how much rounding to allow.
@@ -162,6 +193,9 @@ class Search:
         if _agree(law, comparison, actual, expected):
             return None
         lenient = comparison.allowing(watcher.habits, Trial(run).values)
+        is_beyond = len(run) > self.effort.longest_run
+        if is_beyond and Habit.CUTS_DIGITS in watcher.habits:
+            return None  # What so many cuts may lose has no useful bound.
         harmless = _agree(law, lenient, actual, expected)
         if Habit.CALLS_ROUND in watcher.habits and not harmless:
             with rounding_suspended():
@@ -177,6 +211,7 @@ class Search:
             return f"raises {actual}", not (law.may_raise or isinstance(actual.error, ArithmeticError))
         trusting = comparison.allowing(watcher.habits, Trial(run).values, trusts_objects=True)
         unclear = harmless or law.same(trusting, actual, expected)
+        unclear |= is_beyond and not law.is_exact(trusting, expected, actual)
         return f"gives {show(actual)}", not unclear and law.matters(trusting, expected, actual)
 
 
