@@ -6,6 +6,7 @@ differs from Python's default travels, so a library that `main` happens to impor
 
 import contextlib
 import decimal
+import functools
 import importlib
 import logging
 import os
@@ -13,12 +14,14 @@ import sys
 import time
 import warnings
 from collections.abc import Callable
+from operator import getitem
 from typing import Any, NamedTuple
 
 Settings = dict[str, Any]
 
 _SET_BY_LIBRARIES = ("_RJEM_MALLOC_CONF",)
 _DECIMAL_FIELDS = ("prec", "rounding", "Emin", "Emax", "capitals", "clamp")
+_NUMPY_PRINTING = {"precision": 8, "threshold": 1000, "linewidth": 75, "suppress": False, "legacy": False}
 _VARIABLE = "$"
 
 
@@ -91,6 +94,24 @@ def _dialects(csv: Any) -> Settings:
     return {name: {field: getattr(csv.get_dialect(name), field) for field in fields} for name in names}
 
 
+def _pandas_options(_: Any) -> Settings:
+    """Those that differ from their defaults. The public API cannot list them."""
+    config = sys.modules["pandas._config.config"]
+    options = ((name, it.defval) for name, it in config._registered_options.items())
+    current = (
+        (name, default, functools.reduce(getitem, name.split("."), config._global_config)) for name, default in options
+    )
+    return {name: value for name, default, value in current if value != default}
+
+
+def _set_pandas_options(pandas: Any, wanted: Settings) -> None:
+    with warnings.catch_warnings(action="ignore"):  # `main` has been told which are deprecated.
+        for name in _pandas_options(pandas):
+            pandas.reset_option(name)
+        for name, value in wanted.items():
+            pandas.set_option(name, value)
+
+
 def _locale(category: str) -> _Setting:
     return _Setting(
         "locale",
@@ -117,6 +138,13 @@ _TABLE = {
         lambda numpy: numpy.geterr(),
         lambda numpy, modes: numpy.seterr(**modes),
     ),
+    "numpy printing": _Setting(
+        "numpy",
+        _NUMPY_PRINTING,
+        lambda numpy: {name: value for name, value in numpy.get_printoptions().items() if name in _NUMPY_PRINTING},
+        lambda numpy, options: numpy.set_printoptions(**options),
+    ),
+    "pandas": _Setting("pandas", {}, _pandas_options, _set_pandas_options),
     "warnings": _Setting("warnings", None, _strict_filters, _set_filters),
     "loggers": _Setting("logging", {}, _loggers, _set_loggers),
     "logging disabled": _Setting(

@@ -6,6 +6,7 @@ import pickle
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Any, Generic, TypeVar
 
 from kubereduce import context
@@ -57,12 +58,25 @@ class Copier:
             value, generators = thaw(self._data)
             if is_immutable([value]):
                 self._data, self._copy = None, lambda: value
-            elif type(value) in (list, set, dict) and is_immutable(value) and is_immutable(_values(value)):
+            elif _are_flat([value]):
                 self._data, self._copy = None, value.copy
+            elif type(value) is list and _are_flat(value):
+                self._data, self._copy = None, lambda: _copies(value)
+            elif type(value) is dict and is_immutable(value) and _are_flat(rows := list(value.values())):
+                self._data, self._copy = None, lambda: dict(zip(value, _copies(rows), strict=True))
             else:
                 return value, generators
         return self._copy(), []
 
 
-def _values(container: Any) -> Any:
-    return container.values() if type(container) is dict else ()
+def _are_flat(containers: list[Any]) -> bool:
+    """Whether they are distinct lists, sets or dicts, all of one kind, with nothing mutable inside."""
+    kinds = set(map(type, containers))
+    if kinds not in ({list}, {set}, {dict}) or len(set(map(id, containers))) < len(containers):
+        return False
+    values = map(dict.values, containers) if kinds == {dict} else ()
+    return is_immutable(list(chain(*containers, *values)))
+
+
+def _copies(containers: list[Any]) -> list[Any]:
+    return list(map(type(containers[0]).copy, containers))

@@ -1,12 +1,15 @@
 """The names that a function's code uses, with those of the functions inside it."""
 
 import dis
+import re
 from dataclasses import dataclass, field
 from functools import lru_cache
 from types import CodeType
 
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
 _NAME_LOADS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS")
+# pandas' `query("a > @limit")`, and the SQL of DuckDB and Polars, look for variables in their caller's frame.
+_NAME_IN_QUERY = re.compile(r"(?:(?<!\w)@|\b(?:from|join)\s+)(\w+)", re.IGNORECASE)
 
 
 @dataclass
@@ -14,6 +17,7 @@ class Uses:
     globals: dict[str, None] = field(default_factory=dict)  # Read or assigned, in order.
     assigned: set[str] = field(default_factory=set)  # Those of the globals that it assigns.
     names: set[str] = field(default_factory=set)  # All that may name an attribute or a module.
+    quoted: dict[str, None] = field(default_factory=dict)  # Names in text that may be a query.
     imports: bool = False
     fields_set: set[str] = field(default_factory=set)  # Attributes that it assigns, other than in a constructor.
     paths_set: list[tuple[str, ...]] = field(default_factory=list)  # `a.b.c = x`, where `a` is a global.
@@ -39,6 +43,8 @@ def _add(code: CodeType, uses: Uses) -> None:
             uses.fields_set.add(name)
         if operation == "STORE_ATTR" and path:
             uses.paths_set.append((*path, name))
+        if operation == "LOAD_CONST" and type(name) is str:
+            uses.quoted |= dict.fromkeys(_NAME_IN_QUERY.findall(name))
         uses.imports |= operation == "IMPORT_NAME"
         if operation in _NAME_LOADS:
             path = (name,)

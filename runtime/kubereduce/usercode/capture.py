@@ -7,6 +7,7 @@ A function's blob holds the process's settings, the state that the function can 
 import hashlib
 import io
 import itertools
+import os
 import pickle
 import sys
 import weakref
@@ -23,9 +24,9 @@ from kubereduce.usercode.broadcast import Blob, Broadcast
 from kubereduce.usercode.bytecode import uses_of
 from kubereduce.usercode.constants import Constants
 from kubereduce.usercode.modules import Modules
-from kubereduce.usercode.pickling import cell_contents
+from kubereduce.usercode.pickling import Pickler, cell_contents
 from kubereduce.usercode.program import Main, Program
-from kubereduce.usercode.reach import ProgramState, Reach
+from kubereduce.usercode.reach import Binding, ProgramState, Reach
 from kubereduce.usercode.survey import CodePickler, DataPickler
 
 
@@ -53,7 +54,9 @@ class Blobs:
                 for module in modules.users
                 if module.__name__ not in known or module.__name__ == program.bundle.module
             ]
-            state.note_import(fresh if program.bundle.source or isinstance(program.target, str) else (), _callers())
+            state.note_import(
+                fresh if program.bundle.source or isinstance(program.target, str) else (), _callers(modules)
+            )
             yield main
 
     def capture(self, value: Any) -> Blob:
@@ -76,11 +79,11 @@ class Blobs:
             bindings=[scope.Carried(each.owner, each.name, each.value) for each in carried]
             + [scope.Carried(each.owner, each.name, None) for each in reach.made_on_first_use()],
             value=value,
-            kept=[(each.owner, each.name, each.label, bool(each.survey.generators)) for each in kept],
+            kept=[_kept(each, reach) for each in kept],
             hashers=[state.modules.namespace(each.__globals__) for each in reach.functions if _calls_hash(each)],
         )
         stream = io.BytesIO()
-        pickle.dump((self._start.changes(), scope.hash_of_text() if contents.hashers else None), stream, 5)
+        Pickler(stream).dump((self._start.changes(), scope.hash_of_text() if contents.hashers else None))
         pickler = CodePickler(stream, state.modules, state.constants, self._version_of)
         pickler.dump(contents)
         pickler.dump(([*pickler.generators], [*pickler.closures], [*(each.id for each in pickler.broadcasts)]))
@@ -146,15 +149,21 @@ class _Later:
         return list, (tuple(self._items),)
 
 
+def _kept(binding: Binding, reach: Reach) -> scope.Kept:
+    only_in = os.getpid() if reach.was_set_by_caller(binding) else None
+    kind, has_generator = type(binding.value).__name__, bool(binding.survey.generators)
+    return scope.Kept(binding.owner, binding.name, binding.label, kind, only_in, has_generator)
+
+
 def _calls_hash(function: FunctionType) -> bool:
     return "hash" in uses_of(function.__code__).globals and "hash" not in function.__globals__
 
 
-def _callers() -> Iterator[tuple[Any, dict[str, Any]]]:
-    """The top level of the script that has started this job, or the cells that a notebook has run."""
+def _callers(modules: Modules) -> Iterator[tuple[Any, dict[str, Any]]]:
+    """The script or the test that has started this job, or the cells that a notebook has run."""
     frame = sys._getframe()
     while frame := frame.f_back:  # type: ignore[assignment]
-        if frame.f_globals.get("__name__") == "__main__":
+        if modules.is_users(sys.modules.get(frame.f_globals.get("__name__", ""))):
             yield frame.f_code, frame.f_globals
     names = vars(sys.modules["__main__"])
     for cell in dict.fromkeys(names.get("In", ())) if "get_ipython" in names else ():

@@ -1,15 +1,17 @@
 """Objects that are known by their identity, such as `MISSING = object()`, and so must not be copied.
 
 Each process keeps one object for each, and a pickle holds its token. Only what cannot change is a constant: any other
-object has to be copied, since functions may change what they are given.
+object has to be copied, since functions may change what they are given. So is a constant that has changed after all,
+as by `setattr`.
 """
 
 import importlib
 import itertools
+import operator
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 from kubereduce.pairs.keys import SCALAR_TYPES
 from kubereduce.usercode.bytecode import uses_of
@@ -17,33 +19,50 @@ from kubereduce.usercode.modules import Modules, functions_of
 
 Place = tuple[str, str]  # A module, and the name of a global in it.
 
+
+class _Known(NamedTuple):
+    item: Any
+    token: int
+    place: Place | None
+    fields: dict[str, Any]  # As they were when it was found.
+
+    @property
+    def is_unchanged(self) -> bool:
+        now = _fields(self.item)
+        return now.keys() == self.fields.keys() and all(map(operator.is_, now.values(), self.fields.values()))
+
+
 _MAX_MEMBERS = 1000  # Of a list or dict that is searched for constants.
 _serial = itertools.count()
-_by_token: dict[int, Any] = {}
-_by_id: dict[int, tuple[int, Place | None]] = {}
+_by_token: dict[int, _Known] = {}
+_by_id: dict[int, _Known] = {}
 reducers: dict[type, Callable[[Any], Any]] = {}
 """A pickler's dispatch table. It is empty in a program that has no constants."""
 
 
 def reduce(item: Any) -> Any:
-    if (known := _by_id.get(id(item))) is None:
+    if (known := _by_id.get(id(item))) is None or not known.is_unchanged:
         return item.__reduce_ex__(5)
-    return _constant, (*known, type(item), getattr(item, "__dict__", None))
+    return _constant, (known.token, known.place, type(item), known.fields)
 
 
-def _constant(token: int, place: Place | None, kind: type, fields: dict[str, Any] | None) -> Any:
-    if token not in _by_token:
+def _constant(token: int, place: Place | None, kind: type, fields: dict[str, Any]) -> Any:
+    if token not in _by_token or not _by_token[token].is_unchanged:
         item = place and getattr(importlib.import_module(place[0]), place[1], None)
-        if type(item) is not kind or getattr(item, "__dict__", None) != fields:
+        if type(item) is not kind or not is_immutable(_fields(item).values()) or _fields(item) != fields:
             item = object.__new__(kind)
-            if fields:
-                item.__dict__.update(fields)
+            _fields(item).update(fields)
         _register(token, place, item)
-    return _by_token[token]
+    return _by_token[token].item
 
 
 def _register(token: int, place: Place | None, item: Any) -> None:
-    _by_token[token], _by_id[id(item)], reducers[type(item)] = item, (token, place), reduce
+    _by_token[token] = _by_id[id(item)] = _Known(item, token, place, dict(_fields(item)))
+    reducers[type(item)] = reduce
+
+
+def _fields(item: Any) -> dict[str, Any]:
+    return getattr(item, "__dict__", {})
 
 
 class Constants:
@@ -58,8 +77,10 @@ class Constants:
         try:
             yield
         finally:
-            for token in self._tokens:
-                del _by_id[id(_by_token.pop(token))]
+            tokens = set(self._tokens)
+            for known in [each for each in _by_id.values() if each.token in tokens]:
+                del _by_id[id(known.item)]
+                _by_token.pop(known.token, None)
             if not _by_token:
                 reducers.clear()
 
@@ -105,7 +126,7 @@ class Constants:
         *classes, _ = type(item).__mro__
         if not all(self._modules.defines(each) and not vars(each).get("__slots__") for each in classes):
             return False
-        if not is_immutable(tuple(getattr(item, "__dict__", {}).values())):
+        if not is_immutable(_fields(item).values()):
             return False
         functions = itertools.chain.from_iterable(map(functions_of, self._modules.users))
         fields = set(dir(item))

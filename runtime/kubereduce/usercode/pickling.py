@@ -71,12 +71,18 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         shared = self._globals.setdefault(id(names), {"__name__": names.get("__name__")})
         return shared, {name: names[name] for name in uses_of(function.__code__).globals if name in names}
 
+    def result_of(self, cached: Any) -> list[Any]:
+        """The result that a function without parameters has cached, if that is to travel as a global would."""
+        return []
+
     def version_of(self, cached: Any) -> str | None:
         """Changes with all that a cached function's results depend on. Without one, its cache starts empty."""
         return None
 
     def _reduce_function(self, function: Any) -> Any:
         if type(function) is CachedFunction:
+            if result := self.result_of(function):
+                return _answered, (function.__wrapped__, function.cache_parameters(), result)
             return _cached, (function.__wrapped__, function.cache_parameters(), self.version_of(function))
         if function.__code__.co_filename == functools.__file__ and hasattr(function, "registry"):  # It holds weakrefs.
             return _dispatcher, (function.__wrapped__,), dict(function.registry), None, None, _fill_dispatcher
@@ -148,6 +154,10 @@ def _fill_function(function: FunctionType, state: tuple[dict[str, Any], dict[str
 def _cached(function: FunctionType, parameters: dict[str, Any], version: str | None) -> Any:
     fresh = functools.lru_cache(**parameters)(function)
     return fresh if version is None else context.current().kept(getattr(function, "__code__", None), version, fresh)
+
+
+def _answered(function: FunctionType, parameters: dict[str, Any], result: list[Any]) -> Any:
+    return functools.lru_cache(**parameters)(functools.wraps(function)(lambda: result.pop() if result else function()))
 
 
 def _dispatcher(function: FunctionType) -> Any:

@@ -8,25 +8,27 @@ import enum
 import hashlib
 import sys
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from types import FunctionType, ModuleType
 from typing import Any
 
 from kubereduce.errors import ProgramError
-from kubereduce.sizes import MIB
-from kubereduce.usercode.bytecode import uses_of
+from kubereduce.usercode.bytecode import Uses, uses_of
 from kubereduce.usercode.constants import Constants
-from kubereduce.usercode.modules import Modules, Namespace, functions_in, functions_of
+from kubereduce.usercode.modules import Modules, Namespace, can_be_imported, functions_in, functions_of
 from kubereduce.usercode.pickling import submodules
-from kubereduce.usercode.survey import Survey, survey
+from kubereduce.usercode.survey import LARGE_BYTES, Survey, is_database, survey
 
 Owner = Namespace | type
 
-_LARGE_BYTES = MIB
 _ANY_ATTRIBUTE = {"getattr", "vars", "__dict__", "attrgetter"}
 _ANY_GLOBAL = {"globals", "eval", "exec"}
-_ADVICE = "Open connections and files inside the function, in map_partitions, or in a function under functools.cache"
+_ANY_MODULE = ({"import_module"}, {"__import__"}, {"sys", "modules"})
+_ADVICE = (
+    "Give the task plain values, and open connections and files inside the function, in map_partitions, or in a "
+    "function under functools.cache"
+)
 
 
 @dataclass
@@ -49,24 +51,41 @@ class ProgramState:
         self.modules = modules
         self.constants = constants
         self.in_data: dict[int, Any] = {}  # Classes and functions that pairs may hold, so that any task may call them.
-        self.library_settings: list[tuple[Owner, str]] = []
+        self._settings: list[tuple[Owner, str]] = []
+        self._importers: list[Uses] = []  # Of functions that import a module and assign an attribute.
         self._imported: dict[tuple[int, str], tuple[Any, bytes | None]] = {}
+        self._fresh: set[str] = set()
+        self._set_by_callers: dict[int, set[str]] = {}  # The names that they assign, by the id of each object.
 
     def note_import(self, fresh: Iterable[ModuleType], callers: Iterable[tuple[Any, dict[str, Any]]]) -> None:
         """`fresh` modules have only just been imported. `callers` are the code, with its globals, that runs `main`."""
-        fresh = set(fresh)
+        self._fresh = {module.__name__ for module in fresh}
         for module in self.modules.users:
             classes = [each for each in vars(module).values() if issubclass(type(each), type)]
             for names in [module, *(each for each in classes if each.__module__ == module.__name__)]:
                 owner = self.modules.namespace(vars(module)) if names is module else names
                 for name, value in list(vars(names).items()):
-                    watched = module in fresh and not name.startswith("__") and not _is_code(value)
+                    watched = not name.startswith("__") and self._is_watched(module, value)
                     self._imported[id(owner), name] = value, self.survey(value).digest if watched else None
-        home = sys.modules.get(self.modules.home)
-        functions = functions_of(home) if home and self.modules.is_users(home) else ()
-        for code, names in [*callers, *((each.__code__, each.__globals__) for each in functions)]:
-            for path in uses_of(code).paths_set if self._names_a_module(code, names) else ():
-                self._note_setting(names, path)
+        for code, names in callers:
+            for owner, name in _assignments(code, names):
+                self._set_by_callers.setdefault(id(owner), set()).add(name)
+                self._note_setting(owner, name)
+        for function in self._functions_near_main():
+            for owner, name in _assignments(function.__code__, function.__globals__):
+                self._note_setting(owner, name)
+            if (uses := uses_of(function.__code__)).imports and uses.fields_set:
+                self._importers.append(uses)
+
+    def library_settings(self) -> Iterator[tuple[Owner, str]]:
+        """The variables of libraries that the program assigns. One that a function imports may be loaded only now."""
+        yield from self._settings
+        for uses in self._importers:
+            named = [module for name in sorted(uses.names) if (module := sys.modules.get(name))]
+            for module in filter(self._is_library, named + submodules(named, uses.names)):
+                for name in sorted(uses.fields_set & vars(module).keys()):
+                    if not _is_code(vars(module)[name]):
+                        yield self.modules.namespace(vars(module)), name
 
     def note_data(self, mentions: Iterable[Any]) -> None:
         for item in mentions:
@@ -80,19 +99,40 @@ class ProgramState:
         """The value, and its digest if it was taken."""
         return self._imported.get((id(owner), name))
 
-    @staticmethod
-    def _names_a_module(code: Any, names: dict[str, Any]) -> bool:
-        return any(isinstance(names.get(name), (ModuleType, type)) for name in code.co_names)
+    def is_fresh(self, module: str) -> bool:
+        """Whether it was imported for this job, so that nothing but its import has touched it."""
+        return module in self._fresh
 
-    def _note_setting(self, names: dict[str, Any], path: tuple[str, ...]) -> None:
+    def set_by_callers(self, binding: Binding) -> set[str]:
+        """What a script, notebook or test may have assigned before the job: the name itself, or its value's fields."""
+        owner = sys.modules.get(binding.owner.name) if isinstance(binding.owner, Namespace) else binding.owner
+        itself = self._set_by_callers.get(id(owner), set()) & {binding.name}
+        return itself | self._set_by_callers.get(id(binding.value), set())
+
+    def _is_watched(self, module: ModuleType, value: Any) -> bool:
+        """A process may hold any amount of older data, so of that only what tends to hold a connection is."""
+        if _is_code(value) or self.modules.namespace(vars(module)).stand_in:
+            return False
+        return self.is_fresh(module.__name__) or self.modules.defines(type(value)) or is_database(value)
+
+    def _functions_near_main(self) -> Iterator[FunctionType]:
+        """Those of its module, and of the helpers that this imports."""
+        used = {self.modules.home: None}
+        for value in list(getattr(sys.modules.get(self.modules.home), "__dict__", {}).values()):
+            if _is_code(value):
+                used[value.__name__ if isinstance(value, ModuleType) else value.__module__] = None
+        for module in map(sys.modules.get, used):
+            yield from functions_of(module) if module and self.modules.is_users(module) else ()
+
+    def _is_library(self, item: Any) -> bool:
+        return type(item) is ModuleType and item is not sys and not self.modules.is_users(item)
+
+    def _note_setting(self, owner: Any, name: str) -> None:
         """As in `Image.MAX_IMAGE_PIXELS = None`."""
-        owner = names.get(path[0])
-        for name in path[1:-1]:
-            owner = vars(owner).get(name) if isinstance(owner, (ModuleType, type)) else None
-        if type(owner) is ModuleType and owner is not sys and not self.modules.is_users(owner):
-            self.library_settings.append((self.modules.namespace(vars(owner)), path[-1]))
+        if self._is_library(owner):
+            self._settings.append((self.modules.namespace(vars(owner)), name))
         elif isinstance(owner, type) and not self.modules.defines(owner):
-            self.library_settings.append((owner, path[-1]))
+            self._settings.append((owner, name))
 
 
 class Reach:
@@ -103,6 +143,7 @@ class Reach:
         self._seen: dict[int, Any] = {}
         self._names: set[str] = set()
         self._assigned: set[str] = set()
+        self._fields_set: set[str] = set()
         self._holders: list[Owner] = []  # Of these, only the attributes that some code names are reached.
         self._bindings: dict[tuple[int, str], Binding] = {}
         self._optional: set[tuple[int, str]] = set()
@@ -145,6 +186,9 @@ class Reach:
             kept.append(binding)
         return kept
 
+    def was_set_by_caller(self, binding: Binding) -> bool:
+        return bool(self._state.set_by_callers(binding) - self._fields_set - self._assigned)
+
     def made_on_first_use(self) -> list[Binding]:
         return [
             each
@@ -158,7 +202,7 @@ class Reach:
                 self._holders += self._users_classes(item)
             else:
                 self._pending.append(item)
-        for owner, name in self._state.library_settings:
+        for owner, name in self._state.library_settings():
             self._bind(owner, name, optional=True)
 
     def _visit(self, item: Any) -> None:
@@ -183,10 +227,15 @@ class Reach:
         uses = uses_of(function.__code__)
         self._names |= uses.names
         self._assigned |= uses.assigned
+        self._fields_set |= uses.fields_set
         for name in uses.globals:
             self._bind(namespace, name)
-        for name in list(namespace.names) if _ANY_GLOBAL & uses.globals.keys() else ():
+        for name in list(namespace.names) if _ANY_GLOBAL & uses.globals.keys() else uses.quoted:
             self._bind(namespace, name, optional=True)
+        if any(names <= uses.names for names in _ANY_MODULE):
+            self._pending += [
+                each for each in self._modules.users if vars(each) is namespace.names or can_be_imported(each)
+            ]
         if uses.imports:
             parts = {part for name in uses.names for part in name.split(".")}
             self._pending += [each for each in self._modules.users if each.__name__.rpartition(".")[2] in parts]
@@ -220,11 +269,13 @@ class Reach:
         """A helper's model or table is loaded once in each worker, rather than copied for each task."""
         module = owner.name if isinstance(owner, Namespace) else owner.__module__
         before = self._state.imported(owner, name)
-        is_as_imported = before is not None and before[1] == found.digest
-        return found.size > _LARGE_BYTES and module != self._modules.home and is_as_imported and not found.generators
+        is_as_imported = self._state.is_fresh(module) and before is not None and before[1] == found.digest
+        return found.size > LARGE_BYTES and module != self._modules.home and is_as_imported and not found.generators
 
     def _is_state(self, owner: Owner, name: str, value: Any) -> bool:
         """What Python and metaclasses put in a class is not."""
+        if name.startswith("__annotate"):
+            return False
         if isinstance(owner, Namespace) or not self._modules.defines(owner):
             return name not in ("__builtins__", "__loader__", "__spec__")
         if functions := list(functions_in(value)):
@@ -237,6 +288,16 @@ class Reach:
 
     def _users_classes(self, kind: type) -> list[type]:
         return [each for each in kind.__mro__ if self._modules.defines(each)]
+
+
+def _assignments(code: Any, names: dict[str, Any]) -> Iterator[tuple[Any, str]]:
+    """For each `a.b.c = x` in the code, the object `a.b` and "c"."""
+    for first, *middle, last in uses_of(code).paths_set:
+        owner = names.get(first)
+        for name in middle:
+            owner = vars(owner).get(name) if isinstance(owner, (ModuleType, type)) else None
+        if owner is not None:
+            yield owner, last
 
 
 def _names_of(owner: Owner) -> Any:

@@ -9,14 +9,16 @@ from __future__ import annotations
 import builtins
 import datetime
 import io
+import itertools
+import os
 import pickle
 import sys
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from types import FunctionType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from kubereduce.errors import ProgramError
 from kubereduce.usercode import randomness
@@ -28,6 +30,8 @@ from kubereduce.usercode.survey import survey
 
 Owner = Any  # A module's dict, or a class.
 Key = tuple[int, str]
+
+_MAX_TALLIED = 100  # Values of a dict.
 
 
 class Carried:
@@ -46,12 +50,23 @@ def _arrive(owner: Owner, name: str, value: Any) -> tuple[Owner, str, Any]:
     return owner, name, value
 
 
+class Kept(NamedTuple):
+    """A value that the worker has from its own import."""
+
+    owner: Owner
+    name: str
+    label: str
+    kind: str  # The name of its class in `main`.
+    only_in: int | None  # The process that has it, if the code around the job has changed it since the import.
+    has_generator: bool
+
+
 @dataclass
 class Contents:
     imports: list[ModuleType]
     bindings: list[Any]
     value: Any
-    kept: list[tuple[Owner, str, str, bool]]  # The worker's own. With its label, and whether it holds a generator.
+    kept: list[Kept]
     hashers: list[Owner]  # The modules whose functions call `hash`.
 
 
@@ -130,10 +145,17 @@ class Scopes:
         contents: Contents = unpickler.load()
         generators, closures, broadcasts = unpickler.load()
         self.broadcasts += broadcasts
-        for owner, name, label, has_generator in contents.kept:
+        for owner, name, label, kind, only_in, has_generator in contents.kept:
             if (own := _names(owner).get(name)) is None:
                 raise ProgramError(f"{label} cannot be sent to the workers, and importing its module does not set it")
-            generators += survey(own, modules := Modules(), Constants(modules)).generators if has_generator else []
+            if type(own).__name__ != kind or only_in not in (None, os.getpid()):  # A test's mock, say.
+                raise ProgramError(
+                    f"{label} was changed after its import, and a {kind} cannot be sent to the workers. "
+                    "Set it up in its own module or inside the function, or run with workers=0"
+                )
+            for each in survey(own, modules := Modules(), Constants(modules)).generators if has_generator else ():
+                self._undo.callback(each.__setstate__, each.__getstate__())  # The next stream follows from its state.
+                generators.append(each)
         if contents.hashers and mains_hash != hash_of_text():
             contents.bindings += [(owner, "hash", _hash_that_agrees) for owner in contents.hashers]
         scope = Scope(settings, closures=closures)
@@ -165,9 +187,17 @@ def _tally(value: Any) -> Any:
     """Cheap to take, and changed by accumulating."""
     if type(value) is Counter:
         return repr(value.total())
-    if isinstance(value, (list, set, dict)):
+    if isinstance(value, (list, set, deque)):
         return len(value)
-    return repr(value) if type(value) is float else value if type(value) is int else None
+    if isinstance(value, dict):
+        return len(value), _numbers(value)
+    if type(value) in (float, itertools.count):
+        return repr(value)
+    return value if type(value) is int else None
+
+
+def _numbers(fields: dict[Any, Any]) -> list[Any]:
+    return [_tally(each) for each in itertools.islice(fields.values(), _MAX_TALLIED) if type(each) in (int, float)]
 
 
 def hash_of_text() -> int:

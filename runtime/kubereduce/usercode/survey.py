@@ -4,6 +4,7 @@ The globals themselves travel beside it (see `reach.py`), so functions, methods 
 """
 
 import hashlib
+import inspect
 import random
 import sys
 from collections import deque
@@ -13,11 +14,14 @@ from pkgutil import resolve_name
 from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
+from kubereduce.sizes import MIB
 from kubereduce.usercode import randomness
 from kubereduce.usercode.broadcast import Blob, Broadcast
 from kubereduce.usercode.constants import Constants, has_identity
 from kubereduce.usercode.modules import Modules
 from kubereduce.usercode.pickling import Pickler, cell_contents, is_importable
+
+LARGE_BYTES = MIB  # A worker is better off making such a value than getting it with every task.
 
 
 class DataPickler(Pickler):
@@ -79,6 +83,7 @@ class CodePickler(DataPickler):
         super().__init__(stream, modules, constants)
         self._version_of = version_of
         self.closures: list[FunctionType] = []  # The user's.
+        self.cached: list[Any] = []
         self.on_trial: tuple[Any, ...] = ()  # Functions whose survey is under way.
 
     def goes_by_name(self, function: Any) -> bool:
@@ -99,17 +104,34 @@ class CodePickler(DataPickler):
             self.closures.append(function)
         return namespace, {}
 
+    def result_of(self, cached: Any) -> list[Any]:
+        self.cached.append(cached)
+        if cached in self.on_trial or not cached.cache_info().currsize or not self._modules.defines(cached):
+            return []
+        if inspect.signature(cached).parameters:  # Nothing tells which calls it has cached.
+            return []
+        trial = CodePickler(_Digest(LARGE_BYTES), self._modules, self._constants)
+        trial.on_trial = (*self.on_trial, cached)
+        try:
+            trial.dump(result := cached())
+        except Exception:  # A connection or a model, which each worker makes for itself.
+            return []
+        return [] if cached in trial.cached else [result]
+
     def version_of(self, cached: Any) -> str | None:
         return self._version_of(cached) if self._version_of else None
 
 
 class _Digest:
-    def __init__(self) -> None:
+    def __init__(self, limit: int = sys.maxsize) -> None:
+        self._limit = limit
         self.size = 0
         self.hash = hashlib.sha256()
 
     def write(self, data: Any) -> None:
         self.size += memoryview(data).nbytes
+        if self.size > self._limit:
+            raise OverflowError
         self.hash.update(data.raw() if hasattr(data, "raw") else data)
 
 
@@ -145,8 +167,25 @@ def _parts(item: Any, modules: Modules) -> Iterable[Any]:
         return list(item)
     if kind is FunctionType:
         return [*(value for cell in item.__closure__ or () for value in cell_contents(cell)), item.__defaults__]
+    if is_database(item):
+        return [_private_changes(item)]
     if kind.__name__ == "ContextVar":
         return [item.get(None)]
     if kind is SimpleNamespace or kind.__name__ == "_local" or modules.defines(kind):
         return [kind, *getattr(item, "__dict__", {}).values()]
     return [getattr(item, "__wrapped__", None)]
+
+
+def is_database(item: Any) -> bool:
+    return type(item).__module__ == "sqlite3" and type(item).__name__ == "Connection"
+
+
+def _private_changes(connection: Any) -> int:
+    """How many rows it has changed, if a worker's own connection would not see them."""
+    try:
+        cursor = connection.cursor()
+        cursor.row_factory = None
+        is_in_memory = not cursor.execute("PRAGMA database_list").fetchall()[0][2]
+        return connection.total_changes if is_in_memory or connection.in_transaction else 0
+    except connection.Error:  # It is closed, or another thread's.
+        return 0

@@ -30,6 +30,30 @@ def test_a_task_changes_only_its_own_copy_of_a_broadcast(workers):
     assert kr.run(main, workers=workers, **ONE_EACH).result == [([1], [1], 1, 1, 1), [1]] * 3
 
 
+@pytest.mark.parametrize("rows", [[[1], [2]], [{"a": 1}, {"a": 2}], [{1}, {2}], [[1]] * 2, [[[1]], [[2]]]])
+@pytest.mark.parametrize("table", [list, lambda rows: dict(enumerate(rows))])
+def test_a_task_changes_only_its_own_rows_of_a_broadcast_table(table, rows):
+    def main(job):
+        shared = job.broadcast(table(rows))
+
+        def spoil(key, _):
+            yield key, (repr(shared.value), shared.value[0] is shared.value[1])
+            first = shared.value[0]
+            (first[0] if first == [[1]] else first).clear()
+
+        return [value for _, value in job.pairs(enumerate("ab")).map(spoil).collect()]
+
+    assert kr.run(main, workers=0, **ONE_EACH).result == [(repr(table(rows)), rows[0] is rows[1])] * 2
+
+
+def test_a_task_is_told_that_its_totals_are_its_own():
+    def main(job):
+        totals = {"rows": 0}
+        job.pairs([(0, 0)]).map(lambda *_: totals.update(rows=1)).count()
+
+    assert "`totals`" in kr.run(main, workers=0).warnings[0]
+
+
 @BOTH
 def test_a_task_changes_only_its_own_globals_and_settings_and_is_told_so(tmp_path, workers):
     (tmp_path / "tally.py").write_text("seen = []\nclass Box:\n    items = set()\n")
