@@ -22,7 +22,8 @@ from kubereduce.sizes import MIB
 MAX_PAIRS = 8192  # Few enough that a batch's objects stay in the CPU's cache.
 _TARGET_BYTES = MIB  # As Python's objects, they take a few times as much.
 _STRIDE = 64  # Pairs between two looks at a key,
-_FLAT_STRIDE = 256  # and where keys have no size to speak of.
+_FLAT_STRIDE = 256  # and where keys have no size to speak of, or are text beside plain numbers.
+_LARGE_KEY = 1024
 _SMALL = 256  # Characters or elements.
 _CONTAINERS = frozenset({tuple, list, dict})
 _UNSEEN = object()
@@ -70,7 +71,7 @@ def _take(pairs: Iterator[Any], limit: int) -> Rows:
     """A key is examined only if its type differs from the last one's, and so is an immutable value.
 
     Sizes may change at any point, so each value is weighed as it is taken unless a glance shows it to be small. Small
-    values and keys are judged after each short stride, by its last pair.
+    values, and keys that are no long text, are judged after each short stride, by its last pair.
     """
     keys: list[Any] = []
     values: list[Any] = []  # Stays empty while every value is `shared`.
@@ -78,7 +79,7 @@ def _take(pairs: Iterator[Any], limit: int) -> Rows:
     key_types: set[type] = set()
     key_type = flat_type = None
     text_type: Any = None
-    one_value_type = True
+    one_value_type, is_text = True, False
     pair: Any = (None, None)
     stride, room, last_weighed = 1, _TARGET_BYTES, 0
     try:
@@ -90,6 +91,13 @@ def _take(pairs: Iterator[Any], limit: int) -> Rows:
                     require_pair(pair)
                     key = as_key(key)
                     key_types.add(key_type := type(key))
+                    is_text = key_type is str or key_type is bytes
+                if is_text and len(key) > _LARGE_KEY and (room := room - len(key)) < 0:
+                    require_pair(pair)
+                    values = [*(values or [shared] * len(keys)), weighed_copy(value)[0]]
+                    keys.append(key)
+                    one_value_type = False
+                    break
                 keys.append(key)
                 if value is shared:
                     continue
@@ -130,7 +138,7 @@ def _take(pairs: Iterator[Any], limit: int) -> Rows:
                 break
             each = _rest_of(key, value, last_weighed == len(keys))
             room -= taken * each
-            widest = _FLAT_STRIDE if key_type in FLAT_TYPES else _STRIDE
+            widest = _FLAT_STRIDE if key_type in FLAT_TYPES or (is_text and (flat_type or not values)) else _STRIDE
             stride = min(stride * 8, widest, limit - len(keys), room // each)
     except (TypeError, ValueError):
         require_pair(pair)

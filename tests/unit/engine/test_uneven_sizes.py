@@ -131,3 +131,13 @@ def test_a_yielded_array_is_copied_even_if_it_holds_objects():
     copies = snapshot(numbers), snapshot(lists)
     numbers[0] = lists[0][0] = 1
     assert [copy.tolist() for copy in copies] == [[0, 0], [[0], None]]
+
+
+@pytest.mark.parametrize("large", ["x" * 2**20, b"x" * 2**20], ids=["str", "bytes"])
+@pytest.mark.parametrize("values", [[1], [1, 2], ["a", [1]]], ids=repr)
+def test_a_large_key_ends_its_batch_wherever_it_stands(large, values):
+    keys = [large[:1]] * 700 + [large, large[:1]] * 20 + [large] * 20
+    pairs = [(key, values[at % len(values)]) for at, key in enumerate(keys)]
+    batches = list(Collector().batches(iter(pairs)))
+    assert max(rows.keys.count(large) for rows in batches) == 1
+    assert [pair for rows in batches for pair in zip(rows.keys, rows.values, strict=True)] == pairs
