@@ -82,7 +82,7 @@ class ProgramState:
         yield from self._settings
         for uses in self._importers:
             named = [module for name in sorted(uses.names) if (module := sys.modules.get(name))]
-            for module in filter(self._is_library, named + submodules(named, uses.names)):
+            for module in filter(self.is_library, named + submodules(named, uses.names)):
                 for name in sorted(uses.fields_set & vars(module).keys()):
                     if not _is_code(vars(module)[name]):
                         yield self.modules.namespace(vars(module)), name
@@ -124,12 +124,12 @@ class ProgramState:
         for module in map(sys.modules.get, used):
             yield from functions_of(module) if module and self.modules.is_users(module) else ()
 
-    def _is_library(self, item: Any) -> bool:
+    def is_library(self, item: Any) -> bool:
         return type(item) is ModuleType and item is not sys and not self.modules.is_users(item)
 
     def _note_setting(self, owner: Any, name: str) -> None:
         """As in `Image.MAX_IMAGE_PIXELS = None`."""
-        if self._is_library(owner):
+        if self.is_library(owner):
             self._settings.append((self.modules.namespace(vars(owner)), name))
         elif isinstance(owner, type) and not self.modules.defines(owner):
             self._settings.append((owner, name))
@@ -249,7 +249,18 @@ class Reach:
                     self._bind(holder, name)
                 elif self._names & _ANY_ATTRIBUTE:
                     self._bind(holder, name, optional=True)
+        modules = [each for each in self._seen.values() if type(each) is ModuleType]
+        for module in filter(self._state.is_library, modules + self.imports):
+            for name in sorted(vars(module).keys() & self._names):
+                if self._is_patch(vars(module)[name]):
+                    self._bind(self._modules.namespace(vars(module)), name)
         return bool(self._pending)
+
+    def _is_patch(self, value: Any) -> bool:
+        """What a test puts in place of a library's function."""
+        if type(value) is FunctionType:
+            return self._modules.is_users(sys.modules.get(value.__globals__.get("__name__", "")))
+        return type(value).__module__ == "unittest.mock"
 
     def _bind(self, owner: Owner, name: str, optional: bool = False) -> None:
         key, names = (id(owner), name), _names_of(owner)

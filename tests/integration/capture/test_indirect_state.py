@@ -1,6 +1,7 @@
 """State that a task reaches by a roundabout way is as `main` has it, or the job is refused."""
 
 import importlib
+import platform
 import sys
 from unittest import mock
 
@@ -85,6 +86,13 @@ def test_a_mock_never_gives_way_to_the_real_client(service, monkeypatch):
     with pytest.raises(kr.KubereduceError, match=r"`a_service\.client` was changed after its import"):
         seen_by(service.url)
     assert seen_by(service.url, workers=0) == "mock"
+
+
+def test_a_patch_on_a_library_is_carried_or_refused():
+    with mock.patch("platform.node", lambda: "patched"):
+        assert seen_by(lambda key, _: [(key, platform.node())]) == "patched"
+    with mock.patch("platform.node"), pytest.raises(kr.ProgramError, match=r"`platform\.node` was changed"):
+        seen_by(lambda key, _: [(key, platform.node())])
 
 
 @pytest.mark.parametrize("change", ["a_service.client = a_service.Client('test')", "a_service.client.url = 'test'"])
