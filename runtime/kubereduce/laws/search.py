@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, cycle, islice
+from itertools import chain, cycle, islice, takewhile
 from typing import Any
 
 from kubereduce.laws.comparison import Comparison
@@ -156,11 +156,12 @@ class Search:
 
     def _long_runs(self, law: Law, values: Iterable[Any]) -> Iterator[tuple[Law, tuple[Snapshot, ...]]]:
         sample = tuple(take_snapshots(islice(values, _LONG_RUNS[-1]), self.effort.sample_bytes))
-        for length in dict.fromkeys(min(length, len(sample)) for length in _LONG_RUNS):
-            if length > CHEAP.longest_run:
-                yield law, sample[:length]
-        if law.may_filter and sample and _outcome(law.sequential, Trial(sample)) == []:
-            yield from ((law, tuple(islice(cycle(sample), length))) for length in _REPEATED_RUNS)
+        runs = [sample[:length] for length in _LONG_RUNS]
+        if law.may_filter and _outcome(law.sequential, Trial(sample)) == []:
+            repeated = (tuple(islice(cycle(sample), length)) for length in _REPEATED_RUNS)
+            in_time = takewhile(lambda _: time.monotonic() < self._deadline, repeated)
+            runs = list(islice((run for run in in_time if _outcome(law.sequential, Trial(run)) != []), 1))
+        yield from ((law, run) for run in dict.fromkeys(runs) if len(run) > CHEAP.longest_run)
 
     def _try(self, law: Law, run: Sequence[Snapshot]) -> Iterator[Counterexample]:
         try:
