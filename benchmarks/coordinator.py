@@ -24,14 +24,14 @@ import msgspec
 import pytest
 
 from benchmarks.coordinator_workers import Fleet
-from kubereduce.coordinator.journal import DurableJournal
-from kubereduce.output import job_folder
-from kubereduce.protocol import control, tasks, tls
-from kubereduce.protocol.certificate import derive
-from kubereduce.protocol.progress import Progress
-from kubereduce.scratch import Scratch
-from kubereduce.sizes import MIB
-from kubereduce.storage import Storage, join
+from kubereduce.base.progress import Progress
+from kubereduce.base.sizes import MIB
+from kubereduce.engine.protocol import control, tasks, tls
+from kubereduce.engine.protocol.certificate import derive
+from kubereduce.engine.recovery.journal import DurableJournal
+from kubereduce.io.commit import job_folder
+from kubereduce.io.storage import Storage, join
+from kubereduce.io.storage.scratch import Scratch
 from tests.support import minio
 
 KEY = os.urandom(32)

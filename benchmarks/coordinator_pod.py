@@ -5,8 +5,8 @@ import socket
 import sys
 from pathlib import Path
 
-from kubereduce.pod import coordinator
-from kubereduce.protocol import control
+from kubereduce.engine.protocol import control
+from kubereduce.launch.pod import coordinator
 
 if __name__ == "__main__":
     folder, *listeners = sys.argv[1:]

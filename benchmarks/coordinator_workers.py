@@ -5,11 +5,11 @@ import time
 from array import array
 from collections.abc import Iterator
 
-from kubereduce.protocol import messages, tasks, tls
-from kubereduce.protocol.certificate import derive
-from kubereduce.protocol.progress import Role
-from kubereduce.scratch import Stored
-from kubereduce.worker.channel import Channel
+from kubereduce.base.progress import Role
+from kubereduce.engine.protocol import messages, tasks, tls
+from kubereduce.engine.protocol.certificate import derive
+from kubereduce.io.storage.scratch import Stored
+from kubereduce.launch.host.channel import Channel
 
 PROCESSES_A_POD = 4
 RANGE_BYTES = 1 << 19

@@ -10,7 +10,7 @@ from benchmarks.format_rows import ROWS
 from benchmarks.results import Results
 from benchmarks.session import Session
 from benchmarks.verdicts import agreement
-from kubereduce.sizes import parse_size
+from kubereduce.base.sizes import parse_size
 
 BEGIN, END = "<!-- formats: written by python -m benchmarks.formats --publish -->", "<!-- end of formats -->"
 GIGABYTE = 10**9

@@ -18,5 +18,5 @@ for version in "$@"; do
       hypothesis pytest pytest-timeout pytest-xdist
     touch "$prefix/.installed"
   fi
-  "$prefix/bin/python" -m pytest -n auto tests/integration/capture tests/integration/model/test_{examples,rounds}.py
+  "$prefix/bin/python" -m pytest -n auto tests/integration/capture tests/integration/api/test_{examples,rounds}.py
 done

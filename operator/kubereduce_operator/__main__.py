@@ -11,7 +11,7 @@ from typing import Any
 import aiohttp
 from kubernetes.aio import client, config
 
-from kubereduce.errors import UsageError
+from kubereduce.base.errors import UsageError
 from kubereduce_operator import metrics
 from kubereduce_operator.api import LEASE, KubernetesApi, Ref
 from kubereduce_operator.config import Config, load_config

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from kubereduce.errors import UsageError
+from kubereduce.base.errors import UsageError
 from kubereduce.spec import PodTemplate, StorageSpec
 
 MIN_KEY_BYTES = 32

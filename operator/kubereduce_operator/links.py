@@ -18,9 +18,9 @@ import msgspec
 from msgspec.structs import replace
 from yarl import URL
 
-from kubereduce.protocol.certificate import derive
-from kubereduce.protocol.control import CONTROL_PORT, MAX_REPORT_BYTES, PodLoss, Poll, Report
-from kubereduce.protocol.tls import client_context
+from kubereduce.engine.protocol.certificate import derive
+from kubereduce.engine.protocol.control import CONTROL_PORT, MAX_REPORT_BYTES, PodLoss, Poll, Report
+from kubereduce.engine.protocol.tls import client_context
 from kubereduce_operator.api import Ref
 from kubereduce_operator.decide.model import Contact
 from kubereduce_operator.pods import Pod

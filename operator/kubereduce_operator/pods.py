@@ -10,8 +10,8 @@ from typing import Literal
 from kubernetes.utils import parse_quantity
 from msgspec import Struct
 
-from kubereduce.protocol.control import EXIT_LOST_COORDINATOR, EXIT_OUT_OF_MEMORY, EXIT_TERMINATED
-from kubereduce.sizes import format_size
+from kubereduce.base.sizes import format_size
+from kubereduce.engine.protocol.control import EXIT_LOST_COORDINATOR, EXIT_OUT_OF_MEMORY, EXIT_TERMINATED
 from kubereduce.spec import GROUP, MAIN_CONTAINER, ROLE_LABEL
 from kubereduce.spec.base import Object
 

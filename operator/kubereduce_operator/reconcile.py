@@ -11,7 +11,7 @@ from math import inf
 
 import msgspec
 
-from kubereduce.protocol.control import PROTOCOL
+from kubereduce.engine.protocol.control import PROTOCOL
 from kubereduce.spec import JobStatus, MapReduceJob
 from kubereduce.spec.base import Object
 from kubereduce_operator import metrics

@@ -4,27 +4,27 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from kubereduce.context import count as count
-    from kubereduce.dataset import Dataset as Dataset
-    from kubereduce.errors import InputError as InputError
-    from kubereduce.errors import JobFailed as JobFailed
-    from kubereduce.errors import KubereduceError as KubereduceError
-    from kubereduce.errors import OutputError as OutputError
-    from kubereduce.errors import ProgramError as ProgramError
-    from kubereduce.errors import StorageError as StorageError
-    from kubereduce.errors import UsageError as UsageError
-    from kubereduce.job import Job as Job
-    from kubereduce.runner import RunResult as RunResult
-    from kubereduce.runner import run as run
-    from kubereduce.storage import StorageConfig as StorageConfig
-    from kubereduce.streaming import Streaming as Streaming
-    from kubereduce.usercode.broadcast import Broadcast as Broadcast
+    from kubereduce.api.dataset import Dataset as Dataset
+    from kubereduce.api.job import Job as Job
+    from kubereduce.base.context import count as count
+    from kubereduce.base.errors import InputError as InputError
+    from kubereduce.base.errors import JobFailed as JobFailed
+    from kubereduce.base.errors import KubereduceError as KubereduceError
+    from kubereduce.base.errors import OutputError as OutputError
+    from kubereduce.base.errors import ProgramError as ProgramError
+    from kubereduce.base.errors import StorageError as StorageError
+    from kubereduce.base.errors import UsageError as UsageError
+    from kubereduce.capture.broadcast import Broadcast as Broadcast
+    from kubereduce.io.storage import StorageConfig as StorageConfig
+    from kubereduce.launch.local.runner import RunResult as RunResult
+    from kubereduce.launch.local.runner import run as run
+    from kubereduce.programs.streaming import Streaming as Streaming
 
 # Loaded on first use: the operator, the workers and each command need different parts, and start-up time counts.
 _NAMES = {
-    "context": ["count"],
-    "dataset": ["Dataset"],
-    "errors": [
+    "base.context": ["count"],
+    "api.dataset": ["Dataset"],
+    "base.errors": [
         "InputError",
         "JobFailed",
         "KubereduceError",
@@ -33,11 +33,11 @@ _NAMES = {
         "StorageError",
         "UsageError",
     ],
-    "job": ["Job"],
-    "runner": ["RunResult", "run"],
-    "storage": ["StorageConfig"],
-    "streaming": ["Streaming"],
-    "usercode.broadcast": ["Broadcast"],
+    "api.job": ["Job"],
+    "launch.local.runner": ["RunResult", "run"],
+    "io.storage": ["StorageConfig"],
+    "programs.streaming": ["Streaming"],
+    "capture.broadcast": ["Broadcast"],
 }
 
 if not TYPE_CHECKING:
@@ -48,3 +48,6 @@ if not TYPE_CHECKING:
             if name in names:
                 return globals().setdefault(name, getattr(importlib.import_module(f"kubereduce.{module}"), name))
         raise AttributeError(f"module 'kubereduce' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted(__all__)

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from kubereduce.protocol.control import KEY_FILE
+from kubereduce.engine.protocol.control import KEY_FILE
 from tests.e2e.harness import ApiError, wait_for
 from tests.e2e.harness.bucket import CREDENTIALS
 from tests.e2e.harness.kube import name_of, plural
@@ -126,9 +126,9 @@ NEIGHBOUR = """
     import http.client
     from pathlib import Path
 
-    from kubereduce.protocol import control, tls
-    from kubereduce.protocol.certificate import derive
-    from kubereduce.worker.channel import Channel, CoordinatorLost
+    from kubereduce.engine.protocol import control, tls
+    from kubereduce.engine.protocol.certificate import derive
+    from kubereduce.launch.host.channel import Channel, CoordinatorLost
 
     def poll(address, key):
         where = {"host": address, "port": control.CONTROL_PORT, "timeout": 60}

@@ -2,7 +2,7 @@
 
 import json
 
-from kubereduce.tree.model import Model
+from kubereduce.programs.tree.model import Model
 from tests.support.c45 import C45
 from tests.support.tables import random_table, text_of, write_csv
 
@@ -11,7 +11,7 @@ SCHEMA, ROWS = random_table(38, 600, 0.1)
 # The built-in program, with a gate in the map tasks of the second level and another in those of the first pruning pass.
 GATED_TRAINING = """
 from kubereduce.programs import tree_train
-from kubereduce.tree.training import Trainer
+from kubereduce.programs.tree.training import Trainer
 
 def gate_call(method, blocks, call, gate):
     original, calls = getattr(Trainer, method), []

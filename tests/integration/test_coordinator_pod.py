@@ -16,9 +16,9 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
+from kubereduce.base.errors import StorageError
 from kubereduce.cli import follow
-from kubereduce.errors import StorageError
-from kubereduce.protocol import control
+from kubereduce.engine.protocol import control
 from kubereduce.spec import StorageSpec
 from kubereduce_operator.api import JOB, Ref
 from kubereduce_operator.decide import decide
@@ -31,8 +31,8 @@ from tests.support.situations import RESOLVED, make_job, pod, running
 KEY = b"key"
 WORKER = """
 import os, sys
-from kubereduce.pod import worker
-from kubereduce.protocol import control
+from kubereduce.launch.pod import worker
+from kubereduce.engine.protocol import control
 control.JOB_DIR = control.WORK_DIR = sys.argv[1]
 control.TASK_PORT = int(sys.argv[2])
 os._exit(worker.serve())

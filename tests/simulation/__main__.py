@@ -7,7 +7,7 @@ import time
 import traceback
 from collections import Counter
 
-from kubereduce.worker.environment import ONE_THREAD
+from kubereduce.launch.host.environment import ONE_THREAD
 
 
 def main():

@@ -4,7 +4,7 @@ from math import inf
 
 from msgspec.structs import replace
 
-from kubereduce.protocol.control import Poll
+from kubereduce.engine.protocol.control import Poll
 from kubereduce_operator.api import JOB, POD, ApiError
 from kubereduce_operator.cache import Cache, ref_of
 from kubereduce_operator.config import Config

@@ -6,15 +6,15 @@ from functools import partial
 
 import msgspec
 
-from kubereduce.coordinator.hub import Watchers
-from kubereduce.coordinator.tenure import Tenure
-from kubereduce.errors import JobFailed, StorageError, Superseded, TransientStorageError
-from kubereduce.output import claim_job_folder
-from kubereduce.protocol.control import ENV_VERDICT, Report
-from kubereduce.protocol.messages import Bundle, Heartbeat, Stop
-from kubereduce.protocol.progress import Failure, Progress
-from kubereduce.storage import Storage
-from kubereduce.usercode.program import Program
+from kubereduce.base.errors import JobFailed, StorageError, Superseded, TransientStorageError
+from kubereduce.base.progress import Failure, Progress
+from kubereduce.engine.protocol.control import ENV_VERDICT, Report
+from kubereduce.engine.protocol.messages import Bundle, Heartbeat, Stop
+from kubereduce.engine.scheduling.hub import Watchers
+from kubereduce.io.commit import claim_job_folder
+from kubereduce.io.storage import Storage
+from kubereduce.launch.pod.tenure import Tenure
+from kubereduce.launch.usercode.program import Program
 from tests.simulation.clock import Killed
 from tests.simulation.pods import Pod
 

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from kubereduce.protocol import messages
+from kubereduce.engine.protocol import messages
 
 _DECODERS = {True: msgspec.msgpack.Decoder(messages.ToCoordinator), False: msgspec.msgpack.Decoder(messages.ToWorker)}
 

@@ -1,8 +1,8 @@
 """Other jobs that commit to the table which the simulated job adds to. No fault strikes them."""
 
-from kubereduce.output import Part, new_run, open_output
-from kubereduce.output.table import Table
-from kubereduce.storage import Storage, join
+from kubereduce.io.commit import Part, new_run, open_output
+from kubereduce.io.commit.table import Table
+from kubereduce.io.storage import Storage, join
 from tests.simulation.store import Store
 
 FOLDER = "nights"

@@ -4,7 +4,7 @@ import io
 import zlib
 from contextlib import contextmanager
 
-from kubereduce.storage.model import Entry, changed, not_found
+from kubereduce.io.storage.model import Entry, changed, not_found
 
 
 class Store:

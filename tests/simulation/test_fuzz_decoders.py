@@ -11,18 +11,18 @@ from unittest.mock import patch
 import msgspec
 import pytest
 
-from kubereduce.coordinator import journal
-from kubereduce.coordinator.network import Network
-from kubereduce.errors import StorageError
-from kubereduce.output import Part
-from kubereduce.pod.server import ControlServer
-from kubereduce.protocol import control, messages, tasks, tls
-from kubereduce.protocol.certificate import derive
-from kubereduce.protocol.framing import framed
-from kubereduce.protocol.progress import Failure
-from kubereduce.scratch import HEADER_BYTES, Extent, Scratch, Stored
-from kubereduce.storage import Storage, StorageConfig
-from kubereduce.worker.channel import Channel, CoordinatorLost
+from kubereduce.base.errors import StorageError
+from kubereduce.base.progress import Failure
+from kubereduce.engine.protocol import control, messages, tasks, tls
+from kubereduce.engine.protocol.certificate import derive
+from kubereduce.engine.protocol.framing import framed
+from kubereduce.engine.recovery import journal
+from kubereduce.engine.scheduling.network import Network
+from kubereduce.io.commit import Part
+from kubereduce.io.storage import Storage, StorageConfig
+from kubereduce.io.storage.scratch import HEADER_BYTES, Extent, Scratch, Stored
+from kubereduce.launch.host.channel import Channel, CoordinatorLost
+from kubereduce.launch.pod.server import ControlServer
 from tests.simulation.store import Store
 
 pytestmark = pytest.mark.timeout(120)
@@ -223,7 +223,7 @@ def test_neither_plain_text_nor_a_recorded_connection_is_admitted(line):
 
 
 def test_callers_that_say_nothing_keep_no_worker_out(line):
-    with patch("kubereduce.coordinator.network._MAX_STRANGERS", 20), ExitStack() as stack:
+    with patch("kubereduce.engine.scheduling.network._MAX_STRANGERS", 20), ExitStack() as stack:
         silent = [stack.enter_context(line.connect()) for _ in range(50)]
         with line.connect() as client:
             client.sendall(line.shake_hands(client)[1](framed(TO_COORDINATOR[0])))
@@ -373,7 +373,7 @@ def test_the_control_endpoint_refuses_bad_requests_and_goes_on(scratch):
     for secure in (lambda plain: plain, WORKER.wrap_socket, STRANGERS["no certificate"].wrap_socket):
         assert (b"HTTP" in ask(request(body), secure), list(server.polls)) == (False, [])
     random = Random(0)
-    with patch("kubereduce.pod.server._MAX_WAIT_SECONDS", 0), socket.create_connection(listener.getsockname()):
+    with patch("kubereduce.launch.pod.server._MAX_WAIT_SECONDS", 0), socket.create_connection(listener.getsockname()):
         for _ in range(ROUNDS // 4):
             ask_and_record(damaged(request(body), random))
             status = int(ask_and_record(request(damaged(body, random))).split()[1])

@@ -5,14 +5,14 @@ from random import Random
 
 import pytest
 
-from kubereduce.coordinator.hub import Hub, Watchers
-from kubereduce.coordinator.journal import Journal
-from kubereduce.coordinator.work import Stage, TaskState
-from kubereduce.protocol import messages, tasks
-from kubereduce.protocol.control import PodLoss, Poll
-from kubereduce.protocol.progress import Failure
-from kubereduce.settings import Settings
-from kubereduce.storage import StorageConfig
+from kubereduce.base.progress import Failure
+from kubereduce.engine.protocol import messages, tasks
+from kubereduce.engine.protocol.control import PodLoss, Poll
+from kubereduce.engine.recovery.journal import Journal
+from kubereduce.engine.scheduling.hub import Hub, Watchers
+from kubereduce.engine.scheduling.work import Stage, TaskState
+from kubereduce.engine.settings import Settings
+from kubereduce.io.storage import StorageConfig
 
 TASKS = 12
 TURNS = 150

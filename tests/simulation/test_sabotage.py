@@ -8,9 +8,9 @@ from contextlib import contextmanager
 
 import pytest
 
-from kubereduce.coordinator.journal import DurableJournal
-from kubereduce.coordinator.scheduler import Scheduler
-from kubereduce.output.manifest import Manifest
+from kubereduce.engine.recovery.journal import DurableJournal
+from kubereduce.engine.scheduling.scheduler import Scheduler
+from kubereduce.io.commit.manifest import Manifest
 from kubereduce_operator.decide import losses
 from tests.simulation import programs
 from tests.simulation.faults import Fault

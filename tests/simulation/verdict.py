@@ -8,14 +8,14 @@ from types import SimpleNamespace
 
 import msgspec
 
-from kubereduce import context
-from kubereduce.output.garbage import Verdict, collect_garbage
-from kubereduce.output.manifest import read_manifest
+from kubereduce.base import context
+from kubereduce.engine.shuffle.partition import partitions_of
+from kubereduce.io.cleanup.garbage import Verdict, collect_garbage
+from kubereduce.io.commit.manifest import read_manifest
+from kubereduce.io.storage import Storage
+from kubereduce.io.storage.scratch import HEADER_BYTES
 from kubereduce.pairs.frame import Frame
 from kubereduce.pairs.rows import Rows
-from kubereduce.scratch import HEADER_BYTES
-from kubereduce.shuffle.partition import partitions_of
-from kubereduce.storage import Storage
 from tests.simulation import programs, rival
 from tests.simulation.world import OUTPUT, PARTITIONS, World
 from tests.support import reference

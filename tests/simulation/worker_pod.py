@@ -2,13 +2,13 @@
 
 import itertools
 
-from kubereduce.protocol import control, messages
-from kubereduce.protocol.progress import Failure
-from kubereduce.protocol.tasks import TaskError
-from kubereduce.sizes import GIB
-from kubereduce.worker.attempt import Attempt
-from kubereduce.worker.execute import execute
-from kubereduce.worker.state import WorkerState
+from kubereduce.base.progress import Failure
+from kubereduce.base.sizes import GIB
+from kubereduce.engine.protocol import control, messages
+from kubereduce.engine.protocol.tasks import TaskError
+from kubereduce.engine.worker.attempt import Attempt
+from kubereduce.engine.worker.execute import execute
+from kubereduce.engine.worker.state import WorkerState
 from tests.simulation.pods import Pod, Wire
 from tests.simulation.programs import KillsItsPod
 

@@ -12,10 +12,10 @@ from math import inf
 from random import Random
 from unittest.mock import patch
 
-from kubereduce.output import job_folder
-from kubereduce.output.manifest import ListedPart, Manifest
-from kubereduce.settings import Settings, Tuning
-from kubereduce.storage import Storage
+from kubereduce.engine.settings import Settings, Tuning
+from kubereduce.io.commit import job_folder
+from kubereduce.io.commit.manifest import ListedPart, Manifest
+from kubereduce.io.storage import Storage
 from kubereduce_operator.api import POD
 from tests.simulation import faults, programs
 from tests.simulation.clock import Clock

@@ -1,4 +1,4 @@
-"""Reading and writing through `kubereduce.formats` alone, without the engine."""
+"""Reading and writing through `kubereduce.io.formats` alone, without the engine."""
 
 import pickle
 from dataclasses import dataclass
@@ -6,14 +6,14 @@ from functools import reduce
 from operator import or_
 from pathlib import Path
 
-from kubereduce import formats
-from kubereduce.errors import InputError
-from kubereduce.formats.column_types import typing_of
-from kubereduce.formats.compression import library
+from kubereduce.base.errors import InputError
+from kubereduce.io import formats
+from kubereduce.io.formats.column_types import typing_of
+from kubereduce.io.formats.compression import library
+from kubereduce.io.storage import Storage
 from kubereduce.pairs.columns import Draft
 from kubereduce.pairs.conforming import conformed
 from kubereduce.pairs.survey import Survey
-from kubereduce.storage import Storage
 
 WHOLE = 1 << 30
 LOCAL = Storage()

@@ -1,6 +1,6 @@
 """Made-up histories, for the situations that a real job would take minutes to get into."""
 
-from kubereduce.protocol.progress import AttemptRecord, Failure, History, Progress, StageRecord
+from kubereduce.base.progress import AttemptRecord, Failure, History, Progress, StageRecord
 
 
 def stage(role="map", durations=(1, 1, 1, 1), started=0, workers=2, **fields):

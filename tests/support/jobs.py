@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 import kubereduce as kr
-from kubereduce.runner import Tuning
+from kubereduce.launch.local.runner import Tuning
 
 LINE_BYTES = 6
 # With these, a few pairs take the paths of a large job: spills, stored runs, tree merges and broadcast joins.

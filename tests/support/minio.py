@@ -24,7 +24,7 @@ from pathlib import Path
 import boto3
 import pytest
 
-from kubereduce.storage import Storage, StorageConfig
+from kubereduce.io.storage import Storage, StorageConfig
 from tests.support.s3_proxy import Proxy
 
 ACCESS_KEY = "test-access-key-7f3a"

@@ -4,9 +4,9 @@ import threading
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from kubereduce.errors import Superseded
-from kubereduce.output import Output, Part, list_folder, new_run
-from kubereduce.storage import Storage, join
+from kubereduce.base.errors import Superseded
+from kubereduce.io.commit import Output, Part, list_folder, new_run
+from kubereduce.io.storage import Storage, join
 
 
 @dataclass

@@ -7,8 +7,8 @@ from copy import deepcopy
 from datetime import UTC, datetime
 from math import inf
 
-from kubereduce.protocol.control import Demand, Report
-from kubereduce.protocol.progress import Progress
+from kubereduce.base.progress import Progress
+from kubereduce.engine.protocol.control import Demand, Report
 from kubereduce.spec import ROLE_LABEL, UID_LABEL
 from kubereduce_operator.api import JOB, POD, SCHEDULE, ApiError
 from kubereduce_operator.cache import Cache, ref_of

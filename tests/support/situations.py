@@ -6,9 +6,9 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from kubereduce.protocol.control import PROTOCOL, Demand, Report
-from kubereduce.protocol.progress import Progress
-from kubereduce.sizes import GIB
+from kubereduce.base.progress import Progress
+from kubereduce.base.sizes import GIB
+from kubereduce.engine.protocol.control import PROTOCOL, Demand, Report
 from kubereduce.spec import JobSpec, JobStatus, MapReduceJob, Metadata, StorageSpec
 from kubereduce.spec.status import PodLedger, Resolved
 from kubereduce_operator.config import JobDefaults

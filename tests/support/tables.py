@@ -5,8 +5,8 @@ import json
 import random
 
 import kubereduce as kr
-from kubereduce.tree.model import Model
-from kubereduce.tree.text import tree_lines
+from kubereduce.programs.tree.model import Model
+from kubereduce.programs.tree.text import tree_lines
 
 
 def random_table(seed, rows=None, missing=None):

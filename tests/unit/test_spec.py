@@ -8,7 +8,7 @@ import msgspec
 import pytest
 import yaml
 
-from kubereduce.errors import UsageError
+from kubereduce.base.errors import UsageError
 from kubereduce.spec import MapReduceJob, ScheduledMapReduceJob, load_manifest, rule_of, scratch_path, to_manifest
 from kubereduce.spec.generate import generated_files
 from kubereduce.spec.generate.crd import definition

@@ -5,7 +5,7 @@ from functools import reduce
 import msgspec
 from msgspec import Struct
 
-from kubereduce.protocol import control
+from kubereduce.engine.protocol import control
 from kubereduce.spec import MAIN_CONTAINER, ROLE_LABEL, JobSpec, MapReduceJob, PodTemplate
 from kubereduce.spec.base import Object
 from kubereduce.spec.status import Resolved

@@ -9,7 +9,7 @@ from base64 import b64encode
 import msgspec
 from msgspec.structs import asdict, replace
 
-from kubereduce.protocol.control import JOB_FILE, KEY_FILE, PROTOCOL
+from kubereduce.engine.protocol.control import JOB_FILE, KEY_FILE, PROTOCOL
 from kubereduce.spec import JobSpec, MapReduceJob, Metadata, StorageSpec, scratch_path
 from kubereduce.spec.base import Object
 from kubereduce.spec.status import Resolved

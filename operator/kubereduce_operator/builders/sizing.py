@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from kubereduce.sizes import GIB, MIB
+from kubereduce.base.sizes import GIB, MIB
 from kubereduce.spec import JobSpec, Resources
 from kubereduce.spec.base import Object
 from kubereduce_operator.pods import PodRole, amount_of

@@ -8,10 +8,10 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from kubereduce.protocol.control import CONTROL_PORT
+from kubereduce.base.wording import counted
+from kubereduce.engine.protocol.control import CONTROL_PORT
 from kubereduce.spec import JobStatus
 from kubereduce.spec.status import FailureStatus
-from kubereduce.wording import counted
 from kubereduce_operator.builders.pod import NewPod
 from kubereduce_operator.decide import lifecycle, losses
 from kubereduce_operator.decide.model import Contact, Decision, Event, Observation

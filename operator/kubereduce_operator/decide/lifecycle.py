@@ -4,8 +4,8 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from kubereduce.errors import UsageError
-from kubereduce.sizes import parse_size
+from kubereduce.base.errors import UsageError
+from kubereduce.base.sizes import parse_size
 from kubereduce.spec.status import Condition, FailureStatus
 from kubereduce_operator.builders.secret import resolve
 from kubereduce_operator.decide.model import Contact, Decision, Event, Memory, Observation

@@ -3,8 +3,8 @@
 A lost worker is reported and replaced at once. Back-off begins only when pods keep ending and no task finishes.
 """
 
-from kubereduce.protocol.control import PodLoss, Report
-from kubereduce.sizes import format_size, parse_size
+from kubereduce.base.sizes import format_size, parse_size
+from kubereduce.engine.protocol.control import PodLoss, Report
 from kubereduce.spec import WorkerSpec
 from kubereduce_operator.builders.sizing import size_of
 from kubereduce_operator.decide.model import Decision, Event, Observation, Setback

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from kubereduce.protocol.control import PodLoss, Report
+from kubereduce.engine.protocol.control import PodLoss, Report
 from kubereduce.spec import JobSpec, JobStatus, MapReduceJob
 from kubereduce_operator.builders.pod import NewPod
 from kubereduce_operator.config import JobDefaults

@@ -6,10 +6,10 @@ from typing import Any
 
 from msgspec.structs import asdict, replace
 
-from kubereduce.protocol.control import Report
-from kubereduce.protocol.progress import Failure, Progress, Tally
+from kubereduce.base.progress import Failure, Progress, Tally
+from kubereduce.base.wording import counted
+from kubereduce.engine.protocol.control import Report
 from kubereduce.spec.status import FailureStatus, LocalityStatus, TaskCounts
-from kubereduce.wording import counted
 from kubereduce_operator.decide import lifecycle
 from kubereduce_operator.decide.model import Decision, Event, Observation
 from kubereduce_operator.decide.text import clip, one_line, stored_size

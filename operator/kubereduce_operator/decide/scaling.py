@@ -8,8 +8,8 @@ from collections import Counter
 from collections.abc import Sequence
 from math import ceil
 
-from kubereduce.protocol.control import Demand
-from kubereduce.protocol.progress import Role
+from kubereduce.base.progress import Role
+from kubereduce.engine.protocol.control import Demand
 from kubereduce_operator.builders.pod import NewPod
 from kubereduce_operator.builders.sizing import size_of
 from kubereduce_operator.decide import losses, room

@@ -8,7 +8,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from kubereduce.worker.environment import hash_seed
+from kubereduce.launch.host.environment import hash_seed
 
 _RUN_HERE = {"run", "check", "train", "predict"}
 

@@ -9,11 +9,11 @@ example:
 
 import argparse
 
+from kubereduce.base.errors import UsageError
 from kubereduce.cli import flags, job_flags
 from kubereduce.cli.console import printable, say
 from kubereduce.cli.run import run_chosen_program
-from kubereduce.errors import UsageError
-from kubereduce.protocol.tasks import SKIPPED
+from kubereduce.engine.protocol.tasks import SKIPPED
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -19,7 +19,7 @@ import yaml
 from kubernetes import client, config
 from kubernetes.config import kube_config
 
-from kubereduce.errors import KubereduceError, UsageError
+from kubereduce.base.errors import KubereduceError, UsageError
 from kubereduce.spec import API_VERSION, MAIN_CONTAINER, UID_LABEL, MapReduceJob
 from kubereduce.spec.base import Object
 

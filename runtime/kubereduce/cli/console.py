@@ -5,9 +5,9 @@ import sys
 from collections.abc import Mapping
 from contextlib import suppress
 
-from kubereduce.errors import KubereduceError, ProgramError
-from kubereduce.protocol.progress import Failure
-from kubereduce.usercode import tracebacks
+from kubereduce.base import tracebacks
+from kubereduce.base.errors import KubereduceError, ProgramError
+from kubereduce.base.progress import Failure
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -40,7 +40,7 @@ def failed_attempt(failure: Failure) -> str:
 def print_result(value: object) -> None:
     """What `main` returned, as the last line of standard output."""
     if value is not None:
-        from kubereduce.formats import to_json
+        from kubereduce.io.formats import to_json
 
         write_line(to_json(value))
 

@@ -5,8 +5,8 @@ import shlex
 import sys
 from collections.abc import Sequence
 
+from kubereduce.base.progress import Failure
 from kubereduce.cli.parsing import invocation
-from kubereduce.protocol.progress import Failure
 
 _NOTHING_TO_DEBUG = {"InputError", "StorageError", "UsageError", "BrokenLaw"}  # One split alone is not checked.
 

@@ -8,11 +8,11 @@ import sys
 from collections.abc import Sequence
 from contextlib import ExitStack, nullcontext
 
+from kubereduce.base.errors import KubereduceError, UsageError
 from kubereduce.cli import console
 from kubereduce.cli.parsing import parse
 from kubereduce.cli.progress.footer import footer
-from kubereduce.errors import KubereduceError, UsageError
-from kubereduce.local import signals, standby, streams
+from kubereduce.launch.local import signals, standby, streams
 
 _STANDARD_OUTPUT = 1
 

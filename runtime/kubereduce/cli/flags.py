@@ -5,9 +5,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from kubereduce.errors import UsageError
-from kubereduce.sizes import parse_size
-from kubereduce.storage import StorageConfig
+from kubereduce.base.errors import UsageError
+from kubereduce.base.sizes import parse_size
+from kubereduce.io.storage import StorageConfig
 
 OUTPUT_MODES = ("overwrite", "append", "replace_partitions")
 

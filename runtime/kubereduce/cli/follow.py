@@ -4,20 +4,20 @@ import argparse
 import shlex
 from contextlib import suppress
 
+from kubereduce.base.errors import JobFailed, KubereduceError, StorageError
+from kubereduce.base.progress import Failure, Progress
+from kubereduce.base.wording import counted
 from kubereduce.cli import console, debugging, flags
 from kubereduce.cli.cluster import Cluster, Unreachable
 from kubereduce.cli.parsing import invocation
 from kubereduce.cli.progress.display import Display, choose_style
 from kubereduce.cli.remote import job_store, printed
 from kubereduce.cli.remote.watching import progress_of, watch
-from kubereduce.errors import JobFailed, KubereduceError, StorageError
-from kubereduce.manifest import SOURCE_NAME
-from kubereduce.output import is_for_printing
-from kubereduce.protocol import records
-from kubereduce.protocol.progress import Failure, Progress
+from kubereduce.engine.protocol import records
+from kubereduce.io.commit import is_for_printing
+from kubereduce.io.storage import join
+from kubereduce.launch.manifest import SOURCE_NAME
 from kubereduce.spec import MapReduceJob
-from kubereduce.storage import join
-from kubereduce.wording import counted
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

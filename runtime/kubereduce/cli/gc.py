@@ -12,12 +12,12 @@ from functools import cache, cached_property
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
+from kubereduce.base.errors import KubereduceError
 from kubereduce.cli import flags
 from kubereduce.cli.console import printable, say
-from kubereduce.errors import KubereduceError
-from kubereduce.output.garbage import Verdict, collect_garbage
-from kubereduce.output.owner import ClusterJob, cluster_identity
-from kubereduce.storage import Storage
+from kubereduce.io.cleanup.garbage import Verdict, collect_garbage
+from kubereduce.io.commit.owner import ClusterJob, cluster_identity
+from kubereduce.io.storage import Storage
 
 if TYPE_CHECKING:
     from kubereduce.cli.cluster import Cluster

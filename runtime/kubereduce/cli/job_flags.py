@@ -3,8 +3,8 @@
 import argparse
 from typing import Any
 
+from kubereduce.base.errors import UsageError
 from kubereduce.cli import flags
-from kubereduce.errors import UsageError
 
 
 def add_program(parser: argparse.ArgumentParser) -> None:
@@ -55,7 +55,7 @@ def check_choice(args: argparse.Namespace) -> None:
 def chosen_program(args: argparse.Namespace) -> Any:
     """What the flags name, as `kr.run` takes it."""
     if streaming := streaming_fields(args):
-        from kubereduce.streaming import Streaming
+        from kubereduce.programs.streaming import Streaming
 
         return Streaming(**streaming)
     return args.program

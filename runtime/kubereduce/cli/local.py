@@ -3,13 +3,13 @@
 import argparse
 from typing import Any
 
+from kubereduce.base.errors import KubereduceError, UsageError
+from kubereduce.base.wording import counted, format_duration
 from kubereduce.cli import console, flags
 from kubereduce.cli.progress.display import Display, choose_style
 from kubereduce.cli.recent import Recorder
-from kubereduce.errors import KubereduceError, UsageError
-from kubereduce.runner import RunResult, run
-from kubereduce.settings import STANDARD_OUTPUT
-from kubereduce.wording import counted, format_duration
+from kubereduce.engine.settings import STANDARD_OUTPUT
+from kubereduce.launch.local.runner import RunResult, run
 
 _FLAGS_NAMED_AS_KEYWORDS = (
     "input",

@@ -8,14 +8,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from kubereduce import manifest
+from kubereduce.base.errors import UsageError
 from kubereduce.cli import flags, job_flags, manifest_file
-from kubereduce.errors import UsageError
-from kubereduce.protocol.messages import Bundle
-from kubereduce.settings import STANDARD_OUTPUT
+from kubereduce.engine.protocol.messages import Bundle
+from kubereduce.engine.settings import STANDARD_OUTPUT
+from kubereduce.launch import manifest
+from kubereduce.launch.usercode.bundle import unpack
+from kubereduce.launch.usercode.program import Program, attach_helpers
 from kubereduce.spec import JobSpec
-from kubereduce.usercode.bundle import unpack
-from kubereduce.usercode.program import Program, attach_helpers
 
 
 @contextmanager

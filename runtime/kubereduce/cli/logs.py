@@ -12,13 +12,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
+from kubereduce.base.errors import KubereduceError
 from kubereduce.cli.cluster import Cluster, Unreachable
 from kubereduce.cli.console import printable, say
 from kubereduce.cli.remote import job_store
 from kubereduce.cli.remote.watching import watch
-from kubereduce.errors import KubereduceError
+from kubereduce.io.storage import concurrently, join
 from kubereduce.spec import MapReduceJob
-from kubereduce.storage import concurrently, join
 
 _STAMPED = re.compile(r"(\d{4}-\d\d-\d\dT[\d:.]+)(?:Z|\+00:00) (.*)", re.DOTALL)
 _SECONDS_FOR_LAST_LINES = 10

@@ -10,12 +10,12 @@ import msgspec
 import yaml
 from msgspec.structs import replace
 
+from kubereduce.base.errors import UsageError
+from kubereduce.base.sizes import MIB, format_size
 from kubereduce.cli.console import say
-from kubereduce.errors import UsageError
-from kubereduce.sizes import MIB, format_size
+from kubereduce.launch.usercode.shipping import from_key, to_key
 from kubereduce.spec import MapReduceJob, ProgramSpec, load_manifest, to_manifest
 from kubereduce.spec.base import Object
-from kubereduce.usercode.shipping import from_key, to_key
 
 _CONFIG_MAP_BYTES = MIB
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from types import ModuleType
 from typing import Any, NoReturn
 
-from kubereduce.errors import UsageError
+from kubereduce.base.errors import UsageError
 
 # Each is a module of this package, with `configure(parser)` and `execute(args)`.
 COMMANDS = {

@@ -5,9 +5,9 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from kubereduce.protocol import records
-from kubereduce.protocol.progress import History
-from kubereduce.usercode.dependencies import cache_folder
+from kubereduce.base.cache import cache_folder
+from kubereduce.base.progress import History
+from kubereduce.engine.protocol import records
 
 _RUNS_KEPT = 20
 

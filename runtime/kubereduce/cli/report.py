@@ -13,15 +13,15 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from kubereduce.base.errors import KubereduceError
+from kubereduce.base.progress import History
 from kubereduce.cli import flags, recent
 from kubereduce.cli.console import say, write_line
 from kubereduce.cli.remote import job_store
-from kubereduce.errors import KubereduceError
-from kubereduce.protocol import records
-from kubereduce.protocol.progress import History
+from kubereduce.engine.protocol import records
+from kubereduce.io.storage import Storage, absolute, join
 from kubereduce.report import render
 from kubereduce.spec import StorageSpec
-from kubereduce.storage import Storage, absolute, join
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -14,7 +14,7 @@ from typing import Any
 
 from kubereduce.cli import console, flags, job_flags
 from kubereduce.cli.local import run_job
-from kubereduce.runner import RunResult
+from kubereduce.launch.local.runner import RunResult
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -16,15 +16,15 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from kubereduce.base.errors import KubereduceError, UsageError
 from kubereduce.cli import debugging, flags, job_flags, manifest_file
 from kubereduce.cli.console import say
 from kubereduce.cli.manifest_file import JobWithFiles
 from kubereduce.cli.remote import job_store, printed, upload
 from kubereduce.cli.remote.resource import from_flags, name_stem
-from kubereduce.errors import KubereduceError, UsageError
+from kubereduce.io.storage import is_remote
 from kubereduce.spec import API_VERSION, JobSpec, MapReduceJob, shorten
 from kubereduce.spec.base import Object
-from kubereduce.storage import is_remote
 
 if TYPE_CHECKING:
     from kubereduce.cli.cluster import Cluster

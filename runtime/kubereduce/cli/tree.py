@@ -74,8 +74,8 @@ def train(args: argparse.Namespace) -> None:
 
 def show(args: argparse.Namespace) -> None:
     """Print a tree in J48's text form, or as rules, or draw it."""
-    from kubereduce.tree import picture, text
-    from kubereduce.tree.model import read_model
+    from kubereduce.programs.tree import picture, text
+    from kubereduce.programs.tree.model import read_model
 
     if args.picture and args.picture.suffix.lower() != ".svg":
         raise kr.UsageError(f"the picture is SVG, so its name should end in .svg, and {args.picture} does not")

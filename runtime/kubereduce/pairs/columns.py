@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from kubereduce.errors import ProgramError
+from kubereduce.base.errors import ProgramError
 from kubereduce.pairs import layout
 from kubereduce.pairs.layout import DTYPES, Layout, Record
 from kubereduce.pairs.records import dicts

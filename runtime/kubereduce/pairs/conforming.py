@@ -12,7 +12,7 @@ from typing import Any
 
 import polars as pl
 
-from kubereduce.errors import ProgramError
+from kubereduce.base.errors import ProgramError
 from kubereduce.pairs import columns
 from kubereduce.pairs.columns import Column, Draft, Fields
 from kubereduce.pairs.rows import brief

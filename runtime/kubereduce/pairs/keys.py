@@ -16,10 +16,9 @@ from itertools import chain
 from typing import Any
 from uuid import UUID
 
-from kubereduce.errors import ProgramError
+from kubereduce.base.errors import ProgramError
+from kubereduce.base.scalars import SCALAR_TYPES
 from kubereduce.pairs.times import FineTime, fine_time
-
-SCALAR_TYPES = frozenset({type(None), bool, int, float, str, bytes, Decimal, date, datetime, time, timedelta, UUID})
 
 _END, _NONE, _NUMBER, _NAN, _STR, _BYTES, _DATE, _NAIVE, _AWARE, _TUPLE = (bytes([tag]) for tag in range(10))
 _TIME, _AWARE_TIME, _DURATION, _UUID = (bytes([tag]) for tag in range(10, 14))

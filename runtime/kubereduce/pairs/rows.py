@@ -13,11 +13,12 @@ from itertools import islice
 from operator import length_hint
 from typing import Any
 
-from kubereduce.errors import BadKeyInBatch, ProgramError
+from kubereduce.base.errors import BadKeyInBatch, ProgramError
+from kubereduce.base.scalars import SCALAR_TYPES
+from kubereduce.base.sizes import MIB
 from kubereduce.pairs.batch import Batch
-from kubereduce.pairs.keys import SCALAR_TYPES, are_plain, as_key
+from kubereduce.pairs.keys import are_plain, as_key
 from kubereduce.pairs.values import FLAT_TYPES, ITEM_BYTES, weighed_copy
-from kubereduce.sizes import MIB
 
 MAX_PAIRS = 8192  # Few enough that a batch's objects stay in the CPU's cache.
 _TARGET_BYTES = MIB  # As Python's objects, they take a few times as much.

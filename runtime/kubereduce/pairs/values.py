@@ -12,9 +12,9 @@ from itertools import chain, repeat
 from operator import rshift
 from typing import Any
 
-from kubereduce.errors import ProgramError
-from kubereduce.pairs.keys import SCALAR_TYPES
-from kubereduce.usercode.pickling import Pickler, plain_dumps
+from kubereduce.base.errors import ProgramError
+from kubereduce.base.scalars import SCALAR_TYPES
+from kubereduce.capture.pickling import Pickler, plain_dumps
 
 ITEM_BYTES = 16
 FLAT_TYPES = SCALAR_TYPES - {str, bytes}

@@ -6,9 +6,9 @@ from operator import add
 from typing import Any
 
 import kubereduce as kr
-from kubereduce.tree.loading import as_pairs
-from kubereduce.tree.model import read_model
-from kubereduce.tree.prediction import LABELLED, Confusion, Predictor, score
+from kubereduce.programs.tree.loading import as_pairs
+from kubereduce.programs.tree.model import read_model
+from kubereduce.programs.tree.prediction import LABELLED, Confusion, Predictor, score
 
 
 def main(job: kr.Job, model: str) -> dict[str, Any] | None:

@@ -6,8 +6,8 @@ from typing import Any
 import msgspec
 
 import kubereduce as kr
-from kubereduce.tree.memory import Budget
-from kubereduce.tree.schema import Settings
+from kubereduce.programs.tree.memory import Budget
+from kubereduce.programs.tree.schema import Settings
 
 
 def main(
@@ -24,9 +24,9 @@ def main(
 ) -> dict[str, int]:
     """`schema` is the column types, or the path of a JSON file of them. Returns the size of the tree."""
     # Imported here, so that NumPy loads while the workers start and not before.
-    from kubereduce.tree.loading import Layout, column_types, load
-    from kubereduce.tree.text import schema_lines
-    from kubereduce.tree.training import Trainer
+    from kubereduce.programs.tree.loading import Layout, column_types, load
+    from kubereduce.programs.tree.text import schema_lines
+    from kubereduce.programs.tree.training import Trainer
 
     settings = Settings(not unpruned, confidence, min_rows, max_depth)
     if job.output_format not in (None, "jsonl"):

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from statistics import median
 
-from kubereduce.protocol.progress import History, StageRecord
-from kubereduce.sizes import MIB, format_size
-from kubereduce.wording import counted, format_duration
+from kubereduce.base.progress import History, StageRecord
+from kubereduce.base.sizes import MIB, format_size
+from kubereduce.base.wording import counted, format_duration
 
 _PAIRS_THAT_MATTER = 10_000
 _BYTES_THAT_MATTER = MIB

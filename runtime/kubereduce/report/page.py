@@ -7,12 +7,12 @@ from datetime import UTC, datetime
 from importlib.resources import files
 from xml.etree.ElementTree import Element, tostring
 
-from kubereduce.protocol.progress import Failure, History, StageRecord
+from kubereduce.base.progress import Failure, History, StageRecord
+from kubereduce.base.sizes import format_size
+from kubereduce.base.wording import counted, encodable, format_duration
 from kubereduce.report import timeline
 from kubereduce.report.advice import advise, duration
 from kubereduce.report.markup import section, table, tag
-from kubereduce.sizes import format_size
-from kubereduce.wording import counted, encodable, format_duration
 
 _STAGES_LISTED = 200
 _STAGES_CHARTED = 6

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from xml.etree.ElementTree import Element
 
-from kubereduce.protocol.progress import AttemptRecord, History, StageRecord
+from kubereduce.base.progress import AttemptRecord, History, StageRecord
+from kubereduce.base.wording import counted, format_duration
 from kubereduce.report.markup import tag
-from kubereduce.wording import counted, format_duration
 
 _BARS_ON_THE_PAGE = 20_000
 _BARS_ON_A_LANE = 500

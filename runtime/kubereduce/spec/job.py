@@ -4,7 +4,7 @@ from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta
 
-from kubereduce.errors import UsageError
+from kubereduce.base.errors import UsageError
 from kubereduce.spec.base import Check, Count, Location, Name, Object, Positive, Section, Size
 from kubereduce.spec.pods import CoordinatorSpec, PodTemplate, ReduceSpec, WorkerSpec
 

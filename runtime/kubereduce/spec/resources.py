@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import msgspec
 
-from kubereduce.errors import UsageError
+from kubereduce.base.errors import UsageError
 from kubereduce.spec.base import API_VERSION, Object, Record, Section
 from kubereduce.spec.job import JobSpec
 from kubereduce.spec.schedule import ScheduleSpec, ScheduleStatus

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from kubereduce.errors import ProgramError
-from kubereduce.usercode.dependencies import install
+from kubereduce.base.errors import ProgramError
+from kubereduce.launch.usercode.dependencies import install
 from tests.support.cli import kubereduce
 from tests.support.index import header, isolate_pip, serve_index
 
@@ -31,8 +31,9 @@ def packages_in(folder):
 
 def test_a_program_without_a_header_imports_no_installer():
     script = (
-        "import sys; from kubereduce.usercode.dependencies import install;"
-        "print(install('import os  # a script', None), {'kubereduce.usercode.installer', 'tomllib'} & set(sys.modules))"
+        "import sys; from kubereduce.launch.usercode.dependencies import install;"
+        "print(install('import os  # a script', None), "
+        "{'kubereduce.launch.usercode.installer', 'tomllib'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "None set()\n"
 

@@ -6,7 +6,7 @@ import time
 import psutil
 import pytest
 
-from kubereduce.local import processes
+from kubereduce.launch.local import processes
 
 HELD = """
     import os, time

@@ -8,7 +8,7 @@ import re
 import pytest
 import yaml
 
-from kubereduce.protocol.control import CONTROL_PORT, TASK_PORT
+from kubereduce.engine.protocol.control import CONTROL_PORT, TASK_PORT
 from kubereduce_operator.config import load_config
 from tests.e2e.harness.shell import ROOT, find_tool, run
 

@@ -4,17 +4,17 @@ import time
 from contextlib import contextmanager
 from functools import partial
 
-from kubereduce import manifest
-from kubereduce.coordinator.hub import Watchers
-from kubereduce.coordinator.tenure import Tenure
-from kubereduce.local.inline import InlineWorker
-from kubereduce.output import claim_job_folder, job_folder, run_of_job
-from kubereduce.protocol.messages import Setup
-from kubereduce.settings import Settings, Tuning
-from kubereduce.sizes import GIB
+from kubereduce.base.sizes import GIB
+from kubereduce.engine.protocol.messages import Setup
+from kubereduce.engine.scheduling.hub import Watchers
+from kubereduce.engine.settings import Settings, Tuning
+from kubereduce.io.commit import claim_job_folder, job_folder, run_of_job
+from kubereduce.io.storage import Storage
+from kubereduce.launch import manifest
+from kubereduce.launch.local.inline import InlineWorker
+from kubereduce.launch.pod.tenure import Tenure
+from kubereduce.launch.usercode import bundle
 from kubereduce.spec import scratch_path
-from kubereduce.storage import Storage
-from kubereduce.usercode import bundle
 
 BUCKET = "released"  # A journal holds whole URLs.
 KEY = b"the key of the sample job"

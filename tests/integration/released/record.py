@@ -12,7 +12,7 @@ import pytest
 import yaml
 
 import kubereduce as kr
-from kubereduce.coordinator.journal import Concluded, DurableJournal, Won
+from kubereduce.engine.recovery.journal import Concluded, DurableJournal, Won
 from kubereduce.spec import MapReduceJob, ScheduledMapReduceJob, to_manifest
 from tests.integration.released.job import coordinator, empty_bucket
 from tests.support.minio import Bucket, minio_endpoint, use_test_credentials

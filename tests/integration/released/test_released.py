@@ -2,7 +2,6 @@
 
 import datetime as dt
 import json
-import pickle
 import zlib
 from argparse import Namespace
 from decimal import Decimal
@@ -14,9 +13,10 @@ import yaml
 
 import kubereduce as kr
 from kubereduce.cli.follow import _final_record
-from kubereduce.coordinator.journal import DurableJournal, Won
-from kubereduce.output import job_folder
-from kubereduce.scratch import Scratch
+from kubereduce.engine.recovery import pickles
+from kubereduce.engine.recovery.journal import DurableJournal, Won
+from kubereduce.io.commit import job_folder
+from kubereduce.io.storage.scratch import Scratch
 from kubereduce.spec import MapReduceJob, ScheduledMapReduceJob, load_manifest, scratch_path, to_manifest
 from kubereduce.spec.generate.crd import definition
 from tests.integration.released.job import KEY, coordinator, empty_bucket
@@ -84,7 +84,7 @@ def test_a_journal_opens_with_all_that_is_pickled_in_it(restored, state):
     past = DurableJournal(scratch, f"{FOLDER}/journal", lambda: False).past
     answers = [(question.split()[0], zlib.decompress(answer)) for question, answer in past.answers.items()]
 
-    listed = [file for kind, answer in answers if kind == "list" for file in pickle.loads(answer)]
+    listed = [file for kind, answer in answers if kind == "list" for file in pickles.loads(answer)]
     assert [(file.url, file.size, file.format) for file in listed] == [
         ("s3://released/in/sales.csv", 115, "csv"),
         ("s3://released/in/text.txt", 90, "text"),
@@ -92,12 +92,12 @@ def test_a_journal_opens_with_all_that_is_pickled_in_it(restored, state):
     splits = [split for kind, answer in answers if kind == "splits" for split in msgspec.msgpack.decode(answer)[1]]
     assert len(splits) == 4
     for pickled, size, rule, label in splits:
-        split = pickle.loads(pickled)
+        split = pickles.loads(pickled)
         assert (split.size, split.rule, split.describe()) == (size, rule, label)
 
     results = [entry.result for stage in past.stages.values() for entry in stage if isinstance(entry, Won)]
     parts = [result.part for result in results if result.part]
-    assert parts and all(pickle.loads(part.written).size == part.size for part in parts)
+    assert parts and all(pickles.loads(part.written).size == part.size for part in parts)
     stored = [result.stored for result in results if result.stored and result.stored.name not in past.freed]
     assert list(scratch.read(each.extent() for each in stored))
     assert bool(past.concluded) == (state == "concluded")

@@ -4,7 +4,7 @@ from typing import NamedTuple
 import pytest
 
 from kubereduce.cli import main
-from kubereduce.local import signals
+from kubereduce.launch.local import signals
 
 
 class Outcome(NamedTuple):

@@ -1,7 +1,7 @@
 import pytest
 
 import kubereduce as kr
-from kubereduce.protocol.progress import AttemptRecord
+from kubereduce.base.progress import AttemptRecord
 from kubereduce.report import render
 from kubereduce.report.advice import advise
 from tests.support.histories import history, stage

@@ -6,13 +6,13 @@ import pytest
 import yaml
 
 import kubereduce as kr
+from kubereduce.base.errors import UsageError
 from kubereduce.cli import manifest_file
 from kubereduce.cli.remote import printed, upload
-from kubereduce.errors import UsageError
-from kubereduce.formats import ReadOptions, list_input
+from kubereduce.io.formats import ReadOptions, list_input
+from kubereduce.io.storage import Storage
+from kubereduce.launch.usercode.shipping import from_key
 from kubereduce.spec import OutputSpec
-from kubereduce.storage import Storage
-from kubereduce.usercode.shipping import from_key
 
 PROGRAM = "from tools import stem\n\n\ndef mapper(path, line):\n    yield stem(line), 'é'\n"
 MANIFEST = """

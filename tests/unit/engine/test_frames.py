@@ -10,13 +10,13 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from kubereduce.engine.shuffle.merge import sorted_frames
+from kubereduce.engine.shuffle.order import sort
+from kubereduce.engine.shuffle.partition import partitions_of
+from kubereduce.engine.shuffle.spill import Spill
 from kubereduce.pairs.frame import Frame, concat
 from kubereduce.pairs.keys import collate
 from kubereduce.pairs.rows import Rows
-from kubereduce.shuffle.merge import sorted_frames
-from kubereduce.shuffle.order import sort
-from kubereduce.shuffle.partition import partitions_of
-from kubereduce.shuffle.spill import Spill
 
 SCALARS = [
     st.none(),

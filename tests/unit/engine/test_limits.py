@@ -10,15 +10,15 @@ from functools import partial
 
 import pytest
 
-from kubereduce.coordinator import sizing
-from kubereduce.coordinator.counters import Ledger
-from kubereduce.coordinator.network import Network
-from kubereduce.errors import UsageError
-from kubereduce.protocol import door, messages, tls
-from kubereduce.protocol.certificate import derive
-from kubereduce.protocol.tasks import TaskResult
-from kubereduce.sizes import GIB, MIB
-from kubereduce.worker.channel import Channel
+from kubereduce.base.errors import UsageError
+from kubereduce.base.sizes import GIB, MIB
+from kubereduce.engine.planning import sizing
+from kubereduce.engine.protocol import door, messages, tls
+from kubereduce.engine.protocol.certificate import derive
+from kubereduce.engine.protocol.tasks import TaskResult
+from kubereduce.engine.scheduling.counters import Ledger
+from kubereduce.engine.scheduling.network import Network
+from kubereduce.launch.host.channel import Channel
 
 
 @pytest.fixture(params=["tls", "door"])

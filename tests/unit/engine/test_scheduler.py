@@ -2,12 +2,12 @@
 
 import pytest
 
-from kubereduce.coordinator.scheduler import Scheduler
-from kubereduce.coordinator.work import Stage, TaskState
-from kubereduce.protocol import messages, tasks
-from kubereduce.protocol.control import Demand, PodLoss
-from kubereduce.protocol.progress import Failure
-from kubereduce.settings import Settings
+from kubereduce.base.progress import Failure
+from kubereduce.engine.protocol import messages, tasks
+from kubereduce.engine.protocol.control import Demand, PodLoss
+from kubereduce.engine.scheduling.scheduler import Scheduler
+from kubereduce.engine.scheduling.work import Stage, TaskState
+from kubereduce.engine.settings import Settings
 
 
 class Bench:

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from kubereduce.coordinator.journal import DurableJournal, Remembered
-from kubereduce.errors import StorageError, Superseded
-from kubereduce.scratch import Extent, Scratch
-from kubereduce.storage import Storage
+from kubereduce.base.errors import StorageError, Superseded
+from kubereduce.engine.recovery.journal import DurableJournal, Remembered
+from kubereduce.io.storage import Storage
+from kubereduce.io.storage.scratch import Extent, Scratch
 
 
 @pytest.fixture

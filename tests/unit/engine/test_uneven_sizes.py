@@ -8,14 +8,14 @@ import numpy as np
 import polars as pl
 import pytest
 
+from kubereduce.base.sizes import KIB, MIB
+from kubereduce.engine.shuffle import merge
+from kubereduce.engine.shuffle.combine import Combiner, combined
+from kubereduce.engine.shuffle.join import match
+from kubereduce.engine.shuffle.spill import Spill
 from kubereduce.pairs.frame import Frame
 from kubereduce.pairs.rows import Collector, Rows
 from kubereduce.pairs.values import ITEM_BYTES, snapshot, weigh, weighed_copy
-from kubereduce.shuffle import merge
-from kubereduce.shuffle.combine import Combiner, combined
-from kubereduce.shuffle.join import match
-from kubereduce.shuffle.spill import Spill
-from kubereduce.sizes import KIB, MIB
 
 LARGE = "x" * MIB
 

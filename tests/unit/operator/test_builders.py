@@ -7,9 +7,9 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from kubereduce.output.workspace import CLUSTER_CA
-from kubereduce.protocol import control
-from kubereduce.sizes import GIB
+from kubereduce.base.sizes import GIB
+from kubereduce.engine.protocol import control
+from kubereduce.io.commit.workspace import CLUSTER_CA
 from kubereduce.spec import MapReduceJob, PodTemplate, StorageSpec
 from kubereduce_operator.builders.locality import PREFERRED, REQUIRED, rules_selecting
 from kubereduce_operator.builders.pod import NewPod, build_pod

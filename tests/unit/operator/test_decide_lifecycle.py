@@ -2,7 +2,7 @@ from math import inf
 
 from msgspec.structs import replace
 
-from kubereduce.protocol.progress import Failure, Progress
+from kubereduce.base.progress import Failure, Progress
 from kubereduce.spec.status import Condition, FailureStatus, TaskCounts, Waiting
 from kubereduce_operator.decide import decide
 from kubereduce_operator.decide.model import Contact, Memory, Refusal, Setback

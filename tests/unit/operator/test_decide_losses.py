@@ -1,4 +1,4 @@
-from kubereduce.sizes import GIB
+from kubereduce.base.sizes import GIB
 from kubereduce_operator.decide.model import Setback
 from kubereduce_operator.pods import End, Obstacle
 from tests.support.situations import NOW, check, pending, pod, report, running, situation, table, tasks

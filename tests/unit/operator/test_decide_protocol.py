@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from kubereduce.protocol.control import PROTOCOL
+from kubereduce.engine.protocol.control import PROTOCOL
 from kubereduce_operator.decide import decide
 from kubereduce_operator.decide.model import Memory
 from tests.support.situations import RESOLVED, check, new, running, situation, table

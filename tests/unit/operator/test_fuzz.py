@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from kubereduce.protocol.control import Demand, Report
-from kubereduce.protocol.progress import Failure, Progress, Tally
-from kubereduce.sizes import GIB
+from kubereduce.base.progress import Failure, Progress, Tally
+from kubereduce.base.sizes import GIB
+from kubereduce.engine.protocol.control import Demand, Report
 from kubereduce.spec import JobStatus, PodTemplate
 from kubereduce_operator.builders.pod import build_pod
 from kubereduce_operator.decide import decide

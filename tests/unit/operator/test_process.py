@@ -5,7 +5,7 @@ import asyncio
 import pytest
 from aiohttp.test_utils import TestClient, TestServer
 
-from kubereduce.errors import UsageError
+from kubereduce.base.errors import UsageError
 from kubereduce_operator import controller as controller_module
 from kubereduce_operator import leader
 from kubereduce_operator.api import JOB, LEASE, POD, ApiError, Ref

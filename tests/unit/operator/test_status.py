@@ -6,7 +6,7 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from kubereduce.protocol.progress import Failure, Progress, Tally
+from kubereduce.base.progress import Failure, Progress, Tally
 from kubereduce.spec import StorageSpec
 from kubereduce.spec.status import Resolved, TaskCounts
 from kubereduce_operator.decide import decide

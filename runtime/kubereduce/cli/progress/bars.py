@@ -7,9 +7,9 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from kubereduce.base.wording import format_duration
 from kubereduce.cli.console import printable
 from kubereduce.cli.progress.meter import Reading
-from kubereduce.wording import format_duration
 
 
 def render(readings: list[Reading], status: str, seconds: float, width: int) -> str:

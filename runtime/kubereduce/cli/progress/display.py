@@ -10,10 +10,10 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Literal, Self
 
+from kubereduce.base.progress import Failure, Progress
 from kubereduce.cli.console import failed_attempt, say
 from kubereduce.cli.progress.footer import footer
 from kubereduce.cli.progress.meter import Meter, Reading
-from kubereduce.protocol.progress import Failure, Progress
 
 Style = Literal["bars", "lines", "none"]
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from kubereduce.protocol.progress import Progress, Role, Tally
-from kubereduce.sizes import format_size
-from kubereduce.wording import counted, format_duration
+from kubereduce.base.progress import Progress, Role, Tally
+from kubereduce.base.sizes import format_size
+from kubereduce.base.wording import counted, format_duration
 
 _SECONDS_TO_TRUST_A_RATE = 0.5
 _EARLIER_BATCHES_KEPT = 6

@@ -10,11 +10,11 @@ from contextlib import contextmanager
 
 from msgspec.structs import replace
 
+from kubereduce.base.errors import KubereduceError, StorageError
 from kubereduce.cli import flags
-from kubereduce.errors import KubereduceError, StorageError
-from kubereduce.output import job_folder
+from kubereduce.io.commit import job_folder
+from kubereduce.io.storage import Storage, StorageConfig
 from kubereduce.spec import MapReduceJob, StorageSpec
-from kubereduce.storage import Storage, StorageConfig
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import BinaryIO
 
-from kubereduce import formats
-from kubereduce.errors import UsageError
-from kubereduce.formats.output_formats import format_of_extension
-from kubereduce.output import PRINTED, committed_parts
-from kubereduce.output.layout import place_of
+from kubereduce.base.errors import UsageError
+from kubereduce.io import formats
+from kubereduce.io.commit import PRINTED, committed_parts
+from kubereduce.io.commit.layout import place_of
+from kubereduce.io.formats.output_formats import format_of_extension
+from kubereduce.io.storage import Entry, Storage, join, parent
 from kubereduce.spec import JobSpec, OutputSpec, scratch_path
-from kubereduce.storage import Entry, Storage, join, parent
 
 
 def output_for(spec: JobSpec, format: str | None, csv_guard: bool = True) -> OutputSpec:

@@ -9,16 +9,17 @@ from typing import Any
 
 import msgspec
 
-from kubereduce import formats, programs
+from kubereduce import programs
+from kubereduce.base.errors import UsageError
+from kubereduce.base.sizes import GIB, KIB, MIB
 from kubereduce.cli import flags, job_flags, manifest_file
 from kubereduce.cli.manifest_file import JobWithFiles
-from kubereduce.errors import UsageError
-from kubereduce.settings import NO_TABLE
-from kubereduce.sizes import GIB, KIB, MIB
+from kubereduce.engine.settings import NO_TABLE
+from kubereduce.io import formats
+from kubereduce.io.storage import is_remote
+from kubereduce.launch.usercode.program import gather_helpers
 from kubereduce.spec import JobSpec, MapReduceJob, Metadata, StreamingSpec
 from kubereduce.spec.base import Object
-from kubereduce.storage import is_remote
-from kubereduce.usercode.program import gather_helpers
 
 _FIELDS_OF_FLAGS = {
     "format": ["input.format"],

@@ -12,12 +12,12 @@ from typing import NamedTuple
 
 import msgspec
 
+from kubereduce.base.errors import UsageError
+from kubereduce.base.sizes import MIB, format_size
+from kubereduce.base.wording import counted
 from kubereduce.cli.console import say
-from kubereduce.errors import UsageError
-from kubereduce.formats.finding import Finder, Found
-from kubereduce.sizes import MIB, format_size
-from kubereduce.storage import Entry, Storage, concurrently, is_remote, join, parent
-from kubereduce.wording import counted
+from kubereduce.io.formats.finding import Finder, Found
+from kubereduce.io.storage import Entry, Storage, concurrently, is_remote, join, parent
 
 
 class Upload(NamedTuple):

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import msgspec
 
+from kubereduce.base.errors import KubereduceError
+from kubereduce.base.progress import Failure, Progress, Tally
 from kubereduce.cli.cluster import Cluster, Unreachable
-from kubereduce.errors import KubereduceError
-from kubereduce.protocol.progress import Failure, Progress, Tally
 from kubereduce.spec import JobStatus, MapReduceJob
 
 _OUTAGE_SECONDS = 300

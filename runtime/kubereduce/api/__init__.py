@@ -1,0 +1,1 @@
+"""What a program's `main` works with: the job and its datasets."""

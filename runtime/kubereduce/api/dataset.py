@@ -1,0 +1,277 @@
+"""The public operations on datasets.
+
+Transformations only extend a plan. Actions (`cache`, `collect`, `take`, `count`, `reduce`, `fold`, `aggregate`,
+`write`) run it. Every function is captured as it stands at the call that takes it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar, overload
+
+from kubereduce.base.errors import ProgramError
+from kubereduce.engine.planning import plan
+from kubereduce.engine.settings import MAX_PARTITIONS
+from kubereduce.pairs.operations import Folding, Grouping
+from kubereduce.pairs.rows import brief
+from kubereduce.pairs.values import snapshot
+
+if TYPE_CHECKING:
+    import polars as pl
+    import pyarrow as pa
+
+K = TypeVar("K")
+V = TypeVar("V")
+K2 = TypeVar("K2")
+V2 = TypeVar("V2")
+K3 = TypeVar("K3")
+V3 = TypeVar("V3")
+A = TypeVar("A")
+Mapper = Callable[[K, V], Iterable[tuple[K2, V2]] | None]
+Reducer = Callable[[K, Iterator[V]], Iterable[tuple[K2, V2]] | None]
+
+_JOINS = {"inner": (False, False), "left": (True, False), "right": (False, True), "outer": (True, True)}
+
+
+class Dataset(Generic[K, V]):
+    """An ordered sequence of `(key, value)` pairs. Unless cached, it is recomputed at each use."""
+
+    def __init__(self, engine: plan.Engine, node: plan.Node) -> None:
+        self._engine = engine
+        self._node = node
+
+    def map(self, fn: Mapper[K, V, K2, V2]) -> Dataset[K2, V2]:
+        """`fn(key, value)` yields pairs, or returns a list of them or None. Costs one call a pair, and no shuffle."""
+        return self._transform("map", fn)
+
+    def map_partitions(self, fn: Callable[[Iterator[tuple[K, V]]], Iterable[tuple[K2, V2]] | None]) -> Dataset[K2, V2]:
+        """`fn(pairs)` yields pairs. Costs one call a task, so it suits set-up and tear-down. No shuffle."""
+        return self._transform("map_partitions", fn)
+
+    def map_batches(
+        self,
+        fn: Callable[[pl.DataFrame], pl.DataFrame | pl.LazyFrame | None],
+        schema: Mapping[str, Any] | Literal["file"] | None = None,
+    ) -> Dataset[Any, Any]:
+        """`fn(frame)` returns a frame with the columns `key` and `value`. Costs one call for a few MiB of input.
+
+        Text arrives as the column `line`, a table as its own columns, and pairs as `key` and `value`. Every frame has
+        the same schema. For JSON and for pairs, finding it costs a pass, which `schema` saves by giving each column's
+        Polars type. With `schema="file"`, files whose columns differ are not brought to one schema.
+        """
+        _require_callable(fn=fn)
+        declared = None
+        if isinstance(schema, Mapping) and schema and all(isinstance(name, str) for name in schema):
+            declared = self._engine.capture(dict(schema))
+        elif schema not in (None, "file"):
+            raise ProgramError(
+                f'schema must map the names of columns to their types, or be "file", not {brief(schema)}'
+            )
+        function = self._engine.capture(fn)
+        return self._then(plan.MapBatches(self._engine.next_id(), (self._node,), function, declared, schema == "file"))
+
+    @overload
+    def map_reduce(
+        self,
+        mapper: Mapper[K, V, K2, V2],
+        reducer: Reducer[K2, V2, K3, V3],
+        combiner: Reducer[K2, V2, K2, V2] | None = None,
+        sort_values: bool | Callable[[V2], Any] = False,
+        partitions: int | None = None,
+        partitioner: Callable[[K2, int], int] | None = None,
+    ) -> Dataset[K3, V3]: ...
+
+    @overload
+    def map_reduce(
+        self,
+        mapper: None,
+        reducer: Reducer[K, V, K3, V3],
+        combiner: Reducer[K, V, K, V] | None = None,
+        sort_values: bool | Callable[[V], Any] = False,
+        partitions: int | None = None,
+        partitioner: Callable[[K, int], int] | None = None,
+    ) -> Dataset[K3, V3]: ...
+
+    @overload
+    def map_reduce(
+        self,
+        mapper: Mapper[K, V, K2, V2],
+        reducer: None,
+        combiner: Reducer[K2, V2, K2, V2] | None = None,
+        sort_values: bool | Callable[[V2], Any] = False,
+        partitions: int | None = None,
+        partitioner: Callable[[K2, int], int] | None = None,
+    ) -> Dataset[K2, V2]: ...
+
+    @overload
+    def map_reduce(
+        self,
+        mapper: None,
+        reducer: None,
+        combiner: Reducer[K, V, K, V] | None = None,
+        sort_values: bool | Callable[[V], Any] = False,
+        partitions: int | None = None,
+        partitioner: Callable[[K, int], int] | None = None,
+    ) -> Dataset[K, V]: ...
+
+    def map_reduce(
+        self,
+        mapper: Mapper[K, V, Any, Any] | None,
+        reducer: Reducer[Any, Any, Any, Any] | None,
+        combiner: Reducer[Any, Any, Any, Any] | None = None,
+        sort_values: bool | Callable[[Any], Any] = False,
+        partitions: int | None = None,
+        partitioner: Callable[[Any, int], int] | None = None,
+    ) -> Dataset[Any, Any]:
+        """One round. Costs a shuffle of every mapped pair, or of what the combiner leaves.
+
+        `reducer(key, values)` gets a key's values as a stream, in input order or stably sorted by `sort_values`.
+        The combiner runs any number of times, and may not change the key. `partitioner(key, partitions)` returns a
+        partition. A mapper or reducer of None passes pairs through.
+        """
+        optional = {"reducer": reducer, "combiner": combiner, "partitioner": partitioner}
+        _require_callable(**{name: function for name, function in optional.items() if function is not None})
+        if not isinstance(sort_values, bool):
+            _require_callable(sort_values=sort_values)
+        if partitions is not None and not (isinstance(partitions, int) and 1 <= partitions <= MAX_PARTITIONS):
+            raise ProgramError(f"partitions must be a whole number from 1 to {MAX_PARTITIONS}, not {brief(partitions)}")
+        mapped: Dataset[Any, Any] = self if mapper is None else self.map(mapper)
+        return mapped._shuffle(Grouping(reducer, combiner, sort_values, partitioner), partitions)
+
+    def reduce_by_key(self, op: Callable[[V, V], V]) -> Dataset[K, V]:
+        """One value a key. `op` must be associative, and may mutate its arguments.
+
+        Costs a shuffle of about one value a key a task. `operator.add`, `min` and `max` on numbers run in columns.
+        """
+        _require_callable(op=op)
+        return self._shuffle(Folding(op))
+
+    def fold_by_key(self, zero: V, op: Callable[[V, V], V]) -> Dataset[K, V]:
+        """Like `reduce_by_key`, and at its cost, with a copy of `zero` applied once a key, on the left."""
+        _require_callable(op=op)
+        return self._shuffle(Folding(op, (zero,)))
+
+    def aggregate_by_key(self, zero: A, add: Callable[[A, V], A], merge: Callable[[A, A], A]) -> Dataset[K, A]:
+        """One accumulator a key, under the laws of `aggregate`. Costs a shuffle of about one a key a task."""
+        _require_callable(add=add, merge=merge)
+        return self._shuffle(Folding(merge, (zero,), add))
+
+    def reduce(self, op: Callable[[V, V], V]) -> V:
+        """All values as one, in order. `op` must be associative, and may mutate its arguments. Costs one pass."""
+        _require_callable(op=op)
+        return self._fold(Folding(op))  # type: ignore[no-any-return]
+
+    def fold(self, zero: V, op: Callable[[V, V], V]) -> V:
+        """The left fold from a copy of `zero`, which is applied once. `op` must be associative. Costs one pass."""
+        _require_callable(op=op)
+        return self._fold(Folding(op, (zero,)))  # type: ignore[no-any-return]
+
+    def aggregate(self, zero: A, add: Callable[[A, V], A], merge: Callable[[A, A], A]) -> A:
+        """All values in one accumulator. Costs one pass.
+
+        `zero` must be neutral, and `add(a, x)` must equal `merge(a, add(zero, x))`. Both may mutate their arguments.
+        """
+        _require_callable(add=add, merge=merge)
+        return self._fold(Folding(merge, (zero,), add))  # type: ignore[no-any-return]
+
+    @overload
+    def join(self, other: Dataset[K, V2], how: Literal["inner"] = "inner") -> Dataset[K, tuple[V, V2]]: ...
+
+    @overload
+    def join(self, other: Dataset[K, V2], how: Literal["left"]) -> Dataset[K, tuple[V, V2 | None]]: ...
+
+    @overload
+    def join(self, other: Dataset[K, V2], how: Literal["right"]) -> Dataset[K, tuple[V | None, V2]]: ...
+
+    @overload
+    def join(self, other: Dataset[K, V2], how: Literal["outer"]) -> Dataset[K, tuple[V | None, V2 | None]]: ...
+
+    def join(self, other: Dataset[K, V2], how: str = "inner") -> Dataset[K, Any]:
+        """`(key, (left, right))` for each match. A missing side is None, and None keys never match.
+
+        Costs a shuffle of both sides, or none where one is small enough to send to every worker.
+        """
+        if how not in _JOINS:
+            raise ProgramError(f"unknown join {brief(how)}: choose from {', '.join(_JOINS)}")
+        return self._then(plan.Join(self._engine.next_id(), (self._node, self._node_of(other)), *_JOINS[how]))
+
+    def union(self, other: Dataset[K, V]) -> Dataset[K, V]:
+        """These pairs, then the other's. Costs nothing."""
+        sides = self._node, self._node_of(other)
+        left, right = (side.parents if isinstance(side, plan.Union) else (side,) for side in sides)
+        return self._then(plan.Union(self._engine.next_id(), left + right))
+
+    def sort_by_key(self, reverse: bool = False) -> Dataset[K, V]:
+        """A stable total order, across part files too. Costs a shuffle of every pair."""
+        return self._then(plan.Sort(self._engine.next_id(), (self._node,), bool(reverse)))
+
+    def cache(self) -> Dataset[K, V]:
+        """Compute now, and keep the pairs for as long as the returned dataset is referred to.
+
+        Costs writing them to scratch storage once. Workers also keep them in memory where there is room.
+        """
+        return self._then(self._engine.cache(self._node))
+
+    def collect(self) -> list[tuple[K, V]]:
+        """All pairs, in order. They must fit in the coordinator's memory."""
+        return self._engine.collect(self._node, None)
+
+    def take(self, n: int) -> list[tuple[K, V]]:
+        """The first `n` pairs. Costs only the tasks it takes to find them, after any shuffle that they need."""
+        if not isinstance(n, int) or n < 0:
+            raise ProgramError(f"take needs a whole number, 0 or more, not {brief(n)}")
+        return self._engine.collect(self._node, n) if n else []
+
+    def count(self) -> int:
+        """The number of pairs. Costs one pass."""
+        return self._engine.count(self._node)
+
+    def write(
+        self,
+        name: str | None = None,
+        format: str | None = None,
+        *,
+        partition_by: str | Sequence[str] | None = None,
+        schema: Mapping[str, Any] | pa.Schema | None = None,
+        csv_guard: bool | None = None,
+    ) -> None:
+        """Write to the job's output, or to the folder `name` in it. Costs one pass now.
+
+        Nothing is visible until `main` returns, and then all writes commit together. The columns of `partition_by`
+        become folders such as `day=2025-01-01`. `schema` gives every column and its type, such as
+        `{"id": "int32", "tags": list[str]}`. `csv_guard=False` leaves out the apostrophe that keeps a spreadsheet from
+        running a cell. By default, the job's setting applies.
+        """
+        self._engine.write(self._node, plan.WriteOptions(name, format, partition_by, schema, csv_guard))
+
+    def __reduce__(self) -> Any:
+        raise TypeError("it refers to a dataset, which only main can use: join with it, or broadcast its collect()")
+
+    def _then(self, node: plan.Node) -> Dataset[Any, Any]:
+        return Dataset(self._engine, node)
+
+    def _transform(self, how: Literal["map", "map_partitions"], fn: Any) -> Dataset[Any, Any]:
+        _require_callable(fn=fn)
+        return self._then(plan.Transform(self._engine.next_id(), (self._node,), how, self._engine.capture(fn)))
+
+    def _shuffle(self, operation: Grouping | Folding, partitions: int | None = None) -> Dataset[Any, Any]:
+        code = self._engine.capture(operation)
+        return self._then(plan.Shuffle(self._engine.next_id(), (self._node,), code, partitions))
+
+    def _fold(self, folding: Folding) -> Any:
+        if partials := self._engine.partials(self._node, self._engine.capture(folding)):
+            return folding.finish(partials)
+        if folding.zero is None:
+            raise ProgramError("reduce of an empty dataset has no value: use fold, which takes a zero")
+        return snapshot(folding.zero[0])
+
+    def _node_of(self, other: Dataset[Any, Any]) -> plan.Node:
+        if not isinstance(other, Dataset) or other._engine is not self._engine:
+            raise ProgramError(f"expected a dataset of this job, but got {brief(other)}")
+        return other._node
+
+
+def _require_callable(**arguments: Any) -> None:
+    for name, argument in arguments.items():
+        if not callable(argument):
+            raise ProgramError(f"{name} must be a function, not {brief(argument)}")

@@ -1,0 +1,83 @@
+"""What a coordinator says about its job: a small live summary, and a full history for the report."""
+
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+Role = Literal["map", "reduce"]
+Phase = Literal["Pending", "Mapping", "Reducing", "Succeeded", "Failed"]
+Outcome = Literal["running", "won", "lost", "failed", "interrupted"]
+
+
+class Tally(Struct):
+    """Tasks of one role in the current round. `failed` counts attempts."""
+
+    total: int = 0
+    done: int = 0
+    failed: int = 0
+    running: int = 0
+    total_bytes: int = 0
+    done_bytes: int = 0
+    step: str = ""  # What they run, in the program's own names, such as `tokenise (job.py:12)`.
+
+
+class Failure(Struct):
+    """One failed attempt, or the job's own failure."""
+
+    reason: str  # Exception, OutOfMemory, Crashed, Stalled, or the name of a KubereduceError
+    message: str  # One line, with the file and position where there is one.
+    task: str = ""
+    attempt: int = 0
+    worker: str = ""
+    traceback: str = ""  # The user's frames only.
+    split: str = ""  # For a task that read input: the `split` argument that runs only that task's input.
+
+
+class Progress(Struct):
+    phase: Phase = "Pending"
+    round: int = 0
+    map: Tally = field(default_factory=Tally)
+    reduce: Tally = field(default_factory=Tally)
+    counters: dict[str, int | float] = {}
+    warnings: list[str] = []  # Broken laws and skipped records.
+    failures: list[Failure] = []  # The last few.
+    error: Failure | None = None  # Why the phase is Failed.
+    result: Any = None  # What `main` returned, as JSON data, once the phase is Succeeded.
+    ruled_bytes: int = 0  # Input read so far that a locality rule covers.
+    local_bytes: int = 0  # The part of it read on a node that the rule selects.
+
+
+class AttemptRecord(Struct, array_like=True):
+    task: int
+    worker: str
+    started: float  # Seconds since the job began.
+    ended: float
+    outcome: Outcome
+    speculative: bool = False
+    spills: int = 0
+
+
+class StageRecord(Struct):
+    """One batch of map or reduce tasks."""
+
+    name: str
+    round: int
+    role: Role
+    tasks: int
+    started: float
+    ended: float | None = None
+    attempts: list[AttemptRecord] = []
+    pairs_out: int = 0
+    combined: bool = False  # Whether its shuffle output was combined on the map side.
+    partition_bytes: list[int] = []  # Of its shuffle output.
+    hot_keys: list[tuple[str, int]] = []  # The repr and pair count of the largest groups it reduced.
+    pairs_in: int = 0
+    steps: list[str] = []  # What it runs, in order and in the program's own names. Empty in a history of 0.1.0.
+
+
+class History(Struct):
+    name: str
+    started: float  # Unix time.
+    seconds: float
+    progress: Progress
+    stages: list[StageRecord] = []

@@ -1,0 +1,1 @@
+"""Sends functions to workers together with the state that they can reach."""

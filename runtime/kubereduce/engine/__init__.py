@@ -1,0 +1,1 @@
+"""From a dataset to its pairs. It is the same under every launcher."""

@@ -1,0 +1,1 @@
+"""Carries out the actions of `main`: plans each, runs its stages, and brings back the results."""

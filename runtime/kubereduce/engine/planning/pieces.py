@@ -1,0 +1,86 @@
+"""A dataset as the tasks that would compute it: pieces of stored data, each followed by steps."""
+
+from __future__ import annotations
+
+import weakref
+from collections import deque
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+from operator import add, sub
+
+from kubereduce.base.progress import Role
+from kubereduce.capture.broadcast import Blob
+from kubereduce.engine.planning import plan
+from kubereduce.engine.protocol.tasks import ReadCache, Source, Step
+from kubereduce.io.formats.column_types import Typing
+from kubereduce.io.storage.scratch import Stored
+
+
+class Held:
+    """Scratch objects. When the last reference to this goes, they are queued for deletion."""
+
+    def __init__(self, objects: Iterable[Stored | None], released: deque[list[Stored]]) -> None:
+        self.objects = [stored for stored in objects if stored]
+        weakref.finalize(self, released.append, self.objects)
+
+    def section_sizes(self, count: int) -> list[int]:
+        """Over all the objects, each of which has `count` sections."""
+        ends = [0] * (count + 1)
+        for stored in self.objects:
+            ends = list(map(add, ends, stored.bounds))
+        return list(map(sub, ends[1:], ends))
+
+
+@dataclass(slots=True)
+class Piece:
+    """One task's source. It is built on demand, since a reduce task's names a range of every map task's output."""
+
+    source: Callable[[], Source]
+    identity: bytes  # Equal in a replay exactly if the source is.
+    size: int
+    role: Role = "map"
+    rule: int | None = None
+    cached: str | None = None
+    label: str = ""
+    split: str = ""  # The argument that runs only this piece of the input.
+
+
+@dataclass(frozen=True)
+class Branch:
+    """Pieces that go through the same steps. Only a union has more than one branch."""
+
+    pieces: list[Piece]
+    steps: tuple[Step, ...] = ()
+    needs: tuple[Held | Blob, ...] = ()  # Kept alive until the branch has run.
+    max_bad_records: tuple[str, int] | None = None  # The counter of its input, and the limit on it.
+    for_survey: Callable[[], Branch] | None = None  # Of files: as much of them as shows their schema.
+
+    def then(self, step: Step, *needs: Held | Blob) -> Branch:
+        return replace(self, steps=(*self.steps, step), needs=(*self.needs, *needs))
+
+
+def cached_branch(held: Held, objects: Iterable[Stored]) -> Branch:
+    """The pairs in the first section of each of these objects, which `held` keeps alive."""
+    pieces = [
+        Piece(partial(ReadCache, each.extent(0, 1)), each.name.encode(), each.size, cached=each.name)
+        for each in objects
+    ]
+    return Branch(pieces, needs=(held,))
+
+
+@dataclass(frozen=True, eq=False)
+class Input(plan.Node):
+    """Files, or pairs from memory."""
+
+    size: int
+    branch: Callable[[], Branch]
+    tasks: int  # About how many pieces that has, known before they are built.
+    typing: Typing = "by value"
+
+
+@dataclass(frozen=True, eq=False)
+class Cached(plan.Node):
+    held: Held
+    pairs: int
+    origins: dict[int, int]  # The size of each input that it was computed from, by id.

@@ -1,0 +1,53 @@
+"""Default split sizes and partition counts.
+
+The partition count decides the order of a round's output, so it depends only on facts that are the same in every run:
+the bytes of the inputs, and the number of pairs in cached datasets.
+"""
+
+import math
+
+from kubereduce.base.sizes import KIB, MIB
+from kubereduce.engine.planning import plan
+from kubereduce.engine.planning.pieces import Cached, Input
+
+PAIR_BYTES = 32
+_MIN_SPLIT, _MAX_SPLIT = 256 * KIB, 64 * MIB
+_MAX_DEFAULT_PARTITIONS = 4096
+_MAX_DEFAULT_SPLITS = 4096  # A shuffle costs an offset in the coordinator, and a request, for each split and partition.
+
+
+def split_size(data_bytes: int, slots: int) -> int:
+    """The same number of splits for each slot, and a second one as soon as that is worth its overhead."""
+    share = data_bytes / slots
+    waves = max(math.ceil(share / _MAX_SPLIT), 2 if share > _MAX_SPLIT / 4 else 1)
+    waves = min(waves, max(_MAX_DEFAULT_SPLITS // slots, 1))
+    return max(math.ceil(share / waves), _MIN_SPLIT)
+
+
+def partitions(node: plan.Node) -> int:
+    """A power of two: 1 up to a MiB, 16 at 200 MiB, and one for each 64 MiB from 4 GiB on."""
+    mebibytes = size_of(node) / MIB
+    wanted = max(math.sqrt(mebibytes), mebibytes / 64, 1)
+    return min(1 << math.ceil(math.log2(wanted)), _MAX_DEFAULT_PARTITIONS)
+
+
+def size_of(node: plan.Node) -> int:
+    """Each input counts once, so that a loop which joins a dataset to its own descendants does not inflate it."""
+    cached = sum(PAIR_BYTES * leaf.pairs for leaf in _leaves(node) if isinstance(leaf, Cached))
+    return max(sum(origins(node).values()), cached)
+
+
+def origins(node: plan.Node) -> dict[int, int]:
+    sizes: dict[int, int] = {}
+    for leaf in _leaves(node):
+        sizes |= leaf.origins if isinstance(leaf, Cached) else {leaf.id: leaf.size}
+    return sizes
+
+
+def _leaves(node: plan.Node) -> list[Input | Cached]:
+    seen, unvisited = {node}, [node]
+    while unvisited:
+        parents = set(unvisited.pop().parents) - seen
+        seen |= parents
+        unvisited += parents
+    return [each for each in seen if isinstance(each, (Input, Cached))]

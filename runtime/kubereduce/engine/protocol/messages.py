@@ -1,0 +1,116 @@
+"""What a coordinator and its workers say to each other.
+
+A host is a pod, or the local runner's stand-in for one. It connects once for itself, to send heartbeats and take
+orders, and each of its worker processes connects to pull tasks.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from kubereduce.base.progress import Role
+from kubereduce.engine.protocol.tasks import Task, TaskError, TaskResult
+from kubereduce.io.storage import StorageConfig
+
+HEARTBEAT_SECONDS = 1.0
+
+Death = Literal["OutOfMemory", "Crashed"]
+
+
+class Bundle(Struct):
+    """The program, as workers need it."""
+
+    module: str = ""  # The name under which `source` is imported.
+    filename: str = ""
+    source: str = ""
+    files: dict[str, bytes] = {}
+    enter_files: bool = False  # Whether their folder is the working folder.
+    path: list[str] = []  # For `sys.path`, on the coordinator's own machine.
+    package_index: str | None = None
+
+
+class Setup(Struct):
+    """What holds for every task of a job."""
+
+    storage: StorageConfig
+    scratch: str
+    bundle: Bundle
+    buffer_bytes: int | None = None
+    batch_pairs: int | None = None
+
+
+class _Message(Struct, tag=True, array_like=True):
+    pass
+
+
+class Join(_Message):
+    host: str
+    role: Role | None  # None takes tasks of both roles.
+    rule: int | None = None
+    node: str = ""
+
+
+class Heartbeat(_Message):
+    log: bytes = b""  # What the pod has printed since the last one.
+
+
+class Advanced(_Message):
+    """The worker's task has made progress."""
+
+
+class Died(_Message):
+    worker: str
+    cause: Death
+    detail: str
+
+
+class Leave(_Message):
+    """The host was asked to end, which is no fault of its tasks."""
+
+    fatal: str = ""  # Or it could not set the job up, and no other host would.
+
+
+class Ready(_Message):
+    host: str
+    worker: str
+
+
+class Finished(_Message):
+    attempt: str
+    result: TaskResult | None
+    error: TaskError | None = None
+
+    def __post_init__(self) -> None:
+        if (self.result is None) == (self.error is None):
+            raise ValueError("a report holds either a result or an error")
+
+
+class Fetch(_Message):
+    blob: str
+
+
+class Welcome(_Message):
+    setup: Setup
+
+
+class Kill(_Message):
+    worker: str
+
+
+class Stop(_Message):
+    pass
+
+
+class Assign(_Message):
+    attempt: str  # Unique within the job, across coordinators too. It names whatever the attempt stores.
+    task: Task
+    forget: list[str]  # Blobs and cached objects that nothing refers to any more.
+    shrink: int = 0  # Halve the buffers this many times.
+
+
+class Fetched(_Message):
+    data: bytes | None
+
+
+ToCoordinator = Join | Heartbeat | Died | Leave | Ready | Advanced | Finished | Fetch
+ToWorker = Welcome | Kill | Stop | Assign | Fetched

@@ -1,0 +1,213 @@
+"""A task, and what comes of it: pairs flow from one source, through steps, into one sink.
+
+Fields called `code` hold the id of a blob. Fields called `counter` name a step of the program, so that its counts are
+taken once however often it is recomputed.
+"""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from kubereduce.base.context import Counts
+from kubereduce.base.progress import Failure
+from kubereduce.io.storage.scratch import Extent, Stored
+
+BAD_RECORDS = "kubereduce.bad_records"
+SKIPPED = "skipped a bad record: "
+FENCE_BYTES = 256
+
+LawCheck = Literal["fail", "warn", "off", "full"]  # The last is `kubereduce check`.
+PackedCounts = dict[str, int | float | str]  # MessagePack has no integer past 64 bits, so those are hexadecimal text.
+
+
+class Fence(Struct, array_like=True, gc=False):
+    """The ranks that a sorted block starts and ends with, cut short."""
+
+    first: bytes
+    last: bytes
+    pairs: int
+
+
+class Bound(Struct, array_like=True, frozen=True, order=True):
+    """Where a range of a sort starts. Rows at exactly this rank go by their block, so one key can span ranges."""
+
+    rank: bytes
+    block: int
+
+
+class _Tagged(Struct, tag=True, array_like=True):
+    pass
+
+
+class ReadSplit(_Tagged):
+    split: bytes  # Pickled.
+    options: str  # A blob.
+    counter: str
+    first_batch_only: bool = False
+    heads_only: bool = False  # Just enough rows of each file to show its columns.
+
+
+class ReadPairs(_Tagged):
+    """Pickled lists of keys and values, as `job.pairs` and the `Collect` and `Fold` sinks store them."""
+
+    extents: list[Extent]
+
+
+class ReadCache(_Tagged):
+    extent: Extent
+
+
+class ReadGroups(_Tagged):
+    """One partition of a shuffle, reduced."""
+
+    extents: list[Extent]
+    code: str  # A Grouping or a Folding.
+    counter: str
+
+
+class ReadRange(_Tagged):
+    """One range of a sort."""
+
+    extents: list[Extent]
+    ordinals: list[int]  # Of every block in the extents.
+    low: Bound | None
+    high: Bound | None
+    descending: bool
+
+
+class ReadJoin(_Tagged):
+    left: list[Extent]
+    right: list[Extent]
+    keep_left: bool
+    keep_right: bool
+    join: str  # Names the join in `TaskResult.key_kinds`.
+
+
+class Call(_Tagged):
+    """Not the program's work but a reader's, such as finding row boundaries. Yields the result as one value."""
+
+    function: bytes  # Pickled with its argument.
+
+
+class Apply(_Tagged):
+    how: Literal["map", "map_partitions"]
+    code: str
+    counter: str
+
+
+class MapFrames(_Tagged):
+    """`map_batches`. With neither a declared schema nor a survey, the frames have one schema as they come."""
+
+    code: str
+    counter: str
+    declared: str | None = None  # A blob.
+    survey: Extent | None = None
+    by_file: bool = False
+
+
+class Lookup(_Tagged):
+    """The broadcast form of a join."""
+
+    small: list[Extent]
+    small_is_left: bool
+    keep_large: bool
+    join: str
+
+
+class Partition(_Tagged):
+    partitions: int
+    code: str | None  # A Grouping or a Folding.
+    counter: str = ""
+
+
+class SortRuns(_Tagged):
+    descending: bool
+    min_blocks: int
+
+
+class Cache(_Tagged):
+    pass
+
+
+class Survey(_Tagged):
+    """Stores two sections: the pairs as `Cache` does if they are kept, and what their columns hold."""
+
+    pairs: Literal["keep", "drop", "merge"]  # Those to merge are the findings of other surveys.
+    by_file: bool
+    of_frames: bool = False  # Whether all come straight from a function of frames, and have its types.
+
+
+class Collect(_Tagged):
+    limit: int | None = None
+
+
+class Count(_Tagged):
+    pass
+
+
+class Fold(_Tagged):
+    code: str
+    counter: str
+    of_partials: bool = False
+
+
+class WritePart(_Tagged):
+    format: bytes  # Pickled, with the table's shape.
+    staging: str
+    keep_pairs: bool = False  # As `Collect` would, besides.
+
+
+Source = ReadSplit | ReadPairs | ReadCache | ReadGroups | ReadRange | ReadJoin | Call
+Step = Apply | MapFrames | Lookup
+Sink = Partition | SortRuns | Cache | Survey | Collect | Count | Fold | WritePart
+
+
+class Task(Struct, array_like=True):
+    source: Source
+    steps: list[Step]
+    sink: Sink
+    inline_limit: int = 0
+    check_laws: LawCheck = "off"
+    stream: str = ""  # Names its random numbers. Every attempt at it has the same.
+    shared_states: dict[str, str] = {}  # Of the generators behind `random` and the like, in `main`.
+
+
+class StagedPart(Struct, array_like=True):
+    url: str
+    size: int
+    written: bytes  # What the format needs to finish the part, pickled.
+
+
+class TaskResult(Struct, omit_defaults=True, gc=False):
+    pairs: int = 0  # That reached the sink.
+    stored: Stored | None = None
+    part: StagedPart | None = None
+    fences: list[Fence] | None = None
+    counts: dict[str, PackedCounts] | None = None
+    key_kinds: list[tuple[str, bool, Any]] | None = None  # A join, whether it is the left side, and a kind of key.
+    warnings: list[str] | None = None
+    hot_keys: list[tuple[str, int]] | None = None
+    pairs_in: int = 0
+    spills: int = 0
+    combined: bool = False
+    laws_tried: bool = False
+    held: tuple[str, ...] = ()  # The cached objects, read or written, that the worker keeps in memory.
+    survey: bytes | None = None  # A digest of the findings, unless there were no pairs.
+
+
+class TaskError(Struct):
+    failure: Failure
+    retry: bool
+    exception: bytes = b""  # The user's own, pickled if it could be.
+
+
+def packed(counts: Counts) -> PackedCounts:
+    return {name: hex(n) if isinstance(n, int) and n.bit_length() > 63 else n for name, n in counts.items()}
+
+
+def unpacked(counts: PackedCounts) -> Counts:
+    return {name: int(n, 16) if isinstance(n, str) else n for name, n in counts.items()}
+
+
+def bad_record_advice(allowed: int) -> str:
+    return f"that is more than max_bad_records={allowed}" if allowed else "set max_bad_records to skip such records"

@@ -1,0 +1,68 @@
+"""Which waiting task an idle worker should take, and which running task deserves a second copy."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from statistics import median
+
+from kubereduce.engine.scheduling.work import Attempt, Stage, TaskState, Worker
+
+STEAL_AFTER_SECONDS = 10.0  # Long enough for the pods of another locality rule to start.
+_STRAGGLER_SECONDS = 5.0
+_STRAGGLER_FACTOR = 3.0
+_RECENT = 200
+
+
+def offers(
+    stage: Stage, idle: list[Worker], node_rules: Mapping[str, Sequence[int]], required: bool, now: float
+) -> Iterator[tuple[Worker, TaskState]]:
+    """Each is chosen once the one before it has been taken or refused. Holders of cached input choose first."""
+    for worker in idle:
+        if not worker.attempt and (task := _own_task(stage, worker)):
+            yield worker, task
+    for worker in sorted(idle, key=lambda worker: len(worker.host.attempts)):
+        if not worker.attempt and (
+            task := _next_task(stage, worker, node_rules, required, now) or _straggler_for(stage, worker, required)
+        ):
+            yield worker, task
+
+
+def _own_task(stage: Stage, worker: Worker) -> TaskState | None:
+    """A task whose cached input this worker holds."""
+    while worker.own and not stage.is_waiting(worker.own[0]):
+        worker.own.popleft()
+    return worker.own[0] if worker.own else None
+
+
+def _next_task(
+    stage: Stage, worker: Worker, node_rules: Mapping[str, Sequence[int]], required: bool, now: float
+) -> TaskState | None:
+    identity = worker.host.identity
+    pools = [pool for pool in stage.waiting if identity.role in (None, pool[0])]
+    rules = [identity.rule] if required else [identity.rule, *node_rules.get(identity.node, ()), None]
+    suitable = [pool for rule in rules for pool in pools if pool[1] == rule]
+    if not suitable and not required and now - max(stage.started, worker.free_since) >= STEAL_AFTER_SECONDS:
+        suitable = sorted(pools, key=lambda pool: -len(stage.waiting[pool]))
+    return next(iter(stage.waiting[suitable[0]])) if suitable else None
+
+
+def _straggler_for(stage: Stage, worker: Worker, required: bool) -> TaskState | None:
+    identity = worker.host.identity
+    for task in stage.stragglers:
+        role, rule = task.pool
+        elsewhere = len(task.running) == 1 and task.running[0].worker.host is not worker.host
+        if elsewhere and identity.role in (None, role) and (rule == identity.rule or not required):
+            return task
+    return None
+
+
+def stragglers(stage: Stage, attempts: Iterable[Attempt], now: float) -> list[TaskState]:
+    """Tasks that have run far longer than their size suggests, once at least half of the stage is done."""
+    if stage.waiting or not stage.durations or 2 * stage.unfinished > len(stage.tasks):
+        return []
+    seconds, size = map(median, zip(*stage.durations[-_RECENT:], strict=True))
+    return [
+        attempt.task
+        for attempt in attempts
+        if len(attempt.task.running) == 1
+        and now - attempt.started
+        > max(_STRAGGLER_SECONDS, _STRAGGLER_FACTOR * seconds * max(1, attempt.task.size / max(size, 1)))
+    ]

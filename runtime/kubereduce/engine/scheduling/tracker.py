@@ -1,0 +1,119 @@
+"""Keeps the job's progress and history up to date. Nothing here affects what the job computes."""
+
+import copy
+import heapq
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
+
+from msgspec.structs import replace
+
+from kubereduce.base.context import Counts, RawCounts, plain_counts
+from kubereduce.base.progress import AttemptRecord, Failure, History, Outcome, Progress, StageRecord, Tally
+from kubereduce.engine.protocol.tasks import TaskResult
+from kubereduce.engine.scheduling.counters import Ledger
+from kubereduce.engine.scheduling.work import Attempt, TaskState
+
+_FAILURES_KEPT = 5
+_WARNINGS_KEPT = 20
+_HOT_KEYS = 5
+
+
+class Tracker:
+    def __init__(self, name: str, clock: Callable[[], float]) -> None:
+        self._name = name
+        self._clock = clock
+        self._began, self._began_at = clock(), time.time()
+        self._stages: list[StageRecord] = []
+        self._running: dict[Attempt, AttemptRecord] = {}
+        self._round_goes_on = False
+        self._read: Counter[tuple[str, int]] = Counter()  # Bytes, by node and locality rule.
+        self.progress = Progress()
+        self.ledger = Ledger()
+        self.counts_of_main: RawCounts = defaultdict(int)
+        self.tasks_done = 0
+
+    @property
+    def counters(self) -> Counts:
+        return self.ledger.totals(plain_counts(self.counts_of_main))
+
+    def start_over(self) -> None:
+        self.ledger, self.progress = Ledger(), Progress()
+        self.counts_of_main.clear()
+        self._read.clear()
+
+    def begin_stage(self, name: str, tasks: list[TaskState], feeds_reducers: bool) -> None:
+        progress = self.progress
+        reduces = any(task.pool[0] == "reduce" for task in tasks)
+        if reduces and self._round_goes_on:
+            self._stages[-1].partition_bytes = [task.size for task in tasks if task.pool[0] == "reduce"]
+        if not self._round_goes_on or (reduces and progress.reduce.total):
+            progress.round, progress.map, progress.reduce = progress.round + 1, Tally(), Tally()
+        self._round_goes_on = feeds_reducers
+        progress.phase = "Reducing" if reduces else "Mapping"
+        for task in tasks:
+            self._tally(task).total += 1
+            self._tally(task).total_bytes += task.size
+        self._stages.append(StageRecord(name, progress.round, "reduce" if reduces else "map", len(tasks), self._now()))
+
+    def end_stage(self) -> None:
+        self._stages[-1].ended = self._now()
+
+    def started(self, attempt: Attempt) -> None:
+        now = self._now()
+        record = AttemptRecord(attempt.task.index, attempt.worker.name, now, now, "running", attempt.speculative)
+        self._stages[-1].attempts.append(record)
+        self._running[attempt] = record
+        self._tally(attempt.task).running += 1
+
+    def ended(self, attempt: Attempt, outcome: Outcome, result: TaskResult | None) -> None:
+        record = self._running.pop(attempt)
+        record.ended, record.outcome, record.spills = self._now(), outcome, result.spills if result else 0
+        self._tally(attempt.task).running -= 1
+
+    def won(self, task: TaskState, node: str, result: TaskResult) -> None:
+        self._tally(task).done += 1
+        self._tally(task).done_bytes += task.size
+        if task.pool[1] is not None:
+            self._read[node, task.pool[1]] += task.size
+        stage = self._stages[-1]
+        stage.pairs_in += result.pairs_in
+        stage.pairs_out += result.pairs
+        stage.combined |= result.combined
+        if result.hot_keys:
+            stage.hot_keys = heapq.nlargest(_HOT_KEYS, stage.hot_keys + result.hot_keys, key=lambda hot: hot[1])
+        for warning in result.warnings or ():
+            self.warn(warning)
+
+    def warn(self, warning: str) -> None:
+        if warning not in self.progress.warnings and len(self.progress.warnings) < _WARNINGS_KEPT:
+            self.progress.warnings.append(warning)
+
+    def failed(self, task: TaskState, failure: Failure) -> None:
+        self._tally(task).failed += 1
+        self.progress.failures = [*self.progress.failures, failure][-_FAILURES_KEPT:]
+
+    def snapshot(self, node_rules: Mapping[str, Sequence[int]]) -> Progress:
+        """A copy that other threads may keep."""
+        progress = self.progress
+        return replace(
+            progress,
+            map=copy.copy(progress.map),
+            reduce=copy.copy(progress.reduce),
+            warnings=list(progress.warnings),
+            counters=self.counters,
+            ruled_bytes=self._read.total(),
+            local_bytes=sum(size for (node, rule), size in self._read.items() if rule in node_rules.get(node, ())),
+        )
+
+    def history(self, progress: Progress) -> History:
+        now = self._now()
+        for record in self._running.values():
+            record.ended = now
+        return History(self._name, self._began_at, now, progress, list(self._stages))
+
+    def _tally(self, task: TaskState) -> Tally:
+        return self.progress.map if task.pool[0] == "map" else self.progress.reduce
+
+    def _now(self) -> float:
+        return round(self._clock() - self._began, 4)

@@ -1,0 +1,185 @@
+"""A sorted stream of frames as batches of `(key, values)`, where one key's values may be larger than memory."""
+
+from __future__ import annotations
+
+import heapq
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, pairwise, repeat
+from typing import Any
+
+import numpy as np
+import polars as pl
+from msgspec import Struct
+
+from kubereduce.base.errors import ProgramError
+from kubereduce.base.sizes import MIB
+from kubereduce.pairs import layout
+from kubereduce.pairs.frame import KEY, VALUE, Frame
+from kubereduce.pairs.layout import COLLATED, Record
+from kubereduce.pairs.rows import Rows, brief
+
+_DECODE_BYTES = MIB  # Decoded, this is several times as much in Python objects.
+_HOT_KEYS = 5
+_GROUP, _ORDER = f"{KEY}.0", f"{KEY}.1"
+
+
+class Values(Struct, eq=False, gc=False):
+    """A key's values, in order. They stream, so there is only one pass over them.
+
+    There is one for every key, and a Struct is built without running any Python.
+    """
+
+    _items: Iterator[Any]
+    _started: bool = False
+
+    def __iter__(self) -> Iterator[Any]:
+        if self._started:
+            raise ProgramError("a key's values can be looped over only once: start with `values = list(values)`")
+        self._started = True
+        return self._items
+
+    def __next__(self) -> Any:
+        return next(self._items)
+
+    def __repr__(self) -> str:
+        return "<values>"
+
+    def __reduce__(self) -> Any:
+        raise ProgramError("a key's values are a stream, which cannot be yielded: yield `list(values)`")
+
+
+def _cut(items: list[Any], bounds: list[int]) -> list[Values]:
+    return [Values(iter(items[start:stop])) for start, stop in pairwise(bounds)]
+
+
+def with_value_order(frame: Frame, sort_values: bool | Callable[[Any], Any]) -> Frame:
+    """Turn each key into `(key, what its value sorts by)`. `Grouper(ordered=True)` takes them apart again."""
+    orders: list[pl.Series]
+    if sort_values is True and _sorts_as_a_key(frame.value_layout):
+        order_layout = frame.value_layout
+        orders = [
+            frame.table[name].alias(_ORDER + name[len(VALUE) :]) for name, _ in layout.leaves(VALUE, order_layout)
+        ]
+    else:
+        items = [sort_values(value) for value in frame.values] if callable(sort_values) else frame.values
+        try:
+            order_layout, orders = layout.encode(_ORDER, items, COLLATED)
+            if not _sorts_as_a_key(order_layout, COLLATED):
+                raise ProgramError("a dict cannot be a key")
+        except ProgramError as error:
+            raise ProgramError(
+                f"sort_values needs values, or a key function's results, that are keys: {error}"
+            ) from None
+    renames = {name: _GROUP + name[len(KEY) :] for name in frame.table.columns if name.startswith(KEY)}
+    table = frame.table.rename(renames)
+    table = pl.DataFrame([*table[:, : len(renames)], *orders, *table[:, len(renames) :]])
+    return Frame(Record((frame.key_layout, order_layout)), frame.value_layout, table)
+
+
+def _sorts_as_a_key(source: layout.Layout, *also: str) -> bool:
+    if isinstance(source, Record):
+        return source.names is None and all(_sorts_as_a_key(field, *also) for field in source.fields)
+    return source in layout.DTYPES or source in also
+
+
+def _without_value_order(frame: Frame) -> Frame:
+    assert isinstance(frame.key_layout, Record)
+    table = frame.table.drop(name for name in frame.table.columns if name.startswith(_ORDER))
+    table = table.rename({name: KEY + name[len(_GROUP) :] for name in table.columns if name.startswith(_GROUP)})
+    return Frame(frame.key_layout.fields[0], frame.value_layout, table)
+
+
+class Grouper:
+    """Iterate over it once. Each batch must be used up before the next is asked for."""
+
+    def __init__(self, frames: Iterable[Frame], ordered: bool = False) -> None:
+        plain = map(_without_value_order, frames) if ordered else frames
+        self._frames = (piece for frame in plain for piece in frame.pieces(_DECODE_BYTES))
+        self._head: Frame | None = None
+        self.pairs = 0
+        self._hottest: list[tuple[int, str]] = []
+
+    @property
+    def hot_keys(self) -> list[tuple[str, int]]:
+        return [(key, count) for count, key in sorted(self._hottest, reverse=True)]
+
+    def plain_frames(self) -> Iterator[Frame]:
+        """Instead of iterating: the sorted pairs, ungrouped."""
+        return self._frames
+
+    def __iter__(self) -> Iterator[Rows]:
+        self._advance()
+        while frame := self._head:
+            starts = frame.group_starts()
+            keys, values, bounds = frame.take(starts).keys, frame.values, starts.tolist()
+            if len(keys) > 1:
+                sizes = np.diff(starts)
+                for group in np.argsort(sizes)[-_HOT_KEYS:]:
+                    self._note(keys[group], int(sizes[group]))
+                yield Rows(keys[:-1], _cut(values, bounds))
+            # The last group may go on in the frames that follow.
+            chunks = self._chunks_of(keys[-1], frame.rank(len(frame) - 1), values[bounds[-1] :])
+            yield Rows(keys[-1:], [Values(chain.from_iterable(chunks))])
+            deque(chunks, 0)
+
+    def _chunks_of(self, key: Any, rank: bytes, first: list[Any]) -> Iterator[list[Any]]:
+        size = len(first)
+        yield first
+        while (frame := self._advance()) and frame.rank(0) == rank:
+            starts = frame.group_starts()
+            end = int(starts[1]) if len(starts) > 1 else len(frame)
+            size += end
+            yield frame.slice(0, end).values
+            if end < len(frame):
+                self._head = frame.slice(end)
+                break
+        self._note(key, size)
+
+    def _advance(self) -> Frame | None:
+        self._head = next(self._frames, None)
+        self.pairs += len(self._head or ())
+        return self._head
+
+    def _note(self, key: Any, size: int) -> None:
+        if len(self._hottest) < _HOT_KEYS:
+            heapq.heappush(self._hottest, (size, brief(key)))
+        elif size > self._hottest[0][0]:
+            heapq.heapreplace(self._hottest, (size, brief(key)))
+
+
+def unordered_groups(frame: Frame, alone: list[Frame] | None = None) -> Iterator[Rows]:
+    """The groups of one unsorted frame, in no particular order. Much cheaper than sorting it.
+
+    If `alone` is given, the pairs whose key occurs once go there instead.
+    """
+    values = [name for name, _ in layout.leaves(VALUE, frame.value_layout)]
+    grouped = frame.grouped(*values, pl.len())
+    if alone is not None:
+        single, grouped = _split_off_single(grouped, "len")
+        if single.height:
+            alone.append(frame.with_table(single.explode(values).select(frame.table.columns)).apart_from(frame.size))
+    ends = grouped["len"].cum_sum().to_numpy()
+    step = _DECODE_BYTES * len(frame) // frame.size + 1
+    cuts = np.unique(np.searchsorted(ends, np.arange(0, int(grouped["len"].sum()), step), side="right")).tolist()
+    for start, stop in pairwise([*cuts, len(ends)]):
+        part = grouped[start:stop]
+        keys = layout.decode(KEY, frame.key_layout, part)
+        items = layout.decode(VALUE, frame.value_layout, part.select(values).explode(values))
+        yield Rows(keys, _cut(items, [0, *part["len"].cum_sum().to_list()]))
+
+
+def repeated_groups(counts: Frame, value: int, alone: list[Frame] | None = None) -> Iterator[Rows]:
+    """Like `unordered_groups`, for each key of `counts` with `value` as many times as its count says."""
+    table = counts.table
+    if alone is not None:
+        single, table = _split_off_single(table, VALUE)
+        if single.height:
+            alone.append(counts.with_table(single.with_columns(pl.col(VALUE) * value)).apart_from(counts.size))
+    for piece in counts.with_table(table).pieces(_DECODE_BYTES // 4):
+        yield Rows(piece.keys, list(map(Values, map(repeat, repeat(value), piece.values))))
+
+
+def _split_off_single(table: pl.DataFrame, count: str) -> tuple[pl.DataFrame, pl.DataFrame]:
+    is_single = table[count] == 1
+    return table.filter(is_single), table.filter(~is_single)

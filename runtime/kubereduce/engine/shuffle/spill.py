@@ -1,0 +1,64 @@
+"""A task's memory budget, and the local disk that takes what does not fit in it."""
+
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import IO
+
+from kubereduce.base.sizes import KIB, MIB
+from kubereduce.pairs.frame import Frame
+
+Span = tuple[int, int]
+MERGE_WIDTH = 32  # The most runs that are merged at once.
+
+
+@dataclass
+class Spill:
+    """One unnamed file, so that nothing is left behind however the process ends."""
+
+    budget: int  # Bytes that any one buffer may hold.
+    folder: str | None = None
+    count: int = 0
+    _largest_block: int = 1
+    _file: IO[bytes] | None = field(default=None, repr=False)
+
+    @property
+    def block_bytes(self) -> int:
+        """Small enough that a merge can hold a block of every run."""
+        return min(max(self.budget // (2 * MERGE_WIDTH), min(self.budget, 64 * KIB)), 4 * MIB)
+
+    @property
+    def merge_width(self) -> int:
+        """Fewer where single pairs are larger than a block is meant to be."""
+        return max(min(2 * MERGE_WIDTH * self.block_bytes // self._largest_block, MERGE_WIDTH), 2)
+
+    def blocks(self, frame: Frame) -> Iterator[bytes]:
+        for piece in frame.pieces(self.block_bytes):
+            self._largest_block = max(self._largest_block, piece.size)
+            yield piece.to_bytes()
+
+    def write(self, blocks: Iterable[bytes]) -> list[Span]:
+        if self._file is None:
+            self._file = tempfile.TemporaryFile(dir=self.folder)  # noqa: SIM115
+        spans = []
+        for block in blocks:
+            spans.append((self._file.seek(0, 2), len(block)))
+            self._file.write(block)
+        return spans
+
+    def read(self, spans: Iterable[Span]) -> Iterator[bytes]:
+        for offset, length in spans:
+            assert self._file
+            self._file.seek(offset)
+            yield self._file.read(length)
+
+    def write_frames(self, frames: Iterable[Frame]) -> list[Span]:
+        self.count += 1
+        return self.write(block for frame in frames for block in self.blocks(frame))
+
+    def read_frames(self, spans: Iterable[Span]) -> Iterator[Frame]:
+        return map(Frame.from_bytes, self.read(spans))
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()

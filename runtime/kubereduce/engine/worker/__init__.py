@@ -1,0 +1,1 @@
+"""Runs one task inside its memory."""

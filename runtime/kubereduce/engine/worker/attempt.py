@@ -1,0 +1,137 @@
+"""The state of one attempt at a task: its counters, its place in the data, and what it will report."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from operator import length_hint
+from typing import Any, TypeVar
+
+from kubereduce.base.context import Context, RawCounts
+from kubereduce.base.errors import BadKeyInBatch
+from kubereduce.base.wording import encodable
+from kubereduce.capture.scope import Scopes
+from kubereduce.engine.protocol.messages import Assign
+from kubereduce.engine.protocol.tasks import TaskResult
+from kubereduce.engine.shuffle.groups import Values
+from kubereduce.engine.shuffle.spill import Spill
+from kubereduce.engine.worker.state import WorkerState
+from kubereduce.pairs.batch import Batch
+from kubereduce.pairs.frame import Frame
+from kubereduce.pairs.rows import Rows, brief, span_of
+
+T = TypeVar("T")
+
+
+class Feed:
+    """Hands records to a user's function. The position is read off the list iterator, so it costs nothing a record."""
+
+    def __init__(self) -> None:
+        self._batch: Batch | None = None
+        self._keys: list[Any] = []
+        self._values: list[Any] = []
+        self._rest: Iterator[Any] = iter(())
+
+    def open(self, batch: Batch) -> tuple[list[Any], Iterator[Any]]:
+        self._batch, self._keys, self._values = batch, batch.keys, batch.values
+        self._rest = iter(self._values)
+        return self._keys, self._rest
+
+    @property
+    def taken(self) -> int:
+        return len(self._values) - length_hint(self._rest)
+
+    def place(self, error: BaseException) -> str:
+        if self._batch is None or not self.taken:
+            return ""
+        if isinstance(error, BadKeyInBatch):
+            return span_of(self._batch)
+        index = self.taken - 1
+        key, value, where = self._keys[index], self._values[index], self._batch.where(index)
+        if isinstance(value, Values):
+            return f"at the key {brief(key)}"
+        if isinstance(self._batch, (Rows, Frame)):
+            return f"at the pair {brief((key, value))}" + (f", from {where}" if where else "")
+        return f"at {where}: {brief(value)}"
+
+
+class Attempt(Context):
+    def __init__(self, assignment: Assign, worker: WorkerState) -> None:
+        super().__init__()
+        self.name = assignment.attempt
+        self.task = assignment.task
+        self.worker = worker
+        self.spill = Spill(max(worker.buffer_bytes >> assignment.shrink, 1))
+        self.result = TaskResult()
+        self.cleanup = ExitStack()
+        self.step_counts: defaultdict[str, RawCounts] = defaultdict(lambda: defaultdict(int))
+        self.key_kinds: set[tuple[str, bool, Any]] = set()
+        self.error: BaseException | None = None
+        self.place = ""
+        self._feeds: list[Feed] = []
+        self._ticks = 0
+        self.scopes = Scopes(self.task.stream, self.task.shared_states)
+        self._broadcasts: dict[tuple[str, int], Any] = {}
+        self._copying = threading.RLock()
+
+    def advance(self) -> None:
+        self._ticks += 1
+
+    def broadcast_value(self, blob_id: str, number: int) -> Any:
+        with self._copying:
+            if (blob_id, number) not in self._broadcasts:
+                self._broadcasts[blob_id, number], generators = self.worker.broadcast(blob_id).copy()
+                self.scopes.reseed(generators, f"broadcast {number}")
+        return self._broadcasts[blob_id, number]
+
+    def kept(self, name: Any, version: str, fresh: Any) -> Any:
+        if self.worker.cached_functions.get(name, ("",))[0] != version:
+            self.worker.cached_functions[name] = version, fresh
+        return self.worker.cached_functions[name][1]
+
+    def feed(self) -> Feed:
+        self._feeds.append(Feed())
+        return self._feeds[-1]
+
+    def release(self, feed: Feed) -> None:
+        self._feeds.remove(feed)
+
+    def position(self) -> Any:
+        """Changes whenever the task makes progress. Another thread may ask."""
+        counts = [list(counts.values()) for counts in list(self.step_counts.values())]
+        return self._ticks, [feed.taken for feed in list(self._feeds)], counts
+
+    def warn(self, message: str) -> None:
+        self.result.warnings = [*(self.result.warnings or ()), encodable(message)]
+
+    def blame(self, error: BaseException, feed: Feed | None = None) -> None:
+        """Note where an error arose. The innermost step sees it first, and knows best."""
+        if error is not self.error:
+            self.error, self.place = error, feed.place(error) if feed else ""
+
+    def counting_for(self, counter: str | None) -> AbstractContextManager[None]:
+        return self.counting(self.step_counts[counter]) if counter else nullcontext()
+
+    def step(self, counter: str | None, items: Iterable[T]) -> Iterator[T]:
+        """`items`, with its progress and its errors noted, even if the program catches them.
+
+        What is counted while it produces an item belongs to `counter`, or to the current step if there is none.
+        A function that it loads has its own state in place whenever it runs.
+        """
+        iterator, scope = iter(items), None
+        while True:
+            outer_scope = self.scopes.current
+            self.scopes.enter(scope or outer_scope)
+            try:
+                with self.counting_for(counter):
+                    item = next(iterator)
+            except StopIteration:
+                return
+            except Exception as error:
+                self.blame(error)
+                raise
+            finally:
+                scope = self.scopes.current
+                self.scopes.enter(outer_scope)
+            self._ticks += 1
+            yield item

@@ -1,0 +1,103 @@
+"""Runs one attempt from source to sink, and turns any way it ends into a report."""
+
+import contextlib
+import gc
+from collections.abc import Iterable, Iterator
+
+from kubereduce.base import context, tracebacks
+from kubereduce.base.errors import KubereduceError
+from kubereduce.capture.scope import Scopes
+from kubereduce.engine.protocol import tasks
+from kubereduce.engine.protocol.messages import Finished
+from kubereduce.engine.worker import calling, frames, sinks, sources
+from kubereduce.engine.worker.attempt import Attempt
+from kubereduce.pairs.batch import Batch
+from kubereduce.pairs.frame import coalesce
+from kubereduce.pairs.values import dumps
+
+# The cyclic collector would walk every batch again and again, and batches hold no cycles.
+_GC_THRESHOLD = (200_000, 10, 10)
+
+
+def execute(attempt: Attempt) -> Finished:
+    usual = gc.get_threshold()
+    gc.set_threshold(*_GC_THRESHOLD)
+    try:
+        with context.entered(attempt), _own_state(attempt), contextlib.closing(attempt.spill), attempt.cleanup:
+            _drain(attempt)
+        if attempt.error:  # The program caught what a step before it raised, and so saw only part of its input.
+            raise attempt.error
+        return Finished(attempt.name, _result(attempt))
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:  # Polars' panics and sys.exit() are no Exceptions.
+        attempt.blame(error)
+        return Finished(attempt.name, None, _error(error, attempt.place))
+    finally:
+        gc.set_threshold(*usual)
+
+
+def _drain(attempt: Attempt) -> None:
+    with attempt.counting_for(getattr(attempt.task.sink, "counter", None)):
+        sinks.drain(attempt, attempt.task.sink, _pipeline(attempt))
+
+
+def _pipeline(attempt: Attempt) -> Iterable[Batch]:
+    source, steps = attempt.task.source, attempt.task.steps
+    readers = [*steps, attempt.task.sink]
+    in_frames = isinstance(source, tasks.ReadSplit) and isinstance(readers[0], tasks.MapFrames | tasks.Survey)
+    reducer = source.counter if isinstance(source, tasks.ReadGroups) else None  # No other source runs the program.
+    batches: Iterable[Batch] = attempt.step(reducer, sources.read(attempt, source, in_frames))
+    for step, reader in zip(steps, readers[1:], strict=True):
+        if isinstance(step, tasks.MapFrames):
+            if not in_frames:
+                batches = coalesce(batches, min(sources.FRAME_BYTES, attempt.spill.budget))
+            in_frames = isinstance(reader, tasks.MapFrames | tasks.WritePart) or (
+                isinstance(reader, tasks.Survey) and reader.of_frames
+            )
+            batches = attempt.step(step.counter, frames.map_frames(attempt, step, batches, as_returned=in_frames))
+            continue
+        in_frames = False
+        if isinstance(step, tasks.Lookup):
+            batches = attempt.step("", sources.look_up(attempt, step, batches))
+        else:
+            batches = attempt.step(step.counter, _apply(attempt, step, batches))
+    return batches
+
+
+def _apply(attempt: Attempt, step: tasks.Apply, batches: Iterable[Batch]) -> Iterator[Batch]:
+    yield from calling.CALLS[step.how](attempt, attempt.worker.load(step.code), batches)
+
+
+@contextlib.contextmanager
+def _own_state(attempt: Attempt) -> Iterator[None]:
+    attempt.worker.scopes = attempt.scopes
+    try:
+        yield
+        for name in attempt.scopes.changed():
+            attempt.warn(
+                f"a task changed `{name}`, which neither main nor another task sees: yield what must be kept, "
+                "count with kr.count, or put a cache under functools.cache"
+            )
+    finally:
+        attempt.scopes.close()
+        attempt.worker.scopes = Scopes("", {})
+
+
+def _result(attempt: Attempt) -> tasks.TaskResult:
+    result = attempt.result
+    counted = {
+        step: tasks.packed(context.plain_counts(counts)) for step, counts in attempt.step_counts.items() if counts
+    }
+    result.counts = counted or None
+    result.key_kinds = list(attempt.key_kinds) or None
+    result.spills = attempt.spill.count
+    return result
+
+
+def _error(error: BaseException, place: str) -> tasks.TaskError:
+    retry = not isinstance(error, KubereduceError) or error.retried
+    report = tasks.TaskError(tracebacks.describe(error, place), retry)
+    with contextlib.suppress(Exception):
+        report.exception = dumps(error)
+    return report

@@ -1,0 +1,116 @@
+"""Where a task's pairs go. Whatever is stored is named after the attempt, so attempts never collide."""
+
+import pickle
+from collections import deque
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import chain
+
+from kubereduce.engine.protocol import tasks
+from kubereduce.engine.shuffle.runs import partitioned, sorted_runs
+from kubereduce.engine.shuffle.spill import Span
+from kubereduce.engine.worker import reducing
+from kubereduce.engine.worker.attempt import Attempt
+from kubereduce.engine.worker.calling import feeding, small
+from kubereduce.engine.worker.checking import check_laws
+from kubereduce.engine.worker.frames import Surveyor
+from kubereduce.engine.worker.sources import holding
+from kubereduce.io import formats
+from kubereduce.io.storage import join
+from kubereduce.pairs.batch import Batch
+from kubereduce.pairs.frame import Frame, coalesce
+from kubereduce.pairs.returned import encoded
+from kubereduce.pairs.values import dumps
+
+
+def drain(attempt: Attempt, sink: tasks.Sink, batches: Iterable[Batch]) -> None:
+    batches = _tallied(attempt, batches)
+    spill = attempt.spill
+    match sink:
+        case tasks.Partition():
+            operation = None
+            if sink.code:
+                operation = attempt.worker.load(sink.code)
+                batches = check_laws(attempt, sink.code, operation, batches, by_key=True)
+            batches = reducing.combine(attempt, operation, batches)
+            _store(attempt, partitioned(batches, sink.partitions, reducing.assigner(operation, sink.partitions), spill))
+        case tasks.SortRuns():
+            attempt.result.fences = []
+            _store(attempt, sorted_runs(batches, sink.descending, sink.min_blocks, spill, attempt.result.fences))
+        case tasks.Cache():
+            _store(attempt, [_cached(attempt, coalesce(batches, spill.block_bytes // 2))])
+        case tasks.Survey():
+            _store(attempt, _surveyed(attempt, sink, batches))
+        case tasks.Collect():
+            _store(attempt, [_pickled(batches, sink.limit)])
+        case tasks.Count():
+            deque(batches, 0)
+        case tasks.Fold():
+            _store(attempt, [_folded(attempt, sink, batches)])
+        case tasks.WritePart():
+            _write(attempt, sink, batches)
+
+
+def _write(attempt: Attempt, sink: tasks.WritePart, batches: Iterable[Batch]) -> None:
+    kept: list[Span] = []
+
+    def keeping(batch: Batch) -> Batch:
+        kept.extend(attempt.spill.write(_pickled([encoded(batch)], None)))
+        return batch
+
+    url = join(sink.staging, attempt.name)
+    format, shape = pickle.loads(sink.format)
+    batches = small(map(keeping, batches) if sink.keep_pairs else batches)
+    written = formats.write_part(attempt.worker.storage, format, batches, url, shape)
+    attempt.result.part = tasks.StagedPart(url, written.size, pickle.dumps(written))
+    if sink.keep_pairs:
+        _store(attempt, [attempt.spill.read(kept)])
+
+
+def _tallied(attempt: Attempt, batches: Iterable[Batch]) -> Iterator[Batch]:
+    for batch in batches:
+        attempt.result.pairs += len(batch)
+        yield batch
+
+
+def _store(attempt: Attempt, sections: Iterable[Iterable[bytes]]) -> None:
+    attempt.result.stored = attempt.worker.scratch.write(attempt.name, sections, attempt.task.inline_limit)
+
+
+def _cached(attempt: Attempt, batches: Iterable[Batch]) -> Iterator[bytes]:
+    blocks = chain.from_iterable(map(attempt.spill.blocks, map(Frame.of, batches)))
+    return (block for block, _ in holding(attempt, attempt.name, blocks))
+
+
+def _surveyed(attempt: Attempt, sink: tasks.Survey, batches: Iterable[Batch]) -> Iterator[Iterable[bytes]]:
+    surveyor = Surveyor(attempt, sink.by_file)
+    if sink.pairs == "keep":
+        blocks = partial(coalesce, min_bytes=attempt.spill.block_bytes // 2)
+        kept = blocks(surveyor.watch_returned(batches)) if sink.of_frames else surveyor.watch(blocks(batches))
+        yield _cached(attempt, kept)
+    else:
+        if sink.pairs == "merge":
+            for surveys in chain.from_iterable(batch.values for batch in batches):
+                surveyor.add(surveys)
+        else:
+            deque(surveyor.watch(batches), 0)
+        attempt.result.warnings = None  # The pass that follows will give them.
+        yield ()
+    yield surveyor.findings()
+
+
+def _pickled(batches: Iterable[Batch], limit: int | None) -> Iterator[bytes]:
+    for batch in small(batches):
+        yield dumps((batch.keys[:limit], batch.values[:limit]))
+        if limit is not None and (limit := limit - len(batch)) <= 0:
+            return
+
+
+def _folded(attempt: Attempt, sink: tasks.Fold, batches: Iterable[Batch]) -> Iterator[bytes]:
+    folding = attempt.worker.load(sink.code)
+    batches = check_laws(attempt, sink.code, folding, batches, by_key=False, of_partials=sink.of_partials)
+    with feeding(attempt) as feed:
+        values = chain.from_iterable(feed.open(batch)[1] for batch in small(batches))
+        for first in values:  # Once, unless there are no values.
+            partial = (folding.combine if sink.of_partials else folding.start)(chain([first], values))
+            yield dumps(([None], [partial]))

@@ -1,0 +1,1 @@
+"""Bytes in and out: stores, formats, the commit, and the removal of what dead runs leave."""

@@ -1,0 +1,1 @@
+"""Removes what crashed runs and deleted jobs have left."""

@@ -1,0 +1,44 @@
+"""Staged files, and the names that they take in the output."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from kubereduce.io.commit import layout
+from kubereduce.io.commit.manifest import ListedPart
+
+
+class Part(Struct, omit_defaults=True):
+    """A winning attempt's file in the staging folder, and the place it takes in the output."""
+
+    staged: str
+    folder: str  # "" is the output's root.
+    index: int
+    extension: str
+    size: int
+    name: str = ""  # Its path, if the program chose one. It then stands in for the index and the extension.
+    stands_for: str = ""  # The committed part, if this is a copy of one with types that were not known then.
+    blank: bool = False  # See `ListedPart`.
+
+
+def listed(named: dict[str, Part]) -> list[ListedPart]:
+    return [ListedPart(path, part.size, part.blank) for path, part in named.items()]
+
+
+def public_names(parts: list[Part], tag: str, first_indexes: Mapping[str, int]) -> dict[str, Part]:
+    """In order. New parts are numbered from their folder's entry in `first_indexes`, to follow those that it has."""
+    indexes = [part.index + (0 if part.stands_for else first_indexes.get(part.folder, 0)) for part in parts]
+    digits = max(5, len(str(max(indexes, default=0))))  # Names must sort as indexes do.
+    named = {}
+    for position, (part, index) in enumerate(zip(parts, indexes, strict=True)):
+        folder = f"{layout.checked_folder_name(part.folder)}/" if part.folder else ""
+        if part.name:
+            path = f"{folder}{layout.NAMED_PARTS}{tag}/{part.name}"
+        else:
+            # Jobs that added to a folder at the same time have used the same numbers.
+            copy = f".{position}" if part.stands_for else ""
+            path = f"{folder}part-{index:0{digits}}-{tag}{copy}.{part.extension}"
+        if path in named or not layout.is_part_path(path):
+            raise ValueError(f"{path} is not a new, valid name for a part")
+        named[path] = part
+    return dict(sorted(named.items()))

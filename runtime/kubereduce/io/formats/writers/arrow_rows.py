@@ -1,0 +1,110 @@
+"""A batch of pairs as the rows of an Arrow table. Pairs that are in columns stay in them, with their types."""
+
+from itertools import repeat
+
+import polars as pl
+import pyarrow as pa
+
+from kubereduce.base.errors import OutputError
+from kubereduce.io.commit.table import Columns
+from kubereduce.io.formats.arrow import arrow_column, field_names
+from kubereduce.io.formats.arrow_types import arrow_schema
+from kubereduce.io.formats.parsed import InputBatch
+from kubereduce.io.formats.writers.table import PAIR_COLUMNS, as_rows
+from kubereduce.io.formats.writers.typed import conformed_table, from_rows, plain_type
+from kubereduce.pairs.batch import Batch
+from kubereduce.pairs.frame import KEY, VALUE, Frame
+from kubereduce.pairs.layout import DTYPES, NONE, Layout, Record, fields_of
+from kubereduce.pairs.records import dicts
+from kubereduce.pairs.returned import Returned, holds_dicts
+from kubereduce.pairs.rows import Rows
+
+
+def arrow_rows(batch: Batch, wanted: pa.Schema | None) -> pa.Table:
+    """With the wanted columns, or else with those that the batch has."""
+    if (table := in_columns(batch)) is not None:
+        return conformed_table(table, wanted)
+    rows = as_rows(batch.keys, batch.values)
+    if wanted is not None:
+        return pa.table(from_rows(rows or dicts(PAIR_COLUMNS, (batch.keys, batch.values)), wanted))
+    if rows is None:
+        return pa.table({"key": arrow_column("key", batch.keys), "value": arrow_column("value", batch.values)})
+    if not all(rows):
+        raise OutputError("parquet cannot hold a row without columns; the output format jsonl can")
+    names = field_names("value", rows)
+    return pa.table({name: arrow_column(name, list(map(dict.get, rows, repeat(name)))) for name in names})
+
+
+def as_declared(batch: Batch, columns: Columns) -> Batch:
+    """For a format without types: checks the values, and gives each row the columns in their order."""
+    wanted, names = arrow_schema(columns), tuple(columns)
+    if (table := in_columns(batch)) is not None and tuple(table.schema.names) == names:
+        conformed_table(table, wanted)
+        return batch
+    keys, values = batch.keys, batch.values
+    rows = as_rows(keys, values) or dicts(PAIR_COLUMNS, (keys, values))
+    from_rows(rows, wanted)
+    if set(map(tuple, rows)) == {names}:
+        return Rows(keys, values)
+    return Rows([None] * len(rows), dicts(names, [map(dict.get, rows, repeat(name)) for name in names]))
+
+
+def in_columns(batch: Batch) -> pa.Table | None:
+    """None if the pairs must go by Python objects."""
+    if isinstance(batch, Frame):
+        key, value = _of_layout(KEY, batch.key_layout, batch), _of_layout(VALUE, batch.value_layout, batch)
+        is_dict = isinstance(batch.value_layout, Record) and batch.value_layout.names is not None
+    elif isinstance(batch, Returned):
+        key, value = of_series(batch.table["key"], is_key=True), of_series(batch.table["value"])
+        is_dict = holds_dicts(batch.table["value"].dtype)
+    elif isinstance(batch, InputBatch) and (stored := batch.stored()) is not None:
+        key, value, is_dict = arrow_column("key", batch.keys), _of_stored(stored), True
+    else:
+        return None
+    if key is None or value is None:
+        return None
+    if not is_dict or not key.null_count:
+        return pa.table({"key": key, "value": value})
+    return pa.Table.from_struct_array(value) if key.null_count == len(key) and not value.null_count else None
+
+
+def of_series(series: pl.Series, is_key: bool = False) -> pa.Array | None:
+    """None for Python objects, and for what Arrow has no type for."""
+    series = series.alias("value")  # Polars would take a name such as ^a$ for a pattern.
+    if isinstance(series.dtype, pl.Struct) and series.dtype.fields:
+        fields = [of_series(field, is_key) for field in series.struct.unnest()]
+        names = series.struct.fields if holds_dicts(series.dtype) and not is_key else None
+        return _record(fields, names, series.is_null().to_arrow() if series.has_nulls() else None)
+    if series.dtype == pl.Object:
+        return None
+    try:
+        array = (series.cast(pl.Decimal(38, 0)) if series.dtype in (pl.Int128, pl.UInt128) else series).to_arrow()
+        return array.cast(plain_type(array.type))
+    except (ValueError, pa.ArrowException, pl.exceptions.PolarsError):
+        return None
+
+
+def _of_stored(table: pa.Table) -> pa.Array | None:
+    try:
+        columns = [column.cast(plain_type(column.type)).combine_chunks() for column in table.columns]
+    except (ValueError, pa.ArrowException):  # Parquet lacks the type, as for a union, but may hold its values.
+        return None
+    return _record(columns, table.schema.names) if columns else None
+
+
+def _of_layout(name: str, layout: Layout, frame: Frame) -> pa.Array | None:
+    if isinstance(layout, Record):
+        return _record([_of_layout(*field, frame) for field in fields_of(name, layout)], layout.names)
+    if layout not in DTYPES:
+        return None
+    column = frame.table[name]
+    # Python's None has no type, whatever else shared its batch.
+    return pa.nulls(len(frame)) if layout == NONE or column.null_count() == len(frame) else of_series(column)
+
+
+def _record(
+    fields: list[pa.Array | None], names: list[str] | tuple[str, ...] | None, missing: pa.Array | None = None
+) -> pa.Array | None:
+    if any(field is None for field in fields):
+        return None
+    return pa.StructArray.from_arrays(fields, list(names or (f"_{n + 1}" for n in range(len(fields)))), mask=missing)

@@ -1,0 +1,1 @@
+"""Starts the engine, as local processes or in pods."""

@@ -1,0 +1,78 @@
+"""A worker process: pulls tasks until it is killed."""
+
+import contextlib
+import os
+import signal
+import sys
+import threading
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from kubereduce.engine.protocol.control import EXIT_LOST_COORDINATOR
+from kubereduce.engine.protocol.messages import Advanced, Assign, Fetch, Fetched, Ready, Setup
+from kubereduce.engine.worker.attempt import Attempt
+from kubereduce.engine.worker.execute import execute
+from kubereduce.engine.worker.state import WorkerState
+from kubereduce.launch.host import children
+from kubereduce.launch.host.channel import Channel, Connect, CoordinatorLost
+from kubereduce.launch.usercode import bundle
+
+_WATCH_SECONDS = 0.25
+
+
+@dataclass
+class Worker:
+    name: str
+    host: str
+    connect: Connect
+    key: bytes
+    setup: Setup
+    folder: Path  # Of the helper files.
+    memory: int
+    _attempt: Attempt | None = None
+
+    def serve(self, inherited: int | None) -> None:
+        os.setpgid(0, 0)  # So that killing a worker also kills what its task started.
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        children.prepare()
+        if inherited is not None:
+            os.close(inherited)  # The coordinator must see the host's connection end when the host does.
+        try:
+            with bundle.activated(self.setup.bundle, self.folder):
+                self._pull_tasks(Channel(self.connect))
+        except CoordinatorLost:
+            os._exit(EXIT_LOST_COORDINATOR)
+
+    def _pull_tasks(self, channel: Channel) -> None:
+        fetching = threading.Lock()
+
+        def fetch(blob_id: str) -> bytes | None:
+            with fetching:
+                channel.send(Fetch(blob_id))
+                answer = channel.receive()
+            assert isinstance(answer, Fetched)
+            return answer.data
+
+        state = WorkerState(self.setup, self.key, self.memory, fetch)
+        threading.Thread(target=self._watch, args=(channel, os.getppid()), daemon=True).start()
+        channel.send(Ready(self.host, self.name))
+        while isinstance(assignment := channel.receive(), Assign):
+            state.forget(assignment.forget)
+            self._attempt = Attempt(assignment, state)
+            report = execute(self._attempt)
+            self._attempt = None
+            sys.stdout.flush()
+            sys.stderr.flush()
+            channel.send(report)
+
+    def _watch(self, channel: Channel, host_pid: int) -> None:
+        """Report progress, and do not outlive the host."""
+        reported = None
+        with contextlib.suppress(CoordinatorLost):
+            while os.getppid() == host_pid:
+                time.sleep(_WATCH_SECONDS)
+                if (attempt := self._attempt) and (position := (attempt.name, attempt.position())) != reported:
+                    reported = position
+                    channel.send(Advanced())
+        os.killpg(0, signal.SIGKILL)

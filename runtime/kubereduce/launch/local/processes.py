@@ -1,0 +1,68 @@
+"""Gives the local host its work, and makes sure that it is gone when the run is."""
+
+import json
+import os
+import signal
+import subprocess
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from kubereduce.base.errors import JobFailed
+from kubereduce.base.progress import Failure
+from kubereduce.engine.scheduling.network import Network
+from kubereduce.launch.local import standby
+
+_ENDING_SECONDS = 5
+
+
+def cores() -> int:
+    """Those that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def worker_processes(
+    count: int, key: bytes, folder: Path, memory: int, police_memory: bool
+) -> Iterator[tuple[Network, Callable[[], None]]]:
+    """The transport to the workers, and a check that raises if they are gone."""
+    host, door = standby.take()
+    arguments = {"door": door.outside.fileno(), "key": key.hex(), "folder": str(folder), "processes": count}
+    arguments |= {"memory": memory, "police_memory": police_memory}
+    with closing(Network(door)) as network, host:
+
+        def require_alive() -> None:
+            if (code := host.poll()) is not None:
+                raise JobFailed(Failure("Crashed", f"the process that runs the workers ended with code {code}"))
+            host.send_signal(signal.SIGCONT)  # If it were stopped, no worker would be started or killed.
+
+        try:
+            assert host.stdin
+            with host.stdin:
+                host.stdin.write(json.dumps(arguments).encode())
+            yield network, require_alive
+        finally:
+            _end(host)
+
+
+def _end(host: subprocess.Popen[bytes]) -> None:
+    """It kills its workers as it goes. Should it not go, as under a debugger, they are all killed from here."""
+    host.terminate()
+    host.send_signal(signal.SIGCONT)
+    impatience = threading.Timer(_ENDING_SECONDS, _kill_family, [host.pid])  # A wait with a timeout would poll.
+    impatience.start()
+    try:
+        host.wait()
+    finally:
+        impatience.cancel()
+
+
+def _kill_family(pid: int) -> None:
+    import psutil
+
+    with suppress(psutil.NoSuchProcess):
+        parent = psutil.Process(pid)
+        for process in [*parent.children(recursive=True), parent]:
+            with suppress(psutil.Error):
+                process.kill()

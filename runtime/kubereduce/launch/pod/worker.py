@@ -1,0 +1,43 @@
+"""A map or reduce pod."""
+
+import os
+from pathlib import Path
+
+from kubereduce.engine.protocol import control
+from kubereduce.engine.protocol.messages import Join
+from kubereduce.engine.protocol.tls import Dialler
+from kubereduce.launch.host.host import Host
+from kubereduce.launch.pod.identity import identities
+from kubereduce.launch.pod.logs import Tee
+
+_PATIENCE_SECONDS = 60
+
+
+def serve() -> int:
+    import kubereduce.io.storage.s3  # noqa: F401  Once here, rather than in each process after the fork.
+
+    environment = os.environ
+    rule = environment.get(control.ENV_RULE)
+    processes = int(environment[control.ENV_PROCESSES])
+    key = Path(control.JOB_DIR, control.KEY_FILE).read_bytes()
+    (identity,) = identities(key, "tasks")
+    tee = Tee()
+    host = Host(
+        Join(
+            environment[control.ENV_POD],
+            "reduce" if environment[control.ENV_ROLE] == "reduce" else "map",
+            int(rule) if rule else None,
+            environment[control.ENV_NODE],
+        ),
+        Dialler((environment[control.ENV_COORDINATOR], control.TASK_PORT), identity, _PATIENCE_SECONDS),
+        key,
+        Path(control.WORK_DIR, "kubereduce-files"),
+        processes,
+        int(environment[control.ENV_MEMORY]) // processes,
+        in_pod=True,
+        new_output=tee.take,
+    )
+    try:
+        return host.serve()
+    finally:
+        tee.take()  # The last lines must reach the container's log.

@@ -1,0 +1,111 @@
+"""The cheaper plans, which give the same answers as the plain ones, are really chosen."""
+
+import operator
+
+import pytest
+
+from kubereduce.base.sizes import MIB
+from kubereduce.engine.planning import broadcast
+from kubereduce.launch.local.runner import Tuning
+from kubereduce.pairs import layout
+from tests.support import jobs
+
+
+@pytest.mark.parametrize(
+    ("small_size", "how", "shuffled"),
+    [(3, "inner", False), (3, "left", False), (3, "outer", True), (2000, "left", True)],
+)
+def test_only_a_small_side_whose_unmatched_pairs_are_dropped_is_broadcast(small_size, how, shuffled):
+    large = [(number % 3, number) for number in range(2000)]
+
+    def pipeline(job, data):
+        return data.join(job.pairs((key, -key) for key in range(small_size)).cache(), how).collect()
+
+    done = jobs.run_on(large, pipeline, tuning=Tuning(broadcast_over_bytes=1000))
+    expected = [(key, (number, -key)) for key, number in large]
+    assert sorted(done.result) == sorted(expected)
+    assert (done.result == expected) != shuffled
+    assert any(stage.role == "reduce" for stage in done.history.stages) == shuffled
+
+
+@pytest.mark.parametrize(("records", "shuffled"), [(31, False), (33, True)])
+def test_the_plan_for_a_side_of_mixed_types_is_the_same_at_any_split_size(records, shuffled):
+    """Alone in a task, a record lies in a column and takes no room. Beside a number it is pickled, and takes a MiB."""
+    keys = [(key, is_record) for key in range(records) for is_record in (True, False)]
+    large = [(1, "a"), (0, "b")]
+
+    def pipeline(job, data):
+        small = data.map(lambda key, is_record: [(key, {"n" * MIB: key} if is_record else key)])
+        return job.pairs(large).join(small.cache()).map(lambda key, _: [(key, None)]).collect()
+
+    tuning = Tuning(broadcast_over_bytes=0, broadcast_ratio=0)
+    for split_size in (jobs.LINE_BYTES, MIB):
+        joined = jobs.run_on(keys, pipeline, split_size=split_size, partitions=1, tuning=tuning).result
+        assert [key for key, _ in joined] == ([0, 0, 1, 1] if shuffled else [1, 1, 0, 0])
+
+
+def test_a_side_is_weighed_once_however_often_it_is_joined():
+    def pipeline(job, data):
+        small = job.pairs([(0, "a")]).cache()
+        return [data.join(small).count() for _ in range(3)]
+
+    done = jobs.run_on([(0, 0)] * 20, pipeline, tuning=jobs.SQUEEZED)
+    assert done.result == [20] * 3
+    assert [stage.name for stage in done.history.stages].count("weigh") == 1
+
+
+def test_weighing_sees_every_element_and_ends_on_a_cyclic_value():
+    cyclic = [0] * 100_000
+    cyclic.append(cyclic)
+    large = "x" * broadcast.MAX_BYTES
+    for value in ([0] * 99 + [large], {large: 0}, [[[[[[large]]]]]], bytearray(broadcast.MAX_BYTES), cyclic):
+        [(_, size)] = broadcast.weigh([(0, value)])
+        assert size > broadcast.MAX_BYTES
+
+
+@pytest.mark.parametrize(
+    ("tuning", "merges"), [(Tuning(), []), (Tuning(merge_width=3), [6, 2]), (Tuning(merge_bytes=1), [4, 1])]
+)
+def test_many_or_large_partial_results_are_merged_by_tasks(tuning, merges):
+    pairs = [(0, letter) for letter in "abcdefghijklmnop"]
+    done = jobs.run_on(pairs, lambda _, data: data.reduce(operator.add), split_size=jobs.LINE_BYTES, tuning=tuning)
+    assert done.result == "abcdefghijklmnop"
+    assert [stage.tasks for stage in done.history.stages] == [16, *merges]
+
+
+@pytest.mark.parametrize(("op", "expected"), [(operator.add, 499_500), (min, 0), (max, 999)])
+def test_a_recognised_operation_on_frames_makes_python_objects_only_of_its_results(monkeypatch, op, expected):
+    decode, decoded = layout.decode, []
+
+    def counting(name, source, table):
+        decoded.append(table.height)
+        return decode(name, source, table)
+
+    monkeypatch.setattr(layout, "decode", counting)
+
+    def pipeline(job, _):
+        numbers = job.read().map_batches(lambda frame: frame.select(key=0, value=frame["line"].cast(int)))
+        return numbers.reduce_by_key(op).collect()
+
+    assert jobs.run_on([None] * 1000, pipeline, split_size=2000, laws="off").result == [(0, expected)]
+    assert set(decoded) == {1}
+
+
+@pytest.mark.parametrize("tuning", [Tuning(), jobs.SQUEEZED])
+def test_the_left_side_spells_a_joined_key_in_either_plan(tuning):
+    def pipeline(job, data):
+        return job.pairs([(1.0, "small")]).cache().join(data, "right").collect()
+
+    joined = jobs.run_on([(1, "large")] + [(2, "lone")] * 20, pipeline, tuning=tuning).result
+    assert repr(joined[:2]) == "[(1.0, ('small', 'large')), (2, (None, 'lone'))]"
+
+
+def test_unions_that_grow_on_the_right_stay_flat():
+    def pipeline(job, _):
+        whole = job.pairs([(0, 0)])
+        one = job.pairs([(1, 1)])
+        for _ in range(1200):
+            whole = one.union(whole)
+        return whole.take(1)
+
+    assert jobs.run_on([], pipeline).result == [(1, 1)]
