@@ -6,14 +6,15 @@ import signal
 import sys
 from pathlib import Path
 
-from benchmarks import cache, cluster_rows, local_rows, report
+from benchmarks import cache, cluster_rows, local_rows, publishing, report
+from benchmarks.comparison import went_wrong
 from benchmarks.model import LIMIT, Row, Skipped, is_ours
 from benchmarks.process import isolation
 from benchmarks.results import Results
 from benchmarks.session import Session
-from benchmarks.verdicts import agreement
 
 ROWS = [*local_rows.ROWS, *cluster_rows.ROWS]
+HEADLINES = ("wordcount", "sessions", "sort", "join", "tiny", "cluster-small")  # The README repeats these.
 ENGINE_NAMES = ("ours", "peers", "limit", "kubereduce", "spark", "dask", "ray", "duckdb", "scikit-learn")
 
 
@@ -34,7 +35,7 @@ def parser() -> argparse.ArgumentParser:
     instead = parser.add_mutually_exclusive_group().add_argument
     instead("--prepare", action="store_true", help="only generate the data and install the peers")
     instead("--report", action="store_true", help="only print the saved results")
-    instead("--publish", action="store_true", help="only write the saved results and their chart into docs/")
+    instead("--publish", action="store_true", help="only write the saved results into docs/ and the README")
     return parser
 
 
@@ -71,13 +72,20 @@ def time_rows(session: Session, rows: list[Row], wanted: list[str] | None) -> No
             print(f"Skipped {', '.join(row.name for row in neighbours)}: {reason}", file=sys.stderr)
 
 
+def publish(results: Results) -> None:
+    section, readme = publishing.Section(publishing.PERFORMANCE, "results"), publishing.ROOT / "README.md"
+    publishing.publish(section, ROWS, results)
+    publishing.repeat(section, [row for row in ROWS if row.name in HEADLINES], publishing.Section(readme, "results"))
+    publishing.draw(section, publishing.PERFORMANCE.with_suffix(".svg"))
+
+
 def main() -> int:
-    """Exits with 1 if a run failed or an output differs. A missed target shows in the table alone."""
+    """Exits with 1 if a run failed or an output differs."""
     arguments = parser().parse_args()
     rows = [row for name in arguments.rows for row in ROWS if name in (row.name, row.group)]
     results = Results(arguments.results, arguments.scale)
     if arguments.publish:
-        report.publish(ROWS, results)
+        publish(results)
         return 0
     if arguments.prepare:
         cache.peer_python()
@@ -91,8 +99,7 @@ def main() -> int:
         session = Session(results, arguments.runs, arguments.peer_runs or arguments.runs, arguments.cap, arguments.race)
         time_rows(session, rows, arguments.engines)
     print(report.markdown(rows, results))
-    failed = any(cell.failed for row in rows for engine in row.engines if (cell := results.cell(row.name, engine)))
-    return int(failed or any(False in agreement(row, results).values() for row in rows))
+    return int(any(went_wrong(row, results) for row in rows))
 
 
 if __name__ == "__main__":

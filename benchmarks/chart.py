@@ -1,4 +1,4 @@
-"""Draws the speed-ups, in the peers' environment: `python chart.py FILE`, given [[job, ratio, target, label], ...]."""
+"""Draws the speed-ups, in the peers' environment: `python chart.py FILE`, given [[job, ratio, version, label], ...]."""
 
 import json
 import sys
@@ -7,19 +7,22 @@ from matplotlib import rcParams
 from matplotlib.figure import Figure
 
 if __name__ == "__main__":
-    rcParams["svg.hashsalt"] = "kubereduce"  # With no date either, the same results give the same file.
-    jobs, ratios, targets, labels = zip(*json.load(sys.stdin), strict=True)
-    figure = Figure(figsize=(10, 1.2 + 0.3 * len(jobs)), layout="constrained")
+    # With no date either, the same results give the same file.
+    rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "kubereduce"})
+    jobs, ratios, versions, labels = zip(*json.load(sys.stdin), strict=True)
+    figure = Figure(figsize=(11, 1.2 + 0.3 * len(jobs)), layout="constrained")
     axes = figure.subplots()
-    colours = ["#2b6cb0" if ratio >= target else "#dd8a3b" for ratio, target in zip(ratios, targets, strict=True)]
-    axes.barh(jobs, [ratio - 1 for ratio in ratios], left=1, color=colours)
-    axes.scatter(targets, jobs, marker="|", s=200, color="black", zorder=3)
-    for job, ratio, target, label in zip(jobs, ratios, targets, labels, strict=True):
-        axes.annotate(label, (max(ratio, target), job), (6, 0), textcoords="offset points", va="center", size=9)
+    for version in sorted(set(versions)):
+        places = [place for place, each in enumerate(versions) if each == version]
+        axes.barh(places, [ratios[place] - 1 for place in places], left=1, label=f"kubereduce {version}")
+    for place, (ratio, label) in enumerate(zip(ratios, labels, strict=True)):
+        axes.annotate(label, (max(ratio, 1), place), (6, 0), textcoords="offset points", va="center", size=9)
     axes.set_xscale("log", base=2)
-    axes.set_xlim(min(1, *ratios) / 1.05, 3 * max(*ratios, *targets))
+    axes.set_xlim(min(1, *ratios) / 1.05, 64 * max(ratios))
+    axes.set_yticks(range(len(jobs)), jobs)
     axes.set_ylim(len(jobs) - 0.5, -0.5)
     axes.xaxis.set_major_formatter("{x:g}x")
-    axes.set_xlabel("The fastest peer's time over kubereduce's. A tick marks the target; orange falls short of it.")
+    axes.set_xlabel("The peer's time over kubereduce's")
     axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(loc="upper right", frameon=False)
     figure.savefig(sys.argv[1], metadata={"Date": None})

@@ -1,10 +1,10 @@
-"""The benchmarks that run on the test cluster, and their targets."""
+"""The benchmarks that run on the test cluster."""
 
 from functools import partial
 
 from benchmarks import data
 from benchmarks.cluster import Testbed
-from benchmarks.model import OURS, Row, Target
+from benchmarks.model import OURS, Row
 
 LOCAL, ONE_ROUND = f"{OURS}, local runner", f"{OURS}, one round"
 ONE_JOB, TWO_JOBS, RETRY = "An empty Kubernetes Job", "Two empty Kubernetes Jobs", "A Kubernetes Job's retry"
@@ -18,34 +18,34 @@ ROWS = [
         "Cluster: apply to Complete, word count of 1 KB",
         data.ONE_KILOBYTE,
         {OURS: bed.word_count, TWO_JOBS: partial(bed.empty_kubernetes_jobs, count=2), LOCAL: bed.local_word_count},
-        [Target([TWO_JOBS], 2)],
+        [[TWO_JOBS]],
     ),
     row(
         "cluster-rounds",
         "Cluster: 10 rounds over 200 KB",
         data.resized(data.TEXT, 0.001),
         {OURS: partial(bed.word_count, rounds=10), ONE_ROUND: bed.word_count},
-        [Target([ONE_ROUND], 2, "times")],
+        [[ONE_ROUND]],
     ),
     row(
         "cluster-wordcount",
         "Cluster: word count, 200 MB",
         data.TEXT,
         {OURS: bed.word_count, LOCAL: bed.local_word_count},
-        [Target([LOCAL], 4, "seconds")],
+        [[LOCAL]],
     ),
     row(
         "cluster-empty-round",
         "Cluster: one empty round of a running job",
         None,
         {OURS: bed.empty_round, ONE_JOB: bed.empty_kubernetes_jobs},
-        [Target([ONE_JOB], 10)],
+        [[ONE_JOB]],
     ),
     row(
         "cluster-restart",
         "Cluster: a killed worker's task starts again",
         None,
         {OURS: bed.task_restart, RETRY: bed.kubernetes_job_restart},
-        [Target([RETRY], 3)],
+        [[RETRY]],
     ),
 ]

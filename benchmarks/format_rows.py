@@ -7,7 +7,7 @@ from benchmarks import format_data as data
 from benchmarks import table_rows
 from benchmarks.cache import Data
 from benchmarks.local_rows import JOBS, WRITE_TEXT
-from benchmarks.model import OURS, Engine, Row, Target, kubereduce
+from benchmarks.model import OURS, Engine, Row, kubereduce
 from benchmarks.process import measure
 
 TYPES = ("--option", "types=id:int,bytes:int,seconds:float")
@@ -24,7 +24,7 @@ def reader(name: str, title: str, input: Data, peers: dict[str, str], *flags: st
     """Every column is read, and summed up by country. `peers` names a function of jobs/format_peers.py for each."""
     ours = kubereduce("run", JOBS / "format_totals.py", "--input", "{input}", *WRITE_TEXT, *flags)
     theirs = {peer: library(JOBS / "format_peers.py", function) for peer, function in peers.items()}
-    return Row(f"read-{name}", f"Read 1 GB, {title}", input, {OURS: ours, **theirs}, [Target(list(peers), 2, "times")])
+    return Row(f"read-{name}", f"Read 1 GB, {title}", input, {OURS: ours, **theirs}, [list(peers)])
 
 
 ROWS = [

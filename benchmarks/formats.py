@@ -5,19 +5,18 @@ import signal
 import sys
 from pathlib import Path
 
-from benchmarks import cache, report
+from benchmarks import cache, publishing, report
+from benchmarks.comparison import went_wrong
 from benchmarks.format_rows import ROWS
 from benchmarks.results import Results
 from benchmarks.session import Session
-from benchmarks.verdicts import agreement
 from kubereduce.base.sizes import parse_size
 
-BEGIN, END = "<!-- formats: written by python -m benchmarks.formats --publish -->", "<!-- end of formats -->"
 GIGABYTE = 10**9
 
 
 def main() -> int:
-    """Exits with 1 if a run failed or an answer differs. A missed target shows in the table alone."""
+    """Exits with 1 if a run failed or an answer differs."""
     parser = argparse.ArgumentParser(prog="python -m benchmarks.formats", description=__doc__)
     add = parser.add_argument
     names = [row.name for row in ROWS]
@@ -36,10 +35,8 @@ def main() -> int:
         session.time_row(row, list(row.engines))
     print(report.markdown(rows, results))
     if arguments.publish:
-        before, _, rest = report.PAGE.read_text().partition(BEGIN)
-        report.PAGE.write_text(f"{before}{BEGIN}\n\n{report.markdown(ROWS, results)}\n\n{END}{rest.partition(END)[2]}")
-    failed = any(cell.failed for row in rows for engine in row.engines if (cell := results.cell(row.name, engine)))
-    return int(failed or any(False in agreement(row, results).values() for row in rows))
+        publishing.publish(publishing.Section(publishing.PERFORMANCE, "formats"), ROWS, results)
+    return int(any(went_wrong(row, results) for row in rows))
 
 
 if __name__ == "__main__":

@@ -1,10 +1,10 @@
-"""The benchmarks that run on one machine, and their targets."""
+"""The benchmarks that run on one machine."""
 
 from pathlib import Path
 
 from benchmarks import data, outputs
 from benchmarks.cache import Data
-from benchmarks.model import LIMIT, OURS, Engine, Row, Target, kubereduce, peer, self_timed
+from benchmarks.model import LIMIT, OURS, Engine, Row, kubereduce, peer, self_timed
 
 JOBS = Path(__file__).with_name("jobs")
 SPARK, DASK, RAY = "PySpark", "Dask", "Ray Data"
@@ -30,11 +30,11 @@ def everyone(job: str, peers: tuple[str, ...] = PEERS) -> dict[str, Engine]:
 
 def rollup(name: str, title: str, extension: str) -> Row:
     engines = everyone(f"rollup-{extension.removesuffix('.gz')}")
-    return Row(f"rollup-{name}", f"Roll-up of 2M rows, {title}", data.requests(extension), engines, [Target(PEERS, 3)])
+    return Row(f"rollup-{name}", f"Roll-up of 2M rows, {title}", data.requests(extension), engines, [PEERS])
 
 
 def shape(name: str, title: str, input: Data, job: str | None = None, peers: tuple[str, ...] = PEERS) -> Row:
-    return Row(name, title, input, everyone(job or name, peers), [Target(PEERS, 1)], group="shapes")
+    return Row(name, title, input, everyone(job or name, peers), [PEERS], group="shapes")
 
 
 def ten_times(row: Row, title: str) -> Row:
@@ -44,13 +44,13 @@ def ten_times(row: Row, title: str) -> Row:
         f"{title}, 1 GiB a worker",
         data.resized(row.data, 10),
         {OURS: ours(row.name, "--memory", "1Gi"), SPARK: theirs(SCRIPTS[SPARK], row.name, "1024")},
-        [Target([SPARK], 2, start_up="tiny"), Target([OURS], 12, "times", row=row.name)],
+        [[SPARK]],
         row.summarise,
         group="large",
     )
 
 
-SPARK_FIRST = (SPARK, DASK, RAY)
+SPARK_FIRST, RAY_FIRST = (SPARK, DASK, RAY), (RAY, SPARK, DASK)
 FEWER_CLICKS = data.resized(data.CLICKS, 0.4)
 
 WORDCOUNT = Row(
@@ -58,27 +58,23 @@ WORDCOUNT = Row(
     "Word count, 200 MB, mapper and combiner",
     data.TEXT,
     everyone("wordcount") | {f"{OURS}, reduce_by_key": ours("wordcount-by-key")},
-    [Target(PEERS, 3)],
+    [PEERS],
 )
-SESSIONS = Row(
-    "sessions", "Sessions, 5M clicks by 1M users", data.CLICKS, everyone("sessions", SPARK_FIRST), [Target(PEERS, 4)]
-)
-SORT = Row(
-    "sort", "Total sort, 400 MB", data.RECORDS, everyone("sort", SPARK_FIRST), [Target(PEERS, 4)], outputs.sorted_lines
-)
+SESSIONS = Row("sessions", "Sessions, 5M clicks by 1M users", data.CLICKS, everyone("sessions", SPARK_FIRST), [PEERS])
+SORT = Row("sort", "Total sort, 400 MB", data.RECORDS, everyone("sort", RAY_FIRST), [PEERS], outputs.sorted_lines)
 
 ROWS = [
     WORDCOUNT,
     SESSIONS,
     SORT,
-    Row("join", "Join, 5M by 1M rows", data.CLICKS_AND_USERS, everyone("join", SPARK_FIRST), [Target(PEERS, 4)]),
+    Row("join", "Join, 5M by 1M rows", data.CLICKS_AND_USERS, everyone("join", RAY_FIRST), [PEERS]),
     Row(
         "pagerank",
         "PageRank, 2M edges, 10 rounds",
         data.EDGES,
         everyone("pagerank", (SPARK,))
         | {f"{OURS}, built-in": kubereduce("run", "pagerank", "--param=iterations=10", "--input={input}", *WRITE_TEXT)},
-        [Target([SPARK], 5)],
+        [[SPARK]],
         outputs.numbers,
     ),
     Row(
@@ -90,7 +86,7 @@ ROWS = [
             "Spark SQL": theirs(SCRIPTS[SPARK], "wordcount-batches"),
             "DuckDB": theirs("with_duckdb.py", "wordcount-batches"),
         },
-        [Target(["Spark SQL"], 5), Target(["DuckDB"], 0.6)],
+        [["Spark SQL"], ["DuckDB"]],
     ),
     rollup("csv", "CSV", "csv"),
     rollup("jsonl", "JSON Lines", "jsonl"),
@@ -101,7 +97,7 @@ ROWS = [
         "Word count, 1 KB",
         data.ONE_KILOBYTE,
         {OURS: ours("wordcount"), **{name: theirs(SCRIPTS[name], "wordcount") for name in (DASK, SPARK)}},
-        [Target([DASK], 3)],
+        [[DASK]],
     ),
     Row(
         "empty-round",
@@ -111,14 +107,14 @@ ROWS = [
             OURS: self_timed(kubereduce("run", JOBS / "with_kubereduce.py", "--param", "name=empty-round")),
             SPARK: self_timed(theirs(SCRIPTS[SPARK], "empty-round")),
         },
-        [Target([SPARK], 10)],
+        [[SPARK]],
     ),
     Row(
         "small-files",
         "Word count, 20,000 files of 1 KB",
         data.SMALL_FILES,
         {OURS: ours("wordcount", path="{input}/many"), f"{OURS}, one file": ours("wordcount", path="{input}/one")},
-        [Target([f"{OURS}, one file"], 3, "times")],
+        [[f"{OURS}, one file"]],
     ),
     shape("tuple-keys", "Tuple keys: word pairs in 30 MB", data.resized(data.TEXT, 0.15)),
     shape("dict-values", "Dict values: 2M clicks", FEWER_CLICKS, peers=SPARK_FIRST),

@@ -49,12 +49,12 @@ def main() -> int:
     parser.add_argument("--jobs", nargs="+", choices=JOBS, default=list(JOBS))
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the size of the data (default: 1)")
     arguments = parser.parse_args()
-    print(f"| Job, with `--memory {LIMIT_MIB}Mi` | Largest process | Time | Verdict |\n|---|---|---|---|")
+    print(f"| Job, with `--memory {LIMIT_MIB}Mi` | Largest process | Time |\n|---|---|---|")
     all_held = True
     for name in arguments.jobs:
         right, seconds, peak = run(name, arguments.scale)
         all_held &= (held := right and peak <= LIMIT_MIB)
-        print(f"| {JOBS[name]} | {peak:.0f} MiB | {seconds:.0f} s | {'held' if held else '**failed**'} |", flush=True)
+        print(f"| {JOBS[name]} | {peak:.0f} MiB | {f'{seconds:.0f} s' if held else '**failed**'} |", flush=True)
     return 0 if all_held else 1
 
 

@@ -1,11 +1,10 @@
-"""What a benchmark is: data, the engines that run one job on it, and the targets that kubereduce must meet."""
+"""What a benchmark is: data, and the engines that run one job on it."""
 
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
 
 from benchmarks import outputs
 from benchmarks.cache import Data, peer_python
@@ -39,29 +38,15 @@ Engine = Callable[[Trial], Measurement]
 
 
 @dataclass(frozen=True)
-class Target:
-    """Holds our median against the fastest of `engines`.
-
-    faster: theirs / ours is at least `bound`. times: ours / theirs is at most it. seconds: ours - theirs is at most it.
-    """
-
-    engines: Sequence[str]
-    bound: float
-    kind: Literal["faster", "times", "seconds"] = "faster"
-    row: str | None = None  # The row in which those engines were timed, if not this one.
-    start_up: str | None = None  # A row whose time for the same engine is subtracted from theirs.
-
-
-@dataclass(frozen=True)
 class Row:
     name: str
     title: str
     data: Data | None
     engines: Mapping[str, Engine]  # OURS, then the others, the likely fastest peer first.
-    targets: Sequence[Target]
+    rivals: Sequence[Sequence[str]]  # Our time is set beside the fastest engine of each of these groups.
     summarise: Callable[[Path], outputs.Summary] = outputs.lines
     agree: Callable[[outputs.Summary, outputs.Summary], bool] = outputs.same  # Given ours, then another engine's.
-    group: str = "main"  # Selects several rows at once, and is a section of the report.
+    group: str = "main"  # Selects several rows at once.
     setting: Callable[[], AbstractContextManager[object]] = nullcontext  # Where its engines work. May raise Skipped.
 
 

@@ -1,6 +1,6 @@
 """Every run, saved as it ends, so that one table can be assembled from several invocations.
 
-A cell of the table holds the runs of the latest invocation that timed it: measuring again replaces, and never mixes.
+A row holds only the runs of the latest invocation that timed it, so its engines always ran side by side.
 """
 
 import statistics
@@ -23,6 +23,7 @@ class Run(msgspec.Struct):
     stopped: bool = False
     failed: bool = False
     summary: Summary | None = None
+    version: str = "unknown"
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ class Results:
     def __init__(self, path: Path, scale: float) -> None:
         self.scale = scale
         self._path = path
-        self._cells: dict[tuple[str, str], Cell] = {}
+        self._rows: dict[str, dict[str, Cell]] = {}
         for run in msgspec.json.Decoder(Run).decode_lines(path.read_bytes() if path.exists() else b""):
             if run.scale == scale:
                 self._place(run)
@@ -75,12 +76,12 @@ class Results:
         self._place(run)
 
     def cell(self, row: str, engine: str) -> Cell | None:
-        return self._cells.get((row, engine))
+        return self._rows.get(row, {}).get(engine)
 
-    def machines(self) -> list[str]:
-        return sorted({run.machine for cell in self._cells.values() for run in cell.runs})
+    def cells(self, row: str) -> list[Cell]:
+        return list(self._rows.get(row, {}).values())
 
     def _place(self, run: Run) -> None:
-        cell = self.cell(run.row, run.engine)
-        earlier = cell.runs if cell and cell.runs[0].invocation == run.invocation else []
-        self._cells[run.row, run.engine] = Cell([*earlier, run])
+        if not any(cell.runs[0].invocation == run.invocation for cell in self.cells(run.row)):
+            self._rows[run.row] = {}
+        self._rows[run.row].setdefault(run.engine, Cell([])).runs.append(run)

@@ -1,6 +1,8 @@
 """Runs rows, one process at a time, taking turns among the engines so that a slow minute falls on all of them."""
 
+import importlib.metadata
 import platform
+import subprocess
 import sys
 import tempfile
 import uuid
@@ -22,6 +24,13 @@ MACHINE = (
 )
 
 
+def measured_version() -> str:
+    """With the last commit that changed the code, since many commits share a version's number."""
+    command = ["git", "log", "-1", "--format=%h", "--", "runtime", "operator"]
+    commit = subprocess.check_output(command, cwd=Path(__file__).parents[1], text=True).strip()
+    return f"{importlib.metadata.version('kubereduce')}+{commit}"
+
+
 @dataclass
 class Session:
     results: Results
@@ -30,6 +39,7 @@ class Session:
     cap: float | None
     race: bool
     invocation: str = field(default_factory=lambda: uuid.uuid4().hex[:8])
+    version: str = field(default_factory=measured_version)
 
     def time_row(self, row: Row, engines: Sequence[str]) -> None:
         input = row.data.at(self.results.scale) if row.data else Path()
@@ -46,7 +56,7 @@ class Session:
                     del remaining[engine]
 
     def _run(self, row: Row, engine: str, input: Path, summarise: bool) -> Run:
-        run = Run(self.invocation, MACHINE, self.results.scale, row.name, engine)
+        run = Run(self.invocation, MACHINE, self.results.scale, row.name, engine, version=self.version)
         # The name is short because Ray keeps sockets under it, and a socket's path is limited to about 100 bytes.
         with tempfile.TemporaryDirectory(prefix="kb") as scratch:
             trial = Trial(input, Path(scratch), self.results.scale, self._cap(row, engine))
@@ -68,7 +78,7 @@ class Session:
             return None
         caps = [self.cap] if self.cap else []
         if self.race:
-            rivals = {name for target in row.targets if engine in target.engines for name in target.engines}
+            rivals = {name for group in row.rivals if engine in group for name in group}
             cells = [self.results.cell(row.name, rival) for rival in rivals - {engine}]
             caps += [RACE_MARGIN * cell.seconds for cell in cells if cell and cell.finished]
         return min(caps, default=None)

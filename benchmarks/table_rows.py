@@ -14,7 +14,7 @@ import kubereduce as kr
 from benchmarks import format_data as data
 from benchmarks.cache import Data
 from benchmarks.local_rows import JOBS
-from benchmarks.model import OURS, Engine, Row, Target, Trial, kubereduce
+from benchmarks.model import OURS, Engine, Row, Trial, kubereduce
 from benchmarks.outputs import Summary
 from benchmarks.process import Measurement, measure
 
@@ -65,7 +65,7 @@ def _row(name: str, title: str, format: str, peers: Sequence[str], day: str = ""
     engines |= {peer: _peer(peer.lower(), format, day) for peer in peers}
     if day:
         engines = {who: _after_many_nights(engine) for who, engine in engines.items()}
-    return Row(name, title, PARQUET, engines, [Target(peers, 2, "times")], partial(_summary, format))
+    return Row(name, title, PARQUET, engines, [peers], partial(_summary, format))
 
 
 ROWS = [

@@ -9,17 +9,16 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from benchmarks import cache, report, tree_data
+from benchmarks import cache, publishing, report, tree_data
+from benchmarks.comparison import went_wrong
 from benchmarks.model import OURS
 from benchmarks.process import CORES
 from benchmarks.results import Results
 from benchmarks.session import Session
 from benchmarks.tree_rows import COMPARED, PEERS, SCALING, WORKERS
-from benchmarks.verdicts import agreement
 
-PAGE = report.PAGE.with_name("trees.md")
+PAGE = publishing.PERFORMANCE.with_name("trees.md")
 PLOT = PAGE.with_name("tree-speedup.svg")
-BEGIN, END = "<!-- trees: written by python -m benchmarks.tree --publish -->", "<!-- end of trees -->"
 PROJECTED = [workers for workers in (2, 4, 8, 16, 32) if workers > CORES]
 
 
@@ -94,7 +93,7 @@ def main() -> int:
     add = parser.add_argument
     add("--scale", type=float, default=1.0, help="multiplies the rows; 0.02 is a quick check (default: 1)")
     add("--runs", type=int, default=3, help="of kubereduce (default: 3)")
-    add("--peer-runs", type=int, default=1, metavar="RUNS", help="0 keeps the saved ones (default: 1)")
+    add("--peer-runs", type=int, default=1, metavar="RUNS", help="of each peer (default: 1)")
     add("--cap", type=float, default=900.0, metavar="SECONDS", help="stop a peer after this long (default: 900)")
     add("--results", type=Path, default=cache.FOLDER / "results.jsonl", metavar="FILE", help="(default: %(default)s)")
     add("--publish", action="store_true", help="write the tables and the plot into docs/")
@@ -106,14 +105,13 @@ def main() -> int:
     for row in rows:
         session.time_row(row, list(row.engines))
     print(markdown(results))
-    plot = PLOT if arguments.publish else arguments.results.with_name(PLOT.name)
+    publishes = arguments.publish and all(publishing.is_publishable(row, results) for row in rows)
+    plot = PLOT if publishes else arguments.results.with_name(PLOT.name)
     draw(results, plot)
     print(f"The plot is in {plot}", file=sys.stderr)
-    if arguments.publish:
-        before, _, rest = PAGE.read_text().partition(BEGIN)
-        PAGE.write_text(f"{before}{BEGIN}\n\n{markdown(results)}\n\n{END}{rest.partition(END)[2]}")
-    failed = any(cell.failed for row in rows for engine in row.engines if (cell := results.cell(row.name, engine)))
-    return int(failed or any(False in agreement(row, results).values() for row in COMPARED))
+    if publishes:
+        publishing.Section(PAGE, "trees").write(markdown(results))
+    return int(any(went_wrong(row, results) for row in rows))
 
 
 if __name__ == "__main__":

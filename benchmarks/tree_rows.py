@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks import tree_data
 from benchmarks.cache import Data
-from benchmarks.model import KUBEREDUCE, OURS, Engine, Row, Target, Trial, kubereduce, peer
+from benchmarks.model import KUBEREDUCE, OURS, Engine, Row, Trial, kubereduce, peer
 from benchmarks.outputs import Summary
 from benchmarks.process import CORES, Measurement
 
@@ -52,14 +52,14 @@ def _no_worse(ours: Summary, theirs: Summary) -> bool:
     return float(ours["accuracy"]) >= float(theirs["accuracy"])
 
 
-def _row(name: str, title: str, data: Data, fresh: Data, targets: list[Target]) -> Row:
+def _row(name: str, title: str, data: Data, fresh: Data, rivals: list[list[str]]) -> Row:
     engines = _ours() | {"scikit-learn": _peer("scikit-learn", fresh), "Spark MLlib": _peer("spark", fresh)}
-    return Row(name, title, data, engines, targets, partial(_accuracy, fresh), _no_worse)
+    return Row(name, title, data, engines, rivals, partial(_accuracy, fresh), _no_worse)
 
 
 def _smaller(millions: int) -> Row:
     data = replace(tree_data.NOMINAL, times=millions / 8)
-    return Row(f"tree-nominal-{millions}", f"{millions}M rows", data, _ours(), targets=[], summarise=lambda _: {})
+    return Row(f"tree-nominal-{millions}", f"{millions}M rows", data, _ours(), rivals=[], summarise=lambda _: {})
 
 
 NOMINAL = _row(
@@ -67,14 +67,14 @@ NOMINAL = _row(
     "8M rows of 7 nominal attributes",
     tree_data.NOMINAL,
     tree_data.NOMINAL_FRESH,
-    targets=[Target(PEERS, 8), Target([WORKERS[1]], 1.6)],
+    rivals=[PEERS, [WORKERS[1]]],
 )
 NUMERIC = _row(
     "tree-numeric",
     "1M rows of 8 numeric attributes",
     tree_data.NUMERIC,
     tree_data.NUMERIC_FRESH,
-    targets=[Target(PEERS, 1)],
+    rivals=[PEERS],
 )
 COMPARED = [NOMINAL, NUMERIC]
 SCALING = {"1M": _smaller(1), "2M": _smaller(2), "4M": _smaller(4), "8M": NOMINAL}
