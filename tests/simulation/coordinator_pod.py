@@ -10,7 +10,8 @@ from kubereduce.base.errors import JobFailed, StorageError, Superseded, Transien
 from kubereduce.base.progress import Failure, Progress
 from kubereduce.engine.protocol.control import ENV_VERDICT, Report
 from kubereduce.engine.protocol.messages import Bundle, Heartbeat, Stop
-from kubereduce.engine.scheduling.hub import Watchers
+from kubereduce.engine.scheduling.dispatcher import Watchers
+from kubereduce.engine.scheduling.transport import Polled
 from kubereduce.io.commit import claim_job_folder
 from kubereduce.io.storage import Storage
 from kubereduce.launch.pod.tenure import Tenure
@@ -21,11 +22,9 @@ from tests.simulation.pods import Pod
 _NAP_SECONDS = 1.0  # The real loop looks up more often, which would only cost time here.
 
 
-class _Imported(Program):
-    """Loading a program changes the whole interpreter, which these coordinators share."""
-
-    def loaded(self):
-        return nullcontext(self.target)
+class _Network(Polled):
+    def __init__(self, pod):
+        self.send, self.exchange = pod.send, pod.exchange
 
 
 class CoordinatorPod(Pod):
@@ -43,7 +42,7 @@ class CoordinatorPod(Pod):
             key=world.key,
             settings=world.settings,
             storage=storage,
-            transport=self,
+            transport=_Network(self),
             watchers=Watchers(self._publish, polls=self.polls),
             clock=lambda: world.clock.now,
             claim=partial(claim_job_folder, storage, world.folder, "team", "job", world.uid, world.settings.output),
@@ -53,7 +52,7 @@ class CoordinatorPod(Pod):
         self.process.pod = self
 
     def blob(self, blob_id):
-        return self._tenure.hub.blobs.data(blob_id)
+        return self._tenure.coordinator.blobs.data(blob_id)
 
     def terminate(self):
         """The flush runs in the next turn. If there is none, it has come too late."""
@@ -145,7 +144,7 @@ class CoordinatorPod(Pod):
     def _program(self):
         if verdict := self.environment.get(ENV_VERDICT):
             raise JobFailed(Failure(*verdict.split(": ", 1)))
-        return nullcontext(_Imported("job", Bundle(), self.world.program))
+        return nullcontext(Program("job", Bundle(), self.world.program))
 
     def _serve(self):
         try:

@@ -17,13 +17,13 @@ from kubereduce.engine.protocol import control, messages, tasks, tls
 from kubereduce.engine.protocol.certificate import derive
 from kubereduce.engine.protocol.framing import framed
 from kubereduce.engine.recovery import journal
-from kubereduce.engine.scheduling.network import Network
 from kubereduce.io.commit import Part
 from kubereduce.io.storage import Storage, StorageConfig
 from kubereduce.io.storage.scratch import HEADER_BYTES, Extent, Scratch, Stored
 from kubereduce.launch.host.channel import Channel, CoordinatorLost
 from kubereduce.launch.pod.server import ControlServer
 from tests.simulation.store import Store
+from tests.support.network import Tapped
 
 pytestmark = pytest.mark.timeout(120)
 
@@ -87,7 +87,7 @@ class Line:
 
     def __init__(self, listener):
         self.address = listener.getsockname()
-        self.network = Network(tls.Entrance(listener, derive(KEY, "tasks")))
+        self.network = Tapped(tls.Entrance(listener, derive(KEY, "tasks")))
         self.events = []
 
     def pump(self):

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar, overload
 
+from kubereduce.api.labels import label_here, label_of
 from kubereduce.base.errors import ProgramError
 from kubereduce.engine.planning import plan
 from kubereduce.engine.settings import MAX_PARTITIONS
@@ -36,7 +37,7 @@ _JOINS = {"inner": (False, False), "left": (True, False), "right": (False, True)
 class Dataset(Generic[K, V]):
     """An ordered sequence of `(key, value)` pairs. Unless cached, it is recomputed at each use."""
 
-    def __init__(self, engine: plan.Engine, node: plan.Node) -> None:
+    def __init__(self, engine: plan.Actions, node: plan.Node) -> None:
         self._engine = engine
         self._node = node
 
@@ -67,8 +68,7 @@ class Dataset(Generic[K, V]):
             raise ProgramError(
                 f'schema must map the names of columns to their types, or be "file", not {brief(schema)}'
             )
-        function = self._engine.capture(fn)
-        return self._then(plan.MapBatches(self._engine.next_id(), (self._node,), function, declared, schema == "file"))
+        return self._then(plan.MapBatches, label_of(fn), self._engine.capture(fn), declared, schema == "file")
 
     @overload
     def map_reduce(
@@ -193,38 +193,38 @@ class Dataset(Generic[K, V]):
         """
         if how not in _JOINS:
             raise ProgramError(f"unknown join {brief(how)}: choose from {', '.join(_JOINS)}")
-        return self._then(plan.Join(self._engine.next_id(), (self._node, self._node_of(other)), *_JOINS[how]))
+        return self._then(plan.Join, label_here("join"), *_JOINS[how], parents=(self._node, self._node_of(other)))
 
     def union(self, other: Dataset[K, V]) -> Dataset[K, V]:
         """These pairs, then the other's. Costs nothing."""
         sides = self._node, self._node_of(other)
         left, right = (side.parents if isinstance(side, plan.Union) else (side,) for side in sides)
-        return self._then(plan.Union(self._engine.next_id(), left + right))
+        return self._then(plan.Union, "", parents=left + right)
 
     def sort_by_key(self, reverse: bool = False) -> Dataset[K, V]:
         """A stable total order, across part files too. Costs a shuffle of every pair."""
-        return self._then(plan.Sort(self._engine.next_id(), (self._node,), bool(reverse)))
+        return self._then(plan.Sort, label_here("sort_by_key"), bool(reverse))
 
     def cache(self) -> Dataset[K, V]:
         """Compute now, and keep the pairs for as long as the returned dataset is referred to.
 
         Costs writing them to scratch storage once. Workers also keep them in memory where there is room.
         """
-        return self._then(self._engine.cache(self._node))
+        return Dataset(self._engine, self._engine.cache(self._node, label_here("cache")))
 
     def collect(self) -> list[tuple[K, V]]:
         """All pairs, in order. They must fit in the coordinator's memory."""
-        return self._engine.collect(self._node, None)
+        return self._engine.collect(self._node, None, label_here("collect"))
 
     def take(self, n: int) -> list[tuple[K, V]]:
         """The first `n` pairs. Costs only the tasks it takes to find them, after any shuffle that they need."""
         if not isinstance(n, int) or n < 0:
             raise ProgramError(f"take needs a whole number, 0 or more, not {brief(n)}")
-        return self._engine.collect(self._node, n) if n else []
+        return self._engine.collect(self._node, n, label_here("take")) if n else []
 
     def count(self) -> int:
         """The number of pairs. Costs one pass."""
-        return self._engine.count(self._node)
+        return self._engine.count(self._node, label_here("count"))
 
     def write(
         self,
@@ -242,24 +242,32 @@ class Dataset(Generic[K, V]):
         `{"id": "int32", "tags": list[str]}`. `csv_guard=False` leaves out the apostrophe that keeps a spreadsheet from
         running a cell. By default, the job's setting applies.
         """
-        self._engine.write(self._node, plan.WriteOptions(name, format, partition_by, schema, csv_guard))
+        options = plan.WriteOptions(name, format, partition_by, schema, csv_guard)
+        self._engine.write(self._node, options, label_here("write"))
 
     def __reduce__(self) -> Any:
         raise TypeError("it refers to a dataset, which only main can use: join with it, or broadcast its collect()")
 
-    def _then(self, node: plan.Node) -> Dataset[Any, Any]:
-        return Dataset(self._engine, node)
+    def _then(
+        self, kind: Callable[..., plan.Node], label: str, *fields: Any, parents: tuple[plan.Node, ...] = ()
+    ) -> Dataset[Any, Any]:
+        return Dataset(self._engine, kind(self._engine.next_id(), parents or (self._node,), *fields, label=label))
 
     def _transform(self, how: Literal["map", "map_partitions"], fn: Any) -> Dataset[Any, Any]:
         _require_callable(fn=fn)
-        return self._then(plan.Transform(self._engine.next_id(), (self._node,), how, self._engine.capture(fn)))
+        return self._then(plan.Transform, label_of(fn), how, self._engine.capture(fn))
 
     def _shuffle(self, operation: Grouping | Folding, partitions: int | None = None) -> Dataset[Any, Any]:
-        code = self._engine.capture(operation)
-        return self._then(plan.Shuffle(self._engine.next_id(), (self._node,), code, partitions))
+        if isinstance(operation, Folding):
+            label, combiner = label_of(operation.merge), label_of(operation.add or operation.merge)
+        else:
+            label = label_of(operation.reducer) if operation.reducer else label_here("map_reduce")
+            combiner = label_of(operation.combiner) if operation.combiner else ""
+        return self._then(plan.Shuffle, label, self._engine.capture(operation), partitions or 0, combiner)
 
     def _fold(self, folding: Folding) -> Any:
-        if partials := self._engine.partials(self._node, self._engine.capture(folding)):
+        label = label_of(folding.add or folding.merge)
+        if partials := self._engine.partials(self._node, self._engine.capture(folding), label):
             return folding.finish(partials)
         if folding.zero is None:
             raise ProgramError("reduce of an empty dataset has no value: use fold, which takes a zero")

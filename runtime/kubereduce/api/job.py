@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from kubereduce.api.dataset import Dataset
+from kubereduce.api.labels import label_here
 from kubereduce.base.context import Counts
 from kubereduce.capture.broadcast import Broadcast
-from kubereduce.engine.planning.plan import Engine
+from kubereduce.engine.planning.plan import Actions
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -19,7 +20,7 @@ class Job:
 
     def __init__(
         self,
-        engine: Engine,
+        engine: Actions,
         input: list[str],
         output: str | None,
         output_format: str | None,
@@ -56,7 +57,7 @@ class Job:
 
     def pairs(self, pairs: Iterable[tuple[K, V]]) -> Dataset[K, V]:
         """A dataset of pairs from memory. Costs copying them to scratch storage now."""
-        return Dataset(self._engine, self._engine.pairs(pairs))
+        return Dataset(self._engine, self._engine.pairs(pairs, label_here("pairs")))
 
     def broadcast(self, value: V) -> Broadcast[V]:
         """Side data, as it stands now. Costs one transfer to each worker, and a copy a task unless it is immutable."""

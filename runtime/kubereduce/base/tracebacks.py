@@ -51,14 +51,14 @@ def _is_wrong_signature(error: BaseException) -> bool:
     """Whether our own call of the user's function was refused."""
     if not isinstance(error, TypeError) or "positional argument" not in str(error):
         return False
-    return all(_is_ours(frame.f_code.co_filename) for frame, _ in list(traceback.walk_tb(error.__traceback__))[-1:])
+    return all(is_ours(frame.f_code.co_filename) for frame, _ in list(traceback.walk_tb(error.__traceback__))[-1:])
 
 
 def present(error: KubereduceError) -> None:
     """Readies `error` for a caller in Python: it loses our frames, and gains the lines that workers could not read."""
     kept = None
     for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
-        if not _is_ours(frame.f_code.co_filename) and not _is_pythons(frame.f_code.co_filename):
+        if not is_ours(frame.f_code.co_filename) and not _is_pythons(frame.f_code.co_filename):
             kept = TracebackType(kept, frame, frame.f_lasti, line)
     error.__traceback__ = kept
     if error.failure:
@@ -88,11 +88,11 @@ def _user_traceback(error: BaseException) -> str:
 
 def _user_frames(stack: list[traceback.FrameSummary]) -> list[traceback.FrameSummary]:
     """Python's own count only once the user's code has called them."""
-    frames = (frame for frame in stack if not _is_ours(frame.filename) and not frame.filename.startswith(_IMPORTER))
+    frames = (frame for frame in stack if not is_ours(frame.filename) and not frame.filename.startswith(_IMPORTER))
     return list(dropwhile(lambda frame: _is_pythons(frame.filename), frames))
 
 
-def _is_ours(filename: str) -> bool:
+def is_ours(filename: str) -> bool:
     return filename.startswith(_PACKAGE) and os.path.dirname(filename) != _BUILT_INS
 
 

@@ -18,3 +18,8 @@ def format_duration(seconds: float) -> str:
     if hours:
         return f"{hours} h {minutes} min"
     return f"{minutes} min {rest} s" if minutes else f"{rest} s"
+
+
+def step_name(steps: list[str]) -> str:
+    """What a stage runs, in a few words."""
+    return ", ".join(steps) if len(steps) < 3 else f"{steps[0]} and {len(steps) - 1:,} more"

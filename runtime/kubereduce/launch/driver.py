@@ -5,7 +5,7 @@ import json
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -13,13 +13,20 @@ from kubereduce.api.dataset import Dataset
 from kubereduce.api.job import Job
 from kubereduce.base import context, tracebacks
 from kubereduce.base.errors import JobFailed, KubereduceError, OutputError, ProgramError, UsageError
-from kubereduce.base.progress import Progress
+from kubereduce.base.progress import History, Progress
+from kubereduce.capture.blobs import Blobs
 from kubereduce.engine.actions.engine import Engine
-from kubereduce.engine.actions.stages import StartOver
+from kubereduce.engine.actions.explaining import ExplainingEngine, ResultNeeded
+from kubereduce.engine.actions.stages import Stages, StartOver
 from kubereduce.engine.actions.turns import taking_turns
 from kubereduce.engine.actions.writes import Written
-from kubereduce.engine.recovery.journal import Restarted
-from kubereduce.engine.scheduling.hub import Hub
+from kubereduce.engine.planning.explaining import Explanation
+from kubereduce.engine.protocol.messages import Setup
+from kubereduce.engine.recovery.journal import Journal, Restarted
+from kubereduce.engine.scheduling.dispatcher import Dispatcher, Watchers
+from kubereduce.engine.scheduling.scheduler import Scheduler
+from kubereduce.engine.scheduling.tracker import Tracker
+from kubereduce.engine.scheduling.transport import Transport
 from kubereduce.engine.settings import Settings
 from kubereduce.io import formats
 from kubereduce.io.commit import Output, Part, is_for_printing
@@ -27,6 +34,8 @@ from kubereduce.io.commit.table import Table
 from kubereduce.io.storage.scratch import Scratch
 from kubereduce.launch.usercode import params
 from kubereduce.launch.usercode.program import Program
+
+E = TypeVar("E", bound=Engine)
 
 
 @dataclass
@@ -44,58 +53,118 @@ class Ending:
         return {write.folder: write.table for write in self.written}
 
 
-def run_main(
-    program: Program, hub: Hub, scratch: Scratch, settings: Settings, output: Output | None, is_local: bool
-) -> Ending:
-    """Raises only KubereduceErrors and interruptions. The program's bundle must be active."""
-    in_main = context.Context(hub.tracker.counts_of_main)
-    while True:
-        engine = Engine(hub, scratch, settings, output, keep_pairs=is_local)
+class Coordinator:
+    """Builds the parts of the engine, and gives each what it uses."""
+
+    def __init__(
+        self,
+        name: str,
+        program: Program,
+        settings: Settings,
+        scratch: Scratch,
+        journal: Journal,
+        transport: Transport,
+        watchers: Watchers,
+        clock: Callable[[], float],
+    ) -> None:
+        self._program = program
+        self._settings = settings
+        self._scratch = scratch
+        self._journal = journal
+        self._transport = transport
+        self.blobs = Blobs()
+        self._tracker = tracker = Tracker(name, clock)
+        tracker.tasks_done = journal.past.tasks_done
+        scheduler = Scheduler(settings, journal.incarnation, transport.send, clock)
+        scheduler.node_rules = dict(journal.past.node_rules)
+        setup = setup_for(program, settings, scratch)
+        self._dispatcher = Dispatcher(
+            scheduler, tracker, transport, watchers, clock, setup, self.blobs.data, journal.record, settings.slots
+        )
+
+    def run_main(self, output: Output | None, is_local: bool, patience: float = 0) -> Ending:
+        """Raises only KubereduceErrors and interruptions. The program's bundle must be active.
+
+        `patience` is how long to wait at the end for the hosts to go.
+        """
+        try:
+            if output and not is_local:  # A local run has checked as it claimed its folders.
+                output.check(())
+            self._transport.start(self._dispatcher)
+            while True:
+                try:
+                    engine = self._engine(Engine, output, is_local)
+                    result = self._call_main(engine, output)
+                    break
+                except StartOver:
+                    self._start_over()
+        finally:
+            self._dispatcher.close(patience)
+        if output and not engine.written and not is_for_printing(output.url):
+            raise UsageError(f"the program wrote nothing to {output.url}: call write(), or give the job no output")
+        ending = Ending(result, engine.written, engine.kept_pairs)
+        if output:
+            output.check_parts(ending.parts, ending.tables)
+        return ending
+
+    def explain(self) -> str:
+        """The plan of each action, as far as `main` gets without results."""
+        engine = self._engine(ExplainingEngine, None, is_local=True)
+        engine.explanation = Explanation()
+        with contextlib.suppress(ResultNeeded):
+            self._call_main(engine, None)
+        return "\n".join(engine.explanation.lines) or "main calls no action, so nothing would run."
+
+    def progress(self) -> Progress:
+        return self._dispatcher.progress()
+
+    def history(self, progress: Progress) -> History:
+        return self._tracker.history(progress)
+
+    def succeeded(self, result: Any, needs_json: bool) -> Progress:
+        """The final progress. Make it before the commit, since the result may have no JSON form."""
+        progress = self.progress()
+        progress.phase = "Succeeded"
+        try:
+            progress.result = json.loads(formats.to_json(result))  # Unlike msgspec, it reads NaN.
+        except (OutputError, RecursionError) as error:
+            if needs_json:
+                raise ProgramError(f"what main returned has no JSON form: {error}") from None
+        return progress
+
+    def _engine(self, kind: type[E], output: Output | None, is_local: bool) -> E:
+        journal, tracker, settings = self._journal, self._tracker, self._settings
+        stages = Stages(self._dispatcher, tracker, journal, settings, self.blobs.released)
+        return kind(stages, self.blobs, journal, tracker, self._scratch, settings, output, keep_pairs=is_local)
+
+    def _call_main(self, engine: Engine, output: Output | None) -> Any:
+        program, settings = self._program, self._settings
         try:
             with (
-                context.entered(in_main),
+                context.entered(context.Context(self._tracker.counts_of_main)),
                 contextlib.redirect_stdout(sys.stderr),
-                hub.blobs.of_program(program.load, program.bundle.module, isinstance(program.target, str)) as main,
-                taking_turns(engine, hub) as shared,
+                self.blobs.of_program(program.load, program.bundle.module, isinstance(program.target, str)) as main,
+                taking_turns(engine, self._dispatcher) as shared,
             ):
                 url = output.url if output else None
-                job = Job(
-                    shared,
-                    list(settings.input),
-                    url,
-                    settings.output_format,
-                    settings.worker_memory,
-                    settings.partitions,
-                )
-                result = _call(main, job, settings)
-            break
-        except StartOver:
-            hub.journal.past.add(Restarted())
-            hub.journal.record(Restarted())
-            hub.journal.fence()
-            hub.tracker.start_over()
+                facts = list(settings.input), url, settings.output_format, settings.worker_memory, settings.partitions
+                return _call(main, Job(shared, *facts), settings)
         except KubereduceError:
             raise
         except (Exception, SystemExit) as error:
             raise JobFailed(tracebacks.describe(error)) from error
-    if output and not engine.written and not is_for_printing(output.url):
-        raise UsageError(f"the program wrote nothing to {output.url}: call write(), or give the job no output")
-    ending = Ending(result, engine.written, engine.kept_pairs)
-    if output:
-        output.check_parts(ending.parts, ending.tables)
-    return ending
+
+    def _start_over(self) -> None:
+        self._journal.past.add(Restarted())
+        self._journal.record(Restarted())
+        self._journal.fence()
+        with self._dispatcher.lock:
+            self._tracker.start_over()
 
 
-def succeeded(hub: Hub, result: Any, needs_json: bool) -> Progress:
-    """The final progress. Make it before the commit, since the result may have no JSON form."""
-    progress = hub.progress()
-    progress.phase = "Succeeded"
-    try:
-        progress.result = json.loads(formats.to_json(result))  # Unlike msgspec, it reads NaN.
-    except (OutputError, RecursionError) as error:
-        if needs_json:
-            raise ProgramError(f"what main returned has no JSON form: {error}") from None
-    return progress
+def setup_for(program: Program, settings: Settings, scratch: Scratch) -> Setup:
+    tuning = settings.tuning
+    return Setup(scratch.storage.config, scratch.folder, program.bundle, tuning.buffer_bytes, tuning.batch_pairs)
 
 
 def failed(progress: Progress, error: BaseException) -> Progress:

@@ -5,9 +5,10 @@ import operator
 import pytest
 
 from kubereduce.base.sizes import MIB
-from kubereduce.engine.planning import broadcast
+from kubereduce.engine.protocol.tasks import MAX_BROADCAST_BYTES
 from kubereduce.launch.local.runner import Tuning
 from kubereduce.pairs import layout
+from kubereduce.pairs.values import weigh
 from tests.support import jobs
 
 
@@ -57,10 +58,9 @@ def test_a_side_is_weighed_once_however_often_it_is_joined():
 def test_weighing_sees_every_element_and_ends_on_a_cyclic_value():
     cyclic = [0] * 100_000
     cyclic.append(cyclic)
-    large = "x" * broadcast.MAX_BYTES
-    for value in ([0] * 99 + [large], {large: 0}, [[[[[[large]]]]]], bytearray(broadcast.MAX_BYTES), cyclic):
-        [(_, size)] = broadcast.weigh([(0, value)])
-        assert size > broadcast.MAX_BYTES
+    large = "x" * MAX_BROADCAST_BYTES
+    for value in ([0] * 99 + [large], {large: 0}, [[[[[[large]]]]]], bytearray(MAX_BROADCAST_BYTES), cyclic):
+        assert weigh([value], MAX_BROADCAST_BYTES) > MAX_BROADCAST_BYTES
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ from kubereduce.base.errors import TransientStorageError
 from kubereduce.base.sizes import GIB
 from kubereduce.cli.remote import upload
 from kubereduce.engine.protocol.messages import Setup
-from kubereduce.engine.scheduling.hub import Watchers
+from kubereduce.engine.scheduling.dispatcher import Watchers
 from kubereduce.engine.settings import Settings
 from kubereduce.io import formats
 from kubereduce.io.storage import Storage, StorageConfig
@@ -207,7 +207,7 @@ def test_a_replay_keeps_the_listing_only_for_a_where_that_answers_as_before(s3, 
             claim=lambda: None,
             program=lambda: nullcontext(program),
         )
-        tenure.transport.fetch = lambda blob: tenure.hub.blobs.data(blob)
+        tenure.transport.fetch = lambda blob: tenure.coordinator.blobs.data(blob)
         with pytest.raises(TransientStorageError):
             tenure.serve()
         return seen

@@ -10,7 +10,7 @@ import pytest
 from kubereduce.base.errors import StorageError, Superseded
 from kubereduce.base.sizes import GIB
 from kubereduce.engine.protocol.messages import Setup
-from kubereduce.engine.scheduling.hub import Watchers
+from kubereduce.engine.scheduling.dispatcher import Watchers
 from kubereduce.engine.settings import Settings
 from kubereduce.io.cleanup.garbage import Verdict, collect_garbage
 from kubereduce.io.commit import claim_job_folder, job_folder

@@ -6,7 +6,7 @@ from functools import partial
 
 from kubereduce.base.sizes import GIB
 from kubereduce.engine.protocol.messages import Setup
-from kubereduce.engine.scheduling.hub import Watchers
+from kubereduce.engine.scheduling.dispatcher import Watchers
 from kubereduce.engine.settings import Settings, Tuning
 from kubereduce.io.commit import claim_job_folder, job_folder, run_of_job
 from kubereduce.io.storage import Storage
@@ -47,7 +47,7 @@ def coordinator(job, storage_config, work_folder):
         claim=partial(claim_job_folder, storage, folder, "team", job.metadata.name, uid, settings.output),
         program=activated,
     )
-    worker.fetch = lambda blob: tenure.hub.blobs.data(blob)
+    worker.fetch = lambda blob: tenure.coordinator.blobs.data(blob)
     return tenure
 
 

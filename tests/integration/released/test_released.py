@@ -109,7 +109,7 @@ def test_a_job_resumes_to_the_right_answer(restored, state, tmp_path):
     tenure = coordinator(JOB, store.config, tmp_path / "files")
     outcome = tenure.serve()
     assert (outcome.error, outcome.result, outcome.counters) == (None, {"units": UNITS}, {"lines": 4})
-    assert (tenure.hub is None) == (state == "concluded"), "after its conclusion, a job only commits"
+    assert (tenure.coordinator is None) == (state == "concluded"), "after its conclusion, a job only commits"
     assert_whole_output("s3://released/out", storage=store.config)
     assert not [key for key in store.keys("") if any(name in key for name in ("_staging-", "/data/", "/journal/"))]
 

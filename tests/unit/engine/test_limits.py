@@ -17,8 +17,8 @@ from kubereduce.engine.protocol import door, messages, tls
 from kubereduce.engine.protocol.certificate import derive
 from kubereduce.engine.protocol.tasks import TaskResult
 from kubereduce.engine.scheduling.counters import Ledger
-from kubereduce.engine.scheduling.network import Network
 from kubereduce.launch.host.channel import Channel
+from tests.support.network import Tapped
 
 
 @pytest.fixture(params=["tls", "door"])
@@ -31,7 +31,7 @@ def connect(request):
         entrance = door.Door()
         dial = partial(door.knock, entrance.outside)
     with ThreadPoolExecutor(1) as pool, ExitStack() as stack:
-        network = stack.enter_context(closing(Network(entrance)))
+        network = stack.enter_context(closing(Tapped(entrance)))
 
         def join(name):
             channel = stack.enter_context(closing(Channel(dial)))

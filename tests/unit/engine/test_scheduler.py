@@ -6,7 +6,7 @@ from kubereduce.base.progress import Failure
 from kubereduce.engine.protocol import messages, tasks
 from kubereduce.engine.protocol.control import Demand, PodLoss
 from kubereduce.engine.scheduling.scheduler import Scheduler
-from kubereduce.engine.scheduling.work import Stage, TaskState
+from kubereduce.engine.scheduling.work import TaskSet, TaskState
 from kubereduce.engine.settings import Settings
 
 
@@ -43,7 +43,7 @@ class Bench:
 
     def start(self, count=1, rules=None, cached=None):
         states = [TaskState(i, ("map", rules and rules[i]), 100, cached and cached[i]) for i in range(count)]
-        self.stage = Stage(states, lambda i: tasks.Task(tasks.Call(b"%d" % i), [], tasks.Count()), self)
+        self.stage = TaskSet(states, lambda i: tasks.Task(tasks.Call(b"%d" % i), [], tasks.Count()), self)
         self.scheduler.start(self.stage)
         self.scheduler.dispatch()
 
@@ -191,7 +191,7 @@ def test_tasks_return_to_the_worker_that_holds_their_input(bench):
     bench.start(2)
     bench.finish("a/0", held=("x",))
     bench.finish("a/1", held=("y",))
-    bench.scheduler.stop()
+    bench.scheduler.stop(bench.stage)
     bench.start(2, cached=["y", "x"])
     assert (bench.task_of("a/0"), bench.task_of("a/1")) == (1, 0)
 
@@ -248,7 +248,7 @@ def test_every_worker_forgets_a_blob_and_only_its_holder_a_cached_object(bench):
     bench.start(2)
     bench.finish("a/0", held=("x",))
     bench.finish("a/1")
-    bench.scheduler.stop()
+    bench.scheduler.stop(bench.stage)
     bench.scheduler.release_blobs(["code"])
     bench.scheduler.release_objects(["x", "y"])
     bench.start(2)

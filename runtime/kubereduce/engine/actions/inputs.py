@@ -6,7 +6,7 @@ import math
 import pickle
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import pairwise
 from typing import Any
@@ -14,31 +14,34 @@ from typing import Any
 import msgspec
 
 from kubereduce.base.errors import UsageError
+from kubereduce.base.wording import counted, step_name
+from kubereduce.capture.blobs import Blobs
 from kubereduce.capture.broadcast import Blob
-from kubereduce.engine.actions.stages import Stages, require_few_enough
+from kubereduce.engine.actions.stages import require_few_enough
 from kubereduce.engine.planning import sizing
-from kubereduce.engine.planning.pieces import Branch, Input, Piece
+from kubereduce.engine.planning.pieces import Branch, Held, Piece
+from kubereduce.engine.planning.plan import Input
 from kubereduce.engine.protocol import tasks
 from kubereduce.engine.recovery import pickles
-from kubereduce.engine.scheduling.hub import Hub
+from kubereduce.engine.recovery.journal import Journal
 from kubereduce.engine.settings import Settings
 from kubereduce.io import formats
 from kubereduce.io.formats.column_types import Typing, typing_of
-from kubereduce.io.storage.scratch import Scratch
+from kubereduce.io.storage.scratch import Scratch, Stored
 from kubereduce.pairs.rows import Collector
 
 _SAMPLE_SPLITS = 4
 
 
+@dataclass
 class Inputs:
-    def __init__(
-        self, hub: Hub, stages: Stages, scratch: Scratch, settings: Settings, on_workers: formats.OnWorkers
-    ) -> None:
-        self._hub = hub
-        self._stages = stages
-        self._scratch = scratch
-        self._settings = settings
-        self._on_workers = on_workers
+    _blobs: Blobs
+    _journal: Journal
+    _scratch: Scratch
+    _settings: Settings
+    _hold: Callable[[Iterable[Stored]], Held]
+    _warn: Callable[[str], None]
+    _on_workers: formats.OnWorkers
 
     def read(
         self, node_id: int, paths: list[str] | None, format: str | None, given: Mapping[str, Any]
@@ -59,7 +62,7 @@ class Inputs:
 
         question = f"{node_id} {hashlib.sha256(repr((paths, options)).encode()).hexdigest()}"
         if function is None:
-            listed = self._hub.journal.remember(f"list {question}", listing)  # Kept as it is, at a third of the size.
+            listed = self._journal.remember(f"list {question}", listing)  # Kept as it is, at a third of the size.
         else:
             question, listed = self._list_where(question, listing, function)
         files = pickles.loads(listed)
@@ -68,10 +71,11 @@ class Inputs:
         typing = typing_of(files, options)
         branch = cache(partial(self._splits, node_id, question, listed, split_size, options, typing))
         count = formats.count_splits(files, options, split_size)
-        return Input(node_id, (), size, branch, count, typing), [file.url for file in files]
+        label = step_name(list(paths)) + f", {counted(len(files), 'file')}"
+        return Input(node_id, (), size, branch, count, typing, label=label), [file.url for file in files]
 
-    def pairs(self, node_id: int, pairs: Iterable[Any]) -> Input:
-        self._hub.blobs.note_constants()
+    def pairs(self, node_id: int, pairs: Iterable[Any], label: str) -> Input:
+        self._blobs.note_constants()
         keys: list[Any] = []
         values: list[Any] = []
         size = 0
@@ -91,7 +95,7 @@ class Inputs:
         digest = hashlib.sha256()
 
         def block(start: int, stop: int) -> bytes:
-            data, uses = self._hub.blobs.freeze((keys[start:stop], values[start:stop]))
+            data, uses = self._blobs.freeze((keys[start:stop], values[start:stop]))
             broadcasts.extend(uses)
             digest.update(data)
             return data
@@ -103,7 +107,7 @@ class Inputs:
         sections = [blocks(start, stop) for start, stop in pairwise(edges)]
         name = f"pairs-{node_id}-{count}-{digest.hexdigest()[:24]}"
         # A replay writes its own copy, which no stale coordinator can delete.
-        copy = f"{name}-{self._hub.journal.incarnation}"
+        copy = f"{name}-{self._journal.incarnation}"
         stored = self._scratch.write(copy, sections, self._settings.tuning.inline_bytes)
         pieces = [
             Piece(
@@ -111,20 +115,20 @@ class Inputs:
             )
             for index in range(count)
         ]
-        branch = Branch(pieces, needs=(self._stages.hold([stored]), *broadcasts))
-        return Input(node_id, (), size, lambda: branch, count)
+        branch = Branch(pieces, needs=(self._hold([stored]), *broadcasts))
+        return Input(node_id, (), size, lambda: branch, count, label=label)
 
     def _list_where(self, question: str, listing: Callable[[formats.Where], bytes], function: Any) -> tuple[str, bytes]:
         """The question and its listing. A replay takes a recorded one only if the function would have chosen it too."""
         where = formats.Where(function)
         while True:
             question += " where"
-            answer = self._hub.journal.remember(question, lambda: pickle.dumps((listing(where), where.verdicts)))
+            answer = self._journal.remember(question, lambda: pickle.dumps((listing(where), where.verdicts)))
             listed, verdicts = pickles.loads(answer)
             if where.verdicts or where.agrees_with(verdicts):
                 break
         if verdicts and not any(verdict.is_wanted for verdict in verdicts):
-            self._hub.tracker.warn(f"where rules out every partition, such as {verdicts[-1].columns}")
+            self._warn(f"where rules out every partition, such as {verdicts[-1].columns}")
         return question, listed
 
     def _split_size(self, node_id: int, data_size: int, options: formats.ReadOptions) -> int:
@@ -146,8 +150,8 @@ class Inputs:
                 (split_size, [(pickle.dumps(each), each.size, each.rule, each.describe()) for each in splits])
             )
 
-        used_size, splits = msgspec.msgpack.decode(self._hub.journal.remember(f"splits {question}", planned))
-        blob = self._hub.blobs.store(options)
+        used_size, splits = msgspec.msgpack.decode(self._journal.remember(f"splits {question}", planned))
+        blob = self._blobs.store(options)
         counter = f"read-{node_id}"
         pieces = [
             Piece(

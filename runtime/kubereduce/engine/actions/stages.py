@@ -1,4 +1,4 @@
-"""Runs branches into a sink as one stage, taking from the journal whatever an earlier coordinator finished.
+"""Runs a stage's tasks, taking from the journal whatever an earlier coordinator finished.
 
 A stage is known by a fingerprint of its code, its inputs and its sink. Inputs are named after the attempts that made
 them, so once a replay diverges every stage downstream differs too, and old results are never mixed with new ones.
@@ -8,27 +8,33 @@ import contextlib
 import hashlib
 import pickle
 from collections import Counter, deque
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 
 import msgspec
 
 from kubereduce.base import errors
 from kubereduce.base.progress import Failure, Outcome
-from kubereduce.base.sizes import MIB
+from kubereduce.base.sizes import MIB, format_size
+from kubereduce.base.wording import step_name
 from kubereduce.capture import randomness
 from kubereduce.engine.actions.law_checks import LawChecks
+from kubereduce.engine.planning.binding import Product
+from kubereduce.engine.planning.graph import Stage
 from kubereduce.engine.planning.pieces import Branch, Held
 from kubereduce.engine.protocol import tasks
 from kubereduce.engine.protocol.tasks import TaskResult
-from kubereduce.engine.recovery.journal import Failed, Won
-from kubereduce.engine.scheduling.hub import Hub
-from kubereduce.engine.scheduling.work import Attempt, Stage, TaskState
+from kubereduce.engine.recovery.journal import Failed, Journal, Won
+from kubereduce.engine.scheduling.dispatcher import Dispatcher
+from kubereduce.engine.scheduling.tracker import Tracker
+from kubereduce.engine.scheduling.work import Attempt, TaskSet, TaskState
 from kubereduce.engine.settings import Settings
 from kubereduce.io.storage.scratch import Stored
 from kubereduce.pairs.keys import comparable
 
 MAX_TASKS = 1_000_000
 _INLINE_BYTES_A_STAGE = 32 * MIB
+_OFFSET_BYTES = 8
+_MANY_OFFSET_BYTES = 256 * MIB
 
 
 class StartOver(BaseException):
@@ -44,105 +50,169 @@ def require_few_enough(count: int) -> None:
 
 
 class Stages:
-    def __init__(self, hub: Hub, settings: Settings) -> None:
-        self._hub = hub
+    def __init__(
+        self, dispatcher: Dispatcher, tracker: Tracker, journal: Journal, settings: Settings, unused_blobs: deque[str]
+    ) -> None:
+        self._dispatcher = dispatcher
+        self._tracker = tracker
+        self._journal = journal
         self._settings = settings
+        self._unused_blobs = unused_blobs
         self._released: deque[list[Stored]] = deque()
         self._occurrences: Counter[str] = Counter()
         self._law_checks = LawChecks(settings.laws)
-        self._streams = 0
+        self._actions = 0
+
+    @contextlib.contextmanager
+    def action(self) -> Iterator[None]:
+        """If it fails, what its stages counted is taken back."""
+        self._actions += 1
+        finished = False
+        try:
+            yield
+            finished = True
+        finally:
+            with self._dispatcher.lock:
+                self._tracker.ledger.settle(finished)
 
     def hold(self, objects: Iterable[Stored | None]) -> Held:
         return Held(objects, self._released)
 
-    def run(
-        self, name: str, branches: list[Branch], sink: tasks.Sink, window: slice | None = None, reducers: int = 0
-    ) -> list[TaskResult]:
-        """The winners' results, in order. `window` runs only some of the tasks. `reducers` will read the output."""
+    def run(self, stage: Stage, branches: list[Branch], window: slice | None = None) -> Product:
+        """`window` runs only some of the tasks."""
+        run = self.start(stage, branches, window)
+        try:
+            self.first_to_end([run])
+        except BaseException:
+            self.end(run)
+            raise
+        return self.finish(run)
+
+    def start(self, stage: Stage, branches: list[Branch], window: slice | None = None) -> "StageRun":
         self._free_unused()
-        run = _Run(self._hub, self._settings, name, branches, sink, window)
+        run = StageRun(self._tracker, self._journal, self._settings, self._law_checks, stage, branches, window)
         self._occurrences[run.key] += 1
         run.key += f"-{self._occurrences[run.key]}"
-        self._streams += name != "scan"  # A replay skips those.
-        run.stream = self._streams
-        run.law_checks = self._law_checks
-        return run.results(reducers)
+        run.stream = f"{self._actions} {stage.key}"
+        with self._dispatcher.lock:
+            try:
+                run.begin()
+                self._dispatcher.start(run.tasks)
+            except BaseException:
+                self.end(run)
+                raise
+        return run
+
+    def first_to_end(self, runs: Collection["StageRun"]) -> "StageRun":
+        self._dispatcher.wait(lambda: any(run.tasks.has_ended for run in runs))
+        return min((run for run in runs if run.tasks.has_ended), key=lambda run: not run.tasks.error)
+
+    def finish(self, run: "StageRun") -> Product:
+        """Of a stage that has ended. Raises if it failed."""
+        error = run.tasks.error
+        self.end(run)
+        if error:
+            raise _as_exception(error)
+        by_flow = run.results()
+        return Product(by_flow, self.hold(result.stored for results in by_flow for result in results))
+
+    def end(self, run: "StageRun") -> None:
+        with self._dispatcher.lock:
+            try:
+                if run.tasks in self._dispatcher.scheduler.stages:
+                    self._dispatcher.stop(run.tasks)
+            finally:
+                run.end()
 
     def _free_unused(self) -> None:
-        blobs = self._hub.blobs.released
-        self._hub.scheduler.release_blobs([blobs.popleft() for _ in range(len(blobs))])
-        while self._released:
-            objects = self._released.popleft()
-            self._hub.scheduler.release_objects(stored.name for stored in objects)
-            if names := [stored.name for stored in objects if stored.inline is None]:
-                self._hub.journal.free(names)
+        scheduler, blobs = self._dispatcher.scheduler, self._unused_blobs
+        with self._dispatcher.lock:
+            scheduler.release_blobs([blobs.popleft() for _ in range(len(blobs))])
+            objects = [stored for _ in range(len(self._released)) for stored in self._released.popleft()]
+            scheduler.release_objects(stored.name for stored in objects)
+        if names := [stored.name for stored in objects if stored.inline is None]:
+            self._journal.free(names)
 
 
-class _Run:
-    """One stage. It observes the scheduler, and passes what happens on to the journal and the tracker."""
+class StageRun:
+    """It observes the scheduler, and passes what happens on to the journal and the tracker."""
 
     def __init__(
-        self, hub: Hub, settings: Settings, name: str, branches: list[Branch], sink: tasks.Sink, window: slice | None
+        self,
+        tracker: Tracker,
+        journal: Journal,
+        settings: Settings,
+        law_checks: LawChecks,
+        stage: Stage,
+        branches: list[Branch],
+        window: slice | None,
     ) -> None:
-        self._hub = hub
-        self._settings = settings
-        self._name = name
+        self._tracker = tracker
+        self._journal = journal
+        self._max_attempts = settings.max_attempts
+        self._law_checks = law_checks
+        self._name, self._steps, self._sink = stage.name, stage.labels, stage.sink
         self._branches = branches
-        self._sink = sink
         self._is_partial = window is not None
         require_few_enough(sum(len(branch.pieces) for branch in branches))
         places = [(number, at) for number, branch in enumerate(branches) for at in range(len(branch.pieces))]
         self._places = places[window] if window else places
         self._pieces = [branches[number].pieces[at] for number, at in self._places]
-        self._tasks = [
+        self._states = [
             TaskState(index, (piece.role, piece.rule), piece.size, piece.cached)
             for index, piece in enumerate(self._pieces)
         ]
-        self._inline_limit = min(settings.tuning.inline_bytes, _INLINE_BYTES_A_STAGE // max(len(self._tasks), 1))
-        self._stage = Stage(self._tasks, self._build, self)
-        self.law_checks = LawChecks("off")
-        self.stream = 0
+        self._inline_limit = min(settings.tuning.inline_bytes, _INLINE_BYTES_A_STAGE // max(len(self._states), 1))
+        self.tasks = TaskSet(self._states, self._build, self, getattr(stage.sink, "partitions", 0))
+        self.stream = ""  # Names its random numbers.
         self._shared_states = randomness.shared_states()
         layout = [(branch.steps, len(branch.pieces)) for branch in branches]
         self.key = hashlib.sha256(
-            msgspec.msgpack.encode((sink, layout, [piece.identity for piece in self._pieces]))
+            msgspec.msgpack.encode((stage.sink, layout, [piece.identity for piece in self._pieces]))
         ).hexdigest()[:24]
 
-    def results(self, reducers: int) -> list[TaskResult]:
-        tracker = self._hub.tracker
-        tracker.begin_stage(self._name, self._tasks, feeds_reducers=reducers > 0)
-        try:
-            self._replay()
-            self._hub.run(self._stage, reducers)
-            if self._stage.error:
-                raise _as_exception(self._stage.error)
-        finally:
-            tracker.end_stage()
-            del self._stage  # It refers back to this, and the cycle would keep the stage's inputs from being freed.
-        results = [task.result for task in self._tasks if task.result]
+    def begin(self) -> None:
+        count, reducers = len(self._states), self.tasks.reducers
+        self._record = self._tracker.begin_stage(self._name, self._steps, self._states, feeds_reducers=reducers > 0)
+        if (size := _OFFSET_BYTES * count * reducers) > _MANY_OFFSET_BYTES:
+            self._tracker.warn(
+                f"a shuffle from {count:,} tasks into {reducers:,} partitions takes "
+                f"{format_size(size)} of the coordinator's memory: use larger splits or fewer partitions"
+            )
+        self._replay()
+
+    def end(self) -> None:
+        self._tracker.end_stage(self._record)
+        del self.tasks  # It refers back to this, and the cycle would keep the stage's inputs from being freed.
+
+    def results(self) -> list[list[TaskResult]]:
+        """The winners' results, by flow."""
+        by_flow: list[list[TaskResult]] = [[] for _ in self._branches]
+        for (number, _), task in zip(self._places, self._states, strict=True):
+            by_flow[number] += filter(None, [task.result])
         if not self._is_partial:
-            _require_comparable_keys(results)
-        return results
+            _require_comparable_keys([result for results in by_flow for result in results])
+        return by_flow
 
     def describe(self, task: TaskState) -> tuple[str, str]:
         piece = self._pieces[task.index]
-        name = f"{piece.role} task {task.index} of round {self._hub.tracker.progress.round}"
-        return (f"{name} ({piece.label})" if piece.label else name), piece.split
+        name = f"{piece.role} task {task.index} of {step_name(self._steps)}"
+        return (f"{name}, on {piece.label}" if piece.label else name), piece.split
 
     def started(self, attempt: Attempt) -> None:
-        self._hub.tracker.started(attempt)
+        self._tracker.started(self._record, attempt)
 
     def ended(self, attempt: Attempt, outcome: Outcome, result: TaskResult | None) -> None:
-        self._hub.tracker.ended(attempt, outcome, result)
+        self._tracker.ended(attempt, outcome, result)
         if result:
             node = attempt.worker.host.identity.node
-            self._hub.journal.record(Won(self.key, attempt.task.index, node, result))
-            self._hub.tracker.tasks_done += 1
+            self._journal.record(Won(self.key, attempt.task.index, node, result))
+            self._tracker.tasks_done += 1
             self._count(attempt.task, node, result)
 
     def failed(self, task: TaskState, failure: Failure) -> None:
-        self._hub.journal.record(Failed(self.key, task.index, failure))
-        self._hub.tracker.failed(task, failure)
+        self._journal.record(Failed(self.key, task.index, failure))
+        self._tracker.failed(task, failure)
 
     def _build(self, index: int) -> tasks.Task:
         steps = list(self._branches[self._places[index][0]].steps)
@@ -152,13 +222,13 @@ class _Run:
         stream = f"{self.stream} {self._places[index]}"
         source = self._pieces[index].source()
         number, position = self._places[index]
-        check = self.law_checks.for_task(self.key, source, sink, position, len(self._branches[number].pieces))
+        check = self._law_checks.for_task(self.key, source, sink, position, len(self._branches[number].pieces))
         return tasks.Task(source, steps, sink, self._inline_limit, check, stream, self._shared_states)
 
     def _replay(self) -> None:
-        past = self._hub.journal.past
+        past = self._journal.past
         for entry in past.stages.pop(self.key, ()):
-            task = self._tasks[entry.task]
+            task = self._states[entry.task]
             if isinstance(entry, Won):
                 task.result = entry.result
                 self._count(task, entry.node, entry.result)
@@ -166,29 +236,29 @@ class _Run:
             task.failures += 1
             task.out_of_memory += entry.failure.reason == "OutOfMemory"
             task.alone |= entry.failure.reason in ("OutOfMemory", "Crashed")
-            self._hub.tracker.failed(task, entry.failure)
-            if task.failures >= self._settings.max_attempts:
-                self._stage.error = tasks.TaskError(entry.failure, retry=False)
-        if past.freed and any(task.result is None for task in self._tasks):
+            self._tracker.failed(task, entry.failure)
+            if task.failures >= self._max_attempts:
+                self.tasks.error = tasks.TaskError(entry.failure, retry=False)
+        if past.freed and any(task.result is None for task in self._states):
             for branch in self._branches:
                 for need in branch.needs:
                     if isinstance(need, Held) and any(stored.name in past.freed for stored in need.objects):
                         raise StartOver
 
     def _count(self, task: TaskState, node: str, result: TaskResult) -> None:
-        tracker = self._hub.tracker
-        self.law_checks.drop_repeated_findings(result)
-        tracker.won(task, node, result)
+        tracker = self._tracker
+        self._law_checks.drop_repeated_findings(result)
+        tracker.won(self._record, task, node, result)
         if not result.counts:
             return
         number, at = self._places[task.index]
         tracker.ledger.record(at, result.counts, self._is_partial)
         counter, allowed = self._branches[number].max_bad_records or ("", 0)
-        if tracker.ledger.of_step(counter, tasks.BAD_RECORDS) > allowed and not self._stage.error:
+        if tracker.ledger.of_step(counter, tasks.BAD_RECORDS) > allowed and not self.tasks.error:
             warnings = [*(result.warnings or ()), *tracker.progress.warnings]
             latest = next((each for each in warnings if each.startswith(tasks.SKIPPED)), "").removeprefix(tasks.SKIPPED)
             failure = Failure("InputError", f"{latest} ({tasks.bad_record_advice(allowed)})")
-            self._stage.error = tasks.TaskError(failure, retry=False)
+            self.tasks.error = tasks.TaskError(failure, retry=False)
 
 
 def _as_exception(error: tasks.TaskError) -> errors.KubereduceError:

@@ -11,13 +11,13 @@ from typing import Any, cast
 from kubereduce.base.errors import ProgramError
 from kubereduce.engine.actions.stages import StartOver
 from kubereduce.engine.planning import plan
-from kubereduce.engine.scheduling.hub import Hub
+from kubereduce.engine.scheduling.dispatcher import Dispatcher
 
 
 class _Turns:
-    def __init__(self, engine: plan.Engine, hub: Hub) -> None:
+    def __init__(self, engine: plan.Actions, dispatcher: Dispatcher) -> None:
         self._engine = engine
-        self._hub = hub
+        self._dispatcher = dispatcher
         self._process = os.getpid()
         self._owner = threading.current_thread()
         self._lock = threading.RLock()
@@ -38,7 +38,7 @@ class _Turns:
                     "this dataset's job has ended: use it inside main, and return what you need, such as its collect()"
                 )
             if threading.current_thread() is self._owner:  # It has caught the interrupt, and goes on.
-                self._interrupted = self._hub.cancelled = False
+                self._interrupted = self._dispatcher.cancelled = False
             elif self._interrupted:
                 raise ProgramError("the job was interrupted")
             try:
@@ -52,16 +52,16 @@ class _Turns:
         try:
             handler(*arguments)
         except BaseException:
-            self._interrupted = self._hub.cancelled = True
+            self._interrupted = self._dispatcher.cancelled = True
             raise
 
     def _end(self) -> bool:
         """Whether that cut another thread's action short."""
         self._ended = True
-        was_busy = self._hub.cancelled = not self._lock.acquire(blocking=False)
+        was_busy = self._dispatcher.cancelled = not self._lock.acquire(blocking=False)
         if was_busy:
             self._lock.acquire()
-        self._hub.cancelled = False
+        self._dispatcher.cancelled = False
         self._lock.release()
         if self._must_start_over:
             raise StartOver
@@ -69,14 +69,14 @@ class _Turns:
 
 
 @contextmanager
-def taking_turns(engine: plan.Engine, hub: Hub) -> Iterator[plan.Engine]:
-    turns = _Turns(engine, hub)
+def taking_turns(engine: plan.Actions, dispatcher: Dispatcher) -> Iterator[plan.Actions]:
+    turns = _Turns(engine, dispatcher)
     with ExitStack() as stack:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if callable(handler := signal.getsignal(number)) and threading.current_thread() is threading.main_thread():
                 stack.callback(signal.signal, number, signal.signal(number, partial(turns._interrupt, handler)))
         try:
-            yield cast(plan.Engine, turns)
+            yield cast(plan.Actions, turns)
         finally:
             was_busy = turns._end()
     if was_busy:

@@ -5,15 +5,13 @@ from __future__ import annotations
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from operator import add, sub
 
 from kubereduce.base.progress import Role
 from kubereduce.capture.broadcast import Blob
-from kubereduce.engine.planning import plan
 from kubereduce.engine.protocol.tasks import ReadCache, Source, Step
-from kubereduce.io.formats.column_types import Typing
 from kubereduce.io.storage.scratch import Stored
 
 
@@ -56,31 +54,11 @@ class Branch:
     max_bad_records: tuple[str, int] | None = None  # The counter of its input, and the limit on it.
     for_survey: Callable[[], Branch] | None = None  # Of files: as much of them as shows their schema.
 
-    def then(self, step: Step, *needs: Held | Blob) -> Branch:
-        return replace(self, steps=(*self.steps, step), needs=(*self.needs, *needs))
 
-
-def cached_branch(held: Held, objects: Iterable[Stored]) -> Branch:
+def cached_branch(held: tuple[Held, ...], objects: Iterable[Stored]) -> Branch:
     """The pairs in the first section of each of these objects, which `held` keeps alive."""
     pieces = [
         Piece(partial(ReadCache, each.extent(0, 1)), each.name.encode(), each.size, cached=each.name)
         for each in objects
     ]
-    return Branch(pieces, needs=(held,))
-
-
-@dataclass(frozen=True, eq=False)
-class Input(plan.Node):
-    """Files, or pairs from memory."""
-
-    size: int
-    branch: Callable[[], Branch]
-    tasks: int  # About how many pieces that has, known before they are built.
-    typing: Typing = "by value"
-
-
-@dataclass(frozen=True, eq=False)
-class Cached(plan.Node):
-    held: Held
-    pairs: int
-    origins: dict[int, int]  # The size of each input that it was computed from, by id.
+    return Branch(pieces, needs=held)

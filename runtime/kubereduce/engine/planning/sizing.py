@@ -5,10 +5,10 @@ the bytes of the inputs, and the number of pairs in cached datasets.
 """
 
 import math
+from collections.abc import Collection, Iterable
 
 from kubereduce.base.sizes import KIB, MIB
-from kubereduce.engine.planning import plan
-from kubereduce.engine.planning.pieces import Cached, Input
+from kubereduce.engine.planning.plan import Cached, Input, Node
 
 PAIR_BYTES = 32
 _MIN_SPLIT, _MAX_SPLIT = 256 * KIB, 64 * MIB
@@ -24,30 +24,21 @@ def split_size(data_bytes: int, slots: int) -> int:
     return max(math.ceil(share / waves), _MIN_SPLIT)
 
 
-def partitions(node: plan.Node) -> int:
+def partitions(size: int) -> int:
     """A power of two: 1 up to a MiB, 16 at 200 MiB, and one for each 64 MiB from 4 GiB on."""
-    mebibytes = size_of(node) / MIB
+    mebibytes = size / MIB
     wanted = max(math.sqrt(mebibytes), mebibytes / 64, 1)
     return min(1 << math.ceil(math.log2(wanted)), _MAX_DEFAULT_PARTITIONS)
 
 
-def size_of(node: plan.Node) -> int:
+def size_of(leaves: Collection[Node]) -> int:
     """Each input counts once, so that a loop which joins a dataset to its own descendants does not inflate it."""
-    cached = sum(PAIR_BYTES * leaf.pairs for leaf in _leaves(node) if isinstance(leaf, Cached))
-    return max(sum(origins(node).values()), cached)
+    cached = sum(PAIR_BYTES * leaf.pairs for leaf in leaves if isinstance(leaf, Cached))
+    return max(sum(origins(leaves).values()), cached)
 
 
-def origins(node: plan.Node) -> dict[int, int]:
+def origins(nodes: Iterable[Node]) -> dict[int, int]:
     sizes: dict[int, int] = {}
-    for leaf in _leaves(node):
-        sizes |= leaf.origins if isinstance(leaf, Cached) else {leaf.id: leaf.size}
+    for node in nodes:
+        sizes |= node.origins if isinstance(node, Cached) else {node.id: node.size} if isinstance(node, Input) else {}
     return sizes
-
-
-def _leaves(node: plan.Node) -> list[Input | Cached]:
-    seen, unvisited = {node}, [node]
-    while unvisited:
-        parents = set(unvisited.pop().parents) - seen
-        seen |= parents
-        unvisited += parents
-    return [each for each in seen if isinstance(each, (Input, Cached))]

@@ -15,6 +15,7 @@ from kubereduce.io.storage.scratch import Extent, Stored
 BAD_RECORDS = "kubereduce.bad_records"
 SKIPPED = "skipped a bad record: "
 FENCE_BYTES = 256
+MAX_BROADCAST_BYTES = 32 << 20
 
 LawCheck = Literal["fail", "warn", "off", "full"]  # The last is `kubereduce check`.
 PackedCounts = dict[str, int | float | str]  # MessagePack has no integer past 64 bits, so those are hexadecimal text.
@@ -95,6 +96,12 @@ class Apply(_Tagged):
     counter: str
 
 
+class Maps(_Tagged):
+    """Neighbouring maps."""
+
+    steps: list[Apply]
+
+
 class MapFrames(_Tagged):
     """`map_batches`. With neither a declared schema nor a survey, the frames have one schema as they come."""
 
@@ -123,6 +130,7 @@ class Partition(_Tagged):
 class SortRuns(_Tagged):
     descending: bool
     min_blocks: int
+    partitions: int = 1
 
 
 class Cache(_Tagged):
@@ -145,6 +153,10 @@ class Count(_Tagged):
     pass
 
 
+class Weigh(_Tagged):
+    """Adds up the bytes of the pairs' contents, which unlike their bytes in columns do not depend on the split size."""
+
+
 class Fold(_Tagged):
     code: str
     counter: str
@@ -158,8 +170,8 @@ class WritePart(_Tagged):
 
 
 Source = ReadSplit | ReadPairs | ReadCache | ReadGroups | ReadRange | ReadJoin | Call
-Step = Apply | MapFrames | Lookup
-Sink = Partition | SortRuns | Cache | Survey | Collect | Count | Fold | WritePart
+Step = Apply | Maps | MapFrames | Lookup
+Sink = Partition | SortRuns | Cache | Survey | Collect | Count | Weigh | Fold | WritePart
 
 
 class Task(Struct, array_like=True):
@@ -189,6 +201,7 @@ class TaskResult(Struct, omit_defaults=True, gc=False):
     hot_keys: list[tuple[str, int]] | None = None
     pairs_in: int = 0
     spills: int = 0
+    weight: int = 0  # It stops once past MAX_BROADCAST_BYTES.
     combined: bool = False
     laws_tried: bool = False
     held: tuple[str, ...] = ()  # The cached objects, read or written, that the worker keeps in memory.

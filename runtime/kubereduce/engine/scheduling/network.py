@@ -1,12 +1,15 @@
-"""The coordinator's side of its workers' connections: one non-blocking loop, so a stalled peer stalls nobody.
+"""The coordinator's side of its workers' connections, and its timer: an asyncio loop in a thread of its own.
 
-No message is read from a peer until its entrance has admitted it.
+Nothing blocks, so a stalled peer stalls nobody, and a long call in `main` silences nothing. No message is read from a
+peer until its entrance has admitted it. The sockets are driven directly, because asyncio's transports would copy a
+broadcast for each worker, and keep a buffer of 256 KiB for each TLS connection.
 """
 
+import asyncio
 import resource
-import selectors
 import socket
 import sys
+import threading
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -19,9 +22,8 @@ from kubereduce.base.errors import UsageError
 from kubereduce.base.sizes import KIB
 from kubereduce.engine.protocol.framing import HEADER_BYTES, BadFrame, framed, read_body, read_length
 from kubereduce.engine.protocol.messages import Fetched, ToCoordinator, ToWorker
+from kubereduce.engine.scheduling.transport import TICK_SECONDS, Event, Listener
 from kubereduce.engine.scheduling.work import Peer
-
-Event = tuple[Peer, ToCoordinator | None]  # None: the connection has ended.
 
 _TURN_BYTES = 128 * KIB  # Read from one connection before the next has its turn.
 _RECORD_BYTES = 16 * KIB  # The most that TLS gives at once.
@@ -29,13 +31,6 @@ _MAX_STRANGERS = 512
 _ACCEPTS_A_TURN = 64
 _SPARE_FILES = 64  # For storage, and for the program.
 _DECODER: msgspec.msgpack.Decoder[ToCoordinator] = msgspec.msgpack.Decoder(ToCoordinator)
-
-
-class Transport(Protocol):
-    def send(self, peer: Peer, message: ToWorker) -> None: ...
-
-    def exchange(self, timeout: float) -> list[Event]:
-        """Send what is queued, and wait up to `timeout` for something to arrive."""
 
 
 class Entrance(Protocol):
@@ -64,12 +59,23 @@ class _Connection:
 class Network:
     def __init__(self, entrance: Entrance) -> None:
         self._entrance = entrance
-        self._selector = selectors.DefaultSelector()
+        self._loop = asyncio.SelectorEventLoop()
+        self._thread = threading.Thread(target=self._loop.run_forever, name="kubereduce-network", daemon=True)
+        self._connections: set[_Connection] = set()
         self._strangers: dict[_Connection, None] = {}
         self._events: list[Event] = []
+        self._is_turn_due = False
         self._blob_frames: WeakValueDictionary[bytes | None, memoryview] = WeakValueDictionary()
-        entrance.listener.setblocking(False)
-        self._selector.register(entrance.listener, selectors.EVENT_READ)
+
+    def start(self, listener: Listener) -> None:
+        self._listener = listener
+        self._entrance.listener.setblocking(False)
+        self._loop.set_exception_handler(
+            lambda _, what: listener.fail(what.get("exception") or OSError(what["message"]))
+        )
+        self._loop.add_reader(self._entrance.listener, self._accept)
+        self._loop.call_soon(self._tick)
+        self._thread.start()
 
     def send(self, peer: Peer, message: ToWorker) -> None:
         assert isinstance(peer, _Connection)
@@ -79,38 +85,60 @@ class Network:
             frame = shared  # Every worker asks for a broadcast at once, and a copy for each would not fit.
         else:
             frame = self._blob_frames[message.data] = memoryview(framed(message))
-        self._write(peer, frame)
+        if threading.current_thread() is self._thread:
+            self._write(peer, frame)
+        else:
+            self._loop.call_soon_threadsafe(self._write, peer, frame)
 
-    def exchange(self, timeout: float) -> list[Event]:
-        for key, ready in self._selector.select(0 if self._events else timeout):
-            if key.data is None:
-                self._accept()
-                continue
-            if ready & selectors.EVENT_WRITE:
-                self._write(key.data)
-            if key.data in self._strangers:
-                self._admit(key.data)
-            elif ready & selectors.EVENT_READ and key.data.open:
-                self._read(key.data)
-        events, self._events = self._events, []
-        return events
+    def wait(self, listener: Listener) -> None:
+        if listener.is_busy:
+            self._loop.call_soon_threadsafe(self._want_turn)
+        listener.news.wait(TICK_SECONDS)
 
     def close(self) -> None:
-        for key in list(self._selector.get_map().values()):
-            (key.data.socket if key.data else self._entrance).close()
-        self._selector.close()
+        if self._thread.is_alive():
+            self._loop.call_soon_threadsafe(self._loop.stop)
+            self._thread.join()
+        self._loop.close()
+        for connection in self._connections:
+            connection.socket.close()
+        self._entrance.close()
+
+    def _tick(self) -> None:
+        self._loop.call_later(TICK_SECONDS, self._tick)
+        self._want_turn()
+
+    def _want_turn(self) -> None:
+        """After every connection that is ready has been read."""
+        if not self._is_turn_due:
+            self._is_turn_due = True
+            self._loop.call_soon(self._turn)
+
+    def _turn(self) -> None:
+        events, self._events, self._is_turn_due = self._events, [], False
+        self._listener.hear(events)
+        if self._listener.is_busy:
+            self._want_turn()
 
     def _accept(self) -> None:
         for _ in range(_ACCEPTS_A_TURN):
-            _allow_files(len(self._selector.get_map()))
+            _allow_files(len(self._connections))
             try:
                 connection = _Connection(self._entrance.accept())
             except OSError:
                 return
-            self._selector.register(connection.socket, selectors.EVENT_READ, connection)
+            self._loop.add_reader(connection.socket, self._receive, connection)
+            self._connections.add(connection)
             self._strangers[connection] = None
             if len(self._strangers) > _MAX_STRANGERS:
                 self._drop(next(iter(self._strangers)))
+
+    def _receive(self, connection: _Connection) -> None:
+        if connection in self._strangers:
+            self._admit(connection)
+        else:
+            self._read(connection)
+            self._want_turn()
 
     def _admit(self, connection: _Connection) -> None:
         try:
@@ -121,7 +149,7 @@ class Network:
             self._drop(connection)
             return
         del self._strangers[connection]
-        _require_spare_files(len(self._selector.get_map()) - len(self._strangers))
+        _require_spare_files(len(self._connections) - len(self._strangers))
 
     def _read(self, connection: _Connection) -> None:
         ended = False
@@ -167,14 +195,17 @@ class Network:
             pass
         except OSError:
             connection.outgoing.clear()  # Reading will find the end, after whatever the peer said last.
-        if was_waiting != bool(connection.outgoing):
-            events = selectors.EVENT_READ | (selectors.EVENT_WRITE if connection.outgoing else 0)
-            self._selector.modify(connection.socket, events, connection)
+        if connection.outgoing and not was_waiting:
+            self._loop.add_writer(connection.socket, self._write, connection)
+        elif was_waiting and not connection.outgoing:
+            self._loop.remove_writer(connection.socket)
 
     def _drop(self, connection: _Connection) -> None:
         connection.open = False
         connection.outgoing.clear()
-        self._selector.unregister(connection.socket)
+        self._loop.remove_reader(connection.socket)
+        self._loop.remove_writer(connection.socket)
+        self._connections.remove(connection)
         connection.socket.close()
         if connection in self._strangers:
             del self._strangers[connection]

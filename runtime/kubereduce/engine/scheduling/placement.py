@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from statistics import median
 
-from kubereduce.engine.scheduling.work import Attempt, Stage, TaskState, Worker
+from kubereduce.engine.scheduling.work import Attempt, TaskSet, TaskState, Worker
 
 STEAL_AFTER_SECONDS = 10.0  # Long enough for the pods of another locality rule to start.
 _STRAGGLER_SECONDS = 5.0
@@ -12,7 +12,7 @@ _RECENT = 200
 
 
 def offers(
-    stage: Stage, idle: list[Worker], node_rules: Mapping[str, Sequence[int]], required: bool, now: float
+    stage: TaskSet, idle: list[Worker], node_rules: Mapping[str, Sequence[int]], required: bool, now: float
 ) -> Iterator[tuple[Worker, TaskState]]:
     """Each is chosen once the one before it has been taken or refused. Holders of cached input choose first."""
     for worker in idle:
@@ -25,15 +25,16 @@ def offers(
             yield worker, task
 
 
-def _own_task(stage: Stage, worker: Worker) -> TaskState | None:
+def _own_task(stage: TaskSet, worker: Worker) -> TaskState | None:
     """A task whose cached input this worker holds."""
-    while worker.own and not stage.is_waiting(worker.own[0]):
-        worker.own.popleft()
-    return worker.own[0] if worker.own else None
+    own = stage.own.get(worker)
+    while own and not stage.is_waiting(own[0]):
+        own.popleft()
+    return own[0] if own else None
 
 
 def _next_task(
-    stage: Stage, worker: Worker, node_rules: Mapping[str, Sequence[int]], required: bool, now: float
+    stage: TaskSet, worker: Worker, node_rules: Mapping[str, Sequence[int]], required: bool, now: float
 ) -> TaskState | None:
     identity = worker.host.identity
     pools = [pool for pool in stage.waiting if identity.role in (None, pool[0])]
@@ -44,7 +45,7 @@ def _next_task(
     return next(iter(stage.waiting[suitable[0]])) if suitable else None
 
 
-def _straggler_for(stage: Stage, worker: Worker, required: bool) -> TaskState | None:
+def _straggler_for(stage: TaskSet, worker: Worker, required: bool) -> TaskState | None:
     identity = worker.host.identity
     for task in stage.stragglers:
         role, rule = task.pool
@@ -54,7 +55,7 @@ def _straggler_for(stage: Stage, worker: Worker, required: bool) -> TaskState | 
     return None
 
 
-def stragglers(stage: Stage, attempts: Iterable[Attempt], now: float) -> list[TaskState]:
+def stragglers(stage: TaskSet, attempts: Iterable[Attempt], now: float) -> list[TaskState]:
     """Tasks that have run far longer than their size suggests, once at least half of the stage is done."""
     if stage.waiting or not stage.durations or 2 * stage.unfinished > len(stage.tasks):
         return []
@@ -62,7 +63,8 @@ def stragglers(stage: Stage, attempts: Iterable[Attempt], now: float) -> list[Ta
     return [
         attempt.task
         for attempt in attempts
-        if len(attempt.task.running) == 1
+        if attempt.stage is stage
+        and len(attempt.task.running) == 1
         and now - attempt.started
         > max(_STRAGGLER_SECONDS, _STRAGGLER_FACTOR * seconds * max(1, attempt.task.size / max(size, 1)))
     ]

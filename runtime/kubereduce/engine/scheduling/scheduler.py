@@ -5,7 +5,7 @@ scheduler has given up on is unknown to it from then on, so whatever that attemp
 """
 
 import itertools
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 
 from kubereduce.base.progress import Failure, Outcome, Role
@@ -13,7 +13,7 @@ from kubereduce.engine.protocol import messages
 from kubereduce.engine.protocol.control import Demand, PodLoss
 from kubereduce.engine.protocol.tasks import TaskError, TaskResult
 from kubereduce.engine.scheduling import placement
-from kubereduce.engine.scheduling.work import Attempt, Host, Peer, Stage, TaskState, Worker
+from kubereduce.engine.scheduling.work import Attempt, Host, Peer, Pool, TaskSet, TaskState, Worker
 from kubereduce.engine.settings import Settings
 
 SILENCE_SECONDS = 10.0
@@ -36,7 +36,7 @@ class Scheduler:
         self._clock = clock
         self._names = (f"{incarnation}-{serial}" for serial in itertools.count())
         self._ticked = clock()
-        self._stage: Stage | None = None
+        self.stages: list[TaskSet] = []  # The earlier ones get workers first.
         self._hosts: dict[str, Host] = {}
         self._peers: dict[Peer, Host | Worker] = {}
         self._idle: dict[Worker, None] = {}
@@ -47,29 +47,27 @@ class Scheduler:
         self.node_rules: dict[str, list[int]] = {}
         self.out_of_memory: dict[Role, int] = {}
 
-    def start(self, stage: Stage) -> None:
-        self._stage, stage.started = stage, self._clock()
-        self._unoffered = None
-        for worker in self._workers():
-            worker.own.clear()
+    def start(self, stage: TaskSet) -> None:
+        self.stages.append(stage)
+        self._unoffered, stage.started = None, self._clock()
         held = []
         for task in stage.tasks:
             self._note_memory(task)
             if task.result is None:
                 stage.unfinished += 1
                 if holders := self._holders_of(task):
-                    min(holders, key=lambda worker: len(worker.own)).own.append(task)
+                    min((stage.own.setdefault(worker, deque()) for worker in holders), key=len).append(task)
                     held.append(task)
                 else:
                     stage.enqueue(task)
         for task in reversed(held):  # Other workers take these last, and from the end that their holder reaches last.
             stage.enqueue(task)
 
-    def stop(self) -> None:
+    def stop(self, stage: TaskSet) -> None:
         """End the stage, finished or not."""
-        for attempt in list(self._attempts.values()):
+        for attempt in [each for each in self._attempts.values() if each.stage is stage]:
             self._dismiss(attempt.worker, "interrupted")
-        self._stage = None
+        self.stages.remove(stage)
 
     def release_blobs(self, ids: list[str]) -> None:
         """Any worker may have fetched them."""
@@ -116,11 +114,14 @@ class Scheduler:
     def explain(self, loss: PodLoss) -> None:
         """The operator has seen why a pod ended."""
         self._drop_host(self._hosts.get(loss.pod), suspect=True)
-        for task in self._stage.suspects.pop(loss.pod, ()) if self._stage else ():
-            if loss.cause == "Disrupted":
-                task.alone = task.failures > 0 and task.alone
-            elif task.result is None:
-                self._charge(task, loss.pod, _death(loss.cause, f"its pod ended: {loss.detail or loss.cause}"))
+        for stage in self.stages:
+            for task in stage.suspects.pop(loss.pod, ()):
+                if loss.cause == "Disrupted":
+                    task.alone = task.failures > 0 and task.alone
+                elif task.result is None:
+                    self._charge(
+                        stage, task, loss.pod, _death(loss.cause, f"its pod ended: {loss.detail or loss.cause}")
+                    )
 
     def tick(self) -> None:
         """Act on the passing of time, then give work to idle workers."""
@@ -138,24 +139,27 @@ class Scheduler:
                 attempt.advanced = now
             elif error := self._overdue(attempt, now):
                 self._dismiss(attempt.worker, "failed")
-                self._charge(attempt.task, attempt.worker.name, error)
-        if self._stage and self._settings.speculation:
-            self._stage.stragglers = placement.stragglers(self._stage, self._attempts.values(), now)
+                self._charge(attempt.stage, attempt.task, attempt.worker.name, error)
+        for stage in self.stages if self._settings.speculation else ():
+            stage.stragglers = placement.stragglers(stage, self._attempts.values(), now)
         self._unoffered = None
         self.dispatch()
 
     def dispatch(self) -> None:
         """Between ticks, a worker that was offered nothing is asked again only if a task has come free."""
-        stage, unoffered, self._unoffered = self._stage, self._unoffered, []
-        if not stage or stage.error or not (stage.waiting or stage.stragglers):
+        unoffered, self._unoffered = self._unoffered, []
+        if any(stage.error for stage in self.stages):
             return
-        began = self._clock()
-        workers = list(self._idle if unoffered is None else filter(self._idle.__contains__, unoffered))
-        for worker, task in placement.offers(stage, workers, self.node_rules, self._settings.locality_required, began):
-            self._assign(stage, worker, task)
-            if self._clock() - began > _DISPATCH_SECONDS:
-                self._unoffered = None
-                return
+        began, required = self._clock(), self._settings.locality_required
+        for stage in self.stages:
+            if not (self._idle and (stage.waiting or stage.stragglers)):
+                continue
+            workers = list(self._idle if unoffered is None else filter(self._idle.__contains__, unoffered))
+            for worker, task in placement.offers(stage, workers, self.node_rules, required, began):
+                self._assign(stage, worker, task)
+                if self._clock() - began > _DISPATCH_SECONDS:
+                    self._unoffered = None
+                    return
 
     @property
     def has_offers(self) -> bool:
@@ -163,11 +167,11 @@ class Scheduler:
         return self._unoffered is None
 
     def demand(self) -> list[Demand]:
-        if not self._stage:
-            return []
-        counts = Counter({pool: len(queue) for pool, queue in self._stage.waiting.items()})
+        counts: Counter[Pool] = Counter()
+        for stage in self.stages:
+            counts.update({pool: len(queue) for pool, queue in stage.waiting.items()})
+            counts.update(task.pool for task in stage.stragglers if len(task.running) == 1)
         counts.update(attempt.task.pool for attempt in self._attempts.values())
-        counts.update(task.pool for task in self._stage.stragglers if len(task.running) == 1)
         return [Demand(role, rule, tasks) for (role, rule), tasks in counts.items()]
 
     def busy_hosts(self) -> list[str]:
@@ -203,12 +207,12 @@ class Scheduler:
             return _death("Stalled", f"it made no progress for {self._settings.task_timeout:g} s")
         return None
 
-    def _assign(self, stage: Stage, worker: Worker, task: TaskState) -> None:
+    def _assign(self, stage: TaskSet, worker: Worker, task: TaskState) -> None:
         others = worker.host.attempts
         if others and (task.alone or any(other.task.alone for other in others)):
             return
         now = self._clock()
-        attempt = Attempt(next(self._names), task, worker, now, now, speculative=bool(task.running))
+        attempt = Attempt(next(self._names), stage, task, worker, now, now, speculative=bool(task.running))
         stage.dequeue(task)
         task.running += (attempt,)
         worker.attempt = self._attempts[attempt.name] = attempt
@@ -229,14 +233,13 @@ class Scheduler:
             attempt.worker.forget.append(attempt.name)  # It may have cached its output, or its input, before it failed.
             attempt.worker.holds.update(filter(None, [attempt.task.cached]))
             self._end(attempt, "failed")
-            self._charge(attempt.task, attempt.worker.name, report.error)
+            self._charge(attempt.stage, attempt.task, attempt.worker.name, report.error)
 
     def _win(self, attempt: Attempt, result: TaskResult) -> None:
-        assert self._stage
-        task = attempt.task
+        stage, task = attempt.stage, attempt.task
         task.result = result
-        self._stage.unfinished -= 1
-        self._stage.durations.append((self._clock() - attempt.started, task.size))
+        stage.unfinished -= 1
+        stage.durations.append((self._clock() - attempt.started, task.size))
         attempt.worker.holds.update(result.held)
         for name in result.held:
             if attempt.worker not in self._holders.setdefault(name, []):
@@ -245,34 +248,32 @@ class Scheduler:
         for rival in task.running:
             self._dismiss(rival.worker, "lost")
 
-    def _charge(self, task: TaskState, worker: str, error: TaskError) -> None:
-        assert self._stage
+    def _charge(self, stage: TaskSet, task: TaskState, worker: str, error: TaskError) -> None:
         failure = error.failure
         task.failures += 1
         if failure.reason == "OutOfMemory":
             task.out_of_memory += 1
             task.alone = True
             self._note_memory(task)
-        failure.task, failure.split = self._stage.observer.describe(task)
+        failure.task, failure.split = stage.observer.describe(task)
         failure.attempt, failure.worker = task.failures, worker
         if not failure.traceback and error.retry:
             failure.message = f"{failure.task} failed: {failure.message}"
-        self._stage.observer.failed(task, failure)
+        stage.observer.failed(task, failure)
         if not error.retry or task.failures >= self._settings.max_attempts:
-            self._stage.error = self._stage.error or error
+            stage.error = stage.error or error
 
     def _end(self, attempt: Attempt, outcome: Outcome, result: TaskResult | None = None) -> None:
-        assert self._stage
-        task = attempt.task
+        stage, task = attempt.stage, attempt.task
         del self._attempts[attempt.name]
         attempt.worker.attempt = None
         attempt.worker.host.attempts.remove(attempt)
         task.running = tuple(other for other in task.running if other is not attempt)
         if task.result is None and not task.running:
-            self._stage.enqueue(task, first=True)
+            stage.enqueue(task, first=True)
         if outcome != "won" or task.alone:
             self._unoffered = None
-        self._stage.observer.ended(attempt, outcome, result)
+        stage.observer.ended(attempt, outcome, result)
 
     def _dismiss(self, worker: Worker, outcome: Outcome) -> None:
         """Its host starts another."""
@@ -282,13 +283,14 @@ class Scheduler:
     def _worker_died(self, host: Host, name: str, cause: messages.Death, detail: str) -> None:
         worker = host.workers.get(name)
         if worker and (attempt := self._drop_worker(worker, "failed")):
-            self._charge(attempt.task, name, _death(cause, detail))
+            self._charge(attempt.stage, attempt.task, name, _death(cause, detail))
             return
         host.early_deaths += 1
         # The operator times such pods out, but nobody watches over a local run.
-        if host.identity.role is None and host.early_deaths >= _MAX_EARLY_DEATHS and self._stage:
+        if host.identity.role is None and host.early_deaths >= _MAX_EARLY_DEATHS:
             failure = Failure(cause, f"workers keep dying before they take a task: {detail}")
-            self._stage.error = self._stage.error or TaskError(failure, retry=False)
+            for stage in self.stages:
+                stage.error = stage.error or TaskError(failure, retry=False)
 
     def _drop_worker(self, worker: Worker, outcome: Outcome) -> Attempt | None:
         del self._peers[worker.peer], worker.host.workers[worker.name]
@@ -303,9 +305,9 @@ class Scheduler:
             return
         del self._peers[host.peer], self._hosts[host.identity.host]
         for worker in list(host.workers.values()):
-            if (attempt := self._drop_worker(worker, "interrupted")) and suspect and self._stage:
+            if (attempt := self._drop_worker(worker, "interrupted")) and suspect:
                 attempt.task.alone = True
-                self._stage.suspects.setdefault(host.identity.host, []).append(attempt.task)
+                attempt.stage.suspects.setdefault(host.identity.host, []).append(attempt.task)
 
     def _holders_of(self, task: TaskState) -> list[Worker]:
         holders = self._holders.get(task.cached or "", ())

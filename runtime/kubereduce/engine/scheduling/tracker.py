@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from kubereduce.base.context import Counts, RawCounts, plain_counts
 from kubereduce.base.progress import AttemptRecord, Failure, History, Outcome, Progress, StageRecord, Tally
+from kubereduce.base.wording import step_name
 from kubereduce.engine.protocol.tasks import TaskResult
 from kubereduce.engine.scheduling.counters import Ledger
 from kubereduce.engine.scheduling.work import Attempt, TaskState
@@ -26,7 +27,8 @@ class Tracker:
         self._began, self._began_at = clock(), time.time()
         self._stages: list[StageRecord] = []
         self._running: dict[Attempt, AttemptRecord] = {}
-        self._round_goes_on = False
+        self._open = 0  # Stages that are running.
+        self._feeder: StageRecord | None = None  # The latest, if reducers are still to read its output.
         self._read: Counter[tuple[str, int]] = Counter()  # Bytes, by node and locality rule.
         self.progress = Progress()
         self.ledger = Ledger()
@@ -42,27 +44,33 @@ class Tracker:
         self.counts_of_main.clear()
         self._read.clear()
 
-    def begin_stage(self, name: str, tasks: list[TaskState], feeds_reducers: bool) -> None:
+    def begin_stage(self, name: str, steps: list[str], tasks: list[TaskState], feeds_reducers: bool) -> StageRecord:
+        """Stages that run side by side belong to one round."""
         progress = self.progress
         reduces = any(task.pool[0] == "reduce" for task in tasks)
-        if reduces and self._round_goes_on:
-            self._stages[-1].partition_bytes = [task.size for task in tasks if task.pool[0] == "reduce"]
-        if not self._round_goes_on or (reduces and progress.reduce.total):
+        if reduces and self._feeder:
+            self._feeder.partition_bytes = [task.size for task in tasks if task.pool[0] == "reduce"]
+        if not self._open and (not self._feeder or (reduces and progress.reduce.total)):
             progress.round, progress.map, progress.reduce = progress.round + 1, Tally(), Tally()
-        self._round_goes_on = feeds_reducers
         progress.phase = "Reducing" if reduces else "Mapping"
         for task in tasks:
             self._tally(task).total += 1
             self._tally(task).total_bytes += task.size
-        self._stages.append(StageRecord(name, progress.round, "reduce" if reduces else "map", len(tasks), self._now()))
+        (progress.reduce if reduces else progress.map).step = step_name(steps)
+        record = StageRecord(name, progress.round, "reduce" if reduces else "map", len(tasks), self._now(), steps=steps)
+        self._stages.append(record)
+        self._feeder = record if feeds_reducers else self._feeder if self._open and not reduces else None
+        self._open += 1
+        return record
 
-    def end_stage(self) -> None:
-        self._stages[-1].ended = self._now()
+    def end_stage(self, stage: StageRecord) -> None:
+        stage.ended = self._now()
+        self._open -= 1
 
-    def started(self, attempt: Attempt) -> None:
+    def started(self, stage: StageRecord, attempt: Attempt) -> None:
         now = self._now()
         record = AttemptRecord(attempt.task.index, attempt.worker.name, now, now, "running", attempt.speculative)
-        self._stages[-1].attempts.append(record)
+        stage.attempts.append(record)
         self._running[attempt] = record
         self._tally(attempt.task).running += 1
 
@@ -71,12 +79,11 @@ class Tracker:
         record.ended, record.outcome, record.spills = self._now(), outcome, result.spills if result else 0
         self._tally(attempt.task).running -= 1
 
-    def won(self, task: TaskState, node: str, result: TaskResult) -> None:
+    def won(self, stage: StageRecord, task: TaskState, node: str, result: TaskResult) -> None:
         self._tally(task).done += 1
         self._tally(task).done_bytes += task.size
         if task.pool[1] is not None:
             self._read[node, task.pool[1]] += task.size
-        stage = self._stages[-1]
         stage.pairs_in += result.pairs_in
         stage.pairs_out += result.pairs
         stage.combined |= result.combined

@@ -31,6 +31,7 @@ class TaskState:
 @dataclass(slots=True, eq=False)
 class Attempt:
     name: str
+    stage: TaskSet
     task: TaskState
     worker: Worker
     started: float
@@ -55,7 +56,6 @@ class Worker:
     peer: Peer
     free_since: float  # When it last ended a task of its own pool.
     attempt: Attempt | None = None
-    own: deque[TaskState] = field(default_factory=deque)  # Waiting tasks whose input it holds.
     holds: set[str] = field(default_factory=set)  # The cached objects that it may have in memory.
     forget: list[str] = field(default_factory=list)  # Released names that it has not been told yet.
     cut_off: float | None = None  # When its connection ended.
@@ -73,17 +73,25 @@ class Observer(Protocol):
 
 
 @dataclass(eq=False)
-class Stage:
+class TaskSet:
+    """A stage, as the scheduler sees it."""
+
     tasks: list[TaskState]
     build: Callable[[int], Task]
     observer: Observer
+    reducers: int = 0  # The tasks that will read its output.
     started: float = 0
     unfinished: int = 0
     waiting: dict[Pool, OrderedDict[TaskState, None]] = field(default_factory=dict)
     stragglers: list[TaskState] = field(default_factory=list)  # Each may have a speculative copy.
     durations: list[tuple[float, int]] = field(default_factory=list)  # Seconds and size of the won attempts.
     suspects: dict[str, list[TaskState]] = field(default_factory=dict)  # Ran in a pod that vanished without a word.
+    own: dict[Worker, deque[TaskState]] = field(default_factory=dict)  # Waiting tasks whose input each one holds.
     error: TaskError | None = None
+
+    @property
+    def has_ended(self) -> bool:
+        return bool(self.error) or not self.unfinished
 
     def enqueue(self, task: TaskState, first: bool = False) -> None:
         queue = self.waiting.setdefault(task.pool, OrderedDict())

@@ -61,7 +61,8 @@ def _pipeline(attempt: Attempt) -> Iterable[Batch]:
         if isinstance(step, tasks.Lookup):
             batches = attempt.step("", sources.look_up(attempt, step, batches))
         else:
-            batches = attempt.step(step.counter, _apply(attempt, step, batches))
+            for each in step.steps if isinstance(step, tasks.Maps) else [step]:
+                batches = attempt.step(each.counter, _apply(attempt, each, batches))
     return batches
 
 

@@ -20,7 +20,7 @@ from kubereduce.io.storage import join
 from kubereduce.pairs.batch import Batch
 from kubereduce.pairs.frame import Frame, coalesce
 from kubereduce.pairs.returned import encoded
-from kubereduce.pairs.values import dumps
+from kubereduce.pairs.values import dumps, weigh
 
 
 def drain(attempt: Attempt, sink: tasks.Sink, batches: Iterable[Batch]) -> None:
@@ -45,6 +45,8 @@ def drain(attempt: Attempt, sink: tasks.Sink, batches: Iterable[Batch]) -> None:
             _store(attempt, [_pickled(batches, sink.limit)])
         case tasks.Count():
             deque(batches, 0)
+        case tasks.Weigh():
+            _weigh(attempt.result, batches)
         case tasks.Fold():
             _store(attempt, [_folded(attempt, sink, batches)])
         case tasks.WritePart():
@@ -65,6 +67,13 @@ def _write(attempt: Attempt, sink: tasks.WritePart, batches: Iterable[Batch]) ->
     attempt.result.part = tasks.StagedPart(url, written.size, pickle.dumps(written))
     if sink.keep_pairs:
         _store(attempt, [attempt.spill.read(kept)])
+
+
+def _weigh(result: tasks.TaskResult, batches: Iterable[Batch]) -> None:
+    for batch in small(batches):
+        result.weight += weigh(batch.keys, tasks.MAX_BROADCAST_BYTES) + weigh(batch.values, tasks.MAX_BROADCAST_BYTES)
+        if result.weight > tasks.MAX_BROADCAST_BYTES:
+            return
 
 
 def _tallied(attempt: Attempt, batches: Iterable[Batch]) -> Iterator[Batch]:

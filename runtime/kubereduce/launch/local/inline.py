@@ -4,14 +4,14 @@ from collections import deque
 from collections.abc import Callable
 
 from kubereduce.engine.protocol import messages
-from kubereduce.engine.scheduling.network import Event
+from kubereduce.engine.scheduling.transport import Event, Polled
 from kubereduce.engine.scheduling.work import Peer
 from kubereduce.engine.worker.attempt import Attempt
 from kubereduce.engine.worker.execute import execute
 from kubereduce.engine.worker.state import WorkerState
 
 
-class InlineWorker:
+class InlineWorker(Polled):
     def __init__(self, setup: messages.Setup, key: bytes, memory: int) -> None:
         self.fetch: Callable[[str], bytes | None] = lambda blob_id: None
         self.last_error: BaseException | None = None

@@ -5,20 +5,19 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from kubereduce.base.context import Counts
 from kubereduce.base.errors import JobFailed, UsageError
 from kubereduce.base.progress import History, Progress
-from kubereduce.engine.protocol.messages import Setup
 from kubereduce.engine.recovery.journal import Journal
-from kubereduce.engine.scheduling.hub import Hub, Watchers
-from kubereduce.engine.scheduling.network import Transport
+from kubereduce.engine.scheduling.dispatcher import Watchers
+from kubereduce.engine.scheduling.transport import Transport
 from kubereduce.engine.settings import STANDARD_OUTPUT, Settings
 from kubereduce.io import formats
-from kubereduce.io.commit import Output, job_folder, local_workspace, new_run, open_output
+from kubereduce.io.commit import job_folder, local_workspace, new_run, open_output
 from kubereduce.io.storage import Storage, StorageConfig, join
 from kubereduce.io.storage.scratch import Scratch
 from kubereduce.launch import driver
@@ -71,29 +70,38 @@ class LocalRun:
         with local_workspace(storage, run, output, self.scratch_path) as workspace, ExitStack() as working:
             folder = job_folder(self.scratch_path, run) if self.scratch_path else workspace
             scratch = Scratch(storage, join(folder, "data"), key := os.urandom(32))
-            hub, inline = self._start_workers(working, scratch, key, Path(workspace))
+            coordinator, inline = self._start_workers(working, scratch, key, Path(workspace))
             try:
-                with working:
-                    ending = self._run_main(hub, scratch, output, Path(workspace))
-                progress = driver.succeeded(hub, ending.result, needs_json=settings.output is not None)
+                with working, self._program_active(Path(workspace)):
+                    ending = coordinator.run_main(output, is_local=True)
+                progress = coordinator.succeeded(ending.result, needs_json=settings.output is not None)
                 files = output.commit(ending.parts, lambda: None, ending.tables) if output and ending.written else []
             except BaseException as error:
-                history = self._announce(hub, driver.failed(hub.progress(), error))
+                history = self._announce(coordinator, driver.failed(coordinator.progress(), error))
                 if isinstance(error, JobFailed):
                     error.history = history
                     error.__cause__ = (inline and inline.last_error) or error.__cause__
                 raise
-            history = self._announce(hub, progress)
+            history = self._announce(coordinator, progress)
             if settings.output == STANDARD_OUTPUT:
                 _print_parts(storage, ending)
         seconds = time.monotonic() - began
         return RunResult(ending.result, progress.counters, seconds, progress.warnings, files, ending.pairs, history)
 
-    def _start_workers(self, stack: ExitStack, scratch: Scratch, key: bytes, workspace: Path) -> tuple[Hub, Any]:
-        tuning, watch = self.settings.tuning, self.watch
-        setup = Setup(self.storage_config, scratch.folder, self.program.bundle, tuning.buffer_bytes, tuning.batch_pairs)
+    def explain(self) -> str:
+        storage = Storage(self.storage_config)
+        with local_workspace(storage, new_run(), None, None) as workspace, ExitStack() as stack:
+            scratch = Scratch(storage, join(workspace, "data"), key := os.urandom(32))
+            coordinator, _ = replace(self, workers=0)._start_workers(stack, scratch, key, Path(workspace))
+            with self._program_active(Path(workspace)):
+                return coordinator.explain()
+
+    def _start_workers(
+        self, stack: ExitStack, scratch: Scratch, key: bytes, workspace: Path
+    ) -> tuple[driver.Coordinator, Any]:
+        program, settings, watch = self.program, self.settings, self.watch
         watchers = Watchers(watch and (lambda report: watch(report.progress)), self.watch_history)
-        memory, inline = self.settings.worker_memory, None
+        memory, inline = settings.worker_memory, None
         transport: Transport
         if self.workers:
             processes = worker_processes(self.workers, key, workspace / "workers", memory, self.memory is not None)
@@ -101,19 +109,22 @@ class LocalRun:
         else:
             from kubereduce.launch.local.inline import InlineWorker
 
-            transport = inline = InlineWorker(setup, key, memory)
-        hub = Hub(self.program.name, self.settings, setup, transport, Journal(scratch), watchers, time.monotonic)
+            transport = inline = InlineWorker(driver.setup_for(program, settings, scratch), key, memory)
+        coordinator = driver.Coordinator(
+            program.name, program, settings, scratch, Journal(scratch), transport, watchers, time.monotonic
+        )
         if inline:
-            inline.fetch = hub.blobs.data
-        return hub, inline
+            inline.fetch = coordinator.blobs.data
+        return coordinator, inline
 
-    def _run_main(self, hub: Hub, scratch: Scratch, output: Output | None, workspace: Path) -> driver.Ending:
+    @contextmanager
+    def _program_active(self, workspace: Path) -> Iterator[None]:
         bundle.unpack(self.program.bundle, workspace / "main")
         with bundle.activated(self.program.bundle, workspace / "main"), _standard_output_kept_clean(self.settings):
-            return driver.run_main(self.program, hub, scratch, self.settings, output, is_local=True)
+            yield
 
-    def _announce(self, hub: Hub, progress: Progress) -> History:
-        history = hub.tracker.history(progress)
+    def _announce(self, coordinator: driver.Coordinator, progress: Progress) -> History:
+        history = coordinator.history(progress)
         if self.watch:
             self.watch(progress)
         if self.watch_history:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from kubereduce.base.errors import JobFailed
 from kubereduce.base.progress import Failure
-from kubereduce.engine.scheduling.network import Network
+from kubereduce.engine.scheduling.transport import Transport
 from kubereduce.launch.local import standby
 
 _ENDING_SECONDS = 5
@@ -25,11 +25,13 @@ def cores() -> int:
 @contextmanager
 def worker_processes(
     count: int, key: bytes, folder: Path, memory: int, police_memory: bool
-) -> Iterator[tuple[Network, Callable[[], None]]]:
+) -> Iterator[tuple[Transport, Callable[[], None]]]:
     """The transport to the workers, and a check that raises if they are gone."""
     host, door = standby.take()
     arguments = {"door": door.outside.fileno(), "key": key.hex(), "folder": str(folder), "processes": count}
     arguments |= {"memory": memory, "police_memory": police_memory}
+    from kubereduce.engine.scheduling.network import Network  # With asyncio, while the host does its own imports.
+
     with closing(Network(door)) as network, host:
 
         def require_alive() -> None:

@@ -17,7 +17,7 @@ from kubereduce.base.errors import JobFailed, KubereduceError, StorageError, Sup
 from kubereduce.base.progress import Failure, History, Progress
 from kubereduce.base.sizes import GIB
 from kubereduce.engine.protocol import control, records, tls
-from kubereduce.engine.scheduling.hub import Watchers
+from kubereduce.engine.scheduling.dispatcher import Watchers
 from kubereduce.engine.scheduling.network import Network
 from kubereduce.engine.settings import Settings
 from kubereduce.io.commit import claim_job_folder, job_folder, run_of_job

@@ -15,10 +15,9 @@ from shlex import quote
 from kubereduce.base.errors import KubereduceError, StorageError, Superseded, TransientStorageError
 from kubereduce.base.progress import Progress
 from kubereduce.engine.protocol import records
-from kubereduce.engine.protocol.messages import Setup
 from kubereduce.engine.recovery.journal import Concluded, DurableJournal
-from kubereduce.engine.scheduling.hub import Hub, Watchers
-from kubereduce.engine.scheduling.network import Transport
+from kubereduce.engine.scheduling.dispatcher import Watchers
+from kubereduce.engine.scheduling.transport import Transport
 from kubereduce.engine.settings import Settings
 from kubereduce.io.commit import Output, open_output
 from kubereduce.io.storage import Storage, concurrently, join
@@ -47,7 +46,7 @@ class Tenure:
     may_be_unsealed: bool = False  # The job was begun by a version that did not seal its outcome.
     final_digest: str = ""
     journal: DurableJournal | None = None
-    hub: Hub | None = None
+    coordinator: driver.Coordinator | None = None
 
     def serve(self) -> Progress:
         """The job's outcome. Raises Superseded, or TransientStorageError if another coordinator should try again."""
@@ -91,7 +90,7 @@ class Tenure:
         except KubereduceError as error:
             if isinstance(error, Superseded | TransientStorageError) and not error.failure:
                 raise
-            outcome = driver.failed(self.hub.progress() if self.hub else Progress(), error)
+            outcome = driver.failed(self.coordinator.progress() if self.coordinator else Progress(), error)
             if self.journal:
                 self.journal.record(Concluded(None, records.encode(outcome)))
                 self.journal.fence()  # A stale coordinator's failures are not the job's.
@@ -100,16 +99,11 @@ class Tenure:
 
     def _compute(self, journal: DurableJournal, scratch: Scratch, output: Output | None) -> Concluded:
         with self.program() as program:
-            tuning = self.settings.tuning
-            setup = Setup(self.storage.config, scratch.folder, program.bundle, tuning.buffer_bytes, tuning.batch_pairs)
-            hub = self.hub = Hub(self.name, self.settings, setup, self.transport, journal, self.watchers, self.clock)
-            try:
-                if output:
-                    output.check(())
-                ending = driver.run_main(program, hub, scratch, self.settings, output, is_local=False)
-            finally:
-                hub.dismiss_hosts(_DISMISSAL_SECONDS)
-            outcome = driver.succeeded(hub, ending.result, needs_json=True)
+            coordinator = self.coordinator = driver.Coordinator(
+                self.name, program, self.settings, scratch, journal, self.transport, self.watchers, self.clock
+            )
+            ending = coordinator.run_main(output, is_local=False, patience=_DISMISSAL_SECONDS)
+            outcome = coordinator.succeeded(ending.result, needs_json=True)
         entry = Concluded(ending.parts if ending.written else None, records.encode(outcome), ending.tables)
         journal.record(entry)
         return entry
@@ -117,8 +111,8 @@ class Tenure:
     def _announce(self, outcome: Progress) -> Progress:
         """Returns the outcome that stands."""
         files = self.last_words()
-        if self.hub:
-            files["history.json"] = records.encode(self.hub.tracker.history(outcome))
+        if self.coordinator:
+            files["history.json"] = records.encode(self.coordinator.history(outcome))
         concurrently(lambda name: self.storage.put(join(self.folder, name), files[name]), files)
         sealed = self._sealed(records.encode(outcome))
         if self.storage.put_new(join(self.folder, records.FINAL), sealed):

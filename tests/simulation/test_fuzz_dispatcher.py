@@ -8,9 +8,11 @@ import pytest
 from kubereduce.base.progress import Failure
 from kubereduce.engine.protocol import messages, tasks
 from kubereduce.engine.protocol.control import PodLoss, Poll
-from kubereduce.engine.recovery.journal import Journal
-from kubereduce.engine.scheduling.hub import Hub, Watchers
-from kubereduce.engine.scheduling.work import Stage, TaskState
+from kubereduce.engine.scheduling.dispatcher import Dispatcher, Watchers
+from kubereduce.engine.scheduling.scheduler import Scheduler
+from kubereduce.engine.scheduling.tracker import Tracker
+from kubereduce.engine.scheduling.transport import Polled
+from kubereduce.engine.scheduling.work import TaskSet, TaskState
 from kubereduce.engine.settings import Settings
 from kubereduce.io.storage import StorageConfig
 
@@ -19,7 +21,7 @@ TURNS = 150
 HOSTS = ["a", "b", "c"]
 
 
-class Storm:
+class Storm(Polled):
     """The transport and the observer: first nonsense, then one honest pod."""
 
     def __init__(self, seed):
@@ -31,23 +33,32 @@ class Storm:
         settings = Settings([], None, {}, None, {}, None, False, None, None, 10**6, True, 20, 2)
         setup = messages.Setup(StorageConfig(), "", messages.Bundle())
         watchers = Watchers(on_report=lambda report: None, on_log=lambda pod, log: None, polls=self.polls)
-        self.hub = Hub("job", settings, setup, self, Journal(None), watchers, lambda: self.now)
-        self.started, self.failed = self.hub.tracker.started, self.hub.tracker.failed
+        self.tracker, scheduler = Tracker("job", self.clock), Scheduler(settings, 0, self.send, self.clock)
+        self.dispatcher = Dispatcher(scheduler, self.tracker, self, watchers, self.clock, setup, {}.get, [].append, 2)
+        self.failed = self.tracker.failed
+
+    def clock(self):
+        return self.now
+
+    def started(self, attempt):
+        self.tracker.started(self.record, attempt)
 
     def run(self):
         states = [
             TaskState(index, ("map", self.random.choice([None, 0])), 1, f"cached-{index % 3}") for index in range(TASKS)
         ]
-        stage = Stage(states, lambda index: tasks.Task(tasks.Call(bytes([index])), [], tasks.Count()), self)
-        self.hub.tracker.begin_stage("fuzz", states, feeds_reducers=False)
-        self.hub.run(stage, 0)
+        stage = TaskSet(states, lambda index: tasks.Task(tasks.Call(bytes([index])), [], tasks.Count()), self)
+        self.record = self.tracker.begin_stage("fuzz", ["fuzz"], states, feeds_reducers=False)
+        self.dispatcher.start(stage)
+        self.dispatcher.wait(lambda: stage.has_ended)
+        self.dispatcher.stop(stage)
         return stage
 
     def describe(self, task):
         return f"task {task.index}", ""
 
     def ended(self, attempt, outcome, result):
-        self.hub.tracker.ended(attempt, outcome, result)
+        self.tracker.ended(attempt, outcome, result)
         if result:
             self.wins[attempt.task.index] += 1
             assert result.warnings == [attempt.name, repr(attempt.worker.peer)], "the result is another's"
@@ -105,6 +116,6 @@ def test_every_task_gets_exactly_one_winner(first):
     for seed in range(first, first + 100):
         stage = (storm := Storm(seed)).run()
         assert (stage.error, storm.wins) == (None, dict.fromkeys(range(TASKS), 1)), f"seed {seed}"
-        assert storm.hub.progress().map.running == 0 and not storm.hub.scheduler.busy_hosts()
+        assert storm.dispatcher.progress().map.running == 0 and not storm.dispatcher.scheduler.busy_hosts()
         by_nonsense += sum("honest" not in task.result.warnings[1] for task in stage.tasks)
     assert by_nonsense > 100  # The storm does reach the winner's path.

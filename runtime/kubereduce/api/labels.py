@@ -1,0 +1,31 @@
+"""Names each step as the program does, for progress, errors, the report and `explain`."""
+
+import inspect
+import os
+import sys
+from typing import Any
+
+from kubereduce.base.tracebacks import is_ours
+from kubereduce.base.wording import encodable
+
+
+def label_of(function: Any) -> str:
+    """`tokenise (job.py:12)`. One that is not written in Python has the line that passed it."""
+    function = inspect.unwrap(getattr(function, "func", function))
+    name = str(getattr(function, "__name__", type(function).__name__)).strip("<>")
+    code = getattr(function, "__code__", None) or getattr(getattr(type(function), "__call__", None), "__code__", None)  # noqa: B004
+    if code is None:
+        return label_here(name)
+    return name.strip("_") if is_ours(code.co_filename) else _placed(name, code.co_filename, code.co_firstlineno)
+
+
+def label_here(name: str) -> str:
+    """With the line of the program that is calling us, if there is one."""
+    frame = sys._getframe()
+    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+        frame = frame.f_back
+    return name if is_ours(frame.f_code.co_filename) else _placed(name, frame.f_code.co_filename, frame.f_lineno)
+
+
+def _placed(name: str, filename: str, line: int) -> str:
+    return encodable(f"{name} ({os.path.basename(filename)}:{line})")

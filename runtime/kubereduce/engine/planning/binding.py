@@ -1,0 +1,161 @@
+"""Gives a planned stage its pieces, once the stages that it needs have run."""
+
+import hashlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+
+from kubereduce.capture.broadcast import Blob
+from kubereduce.engine.planning import plan, ranges
+from kubereduce.engine.planning.graph import Findings, Flow, Fusion, Operation, Reduce, Reread, Scan
+from kubereduce.engine.planning.pieces import Branch, Held, Piece, cached_branch
+from kubereduce.engine.protocol import tasks
+from kubereduce.io.storage.scratch import Extent, Stored
+
+_FINDINGS = 1, 2  # The second section of what a survey stores.
+
+
+@dataclass(frozen=True)
+class Product:
+    """What a stage has made."""
+
+    by_flow: list[list[tasks.TaskResult]]  # The winners' results.
+    held: Held
+
+    @property
+    def results(self) -> list[tasks.TaskResult]:
+        return [result for results in self.by_flow for result in results]
+
+    @property
+    def pairs(self) -> int:
+        return sum(result.pairs for result in self.results)
+
+
+Products = Mapping[str, Product]  # By the key of the stage.
+
+
+def branch_of(flow: Flow, products: Products) -> Branch:
+    branch = _pieces(flow, products)
+    needs = list(branch.needs)
+    steps = [_step(step, products, needs) for step in flow.steps]
+    return replace(branch, steps=tuple(steps), needs=tuple(needs))
+
+
+def parts_of(origin: Scan | Reread, products: Products) -> tuple[Held, ...]:
+    if isinstance(origin, Reread):
+        return (products[origin.stage].held,)
+    assert isinstance(origin.node, plan.Cached)
+    return origin.node.parts
+
+
+def findings_of(origin: Findings, products: Products) -> list[Product]:
+    """One for each task that found something else than those before it."""
+    distinct: dict[bytes, Product] = {}
+    for product in map(products.__getitem__, origin.stages):
+        for result in product.results:
+            if result.survey:
+                distinct.setdefault(result.survey, Product([[result]], product.held))
+    return list(distinct.values())
+
+
+def pairs_piece(objects: list[Stored], *sections: int) -> Piece:
+    """The pickled pairs in these objects."""
+    source = partial(tasks.ReadPairs, [stored.extent(*sections) for stored in objects])
+    return Piece(source, " ".join(stored.name for stored in objects).encode(), sum(stored.size for stored in objects))
+
+
+def _pieces(flow: Flow, products: Products) -> Branch:
+    match origin := flow.origin:
+        case Scan(node=plan.Input() as node):
+            branch = node.branch()
+            return branch.for_survey() if origin.for_survey and branch.for_survey else branch
+        case Reread(flow=int(number)):
+            product = products[origin.stage]
+            return cached_branch(
+                (product.held,), (result.stored for result in product.by_flow[number] if result.stored)
+            )
+        case Scan() | Reread():
+            parts = parts_of(origin, products)
+            return cached_branch(parts, (stored for held in parts for stored in held.objects))
+        case Findings():  # A task merges them, since that takes Polars, which the coordinator does without.
+            found = findings_of(origin, products)
+            return Branch(
+                [pairs_piece(list(map(_stored, found)), *_FINDINGS)], needs=tuple(each.held for each in found)
+            )
+        case Reduce():
+            return _reduce_side(origin.node, [products[key] for key in origin.stages])
+
+
+def _step(step: Operation | Fusion, products: Products, needs: list[Held | Blob]) -> tasks.Step:
+    """Adds to `needs` what must stay alive while it runs."""
+    if isinstance(step, Fusion):
+        return tasks.Maps([_apply(each, needs) for each in step.operations])
+    match node := step.node:
+        case plan.Transform():
+            return _apply(step, needs)
+        case plan.MapBatches():
+            frames = tasks.MapFrames(node.function.id, f"{node.id}.{step.flow}", by_file=node.by_file)
+            needs.append(node.function)
+            if node.declared:
+                frames.declared = node.declared.id
+                needs.append(node.declared)
+            if step.after and (survey := products[step.after]).results:
+                frames.survey = _stored(survey).extent(*_FINDINGS)
+                needs.append(survey.held)
+            return frames
+        case plan.BroadcastJoin():
+            assert step.small
+            needs += (parts := parts_of(step.small, products))
+            extents = [stored.extent() for held in parts for stored in held.objects]
+            return tasks.Lookup(extents, node.small_is_left, node.keep_large, str(node.id))
+
+
+def _apply(operation: Operation, needs: list[Held | Blob]) -> tasks.Apply:
+    node = operation.node
+    assert isinstance(node, plan.Transform)
+    needs.append(node.function)
+    return tasks.Apply(node.how, node.function.id, f"{node.id}.{operation.flow}")
+
+
+def _reduce_side(node: plan.Shuffle | plan.Sort | plan.Join, products: list[Product]) -> Branch:
+    sides = [product.held for product in products]
+    count = node.partitions
+    sources: list[tuple[Callable[[], tasks.Source], int]]
+    match node:
+        case plan.Sort():
+            variant = f"sort {count}"
+            sources = [(each.source, each.size) for each in ranges.divide(products[0].results, count, node.descending)]
+        case plan.Shuffle():
+            variant = node.operation.id
+            sources = _partitions(count, sides, partial(tasks.ReadGroups, code=variant, counter=str(node.id)))
+        case plan.Join():
+            variant = f"{node.keep_left} {node.keep_right}"
+            read = partial(tasks.ReadJoin, keep_left=node.keep_left, keep_right=node.keep_right, join=str(node.id))
+            sources = _partitions(count, sides, read)
+    names = [[stored.name for stored in held.objects] for held in sides]
+    identity = hashlib.sha256(repr((names, variant)).encode()).digest()[:12]
+    pieces = [Piece(source, identity + b"%d" % index, size, "reduce") for index, (source, size) in enumerate(sources)]
+    return Branch(pieces, needs=(*sides, *([node.operation] if isinstance(node, plan.Shuffle) else [])))
+
+
+def _partitions(
+    count: int, sides: list[Held], read: Callable[..., tasks.Source]
+) -> list[tuple[Callable[[], tasks.Source], int]]:
+    """Each one's source and size. `read` is given its extents on each side."""
+
+    def source(partition: int) -> tasks.Source:
+        return read(*(_extents(held, partition) for held in sides))
+
+    sizes = zip(*(held.section_sizes(count) for held in sides), strict=True)
+    return [(partial(source, partition), sum(each)) for partition, each in enumerate(sizes)]
+
+
+def _extents(held: Held, partition: int) -> list[Extent]:
+    extents = (stored.extent(partition, partition + 1) for stored in held.objects)
+    return [extent for extent in extents if extent.start < extent.end]
+
+
+def _stored(product: Product) -> Stored:
+    [result] = product.results
+    assert result.stored
+    return result.stored
