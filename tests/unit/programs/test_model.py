@@ -62,7 +62,7 @@ def test_rules_keep_the_tightest_bound():
 
 def test_the_picture_has_every_node_and_keeps_values_as_text():
     texts = texts_in(svg(load()))
-    assert len(texts) == 8 + 7
+    assert len(texts) == 1 + 8 + 7
     assert {"tag", "= <b>&", "= two\\nlines", "> -0.25", "b (0.0)"} <= set(texts)
 
 
@@ -70,7 +70,7 @@ def test_a_single_leaf_in_every_form():
     leaf = load(attribute=[None], threshold=[None], weights=[[1, 2]])
     assert list(tree_lines(leaf)) == [": b (3.0/1.0)"]
     assert list(rule_lines(leaf)) == ["IF true THEN class = b (3.0/1.0)"]
-    assert texts_in(svg(leaf)) == ["b (3.0/1.0)"]
+    assert texts_in(svg(leaf)) == ["Predicts class", "b (3.0/1.0)"]
 
 
 def test_a_tree_deeper_than_pythons_stack():
@@ -81,7 +81,7 @@ def test_a_tree_deeper_than_pythons_stack():
     assert deep.summary()["depth"] == depth
     assert len(list(tree_lines(deep))) == 2 * depth
     assert len(list(rule_lines(deep))) == depth + 1
-    assert len(texts_in(svg(deep))) == 4 * depth + 1
+    assert len(texts_in(svg(deep))) == 4 * depth + 2
 
 
 @pytest.mark.parametrize(

@@ -3,16 +3,18 @@
 from collections import defaultdict
 from html import escape
 from itertools import accumulate
+from unicodedata import bidirectional, category, east_asian_width
 
 from kubereduce.programs.tree.model import Model
 from kubereduce.programs.tree.text import branches, leaf_texts, printable
 
 LINE = 28
 CHARACTER = 7.3  # The width of one, in 12-pixel monospace.
+WIDE_CHARACTER = 13  # Chinese, Japanese, Korean and emoji are square.
 PADDING = 8
 STYLE = (
     "text{font:12px monospace;fill:#1f2328;white-space:pre}path{fill:none;stroke:#8c959f}"
-    "rect{stroke:#8c959f}.answer{fill:#57606a}"
+    "rect{stroke:#8c959f}.answer{fill:#57606a}.title{font-weight:bold}"
 )
 
 
@@ -36,12 +38,13 @@ def svg(model: Model) -> str:
         widths[2 * depth] = max(widths[2 * depth], _width(answer))
         widths[2 * depth + 1] = max(widths[2 * depth + 1], _width(box) + PADDING)
     edges = [0.0, *accumulate(widths)]
-    y = [float(LINE * line) for line in accumulate(is_leaf)]
+    y = [float(LINE * (line + 1)) for line in accumulate(is_leaf)]
     for node in sorted(children, reverse=True):
         y[node] = (y[children[node][0]] + y[children[node][-1]]) / 2
 
     hues = {printable(name): (210 + 137 * index) % 360 for index, name in enumerate(model.schema.classes)}
-    shapes = []
+    title = f"Predicts {printable(model.schema.label)}"
+    shapes = [_text(2 * PADDING, LINE - 6, title, ' class="title"')]
     for node, (depth, box) in enumerate(zip(depths, boxes, strict=True)):
         x, fork = edges[2 * depth + 1], edges[2 * depth + 2]
         for child in children.get(node, ()):
@@ -51,14 +54,19 @@ def svg(model: Model) -> str:
         size = f'width="{_width(box):.0f}" height="20"'
         shapes.append(f'<rect x="{x:.0f}" y="{y[node] - 10:.0f}" {size} rx="4" fill="{fill}"/>')
         shapes.append(_text(x + PADDING, y[node] + 4, box))
-    size = f'width="{edges[-1] + PADDING:.0f}" height="{max(y) + LINE:.0f}"'
+    size = f'width="{max(edges[-1], _width(title)) + PADDING:.0f}" height="{max(y) + LINE:.0f}"'
     head = f'<svg xmlns="http://www.w3.org/2000/svg" {size} style="background:#fff"><style>{STYLE}</style>'
     return "\n".join([head, *shapes, "</svg>\n"])
 
 
 def _width(text: str) -> float:
-    return len(text) * CHARACTER + 2 * PADDING
+    spacing = (each for each in text if category(each) not in ("Mn", "Me"))
+    return sum(WIDE_CHARACTER if east_asian_width(each) in "WF" else CHARACTER for each in spacing) + 2 * PADDING
 
 
 def _text(x: float, y: float, text: str, attributes: str = "") -> str:
+    if not text.isascii():  # The viewer picks a font for these, so they are told how much room they have.
+        attributes += f' textLength="{_width(text) - 2 * PADDING:.0f}" lengthAdjust="spacingAndGlyphs"'
+        if any(bidirectional(each) in ("R", "AL", "AN") for each in text):
+            text = text.replace(" (", "\N{LEFT-TO-RIGHT MARK} (")  # Or a leaf's weights would move before its class.
     return f'<text x="{x:.0f}" y="{y:.0f}"{attributes}>{escape(text)}</text>'
