@@ -9,7 +9,7 @@ from kubereduce.base.sizes import parse_size
 from kubereduce.spec.status import Condition, FailureStatus
 from kubereduce_operator.builders.secret import resolve
 from kubereduce_operator.decide.model import Contact, Decision, Event, Memory, Observation
-from kubereduce_operator.decide.text import one_line
+from kubereduce_operator.decide.text import one_line, with_task
 from kubereduce_operator.pods import Pod
 
 FIRST_ANSWER_SECONDS = 5
@@ -43,7 +43,7 @@ def succeed(seen: Observation, plan: Decision) -> None:
 
 
 def fail(seen: Observation, plan: Decision, error: FailureStatus) -> None:
-    _finish(seen, plan, "Failed", Event(error.reason, one_line(error.message), warning=True))
+    _finish(seen, plan, "Failed", Event(error.reason, one_line(with_task(error)), warning=True))
     plan.update(phase="Failed", error=error, message=_summary(error))
 
 
@@ -147,7 +147,7 @@ def _set_condition(
 
 
 def _summary(error: FailureStatus) -> str:
-    return one_line(f"{error.reason}: {error.message}")
+    return one_line(f"{error.reason}: {with_task(error)}")
 
 
 def _duration(seconds: int) -> str:

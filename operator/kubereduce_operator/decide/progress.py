@@ -12,11 +12,12 @@ from kubereduce.engine.protocol.control import Report
 from kubereduce.spec.status import FailureStatus, LocalityStatus, TaskCounts
 from kubereduce_operator.decide import lifecycle
 from kubereduce_operator.decide.model import Decision, Event, Observation
-from kubereduce_operator.decide.text import clip, one_line, stored_size
+from kubereduce_operator.decide.text import clip, one_line, stored_size, with_task
 from kubereduce_operator.pods import Obstacle, Pod
 
 COUNTERS_BYTES = RESULT_BYTES = 6000
 SHOWN_FAILURES, SHOWN_WARNINGS = 3, 4
+STEP_BYTES = 120
 MAX_DEPTH = 32
 INT64 = range(-(2**63), 2**63)  # The API server would round any other integer.
 
@@ -38,14 +39,16 @@ def adopt(seen: Observation, plan: Decision, report: Report) -> None:
     failures = [_failure(failure, 700) for failure in progress.failures[-SHOWN_FAILURES:]]
     warnings = [clip(warning, 600) for warning in progress.warnings[:SHOWN_WARNINGS]]
     if failures and not plan.status.failures:
-        plan.events.append(Event("TaskFailed", one_line(_with_task(failures[0])), warning=True))
+        plan.events.append(Event("TaskFailed", one_line(with_task(failures[0])), warning=True))
     if warnings and not plan.status.warnings:
         plan.events.append(Event("ProgramWarning", one_line(warnings[0]), warning=True))
     counters = _counters(progress.counters)
+    maps, reduces = _counts(progress.map), _counts(progress.reduce)
     plan.update(
         round=_natural(progress.round),
-        map=_counts(progress.map),
-        reduce=_counts(progress.reduce),
+        step=reduces.step or maps.step,
+        map=maps,
+        reduce=reduces,
         counters=counters,
         omitted=["counters"] if len(counters) < len(progress.counters) or "counters" in report.inexact else [],
         final_digest=report.final_digest,
@@ -78,12 +81,8 @@ def describe(plan: Decision, workers: Sequence[Pod], obstacle: Obstacle | None, 
     if shortfall and shortfall.reason != "Starting":
         parts.append(f"more are waiting: {shortfall.reason}: {shortfall.message}")
     if plan.status.failures:
-        parts.append(f"last failed attempt: {plan.status.failures[-1].message}")
+        parts.append(f"last failed attempt: {with_task(plan.status.failures[-1])}")
     plan.update(message=one_line(f"{obstacle.reason}: {obstacle.message}" if obstacle else "; ".join(parts)))
-
-
-def _with_task(failure: FailureStatus) -> str:
-    return failure.message if failure.task in failure.message else f"{failure.task}: {failure.message}"
 
 
 def _natural(number: int) -> int:
@@ -91,8 +90,9 @@ def _natural(number: int) -> int:
 
 
 def _counts(tally: Tally) -> TaskCounts:
-    counts = {name: _natural(count) for name, count in asdict(tally).items() if name in TaskCounts.__struct_fields__}
-    return replace(TaskCounts(), **counts, progress=f"{counts['done']}/{counts['total']}")
+    counts = {name: _natural(count) for name, count in asdict(tally).items() if name != "step"}
+    step = one_line(tally.step, STEP_BYTES)
+    return replace(TaskCounts(), **counts, progress=f"{counts['done']}/{counts['total']}", step=step)
 
 
 def _counters(counters: dict[str, int | float]) -> dict[str, int | float]:

@@ -3,6 +3,8 @@
 import json
 from typing import Any
 
+from kubereduce.spec.status import FailureStatus
+
 
 def stored_size(value: Any) -> int:
     """No less than the bytes of `value` in the API server's JSON, which spells <, > and & in six."""
@@ -20,7 +22,13 @@ def clip(text: str, size: int, *, keep_end: bool = False) -> str:
 
 
 def one_line(text: str, size: int = 600) -> str:
-    return clip(" ".join(text[: 4 * size].split()), size)
+    """Characters that a terminal would obey, such as escapes and overrides of direction, are spelled out."""
+    line = " ".join(text[: 4 * size].split())
+    return clip("".join(each if each.isprintable() else repr(each)[1:-1] for each in line), size)
+
+
+def with_task(failure: FailureStatus) -> str:
+    return failure.message if failure.task in failure.message else f"{failure.task}: {failure.message}"
 
 
 def last_line(text: str) -> str:

@@ -39,6 +39,8 @@ class TaskCounts(Record, frozen=True, omit_defaults=False):
     """Running pods."""
     progress: str = "0/0"
     """`done/total`, for `kubectl get`."""
+    step: str = ""
+    """What these tasks run, in the program's own names."""
 
 
 class FailureStatus(Record, frozen=True):
@@ -47,7 +49,7 @@ class FailureStatus(Record, frozen=True):
     message: str
     """What went wrong, with the file and position where there is one."""
     task: str = ""
-    """The task that failed."""
+    """The task that failed, and the steps that it runs."""
     attempt: int = 0
     """Which of its attempts this was."""
     worker: str = ""
@@ -117,6 +119,8 @@ class JobStatus(Record, frozen=True):
     """The time between the two, for `kubectl get`."""
     round: int = 0
     """The current round of map and reduce."""
+    step: str = ""
+    """What is running, or ran last, in the program's own names, such as `tokenise (job.py:12)`."""
     map: TaskCounts | None = None
     """The round's map tasks."""
     reduce: TaskCounts | None = None

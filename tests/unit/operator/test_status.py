@@ -27,7 +27,7 @@ def stored_bytes(status):
 @pytest.mark.parametrize("letter", ["x", "<", "\0", "😀"])
 def test_the_largest_report_makes_a_status_under_32_kb(phase, letter):
     text, huge = letter * 50_000, 10**40
-    failure, tally = Failure(text, text, text, huge, text, text, text), Tally(*[huge] * 6)
+    failure, tally = Failure(text, text, text, huge, text, text, text), Tally(*[huge] * 6, text)
     counters = {f"{number}{letter}": number for number in range(20_000)}
     progress = Progress(phase, huge, tally, tally, counters, [text] * 99, [failure] * 99, failure, "x" * 5990, huge, 1)
     longest = Resolved("i" * 2048, StorageSpec("e" * 2048, "s" * 253, "r" * 253, None, "p" * 2048))
@@ -35,6 +35,29 @@ def test_the_largest_report_makes_a_status_under_32_kb(phase, letter):
     assert stored_bytes(status) < 32 * 1024
     assert status.omitted == ["counters"]
     assert status.map.total == 2**63 - 1
+
+
+def test_the_status_names_the_step_that_is_running():
+    maps, reduces = Tally(4, 4, step="tokenise (job.py:12)"), Tally(2, step="total (job.py:20)")
+    assert status_after(Progress("Mapping", 1, maps)).step == "tokenise (job.py:12)"
+    status = status_after(Progress("Reducing", 1, maps, reduces))
+    assert (status.step, status.map.step, status.reduce.step) == (reduces.step, maps.step, reduces.step)
+
+
+def test_a_step_cannot_command_the_terminal():
+    status = status_after(Progress("Mapping", 1, Tally(1, step="a\x1b[2J\nb\u202e" + "c" * 9999)))
+    assert status.step.startswith(r"a\x1b[2J b\u202eccc")
+    assert len(status.step) <= 120
+
+
+@pytest.mark.parametrize("phase", ["Mapping", "Failed"])
+def test_a_failure_names_its_step_in_the_message_and_in_every_event(phase):
+    failure = Failure("Exception", "ValueError: no", "map task 3 of tokenise (job.py:12)")
+    progress = Progress(phase, 1, failures=[failure], error=failure if phase == "Failed" else None)
+    plan = decide(running(report(progress=progress)), Memory())
+    assert len(plan.events) == 1 + (phase == "Failed")
+    for message in [plan.status.message, *(event.message for event in plan.events)]:
+        assert message.endswith("map task 3 of tokenise (job.py:12): ValueError: no")
 
 
 def test_a_hundred_thousand_tasks_are_a_few_numbers():

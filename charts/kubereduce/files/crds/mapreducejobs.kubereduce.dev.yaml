@@ -33,6 +33,9 @@ spec:
     - name: Reduce
       type: string
       jsonPath: .status.reduce.progress
+    - name: Step
+      type: string
+      jsonPath: .status.step
     - name: Map Pods
       type: integer
       jsonPath: .status.map.pods
@@ -2051,6 +2054,9 @@ spec:
               round:
                 description: The current round of map and reduce.
                 type: integer
+              step:
+                description: What is running, or ran last, in the program's own names, such as `tokenise (job.py:12)`.
+                type: string
               map:
                 description: The round's map tasks.
                 type: object
@@ -2079,6 +2085,9 @@ spec:
                   progress:
                     description: '`done/total`, for `kubectl get`.'
                     type: string
+                  step:
+                    description: What these tasks run, in the program's own names.
+                    type: string
               reduce:
                 description: The round's reduce tasks.
                 type: object
@@ -2106,6 +2115,9 @@ spec:
                     type: integer
                   progress:
                     description: '`done/total`, for `kubectl get`.'
+                    type: string
+                  step:
+                    description: What these tasks run, in the program's own names.
                     type: string
               counters:
                 description: The counters of winning attempts, as many as fit in 6 KB and are finite.
@@ -2142,7 +2154,7 @@ spec:
                       description: What went wrong, with the file and position where there is one.
                       type: string
                     task:
-                      description: The task that failed.
+                      description: The task that failed, and the steps that it runs.
                       type: string
                     attempt:
                       description: Which of its attempts this was.
@@ -2170,7 +2182,7 @@ spec:
                     description: What went wrong, with the file and position where there is one.
                     type: string
                   task:
-                    description: The task that failed.
+                    description: The task that failed, and the steps that it runs.
                     type: string
                   attempt:
                     description: Which of its attempts this was.

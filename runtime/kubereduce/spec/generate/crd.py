@@ -24,6 +24,7 @@ COLUMNS = {
         _column("Round", ".status.round", "integer"),
         _column("Map", ".status.map.progress"),
         _column("Reduce", ".status.reduce.progress"),
+        _column("Step", ".status.step"),
         _column("Map Pods", ".status.map.pods", "integer", wide=True),
         _column("Reduce Pods", ".status.reduce.pods", "integer", wide=True),
         _column("Local%", ".status.locality.percent", "integer", wide=True),
