@@ -137,7 +137,7 @@ def _rows(cells: list[Any], block: Block, layout: Layout, options: ReadOptions) 
         elif types.get(name, "str") != "str":
             cells[index::width] = _typed(cells[index::width], name, types[name], options)
     if options.select is None:
-        return dicts(layout.names, [iter(cells)] * width)
+        return dicts(layout.names, [cells[index::width] for index in range(width)])
     names = options.select or layout.names[:1]  # Even a row of no columns must be there.
     return dicts(names, [cells[layout.names.index(name) :: width] for name in names])
 
