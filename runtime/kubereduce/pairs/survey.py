@@ -21,12 +21,10 @@ import polars as pl
 
 from kubereduce.pairs.columns import Column, Draft, Fields, tuple_fields
 from kubereduce.pairs.keys import is_numpy_scalar
+from kubereduce.pairs.limits import MAX_DIGITS, MAX_FIELDS, MAX_NESTING
 from kubereduce.pairs.times import fine_time, is_fine_time
 
-MAX_DIGITS = 38
 EXACT_IN_A_FLOAT = 1 << 53
-_MAX_FIELDS = 4096
-_MAX_NESTING = 24
 _INT64 = 1 << 63
 _NANOSECOND_YEARS = range(1678, 2262)
 _PLAIN: dict[type, pl.DataType] = {bool: pl.Boolean(), float: pl.Float64(), bytes: pl.Binary(), date: pl.Date()}
@@ -169,7 +167,7 @@ def _list_of(items: Kind) -> Kind:
 
 
 def _record_of(fields: dict[str, Kind], are_tuples: bool, is_ragged: bool = False) -> Kind:
-    if _MIXED in fields.values() or len(fields) > _MAX_FIELDS or (are_tuples and (is_ragged or not fields)):
+    if _MIXED in fields.values() or len(fields) > MAX_FIELDS or (are_tuples and (is_ragged or not fields)):
         return _MIXED
     return Kind(fields=fields, are_tuples=are_tuples, is_ragged=is_ragged)
 
@@ -214,7 +212,7 @@ def _of_values(values: list[Any], exact: bool, depth: int) -> Kind:
 def _of_type(kind: type, values: list[Any], exact: bool, depth: int) -> Kind:
     """Only these very types go in typed columns: a subclass would come back as its base."""
     if kind in (list, dict, tuple):
-        if depth >= _MAX_NESTING:
+        if depth >= MAX_NESTING:
             return _MIXED
         if depth > 2:  # Values that contain themselves would multiply at each level.
             values = list(dict(zip(map(id, values), values, strict=True)).values())
@@ -247,7 +245,7 @@ def _of_records(records: list[Any], exact: bool, depth: int) -> Kind:
     are_tuples, widths = type(records[0]) is tuple, set(map(len, records))
     names = tuple_fields(max(widths)) if are_tuples else list(dict.fromkeys(chain.from_iterable(records)))
     is_ragged = widths != {len(names)}
-    if (is_ragged and (exact or are_tuples)) or len(names) > _MAX_FIELDS or not all(map(_is_name, names)):
+    if (is_ragged and (exact or are_tuples)) or len(names) > MAX_FIELDS or not all(map(_is_name, names)):
         return _MIXED
     columns: Iterable[Iterable[Any]]
     if are_tuples:

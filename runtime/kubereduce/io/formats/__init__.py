@@ -11,7 +11,7 @@ from kubereduce.io.formats.reading import read_split
 from kubereduce.io.formats.source import OnWorkers
 from kubereduce.io.formats.splits import Split, count_splits, plan_splits
 from kubereduce.io.formats.where import Where
-from kubereduce.io.formats.writers.jsonl import to_json
+from kubereduce.io.formats.writers.json_text import to_json
 from kubereduce.io.formats.writing import concatenate, write_part
 
 __all__ = [

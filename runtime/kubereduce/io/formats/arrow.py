@@ -1,6 +1,6 @@
 """Python values as Arrow columns, and the type that holds two such columns. No value changes on the way."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -13,10 +13,8 @@ import pyarrow as pa
 
 from kubereduce.base.errors import OutputError
 from kubereduce.io.formats.plain_values import has_plain_form, plain, with_plain_keys
+from kubereduce.pairs.limits import MAX_DIGITS, MAX_FIELDS, MAX_NESTING
 
-MAX_FIELDS = 4096
-MAX_NESTING = 24
-_MAX_DIGITS = 38
 # bool is an int and datetime is a date, so they come first.
 _SCALARS = (bool, int, float, str, bytes, bytearray, Decimal, UUID, datetime, date, time, timedelta)
 _SIMPLE_TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string(), bytes: pa.binary()}
@@ -53,34 +51,50 @@ def arrow_column(name: str, values: Sequence[Any], depth: int = 0) -> pa.Array:
         if not kinds:
             return pa.nulls(len(values))
         if kinds <= {list, set, frozenset}:
-            return _lists(name, values, depth)
+            return lists(values, arrow_column(name, items_of(values), depth + 1))
         if kinds == {int, float}:
             return pa.array(values, pa.float64())  # refuses an integer that a float would round
         if len(kinds) > 1 and kinds != {int, Decimal}:
             raise cannot_hold(name, "it mixes " + " and ".join(sorted(kind.__name__ for kind in kinds)))
-        if kinds == {tuple}:
-            values = [row if row is None else {f"_{i}": item for i, item in enumerate(row, 1)} for row in values]
         if kinds <= {dict, tuple}:
-            return _structs(name, values, depth)
+            return _structs(name, named(values) if kinds == {tuple} else values, depth)
         return _scalars(name, values, Decimal if Decimal in kinds else kinds.pop())
 
 
-def _lists(name: str, values: Sequence[Any], depth: int) -> pa.Array:
-    offsets = _simple([0, *accumulate(len(value or ()) for value in values)], int).cast(pa.int32())
-    items = arrow_column(name, list(chain.from_iterable(filter(None, values))), depth + 1)
-    return pa.ListArray.from_arrays(offsets, items, mask=_missing(values))
+def items_of(collections: Iterable[Any]) -> list[Any]:
+    return list(chain.from_iterable(filter(None, collections)))
+
+
+def offsets_of(collections: Sequence[Any]) -> pa.Array:
+    return _simple([0, *accumulate(len(each or ()) for each in collections)], int).cast(pa.int32())
+
+
+def lists(values: Sequence[Any], items: pa.Array) -> pa.Array:
+    return pa.ListArray.from_arrays(offsets_of(values), items, mask=nones(values))
+
+
+def tuple_names(count: int) -> list[str]:
+    return [f"_{number}" for number in range(1, count + 1)]
+
+
+def named(records: Sequence[Any]) -> list[Any]:
+    """With each tuple as the dict that Parquet holds it as."""
+    return [{f"_{n}": x for n, x in enumerate(row, 1)} if isinstance(row, tuple) else row for row in records]
+
+
+def struct(fields: dict[str, pa.Array], missing: pa.Array) -> pa.Array:
+    if not fields:
+        return pa.array([None if is_missing else {} for is_missing in missing.to_pylist()], pa.struct([]))
+    return pa.StructArray.from_arrays(list(fields.values()), list(fields), mask=missing)
 
 
 def _structs(name: str, values: Sequence[Any], depth: int) -> pa.Array:
     values = with_plain_keys(values)
-    fields = field_names(name, values)
-    if not fields:
-        return pa.array(values, pa.struct([]))
-    columns = [
-        arrow_column(f"{name}.{field}", [value.get(field) if value else None for value in values], depth + 1)
-        for field in fields
-    ]
-    return pa.StructArray.from_arrays(columns, fields, mask=_missing(values))
+    fields = {
+        field: arrow_column(f"{name}.{field}", [value.get(field) if value else None for value in values], depth + 1)
+        for field in field_names(name, values)
+    }
+    return struct(fields, nones(values))
 
 
 def field_names(name: str, rows: Sequence[Any]) -> list[str]:
@@ -94,7 +108,7 @@ def field_names(name: str, rows: Sequence[Any]) -> list[str]:
     return fields
 
 
-def _missing(values: Sequence[Any]) -> pa.Array:
+def nones(values: Sequence[Any]) -> pa.Array:
     return _simple([value is None for value in values], bool)
 
 
@@ -116,9 +130,9 @@ def _scalars(name: str, values: Sequence[Any], kind: type) -> pa.Array:
         if not all(number is None or number.is_finite() for number in numbers):
             raise cannot_hold(name, "a Decimal is not finite")
         scale = max(max(-int(number.as_tuple().exponent) for number in numbers if number is not None), 0)
-        if scale + max(max((number.adjusted() + 1 for number in numbers if number), default=0), 0) > _MAX_DIGITS:
-            raise cannot_hold(name, f"its numbers need more than {_MAX_DIGITS} digits")
-        return pa.array(numbers, pa.decimal128(_MAX_DIGITS, scale))
+        if scale + max(max((number.adjusted() + 1 for number in numbers if number), default=0), 0) > MAX_DIGITS:
+            raise cannot_hold(name, f"its numbers need more than {MAX_DIGITS} digits")
+        return pa.array(numbers, pa.decimal128(MAX_DIGITS, scale))
     if kind is UUID:
         return pa.array([value and value.bytes for value in values], pa.uuid())
     if kind in (datetime, time):
@@ -152,7 +166,7 @@ def common_type(name: str, left: pa.DataType, right: pa.DataType) -> pa.DataType
     if len(integers) == 2 and pa.uint64() not in integers:
         return pa.int64()
     if all(kind in integers or pa.types.is_decimal(kind) for kind in (left, right)):
-        return pa.decimal128(_MAX_DIGITS, max(getattr(left, "scale", 0), getattr(right, "scale", 0)))
+        return pa.decimal128(MAX_DIGITS, max(getattr(left, "scale", 0), getattr(right, "scale", 0)))
     if all(kind in integers or pa.types.is_floating(kind) for kind in (left, right)):
         return pa.float64()
     if left.id == right.id and hasattr(left, "unit"):

@@ -20,7 +20,7 @@ from kubereduce.pairs.rows import Collector
 from kubereduce.programs.streaming.commands import pipe_lines
 
 if TYPE_CHECKING:
-    from kubereduce import Job
+    from kubereduce.api.job import Job
 
 Line = tuple[str, str]
 

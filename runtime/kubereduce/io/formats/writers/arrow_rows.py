@@ -7,14 +7,15 @@ import pyarrow as pa
 
 from kubereduce.base.errors import OutputError
 from kubereduce.io.commit.table import Columns
-from kubereduce.io.formats.arrow import arrow_column, field_names
+from kubereduce.io.formats.arrow import arrow_column, field_names, tuple_names
 from kubereduce.io.formats.arrow_types import arrow_schema
 from kubereduce.io.formats.parsed import InputBatch
 from kubereduce.io.formats.writers.table import PAIR_COLUMNS, as_rows
 from kubereduce.io.formats.writers.typed import conformed_table, from_rows, plain_type
 from kubereduce.pairs.batch import Batch
-from kubereduce.pairs.frame import KEY, VALUE, Frame
-from kubereduce.pairs.layout import DTYPES, NONE, Layout, Record, fields_of
+from kubereduce.pairs.columns import Column, Fields
+from kubereduce.pairs.frame import Frame
+from kubereduce.pairs.layout import DTYPES, Record, leaves
 from kubereduce.pairs.records import dicts
 from kubereduce.pairs.returned import Returned, holds_dicts
 from kubereduce.pairs.rows import Rows
@@ -52,7 +53,9 @@ def as_declared(batch: Batch, columns: Columns) -> Batch:
 def in_columns(batch: Batch) -> pa.Table | None:
     """None if the pairs must go by Python objects."""
     if isinstance(batch, Frame):
-        key, value = _of_layout(KEY, batch.key_layout, batch), _of_layout(VALUE, batch.value_layout, batch)
+        if any(leaf not in DTYPES for _, leaf in leaves("", Record((batch.key_layout, batch.value_layout)))):
+            return None
+        key, value = map(_of_column, batch.draft().columns.values())
         is_dict = isinstance(batch.value_layout, Record) and batch.value_layout.names is not None
     elif isinstance(batch, Returned):
         key, value = of_series(batch.table["key"], is_key=True), of_series(batch.table["value"])
@@ -92,19 +95,15 @@ def _of_stored(table: pa.Table) -> pa.Array | None:
     return _record(columns, table.schema.names) if columns else None
 
 
-def _of_layout(name: str, layout: Layout, frame: Frame) -> pa.Array | None:
-    if isinstance(layout, Record):
-        return _record([_of_layout(*field, frame) for field in fields_of(name, layout)], layout.names)
-    if layout not in DTYPES:
-        return None
-    column = frame.table[name]
-    # Python's None has no type, whatever else shared its batch.
-    return pa.nulls(len(frame)) if layout == NONE or column.null_count() == len(frame) else of_series(column)
+def _of_column(column: Column) -> pa.Array | None:
+    if isinstance(column, Fields):
+        fields = list(map(_of_column, column.columns.values()))
+        return _record(fields, None if column.are_tuples else list(column.columns))
+    assert isinstance(column, pl.Series)
+    return of_series(column)
 
 
-def _record(
-    fields: list[pa.Array | None], names: list[str] | tuple[str, ...] | None, missing: pa.Array | None = None
-) -> pa.Array | None:
+def _record(fields: list[pa.Array | None], names: list[str] | None, missing: pa.Array | None = None) -> pa.Array | None:
     if any(field is None for field in fields):
         return None
-    return pa.StructArray.from_arrays(fields, list(names or (f"_{n + 1}" for n in range(len(fields)))), mask=missing)
+    return pa.StructArray.from_arrays(fields, names or tuple_names(len(fields)), mask=missing)

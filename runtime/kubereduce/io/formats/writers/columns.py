@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from kubereduce.io.formats.writers.jsonl import to_json
+from kubereduce.io.formats.writers.json_text import to_json
 from kubereduce.io.formats.writers.row_lines import FEW_ROWS, bare_rows, json_object_lines
 from kubereduce.pairs.batch import Batch
 from kubereduce.pairs.frame import KEY, VALUE, Frame

@@ -13,7 +13,7 @@ import msgspec
 from kubereduce.base.errors import OutputError
 from kubereduce.io.formats.guard import guarded
 from kubereduce.io.formats.plain_values import plain_values
-from kubereduce.io.formats.writers.jsonl import not_unicode
+from kubereduce.io.formats.writers.json_text import not_unicode
 from kubereduce.io.formats.writers.table import PAIR_COLUMNS, as_rows, spelled
 from kubereduce.pairs.batch import Batch
 

@@ -6,7 +6,7 @@ from typing import Any
 from kubereduce.base.errors import OutputError
 from kubereduce.io.commit.layout import is_plain_path
 from kubereduce.io.formats.plain_values import plain_values
-from kubereduce.io.formats.writers.jsonl import not_unicode
+from kubereduce.io.formats.writers.json_text import not_unicode
 from kubereduce.io.storage import Storage, concurrently, join, parent
 from kubereduce.pairs.batch import Batch
 

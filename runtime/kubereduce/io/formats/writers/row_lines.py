@@ -12,7 +12,7 @@ from typing import Any
 
 import polars as pl
 
-from kubereduce.io.formats.writers.jsonl import json_lines, to_json
+from kubereduce.io.formats.writers.json_text import json_lines, to_json
 from kubereduce.pairs.batch import Batch
 from kubereduce.pairs.frame import VALUE, Frame
 from kubereduce.pairs.layout import DTYPES, NONE, Record, fields_of

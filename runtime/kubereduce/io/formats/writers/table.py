@@ -5,7 +5,7 @@ from types import NoneType
 from typing import Any
 
 from kubereduce.io.formats.plain_values import has_plain_form, plain, with_plain_keys
-from kubereduce.io.formats.writers.jsonl import json_lines
+from kubereduce.io.formats.writers.json_text import json_lines
 
 PAIR_COLUMNS = ("key", "value")
 _UNQUOTED = {int, float, bool, tuple, list, dict}

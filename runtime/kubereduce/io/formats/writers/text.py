@@ -6,7 +6,7 @@ from typing import Any, BinaryIO
 from kubereduce.base.errors import OutputError
 from kubereduce.io.formats.plain_values import plain, plain_values
 from kubereduce.io.formats.writers.columns import text_lines
-from kubereduce.io.formats.writers.jsonl import not_unicode
+from kubereduce.io.formats.writers.json_text import not_unicode
 from kubereduce.io.formats.writers.table import spelled
 from kubereduce.pairs.batch import Batch
 

@@ -5,7 +5,7 @@ digit is lost, except that a narrower float rounds. Where the wanted type is nul
 """
 
 from collections.abc import Sequence
-from itertools import accumulate, chain, repeat
+from itertools import repeat
 from types import NoneType
 from typing import Any
 
@@ -14,7 +14,17 @@ import pyarrow.compute as pc
 
 from kubereduce.base.errors import OutputError
 from kubereduce.io.commit.table import spelled
-from kubereduce.io.formats.arrow import arrow_column, common_type
+from kubereduce.io.formats.arrow import (
+    arrow_column,
+    common_type,
+    items_of,
+    lists,
+    named,
+    nones,
+    offsets_of,
+    struct,
+    tuple_names,
+)
 from kubereduce.io.formats.arrow_types import arrow_type, type_of
 from kubereduce.io.formats.plain_values import plain_values, with_plain_keys
 from kubereduce.io.formats.schema import Misfit
@@ -51,17 +61,14 @@ def from_values(name: str, values: Sequence[Any], wanted: pa.DataType) -> pa.Arr
     for kind in set(map(type, values)) - {NoneType}:
         if not issubclass(kind, allowed):
             raise _misfit(name, wanted, f"it holds a {kind.__name__}")
-    missing = arrow_column(name, [value is None for value in values]).cast(pa.bool_())
     if pa.types.is_struct(wanted):
-        rows = [{f"_{n}": x for n, x in enumerate(row, 1)} if isinstance(row, tuple) else row or {} for row in values]
-        return _struct(from_rows(with_plain_keys(rows), pa.schema(wanted), f"{name}."), missing)
-    offsets = arrow_column(name, [0, *accumulate(len(value or ()) for value in values)]).cast(pa.int32())
-    items = list(chain.from_iterable(filter(None, values)))
+        rows = with_plain_keys([row or {} for row in named(values)])
+        return struct(from_rows(rows, pa.schema(wanted), f"{name}."), nones(values))
     if is_list:
-        return pa.ListArray.from_arrays(offsets, from_values(name, items, wanted.value_type), mask=missing)
-    keys = from_values(name, items, wanted.key_type)
-    entries = list(chain.from_iterable(map(dict.values, filter(None, values))))
-    return _map(name, offsets, keys, from_values(name, entries, wanted.item_type), missing, wanted)
+        return lists(values, from_values(name, items_of(values), wanted.value_type))
+    keys = from_values(name, items_of(values), wanted.key_type)
+    entries = from_values(name, items_of(map(dict.values, filter(None, values))), wanted.item_type)
+    return _map(name, offsets_of(values), keys, entries, nones(values), wanted)
 
 
 def from_rows(rows: Sequence[dict[Any, Any]], wanted: pa.Schema, prefix: str = "") -> dict[str, pa.Array]:
@@ -97,7 +104,7 @@ def conformed(name: str, array: pa.Array, wanted: pa.DataType) -> pa.Array:
         fields = dict(zip(array.type.names, array.flatten(), strict=True))
         if array.type == pa.struct({"_": pa.null()}):  # How Parquet holds an empty dict.
             fields = {}
-        return _struct(_conformed_fields(f"{name}.", fields, pa.schema(wanted), len(array)), array.is_null())
+        return struct(_conformed_fields(f"{name}.", fields, pa.schema(wanted), len(array)), array.is_null())
     if pa.types.is_map(array.type) and pa.types.is_map(wanted):
         offsets, entries = _flattened(array.cast(pa.list_(array.type.field(0))))
         keys, items = map(conformed, [name] * 2, entries.flatten(), (wanted.key_type, wanted.item_type))
@@ -107,7 +114,7 @@ def conformed(name: str, array: pa.Array, wanted: pa.DataType) -> pa.Array:
         return pa.ListArray.from_arrays(offsets, conformed(name, items, wanted.value_type), mask=array.is_null())
     if pa.types.is_struct(array.type) and pa.types.is_nested(wanted):  # Dicts or tuples that had all been alike.
         rows = array.to_pylist(maps_as_pydicts="strict")
-        if pa.types.is_list(wanted) and array.type.names == [f"_{n + 1}" for n in range(array.type.num_fields)]:
+        if pa.types.is_list(wanted) and array.type.names == tuple_names(array.type.num_fields):
             rows = [row and list(row.values()) for row in rows]
         return from_values(name, rows, wanted)
     return _cast(name, array, wanted)
@@ -167,12 +174,6 @@ def _flattened(lists: pa.Array) -> tuple[pa.Array, pa.Array]:
     """Offsets from zero, and just the items that they cover."""
     ends = pc.cumulative_sum(pc.list_value_length(lists).fill_null(0))
     return pa.concat_arrays([pa.array([0], pa.int32()), ends]), lists.flatten()
-
-
-def _struct(fields: dict[str, pa.Array], missing: pa.Array) -> pa.Array:
-    if not fields:
-        return pc.if_else(missing, pa.scalar(None, pa.struct([])), pa.scalar({}, pa.struct([])))
-    return pa.StructArray.from_arrays(list(fields.values()), list(fields), mask=missing)
 
 
 def _map(name: str, offsets: pa.Array, keys: pa.Array, items: pa.Array, missing: pa.Array, wanted: Any) -> pa.Array:

@@ -1,0 +1,21 @@
+"""Rules about the source as a whole. The import contracts in pyproject.toml order the packages."""
+
+import graphlib
+
+import grimp
+
+import kubereduce as kr
+
+
+def test_no_modules_import_each_other_even_lazily_or_for_types():
+    graph = grimp.build_graph("kubereduce", "kubereduce_operator", cache_dir=None)
+    imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+    order = list(graphlib.TopologicalSorter(imports).static_order())  # Its error names a cycle.
+    assert order.index("kubereduce.io.formats.writers.columns") < order.index("kubereduce.io.formats.writers.jsonl")
+
+
+def test_dir_lists_the_api_and_nothing_else():
+    errors = ["InputError", "JobFailed", "KubereduceError", "OutputError", "ProgramError", "StorageError", "UsageError"]
+    others = ["Broadcast", "Dataset", "Job", "RunResult", "StorageConfig", "Streaming", "count", "run"]
+    assert dir(kr) == sorted(errors + others)
+    assert [getattr(kr, name).__name__ for name in dir(kr)] == dir(kr)
