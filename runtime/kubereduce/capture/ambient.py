@@ -199,7 +199,7 @@ class Ambient:
             _exchange(name, value)
         self._active, self._before = settings, {}
         if settings is not None:
-            defaults = {name: each.default for name, each in _TABLE.items() if each.module in sys.modules}
+            defaults = {name: each.default for name, each in _TABLE.items() if sys.modules.get(each.module)}
             for name, value in (defaults | settings).items():
                 self._before[name] = _exchange(name, value)
 

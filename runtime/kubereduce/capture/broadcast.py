@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import hashlib
+import io
+import marshal
 import pickle
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
 from typing import Any, Generic, TypeVar
 
 from kubereduce.base import context
@@ -18,7 +20,7 @@ T = TypeVar("T")
 @dataclass(eq=False)
 class Blob:
     id: str  # Of its content.
-    data: bytes
+    data: bytes  # A broadcast's holds its value, and the random generators in that.
     uses: list[Blob]  # The broadcasts that it mentions, kept alive.
 
 
@@ -33,50 +35,64 @@ class Broadcast(Generic[T]):
     @cached_property
     def value(self) -> T:
         """The data. Each task has a copy of its own."""
-        value: T = thaw(self._blob.data)[0] if self._blob else context.current().broadcast_value(self._id, self._number)
+        value: T = (
+            pickle.loads(self._blob.data)[0]
+            if self._blob
+            else context.current().broadcast_value(self._id, self._number)
+        )
         return value
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Broadcast, (self._id, self._number)
 
 
-def thaw(data: bytes) -> tuple[Any, list[Any]]:
-    """A broadcast's value, and the random generators in it."""
-    return pickle.loads(data)  # type: ignore[no-any-return]
-
-
 class Copier:
-    """Gives each task its own copy of a broadcast, in the cheapest way that shares nothing mutable."""
+    """Gives each task its own copy of a broadcast, in the cheapest way that shares nothing mutable.
+
+    Nested lists and dicts take far longer to copy than to check, so a copy that comes back unchanged is used again.
+    """
 
     def __init__(self, data: bytes) -> None:
-        self._data: bytes | None = data
+        self._data = data
         self._copy: Callable[[], Any] | None = None
+        self._spares: list[Any] = []
+        self._digest: bytes | None = None
 
     def copy(self) -> tuple[Any, list[Any]]:
-        if self._copy is None:
-            assert self._data
-            value, generators = thaw(self._data)
-            if is_immutable([value]):
-                self._data, self._copy = None, lambda: value
-            elif _are_flat([value]):
-                self._data, self._copy = None, value.copy
-            elif type(value) is list and _are_flat(value):
-                self._data, self._copy = None, lambda: _copies(value)
-            elif type(value) is dict and is_immutable(value) and _are_flat(rows := list(value.values())):
-                self._data, self._copy = None, lambda: dict(zip(value, _copies(rows), strict=True))
-            else:
-                return value, generators
+        """With the random generators in it."""
+        if self._copy:
+            return self._copy(), []
+        if self._spares and _digest(self._spares[-1]) == self._digest:
+            return self._spares.pop(), []
+        self._spares.clear()
+        unpickler = _Unpickler(io.BytesIO(self._data))
+        (value, generators), has_classes = unpickler.load(), unpickler.has_classes
+        del unpickler  # What it refers to would be marshalled differently.
+        if is_immutable([value]):
+            self._data, self._copy = b"", lambda: value
+        elif type(value) in (list, set, dict) and is_immutable(
+            [*value, *(value.values() if type(value) is dict else ())]
+        ):
+            self._data, self._copy = b"", value.copy
+        else:
+            self._digest = None if has_classes else _digest(value)
+            return value, generators
         return self._copy(), []
 
-
-def _are_flat(containers: list[Any]) -> bool:
-    """Whether they are distinct lists, sets or dicts, all of one kind, with nothing mutable inside."""
-    kinds = set(map(type, containers))
-    if kinds not in ({list}, {set}, {dict}) or len(set(map(id, containers))) < len(containers):
-        return False
-    values = map(dict.values, containers) if kinds == {dict} else ()
-    return is_immutable(list(chain(*containers, *values)))
+    def take_back(self, value: Any) -> None:
+        self._spares += [value] if self._digest else []
 
 
-def _copies(containers: list[Any]) -> list[Any]:
-    return list(map(type(containers[0]).copy, containers))
+class _Unpickler(pickle.Unpickler):
+    has_classes = False
+
+    def find_class(self, module: str, name: str) -> Any:
+        self.has_classes |= (module, name) != ("builtins", "list")  # That one makes the list of generators.
+        return super().find_class(module, name)
+
+
+def _digest(value: Any) -> bytes | None:
+    try:
+        return hashlib.sha256(marshal.dumps([value])).digest()
+    except ValueError:  # It holds an instance of a class, or is nested very deep.
+        return None

@@ -1,14 +1,18 @@
 """The cheaper plans, which give the same answers as the plain ones, are really chosen."""
 
 import operator
+import re
+import threading
 
 import pytest
 
+import kubereduce as kr
 from kubereduce.base.sizes import MIB
 from kubereduce.engine.protocol.tasks import MAX_BROADCAST_BYTES
 from kubereduce.launch.local.runner import Tuning
 from kubereduce.pairs import layout
 from kubereduce.pairs.values import weigh
+from tests.e2e.harness.waiting import wait_for
 from tests.support import jobs
 
 
@@ -109,3 +113,77 @@ def test_unions_that_grow_on_the_right_stay_flat():
         return whole.take(1)
 
     assert jobs.run_on([], pipeline).result == [(1, 1)]
+
+
+def test_a_chain_of_2000_steps_of_every_kind():
+    def pipeline(job, data):
+        for step in range(2000):
+            if step % 100 == 50:
+                data = data.union(job.pairs([])).join(job.pairs([(0, 0)])).map(lambda key, pair: [(key, pair[0])])
+            if step % 7:
+                data = data.map(lambda key, number: [(key, number + 1)])
+            else:
+                data = data.map_partitions(lambda pairs: ((key, number + 1) for key, number in pairs))
+        return data.collect()
+
+    assert jobs.run_on([(0, 0)], pipeline).result == [(0, 2000)]
+
+
+def test_2000_maps_in_a_row_count_once():
+    def step(key, number):
+        kr.count("calls")
+        yield key, number + 1
+
+    def pipeline(job, data):
+        for _ in range(2000):
+            data = data.map(step)
+        return data.collect(), data.count()
+
+    done = jobs.run_on([(0, 0)], pipeline, workers=1)
+    assert (done.result, done.counters) == (([(0, 2000)], 1), {"calls": 2000})
+
+
+def test_a_loop_of_union_and_cache_computes_each_pair_once():
+    def pipeline(job, data):
+        for number in range(1, 200):
+            new = job.pairs([(number, number)])
+            data = (data.union(new) if number % 2 else new.union(data).union(new.map(lambda *_: None))).cache()
+        return data.count(), [key for key, _ in data.collect()]
+
+    done = jobs.run_on([(0, 0)], pipeline)
+    assert done.result == (200, [*range(198, 0, -2), 0, *range(1, 200, 2)])
+    assert sum(stage.pairs_out for stage in done.history.stages if stage.name == "cache") == 200
+
+
+def test_the_two_sides_of_a_join_run_side_by_side(tmp_path):
+    def meet(own, other):
+        (tmp_path / own).touch()
+        wait_for((tmp_path / other).exists, "the other side to start")
+        yield 0, own
+
+    def main(job):
+        return job.pairs([("left", "right")]).map(meet).join(job.pairs([("right", "left")]).map(meet)).collect()
+
+    assert kr.run(main, workers=2, max_attempts=1).result == [(0, ("left", "right"))]
+
+
+def test_a_failure_on_one_side_of_a_join_ends_the_other_and_main_may_go_on():
+    def main(job):
+        stuck = job.pairs([(0, 0)]).map(lambda *_: threading.Event().wait())
+        with pytest.raises(kr.JobFailed, match="division by zero") as raised:
+            stuck.join(job.pairs([(0, 0)]).map(lambda key, number: [(key, 1 / number)])).count()
+        return raised.value.failure.task, job.pairs([(0, 0)]).count()
+
+    task, count = kr.run(main, workers=2, max_attempts=1).result
+    assert re.fullmatch(r"map task 0 of lambda \(test_plans.py:\d+\)", task) and count == 1
+
+
+def test_progress_is_reported_while_main_is_in_a_long_call():
+    heard = threading.Event()
+
+    def main(job):
+        job.pairs([(0, 0)]).count()
+        kr.count("thinking")
+        return heard.wait(60)
+
+    assert kr.run(main, workers=1, watch=lambda progress: "thinking" in progress.counters and heard.set()).result

@@ -80,7 +80,9 @@ class Attempt(Context):
     def broadcast_value(self, blob_id: str, number: int) -> Any:
         with self._copying:
             if (blob_id, number) not in self._broadcasts:
-                self._broadcasts[blob_id, number], generators = self.worker.broadcast(blob_id).copy()
+                copier = self.worker.broadcast(blob_id)
+                self._broadcasts[blob_id, number], generators = copier.copy()
+                self.cleanup.callback(copier.take_back, self._broadcasts[blob_id, number])
                 self.scopes.reseed(generators, f"broadcast {number}")
         return self._broadcasts[blob_id, number]
 
