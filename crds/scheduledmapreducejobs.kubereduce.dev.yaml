@@ -1715,11 +1715,6 @@ spec:
                         type: string
                         minLength: 1
                         maxLength: 253
-                      packageIndex:
-                        description: The URL of the package index for the dependencies that the program declares.
-                        type: string
-                        minLength: 1
-                        maxLength: 2048
                       serviceAccountName:
                         description: The pods' ServiceAccount, for cloud identity. Its API token is not mounted.
                         type: string
@@ -1765,6 +1760,32 @@ spec:
                         x-kubernetes-validations:
                         - rule: self.rules.all(rule, rule.prefix.startsWith('s3://') || rule.prefix.startsWith('/'))
                           message: start each rule's prefix as the input's paths start, with s3://bucket/ or /
+                      suspend:
+                        description: Free every pod. When it is cleared, the job resumes and keeps its finished tasks.
+                        type: boolean
+                        default: false
+                      activeDeadlineSeconds:
+                        description: The job fails this long after status.startTime. As for a Job, resuming restarts the clock.
+                        type: integer
+                        minimum: 1
+                        maximum: 2147483647
+                      pendingTimeoutSeconds:
+                        description: The job fails after this long without a pod that it needs. A full quota or a scheduling
+                          gate does not count.
+                        type: integer
+                        minimum: 1
+                        maximum: 2147483647
+                        default: 900
+                      ttlSecondsAfterFinished:
+                        description: The resource is deleted this long after it finishes. Its output stays.
+                        type: integer
+                        minimum: 0
+                        maximum: 2147483647
+                      packageIndex:
+                        description: The URL of the package index for the dependencies that the program declares.
+                        type: string
+                        minLength: 1
+                        maxLength: 2048
                       maxAttempts:
                         description: How often a task, or a coordinator that makes no progress, may fail. Evictions do not
                           count.
@@ -1792,27 +1813,6 @@ spec:
                         minimum: 1
                         maximum: 2147483647
                         default: 600
-                      suspend:
-                        description: Free every pod. When it is cleared, the job resumes and keeps its finished tasks.
-                        type: boolean
-                        default: false
-                      activeDeadlineSeconds:
-                        description: The job fails this long after status.startTime. As for a Job, resuming restarts the clock.
-                        type: integer
-                        minimum: 1
-                        maximum: 2147483647
-                      pendingTimeoutSeconds:
-                        description: The job fails after this long without a pod that it needs. A full quota or a scheduling
-                          gate does not count.
-                        type: integer
-                        minimum: 1
-                        maximum: 2147483647
-                        default: 900
-                      ttlSecondsAfterFinished:
-                        description: The resource is deleted this long after it finishes. Its output stays.
-                        type: integer
-                        minimum: 0
-                        maximum: 2147483647
                     required:
                     - program
                     x-kubernetes-validations:

@@ -1,7 +1,6 @@
 """MapReduce for Kubernetes. This module is the whole public API."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+TYPE_CHECKING = False  # The command line starts Python a second time, and would import `typing` twice.
 
 if TYPE_CHECKING:
     from kubereduce.api.dataset import Dataset as Dataset
@@ -16,7 +15,7 @@ if TYPE_CHECKING:
     from kubereduce.base.errors import UsageError as UsageError
     from kubereduce.capture.broadcast import Broadcast as Broadcast
     from kubereduce.io.storage import StorageConfig as StorageConfig
-    from kubereduce.launch.local.runner import RunResult as RunResult
+    from kubereduce.launch.local.launch import RunResult as RunResult
     from kubereduce.launch.local.runner import run as run
     from kubereduce.programs.streaming import Streaming as Streaming
 
@@ -34,7 +33,8 @@ _NAMES = {
         "UsageError",
     ],
     "api.job": ["Job"],
-    "launch.local.runner": ["RunResult", "run"],
+    "launch.local.launch": ["RunResult"],
+    "launch.local.runner": ["run"],
     "io.storage": ["StorageConfig"],
     "programs.streaming": ["Streaming"],
     "capture.broadcast": ["Broadcast"],
@@ -43,7 +43,9 @@ _NAMES = {
 if not TYPE_CHECKING:
     __all__ = [name for names in _NAMES.values() for name in names]
 
-    def __getattr__(name: str) -> Any:
+    def __getattr__(name: str) -> object:
+        import importlib
+
         for module, names in _NAMES.items():
             if name in names:
                 return globals().setdefault(name, getattr(importlib.import_module(f"kubereduce.{module}"), name))

@@ -19,6 +19,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from kubereduce.cli import commands
 from kubereduce.cli.parsing import parse
 from kubereduce.spec import load_manifest
 from tests.support.cli import Shell
@@ -72,7 +73,7 @@ def check_command(words):
             assert (ROOT / word.partition("::")[0]).exists(), word
     match words:
         case ["kubereduce" | ".venv/bin/kubereduce", *arguments] | ["kubectl", "mapreduce", *arguments]:
-            parse(arguments)
+            parse(commands.ROOT, arguments)
         case ["make", *arguments]:
             targets = re.findall(r"^([\w-]+):", (ROOT / "Makefile").read_text(), re.MULTILINE)
             assert {word for word in arguments if "=" not in word} <= set(targets)

@@ -30,7 +30,7 @@ class Storm(Polled):
         self.wins = Counter()
         self.polls, self.replies = deque(), []
         self.peers = list(range(6))
-        settings = Settings([], None, {}, None, {}, None, False, None, None, 10**6, True, 20, 2)
+        settings = Settings(max_attempts=10**6, task_timeout=20, slots=2)
         setup = messages.Setup(StorageConfig(), "", messages.Bundle())
         watchers = Watchers(on_report=lambda report: None, on_log=lambda pod, log: None, polls=self.polls)
         self.tracker, scheduler = Tracker("job", self.clock), Scheduler(settings, 0, self.send, self.clock)

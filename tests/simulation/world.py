@@ -7,10 +7,11 @@ import logging
 import pickle
 from concurrent.futures import Executor, Future
 from contextlib import ExitStack, closing, contextmanager, redirect_stderr, redirect_stdout
-from dataclasses import replace
 from math import inf
 from random import Random
 from unittest.mock import patch
+
+from msgspec.structs import replace
 
 from kubereduce.engine.settings import Settings, Tuning
 from kubereduce.io.commit import job_folder

@@ -86,7 +86,7 @@ def _end_of(seen: Observation, plan: Decision, pod: Pod | None, contact: Contact
         if contact.report:
             return End("Disrupted", f"can no longer be reached on node {pod.node}")
         return End("Crashed", f"cannot be reached: let the operator connect to port {CONTROL_PORT} of job pods")
-    if silence >= max(MUTE_SECONDS, seen.spec.task_timeout_seconds):
+    if silence >= max(MUTE_SECONDS, seen.spec.options.task_timeout):
         return End("Crashed", f"gave no answer for {silence:.0f} s: {contact.failure}")
     return None
 
@@ -97,7 +97,7 @@ def _account_for(seen: Observation, plan: Decision, name: str, end: End, *, by_i
         message += ": raise spec.coordinator.resources, or collect less in main"
     if end.cause != "Disrupted":
         plan.account(crashes=plan.status.pods.crashes + 1)
-        if (crashes := plan.status.pods.crashes) >= seen.spec.max_attempts:
+        if (crashes := plan.status.pods.crashes) >= seen.spec.options.max_attempts:
             reason = "OutOfMemory" if end.cause == "OutOfMemory" else "CoordinatorCrashed"
             message = one_line(f"after {counted(crashes, 'attempt')} without progress, {message}")
             log = clip(end.log, 4000, keep_end=True)

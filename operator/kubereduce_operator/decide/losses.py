@@ -112,7 +112,7 @@ def _lose(seen: Observation, plan: Decision, pod: Pod, end: End) -> None:
     if end != SENT_HOME:  # That can show just before the final report, and is no news.
         plan.events.append(Event(reason, message, warning=end.cause != "Disrupted"))
     if pod.end and pod.delete_by is None:
-        free = getattr(seen.spec, pod.role).parallelism + seen.spec.max_attempts
+        free = getattr(seen.spec, pod.role).parallelism + seen.spec.options.max_attempts
         note_setback(seen, plan, pod.role, Obstacle(reason, message), free=free)
     if end.cause == "OutOfMemory":
         _raise_memory(seen, plan, pod.role, 2 * pod.memory)
@@ -126,7 +126,7 @@ def _report(plan: Decision, name: str, end: End) -> None:
 def _outgrow(seen: Observation, plan: Decision, workers: list[Pod], report: Report | None) -> None:
     for role, kills in (report.out_of_memory if report else {}).items():
         # A task's last attempt gets all that the ceiling allows.
-        doublings = ENOUGH_DOUBLINGS if kills >= max(seen.spec.max_attempts - 1, 1) else max(kills, 0)
+        doublings = ENOUGH_DOUBLINGS if kills >= max(seen.spec.options.max_attempts - 1, 1) else max(kills, 0)
         _raise_memory(seen, plan, role, size_of(seen.spec, role).memory << doublings)
     for pod in workers:
         # Busy ones go too, or the task would spend its attempts on each small pod in turn.

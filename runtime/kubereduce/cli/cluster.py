@@ -3,7 +3,6 @@
 # The client's configuration loaders have no annotations.
 # mypy: disable-error-code="no-untyped-call"
 
-import argparse
 import logging
 import os
 import shlex
@@ -20,6 +19,7 @@ from kubernetes import client, config
 from kubernetes.config import kube_config
 
 from kubereduce.base.errors import KubereduceError, UsageError
+from kubereduce.cli.parsing import Arguments
 from kubereduce.spec import API_VERSION, MAIN_CONTAINER, UID_LABEL, MapReduceJob
 from kubereduce.spec.base import Object
 
@@ -39,7 +39,7 @@ class Refused(KubereduceError):
 
 
 class Cluster:
-    def __init__(self, args: argparse.Namespace) -> None:
+    def __init__(self, args: Arguments) -> None:
         logging.getLogger("urllib3").setLevel(logging.ERROR)
         configuration = client.Configuration(retries=1)
         own_namespace = _log_in(configuration, args.kubeconfig, args.context)

@@ -1,12 +1,11 @@
 """Gets the user from a failed job to a debugger that is stopped on the record at fault."""
 
-import argparse
 import shlex
 import sys
 from collections.abc import Sequence
 
 from kubereduce.base.progress import Failure
-from kubereduce.cli.parsing import invocation
+from kubereduce.cli.parsing import invocation, without
 
 _NOTHING_TO_DEBUG = {"InputError", "StorageError", "UsageError", "BrokenLaw"}  # One split alone is not checked.
 
@@ -20,14 +19,6 @@ def add_rerun_advice(error: Exception, failure: Failure, argv: Sequence[str], un
     words[end:end] = [f"--split={failure.split}", "--debug"] if failure.split else ["--debug"]
     error.add_note(f"\nTo run {'just that split' if failure.split else 'the job'} under a debugger:")
     error.add_note(f"  {invocation()} {shlex.join([command, *words])}{unquoted_ending}")
-
-
-def without(argv: Sequence[str], *flags: str) -> list[str]:
-    """`argv` less these flags and their values."""
-    dropped = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    for flag in flags:
-        dropped.add_argument(flag, nargs="+" if flag in ("-i", "--input") else None)
-    return dropped.parse_known_args(argv)[1]
 
 
 def post_mortem(error: BaseException) -> None:

@@ -1,6 +1,8 @@
 """Runs the chosen command, and turns the way it ends into an exit status."""
 
 import fcntl
+import gc
+import importlib
 import os
 import select
 import signal
@@ -10,25 +12,22 @@ from contextlib import ExitStack, nullcontext
 
 from kubereduce.base.errors import KubereduceError, UsageError
 from kubereduce.cli import console
-from kubereduce.cli.parsing import parse
+from kubereduce.cli.commands import ROOT
+from kubereduce.cli.parsing import Arguments, parse
 from kubereduce.cli.progress.footer import footer
-from kubereduce.launch.local import signals, standby, streams
+from kubereduce.launch.local import signals, streams
+from kubereduce.launch.local.processes import started_host
 
 _STANDARD_OUTPUT = 1
 
 
-def dispatch(words: Sequence[str], runs_a_job: bool) -> int:
+def dispatch(words: Sequence[str]) -> int:
     signals.interrupt_on_termination()
     unread = False
     try:
         _require_standard_output()
         unread = _has_no_reader()
-        with ExitStack() as stack:
-            if runs_a_job:
-                with footer().capturing() if sys.stderr.isatty() else nullcontext():
-                    stack.enter_context(standby.started_early())
-            command, args = parse(words)
-            status: int | None = command.execute(args)
+        status = _carry_out(parse(ROOT, words))
         sys.stdout.flush()
     except KubereduceError as error:
         console.print_error(error)
@@ -44,6 +43,19 @@ def dispatch(words: Sequence[str], runs_a_job: bool) -> int:
         console.print_error(error)
         return 1
     return status or 0
+
+
+def _carry_out(args: Arguments) -> int | None:
+    """Imports are most of a small job's time, so only the chosen command's are done, while the host does its own."""
+    has_workers = args.command.runs_a_job and args.workers != 0 and not args.debug
+    module, _, function = args.command.target.partition(":")
+    with ExitStack() as stack:
+        with footer().capturing() if has_workers and sys.stderr.isatty() else nullcontext():
+            args.host = stack.enter_context(started_host(has_workers))
+        execute = getattr(importlib.import_module(f"kubereduce.cli.{module}"), function)
+        gc.enable()
+        status: int | None = execute(args)
+    return status
 
 
 def _require_standard_output() -> None:

@@ -1,149 +1,137 @@
-"""The flags that commands share. One that was not given is None, so each default lives in the engine alone."""
+"""The flags that commands share. Those of job options follow from their declarations."""
 
-import argparse
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any
+from functools import partial
+from typing import Annotated, Any, Literal, get_args, get_origin
 
-from kubereduce.base.errors import UsageError
-from kubereduce.base.sizes import parse_size
-from kubereduce.io.storage import StorageConfig
+import click
+
+from kubereduce import programs
+from kubereduce.cli.parsing import Flag
+from kubereduce.cli.values import ASSIGNMENTS, INPUT_PATHS, SIZE, TEXT_OF_FILE, Value, at_least, path
+from kubereduce.spec.base import Object, Size
+from kubereduce.spec.options import Option, job_options
 
 OUTPUT_MODES = ("overwrite", "append", "replace_partitions")
+_SECTIONS = {"input": "Input", "output": "Output"}
 
 
-def add_input(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("input").add_argument
-    add(
-        "-i",
-        "--input",
-        nargs="+",
-        action="extend",
-        type=input_path,
-        metavar="PATH",
-        help="files, folders, globs or s3:// URIs",
-    )
-    add(
-        "--format",
-        metavar="F",
-        help="text, csv, jsonl, json, parquet, orc, arrow, avro, files or pairs (default: by extension)",
-    )
-    add("--encoding", metavar="E", help="of text input (default: utf-8)")
-    add("--option", action="append", type=assignment, metavar="K=V", help="a read option, such as max_bad_records=10")
+def _flag_of(option: Option) -> Flag:
+    name, meaning = option.flag, option.meaning.replace("`", "")
+    if option.default is True:
+        name += f"/{name.replace('--', '--no-')}"
+    if option.default:
+        meaning += f" Default: {'on' if option.default is True else option.default}."
+    settings = {"section": _SECTIONS.get(option.section, "Execution"), "metavar": option.metavar, **_taking(option)}
+    return Flag(option.keyword, name, help=meaning, fields=[option.field], **settings)
 
 
-def add_output(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("output")
-    add, add_mode = group.add_argument, group.add_mutually_exclusive_group().add_argument
-    add("-o", "--output", type=path, metavar="PATH", help="a new folder or s3:// prefix (default: -, standard output)")
-    add("--output-format", metavar="F", help="jsonl (default), text, csv, parquet or files; jsonl.gz etc. compress")
-    add(
-        "--no-csv-guard",
-        dest="csv_guard",
-        action="store_false",
-        default=None,
-        help="put no ' before CSV text that a spreadsheet would run as a formula",
-    )
-    add_mode("--overwrite", action="store_true", default=None, help="replace an earlier job's output")
-    add_mode("--append", action="store_true", default=None, help="add to the output, which need not exist yet")
-    add_mode(
-        "--replace-partitions", action="store_true", default=None, help="replace only the partitions that are written"
-    )
+def _taking(option: Option) -> dict[str, Any]:
+    kind, *limits = get_args(option.accepts) if get_origin(option.accepts) is Annotated else [option.accepts]
+    if kind is bool:
+        return {"is_flag": True}
+    if kind is int:
+        return {"type": at_least(limits[0].ge if limits else 0)}
+    if kind == Object:
+        return ASSIGNMENTS
+    if get_origin(option.keyword_type) is Literal:
+        return {"type": click.Choice(get_args(kind))}
+    if get_origin(kind) is Literal:  # The keyword is any text, so the engine checks it, and has advice.
+        return {"type": Value("WORD", words=get_args(kind))}
+    return {"type": SIZE if kind == Size else kind}
 
 
-def add_tuning(
-    parser: argparse.ArgumentParser, workers: str = "processes (default: one a core; 0: in-process)"
-) -> None:
-    """What a job takes wherever it runs."""
-    add = parser.add_argument_group("execution").add_argument
-    add("--workers", type=at_least(0), metavar="N", help=workers)
-    add("--partitions", type=at_least(0), metavar="N", help="reduce tasks a round (default: by size; streaming: 1)")
-    add("--split-size", type=size, metavar="SIZE", help="input for each map task, such as 64Mi")
-    add("--memory", type=size, metavar="SIZE", help="for each worker, such as 1Gi")
-    add("--max-attempts", type=at_least(1), metavar="N", help="for each task (default: 4)")
-    add("--task-timeout", type=at_least(1), metavar="SECONDS", help="retry a task this long silent (default: 600)")
-    add("--no-speculation", dest="speculation", action="store_false", default=None, help="never copy a slow task")
-    add("--laws", choices=("fail", "warn", "off"), help="if a reduction is proven to break a law (default: fail)")
-    add_quiet(add)
+JOB_OPTIONS = [_flag_of(option) for option in job_options()]
 
 
-def add_quiet(add: Callable[..., object]) -> None:
-    add("-q", "--quiet", action="store_true", help="no progress or summary; warnings and errors still show")
+def _section(name: str, *flags: Flag) -> list[Flag]:
+    for flag in flags:
+        flag.section = name
+    return [*flags, *(flag for flag in JOB_OPTIONS if flag.section == name)]
 
 
-def add_execution(parser: argparse.ArgumentParser) -> None:
-    """What a job takes on this machine."""
-    add_tuning(parser)
-    add = parser.add_argument_group("debugging").add_argument
-    add("--split", metavar="SPLIT", help="read only this split, as a failure names it, and commit no output")
-    add("--debug", action="store_true", help="run in-process, and open pdb where the program raises")
+STREAMING = _section(
+    "Hadoop Streaming, in place of PROGRAM",
+    Flag("--mapper", metavar="COMMAND", help="A shell command from input lines to key<TAB>value lines."),
+    Flag(
+        "--reducer", metavar="COMMAND", help="Reads those lines sorted by key. Without it, or NONE, the job only maps."
+    ),
+    Flag("--combiner", metavar="COMMAND", help="Like the reducer, run any number of times on the map side."),
+    Flag("--key-fields", type=at_least(1), help="Leading fields that make the key. Default: 1."),
+    Flag("--partition-fields", type=at_least(1), help="How many of them choose the partition."),
+)
+PROGRAM = [
+    click.Argument(["program"], required=False, type=path("[PROGRAM]", programs.NAMES)),
+    *_section(
+        "PROGRAM is a .py file, or a built-in such as wordcount",
+        Flag("-f", "--filename", type=path("MANIFEST"), help="A MapReduceJob (- reads it). Other flags override it."),
+        Flag("params", "-p", "--param", **ASSIGNMENTS, help="An argument of the program's main."),
+        Flag("--file", multiple=True, type=path("HELPER"), help="A file for the tasks' working folder."),
+    ),
+    *STREAMING,
+]
+INPUT = _section("Input", Flag("-i", "--input", several=True, type=INPUT_PATHS, help="Files, folders, globs or URIs."))
+OUTPUT = _section(
+    "Output", Flag("-o", "--output", type=path(), help="A new folder or s3:// prefix. Default: -, standard output.")
+)
 
+_workers = partial(Flag, "--workers", type=at_least(0), section="Execution")
+WORKERS = _workers(help="Processes. By default one a core, and 0 runs tasks in the command's own.")
+PODS = _workers(
+    fields=["map.parallelism", "reduce.parallelism"], help="The most map pods, and the most reduce pods. Default: 4."
+)
+_MEMORY = [f"{role}.resources.{kind}.memory" for role in ("map", "reduce") for kind in ("requests", "limits")]
+EXECUTION = _section("Execution", Flag("--memory", type=SIZE, fields=_MEMORY, help="For each worker, such as 1Gi."))
+QUIET = Flag("-q", "--quiet", is_flag=True, help="No progress or summary. Warnings and errors still show.")
 
-def add_storage(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("S3 (credentials come from the usual AWS variables and files)").add_argument
-    add("--endpoint", metavar="URL", help="of an S3-compatible store, as this machine reaches it")
-    add("--region", metavar="NAME")
-    add("--ca-bundle", type=text_file, metavar="FILE", help="PEM certificates to trust for the endpoint")
+_S3 = "S3 (credentials come from the usual AWS variables and files)"
+TRUST = _section(
+    _S3,
+    Flag("--region", metavar="NAME", fields=["storage.region"]),
+    Flag("--ca-bundle", type=TEXT_OF_FILE, fields=["storage.ca_bundle"], help="PEM certificates to trust."),
+)
+STORAGE = _section(_S3, Flag("--endpoint", metavar="URL", help="Of an S3-compatible store."), *TRUST)
+LOCAL_RUN = [
+    WORKERS,
+    *EXECUTION,
+    *_section(
+        "Debugging",
+        Flag("--split", metavar="SPLIT", help="Read only this split, as a failure names it, and commit no output."),
+        Flag("--debug", is_flag=True, help="Run in-process, and open pdb where the program raises."),
+    ),
+    *STORAGE,
+    QUIET,
+]
 
-
-def add_cluster(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("cluster").add_argument
-    add("--kubeconfig", metavar="FILE", help="default: as for kubectl")
-    add("--context", metavar="NAME", help="default: the current context")
-    add("-n", "--namespace", metavar="NAME", help="default: the context's")
-
-
-def storage_config(args: argparse.Namespace, base: StorageConfig | None = None) -> StorageConfig:
-    """The storage flags, over a manifest's settings."""
-    base = base or StorageConfig()
-    return StorageConfig(args.endpoint or base.endpoint, args.region or base.region, args.ca_bundle or base.ca_bundle)
-
-
-def given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
-    return {name: value for name in names if (value := getattr(args, name, None)) is not None}
-
-
-def read_options(args: argparse.Namespace) -> dict[str, str]:
-    return dict(args.option or ()) | given(args, "encoding")
-
-
-def assignment(text: str) -> tuple[str, str]:
-    name, equals, value = text.partition("=")
-    if not (name and equals):
-        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, not {text!r}")
-    return name, value
-
-
-def at_least(minimum: int) -> Callable[[str], int]:
-    def convert(text: str) -> int:
-        if not text.isdecimal() or int(text) < minimum:
-            raise argparse.ArgumentTypeError(f"expected a whole number, {minimum} or more, not {text!r}")
-        return int(text)
-
-    return convert
-
-
-def size(text: str) -> int:
-    try:
-        return parse_size(text)
-    except UsageError as error:
-        raise argparse.ArgumentTypeError(str(error)) from error
-
-
-def path(text: str) -> str:
-    if not text:  # Most likely an unset shell variable, and it would mean the working folder.
-        raise argparse.ArgumentTypeError("the path is empty")
-    return text
-
-
-def input_path(text: str) -> str:
-    if text == "-":
-        raise argparse.ArgumentTypeError("standard input cannot be split or read twice: save it to a file")
-    return path(text)
-
-
-def text_file(name: str) -> str:
-    try:
-        return Path(name).read_text(encoding="utf-8")
-    except (OSError, UnicodeDecodeError) as error:
-        raise argparse.ArgumentTypeError(f"cannot read {name}: {error}") from error
+CLUSTER = _section(
+    "Cluster",
+    Flag("--kubeconfig", type=Value("FILE", files=True), help="By default, as for kubectl."),
+    Flag("--context", metavar="NAME", help="By default, the current context."),
+    Flag("-n", "--namespace", metavar="NAME", help="By default, the context's."),
+)
+_local_endpoint = partial(
+    Flag,
+    "--local-endpoint",
+    metavar="URL",
+    section=_S3,
+    help="The job's store as this machine reaches it. By default $AWS_ENDPOINT_URL, else as pods do.",
+)
+EXISTING_JOB = [*CLUSTER, _local_endpoint("--endpoint")]
+SUBMISSION = [
+    *CLUSTER,
+    *_section(
+        "Submission",
+        Flag("--name", metavar="NAME", help="By default the manifest's, else the program's with a random ending."),
+        Flag("--image", metavar="IMAGE", fields=["image"], help="One built on kubereduce's own."),
+        Flag("--service-account", metavar="NAME", fields=["service_account_name"], help="The pods' cloud identity."),
+        Flag("--upload", metavar="S3_FOLDER", help="Copy local input to a folder under this one, where it stays."),
+        Flag("--dry-run", is_flag=True, help="Print the manifest, and touch neither the cluster nor the store."),
+        Flag("--detach", is_flag=True, help="Print the job's name and return at once."),
+    ),
+    *_section(
+        "The pods' store (by default, the chart's)",
+        Flag("--endpoint", metavar="URL", fields=["storage.endpoint"], help="Of an S3-compatible store."),
+        Flag("--secret", metavar="NAME", fields=["storage.secret_name"], help="A Secret with the pods' AWS keys."),
+        Flag("--scratch", metavar="S3_FOLDER", fields=["storage.scratch_path"], help="For journals and shuffles."),
+    ),
+    _local_endpoint(),
+]

@@ -1,15 +1,14 @@
 """Follow a job on the cluster as submit does: show its progress, print its result, and exit as it does."""
 
-import argparse
 import shlex
 from contextlib import suppress
 
 from kubereduce.base.errors import JobFailed, KubereduceError, StorageError
 from kubereduce.base.progress import Failure, Progress
 from kubereduce.base.wording import counted
-from kubereduce.cli import console, debugging, flags
+from kubereduce.cli import console, debugging
 from kubereduce.cli.cluster import Cluster, Unreachable
-from kubereduce.cli.parsing import invocation
+from kubereduce.cli.parsing import Arguments, invocation
 from kubereduce.cli.progress.display import Display, choose_style
 from kubereduce.cli.remote import job_store, printed
 from kubereduce.cli.remote.watching import progress_of, watch
@@ -20,18 +19,12 @@ from kubereduce.launch.manifest import SOURCE_NAME
 from kubereduce.spec import MapReduceJob
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("job", metavar="JOB", help="the MapReduceJob's name")
-    flags.add_quiet(parser.add_argument)
-    job_store.add_flags(parser)
-
-
-def execute(args: argparse.Namespace) -> None:
+def execute(args: Arguments) -> None:
     cluster = Cluster(args)
     follow(cluster, cluster.existing_job(args.job), args)
 
 
-def follow(cluster: Cluster, job: MapReduceJob, args: argparse.Namespace, local_argv: list[str] | None = None) -> None:
+def follow(cluster: Cluster, job: MapReduceJob, args: Arguments, local_argv: list[str] | None = None) -> None:
     """`local_argv` runs the same job on this machine, for the advice that comes with a failure."""
     try:
         with Display(choose_style(args.quiet)) as display:
@@ -50,7 +43,7 @@ def follow(cluster: Cluster, job: MapReduceJob, args: argparse.Namespace, local_
         raise
 
 
-def advice_on_leaving(cluster: Cluster, job: MapReduceJob, args: argparse.Namespace) -> str:
+def advice_on_leaving(cluster: Cluster, job: MapReduceJob, args: Arguments) -> str:
     return (
         f"The job {job.metadata.name} goes on in the cluster.\n"
         f"  To follow it: {_command('follow', cluster, job, args)}\n"
@@ -58,12 +51,12 @@ def advice_on_leaving(cluster: Cluster, job: MapReduceJob, args: argparse.Namesp
     )
 
 
-def _command(name: str, cluster: Cluster, job: MapReduceJob, args: argparse.Namespace) -> str:
+def _command(name: str, cluster: Cluster, job: MapReduceJob, args: Arguments) -> str:
     store = f" --local-endpoint {shlex.quote(args.local_endpoint)}" if args.local_endpoint else ""
     return f"{invocation()} {name} {job.metadata.name} {cluster.flags()}{store}"
 
 
-def _conclude(job: MapReduceJob, args: argparse.Namespace) -> None:
+def _conclude(job: MapReduceJob, args: Arguments) -> None:
     progress, output = _final_progress(job, args), job.spec.output
     facts = [counted(progress.round, "round")]
     try:
@@ -79,7 +72,7 @@ def _conclude(job: MapReduceJob, args: argparse.Namespace) -> None:
         console.say_summary(f"Succeeded in {job.status.duration}: {', '.join(facts)}", progress.counters)
 
 
-def _final_progress(job: MapReduceJob, args: argparse.Namespace) -> Progress:
+def _final_progress(job: MapReduceJob, args: Arguments) -> Progress:
     if job.status.omitted:
         return _final_record(job, args)
     # The API server sorts keys and respells numbers, so the record is closer to what `run` would print.
@@ -89,7 +82,7 @@ def _final_progress(job: MapReduceJob, args: argparse.Namespace) -> Progress:
     return progress_of(job.status)
 
 
-def _final_record(job: MapReduceJob, args: argparse.Namespace) -> Progress:
+def _final_record(job: MapReduceJob, args: Arguments) -> Progress:
     storage, folder = job_store.open_folder(args, job)
     url = join(folder, records.FINAL)
     if (final := storage.read_if_present(url)) is None:
@@ -102,7 +95,7 @@ def _final_record(job: MapReduceJob, args: argparse.Namespace) -> Progress:
         raise StorageError(f"{url} is damaged or was tampered with: {error}") from None
 
 
-def _failure(cluster: Cluster, job: MapReduceJob, args: argparse.Namespace, local_argv: list[str] | None) -> JobFailed:
+def _failure(cluster: Cluster, job: MapReduceJob, args: Arguments, local_argv: list[str] | None) -> JobFailed:
     failure = progress_of(job.status).error or Failure("Failed", job.status.message)
     error = JobFailed(failure)
     error.add_note(f"\nTo read its logs:\n  {_command('logs', cluster, job, args)}")

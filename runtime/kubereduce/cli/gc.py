@@ -1,46 +1,27 @@
-"""Remove what crashed runs and deleted jobs left behind.
-
-A PATH is an output, a scratch path, or a folder or bucket that holds some, and nothing outside it is touched. With no
-PATH, it clears up after the runs in TMPDIR. Committed output, the data of live and suspended jobs, and whatever cannot
-be proven dead are spared.
-"""
+"""The command `gc`, and how it asks the cluster whether a job is dead."""
 
 from __future__ import annotations
 
-import argparse
 from functools import cache, cached_property
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from kubereduce.base.errors import KubereduceError
-from kubereduce.cli import flags
 from kubereduce.cli.console import printable, say
+from kubereduce.cli.parsing import Arguments
 from kubereduce.io.cleanup.garbage import Verdict, collect_garbage
 from kubereduce.io.commit.owner import ClusterJob, cluster_identity
-from kubereduce.io.storage import Storage
+from kubereduce.io.storage import Storage, StorageConfig
 
 if TYPE_CHECKING:
     from kubereduce.cli.cluster import Cluster
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("paths", nargs="*", type=flags.path, metavar="PATH", help="a folder or an s3:// URI")
-    parser.add_argument("--dry-run", action="store_true", help="say what would be removed, and remove nothing")
-    parser.add_argument(
-        "--assume-dead",
-        action="append",
-        default=[],
-        metavar="RUN",
-        help="also remove this run, which you know has ended and gc cannot judge",
-    )
-    flags.add_storage(parser)
-    flags.add_cluster(parser)
-
-
-def execute(args: argparse.Namespace) -> int:
-    storage = Storage(flags.storage_config(args))
+def execute(args: Arguments) -> int:
+    storage = Storage(StorageConfig(args.endpoint, args.region, args.ca_bundle))
     outcomes = set()
-    for finding in collect_garbage(storage, args.paths, cache(JobJudge(args)), args.assume_dead, args.dry_run):
+    judge = cache(JobJudge(args))
+    for finding in collect_garbage(storage, args.paths or [], judge, args.assume_dead or [], bool(args.dry_run)):
         outcomes.add(finding.outcome)
         if finding.outcome == "failed":
             say(f"error: cannot clean {finding.folder}: {finding.reason}")
@@ -59,7 +40,7 @@ def execute(args: argparse.Namespace) -> int:
 class JobJudge:
     """Asks Kubernetes about a job. It connects only once a cluster job's folder has been found."""
 
-    def __init__(self, args: argparse.Namespace) -> None:
+    def __init__(self, args: Arguments) -> None:
         self._args = args
 
     def __call__(self, job: ClusterJob) -> Verdict:

@@ -1,60 +1,54 @@
 """Runs a job on this machine for a command: flags in, progress and a summary out."""
 
-import argparse
 from typing import Any
 
+from msgspec.structs import replace
+
+from kubereduce.base import tracebacks
 from kubereduce.base.errors import KubereduceError, UsageError
 from kubereduce.base.wording import counted, format_duration
-from kubereduce.cli import console, flags
+from kubereduce.cli import console, debugging
+from kubereduce.cli.parsing import Arguments
 from kubereduce.cli.progress.display import Display, choose_style
 from kubereduce.cli.recent import Recorder
 from kubereduce.engine.settings import STANDARD_OUTPUT
-from kubereduce.launch.local.runner import RunResult, run
-
-_FLAGS_NAMED_AS_KEYWORDS = (
-    "input",
-    "format",
-    "output",
-    "output_format",
-    "csv_guard",
-    *flags.OUTPUT_MODES,
-    "workers",
-    "partitions",
-    "split_size",
-    "memory",
-    "max_attempts",
-    "task_timeout",
-    "speculation",
-    "laws",
-    "split",
-    "package_index",
-)
+from kubereduce.io.storage import StorageConfig
+from kubereduce.launch.local.launch import RunResult
+from kubereduce.launch.local.runner import RunRequest, prepare
 
 
-def run_job(program: Any, args: argparse.Namespace, **keywords: Any) -> RunResult:
-    """`kr.run` with whichever shared flags the command has, over `keywords`. The caller prints the result."""
-    settings: dict[str, Any] = {"output": STANDARD_OUTPUT} | keywords | flags.given(args, *_FLAGS_NAMED_AS_KEYWORDS)
-    settings["options"] = settings.get("options", {}) | flags.read_options(args)
-    settings["storage"] = flags.storage_config(args, settings.get("storage"))
+def request_of(args: Arguments, **keywords: Any) -> RunRequest:
+    """Whichever flags the command has that are named as keywords of `kr.run`, over `keywords`."""
+    keywords = {"output": STANDARD_OUTPUT} | keywords
+    for name, value in args.given(*RunRequest.__struct_fields__).items():
+        if name != "program":
+            keywords[name] = (keywords.get(name) or {}) | value if isinstance(value, dict) else value
+    keywords["storage"] = replace(
+        keywords.get("storage", StorageConfig()), **args.given(*StorageConfig.__struct_fields__)
+    )
+    return RunRequest(**keywords)
+
+
+def run_job(args: Arguments, **keywords: Any) -> RunResult:
+    """The caller prints the result."""
+    request = request_of(args, **keywords)
     if args.debug:
-        if settings.get("workers"):
+        if request.workers:
             raise UsageError("--debug runs in-process: leave out --workers, or make it 0")
-        settings |= {"workers": 0, "max_attempts": 1}
-        if args.split:
-            settings["output"] = None  # One split's pairs are of no use, and not every format can be printed.
+        # One split's pairs are of no use, and not every format can be printed.
+        request = replace(request, workers=0, max_attempts=1, output=None if args.split else request.output)
     style = choose_style(args.quiet)
-    if style == "bars" and settings.get("workers") == 0:
+    if style == "bars" and request.workers == 0:
         style = "lines"  # The terminal may be wanted for a breakpoint.
-    is_check = settings.get("laws") == "full"  # Its warnings are its verdict, which the command itself gives.
+    is_check = request.laws == "full"  # Its warnings are its verdict, which the command itself gives.
 
     try:
         with Display(style, warns=not is_check) as display:
-            outcome = run(program, **settings, watch=display.update, watch_history=Recorder().save)
+            outcome = prepare(replace(request, watch=display.update, watch_history=Recorder().save)).run(args.host)
     except KubereduceError as error:
         if error.failure is None:
             raise
-        from kubereduce.cli import debugging
-
+        tracebacks.present(error)
         if not args.debug:
             debugging.add_rerun_advice(error, error.failure, args.argv)
             raise
@@ -65,11 +59,11 @@ def run_job(program: Any, args: argparse.Namespace, **keywords: Any) -> RunResul
     if not outcome.history.stages and outcome.result is None and not outcome.files:
         console.say("warning: no task ran. Datasets are lazy: end with an action, such as write() or collect()")
     if not (args.quiet or is_check):
-        console.say_summary(_headline(outcome, settings["output"]), outcome.counters)
+        console.say_summary(_headline(outcome, request.output), outcome.counters)
     return outcome
 
 
-def _headline(outcome: RunResult, output: str | None) -> str:
+def _headline(outcome: RunResult, output: object) -> str:
     facts = [counted(outcome.history.progress.round, "round")]
     attempts = [attempt for stage in outcome.history.stages for attempt in stage.attempts]
     if retries := sum(attempt.outcome == "failed" for attempt in attempts):

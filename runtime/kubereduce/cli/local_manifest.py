@@ -1,6 +1,5 @@
 """`run -f`: a cluster's manifest in the terms of the local runner."""
 
-import argparse
 import os
 import tempfile
 from collections.abc import Iterator
@@ -10,6 +9,7 @@ from typing import Any
 
 from kubereduce.base.errors import UsageError
 from kubereduce.cli import flags, job_flags, manifest_file
+from kubereduce.cli.parsing import Arguments
 from kubereduce.engine.protocol.messages import Bundle
 from kubereduce.engine.settings import STANDARD_OUTPUT
 from kubereduce.launch import manifest
@@ -19,15 +19,17 @@ from kubereduce.spec import JobSpec
 
 
 @contextmanager
-def opened(args: argparse.Namespace) -> Iterator[tuple[Any, dict[str, Any]]]:
-    """The program and the keywords for `kr.run`. PROGRAM and --file come before the manifest's own."""
-    job, helpers = manifest_file.read(args)
+def opened(args: Arguments) -> Iterator[dict[str, Any]]:
+    """The keywords for `kr.run`. PROGRAM and --file come before the manifest's own."""
+    job, helpers = manifest_file.read(args.filename)
     spec, keywords = job.spec, manifest.run_arguments(job.spec)
     if spec.output is None or getattr(args, "output", None):
         keywords["output"] = STANDARD_OUTPUT
-    if flags.given(args, "output", *flags.OUTPUT_MODES):
+    if args.given("output", *flags.OUTPUT_MODES):
         # The manifest's leave to change an output is for its own, and gives way to a flag.
         keywords |= dict.fromkeys(flags.OUTPUT_MODES, False)
+    if "encoding" in (args.options or ()):
+        del keywords["encoding"]
     if spec.files and not args.file:
         raise UsageError(
             f"the helper files are in the ConfigMap {spec.files}, which is not in {args.filename}: "
@@ -36,7 +38,8 @@ def opened(args: argparse.Namespace) -> Iterator[tuple[Any, dict[str, Any]]]:
     with tempfile.TemporaryDirectory(prefix="kubereduce-files-") as folder:
         unpack(Bundle(files=helpers), Path(folder))
         files = list({path.name: path for path in [*Path(folder).iterdir(), *map(Path, args.file or ())]}.values())
-        yield job_flags.chosen_program(args) or _own_program(spec, files, args.filename), keywords | {"files": files}
+        program = job_flags.chosen_program(args) or _own_program(spec, files, args.filename)
+        yield keywords | {"program": program, "files": files}
 
 
 def _own_program(spec: JobSpec, files: list[Path], filename: str) -> Program:

@@ -1,9 +1,5 @@
-"""Print the logs of a job's pods, merged by time, each line after the name of its pod.
+"""The command `logs`: what a job's pods print, and what was kept of those that are gone."""
 
-The logs of pods that are gone come from the job's scratch folder, where the end of each is kept when the job ends.
-"""
-
-import argparse
 import heapq
 import re
 import threading
@@ -15,6 +11,7 @@ from typing import NamedTuple
 from kubereduce.base.errors import KubereduceError
 from kubereduce.cli.cluster import Cluster, Unreachable
 from kubereduce.cli.console import printable, say
+from kubereduce.cli.parsing import Arguments
 from kubereduce.cli.remote import job_store
 from kubereduce.cli.remote.watching import watch
 from kubereduce.io.storage import concurrently, join
@@ -30,14 +27,7 @@ class Line(NamedTuple):
     text: str
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("job", metavar="JOB", help="the MapReduceJob's name")
-    parser.add_argument("-f", "--follow", action="store_true", help="go on printing until the job ends")
-    parser.add_argument("--timestamps", action="store_true", help="start each line with its time")
-    job_store.add_flags(parser)
-
-
-def execute(args: argparse.Namespace) -> None:
+def execute(args: Arguments) -> None:
     cluster = Cluster(args)
     job = cluster.existing_job(args.job)
     if args.follow and not job.status.finished:
@@ -66,7 +56,7 @@ def parse(pod: str, lines: Iterable[bytes]) -> Iterator[Line]:
         yield Line(stamp, pod, text)
 
 
-def _saved(job: MapReduceJob, args: argparse.Namespace) -> dict[str, list[Line]]:
+def _saved(job: MapReduceJob, args: Arguments) -> dict[str, list[Line]]:
     if job.status.resolved is None:
         return {}
     storage, folder = job_store.open_folder(args, job)
@@ -77,7 +67,7 @@ def _saved(job: MapReduceJob, args: argparse.Namespace) -> dict[str, list[Line]]
     return {pod: list(parse(pod, text.splitlines())) for pod, text in zip(pods, texts, strict=True)}
 
 
-def _follow(cluster: Cluster, job: MapReduceJob, args: argparse.Namespace) -> None:
+def _follow(cluster: Cluster, job: MapReduceJob, args: Arguments) -> None:
     """A thread for each pod, since a pod is deleted as soon as it is done, and its last lines with it."""
     printing = threading.Lock()
     readers: dict[str, threading.Thread] = {}
@@ -114,6 +104,6 @@ def _follow(cluster: Cluster, job: MapReduceJob, args: argparse.Namespace) -> No
             _print(line, args)
 
 
-def _print(line: Line, args: argparse.Namespace, flush: bool = False) -> None:
+def _print(line: Line, args: Arguments, flush: bool = False) -> None:
     stamp = f"{line.time}Z " if args.timestamps and line.time else ""
     print(printable(f"{stamp}{line.pod} | {line.text}"), flush=flush)

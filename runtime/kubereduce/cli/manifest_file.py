@@ -1,6 +1,5 @@
 """Reads and writes a job together with its helper files, which a manifest holds in ConfigMaps beside the job."""
 
-import argparse
 import base64
 import sys
 from pathlib import Path
@@ -31,12 +30,12 @@ class _ConfigMap(msgspec.Struct, rename="camel"):
     binary_data: dict[str, bytes] = {}
 
 
-def read(args: argparse.Namespace) -> JobWithFiles:
+def read(filename: str) -> JobWithFiles:
     """The job of `-f`. The ConfigMaps that it names are taken in, if they stand in the same file."""
     try:
-        text = sys.stdin.buffer.read() if args.filename == "-" else Path(args.filename).read_bytes()
+        text = sys.stdin.buffer.read() if filename == "-" else Path(filename).read_bytes()
     except OSError as error:
-        raise UsageError(f"cannot read the manifest {args.filename}: {error.strerror}") from error
+        raise UsageError(f"cannot read the manifest {filename}: {error.strerror}") from error
     job = load_manifest(text)
     spec, helpers = job.spec, {}
     source = spec.program.config_map
@@ -51,7 +50,7 @@ def read(args: argparse.Namespace) -> JobWithFiles:
         if name and name == job.spec.files:
             spec, helpers = replace(spec, files=None), {from_key(key): data for key, data in entries.items()}
         if name is None or name not in (job.spec.files, source and source.name):
-            say(f"warning: the {document.get('kind')} in {args.filename} is passed over; kubectl apply would create it")
+            say(f"warning: the {document.get('kind')} in {filename} is passed over; kubectl apply would create it")
     return JobWithFiles(replace(job, spec=spec), helpers)
 
 

@@ -1,107 +1,146 @@
-"""Chooses the command and parses its flags. A mistake gets one line, and the nearest spelling where there is one."""
+"""What Click lacks for this command line: flags that take several values, help in sections, and our own errors."""
 
-import argparse
-import importlib
 import os
+import re
+import shlex
 import sys
-from collections.abc import Iterable, Sequence
-from types import ModuleType
-from typing import Any, NoReturn
+from collections.abc import Sequence
+from itertools import groupby
+from types import SimpleNamespace
+from typing import Any
+
+import click
+from click.core import ParameterSource
+from click.shell_completion import CompletionItem
 
 from kubereduce.base.errors import UsageError
 
-# Each is a module of this package, with `configure(parser)` and `execute(args)`.
-COMMANDS = {
-    "run": "run a program on this machine",
-    "submit": "run a program on the cluster, and follow it",
-    "follow": "follow a job that is already on the cluster",
-    "check": "test a program's algebra on a sample of its input",
-    "logs": "print the logs of a job on the cluster",
-    "report": "write a job's timeline and statistics as one HTML page",
-    "gc": "remove what deleted or crashed jobs left behind",
-    "tree": "train, show and apply decision trees",
-}
+_FLAG = re.compile(r"-(?!\d*\.?\d+$)[^ =]+(=.*)?", re.DOTALL)  # Neither `-`, a negative number nor a shell command.
 
 
-class Parser(argparse.ArgumentParser):
-    def __init__(self, **settings: Any) -> None:
-        # An abbreviation that works today would break, or change its meaning, when a flag is added.
-        settings.setdefault("formatter_class", argparse.RawDescriptionHelpFormatter)
-        super().__init__(allow_abbrev=False, **settings)
+class Arguments(SimpleNamespace):
+    """A parsed command line. A flag that was not given is None, so each default lives in the engine alone."""
 
-    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
-        """Names an unknown flag first, since a typo is the likely cause of any other complaint."""
-        if self._subparsers is None:
-            for word in _before_separator(args):
-                flag = word.partition("=")[0]
-                if flag.startswith("--") and " " not in flag and flag not in self._option_string_actions:
-                    self.error(f"unknown flag {flag}{suggestion(flag, self._option_string_actions)}")
-        return super().parse_known_args(args, namespace)
+    def given(self, *names: str) -> dict[str, Any]:
+        return {name: value for name in names if (value := getattr(self, name, None)) is not None}
 
-    def error(self, message: str) -> NoReturn:
+
+class Flag(click.Option):
+    """With `several` it takes each word up to the next flag. `fields` are those of the resource that it sets."""
+
+    def __init__(
+        self, *names: str, section: str = "Options", several: bool = False, fields: Sequence[str] = (), **settings: Any
+    ) -> None:
+        settings.setdefault("multiple", several)
+        super().__init__(names, **settings)
+        self.section, self.several, self.fields = section, several, fields
+
+
+class Command(click.Command):
+    """Invoking it only returns its arguments, since Click would take a job's Ctrl-C or closed pipe for its own."""
+
+    allow_extra_args = True
+
+    def __init__(self, name: str, target: str, *params: click.Parameter, runs_a_job: bool = False, **texts: str):
+        super().__init__(name, params=list(params), **texts)  # type: ignore[arg-type]
+        self.target, self.runs_a_job = target, runs_a_job
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        named = {name: flag for flag in self.params if isinstance(flag, Flag) for name in flag.opts}
+        flags = {name: flag for name, flag in named.items() if not flag.is_flag}
+        words, *flagged = _phrases(args)
+        for first, *rest in flagged:
+            if first[:2] in named.keys() - flags.keys() and first[2:]:  # As in `-qi a b`.
+                words.append(first[:2])
+                first = f"-{first[2:]}"
+            name, equals, value = first.partition("=")
+            if name not in flags:
+                words += [first, *rest]
+            elif equals:  # Click reads `-n=data` as the value `=data`.
+                words += [name, value, *rest]
+            elif rest and flags[name].several:
+                words += [word for value in rest for word in (name, value)]
+            elif rest or ctx.resilient_parsing:
+                words += [name, *rest]
+            else:  # Click would take the next flag for the value.
+                ctx.fail(f"{name} needs a value")
+        return super().parse_args(ctx, words)
+
+    def invoke(self, ctx: click.Context) -> Arguments:
+        if ctx.args:
+            place = "; each K=V needs its own flag" if "=" in ctx.args[0] else "; input paths go after --input"
+            ctx.fail(f"unexpected {' '.join(ctx.args)}{place if 'input' in ctx.params else ''}")
+        values = {name: list(value) if isinstance(value, tuple) else value for name, value in ctx.params.items()}
+        absent = [name for name in values if ctx.get_parameter_source(name) is not ParameterSource.COMMANDLINE]
+        return Arguments(**values | dict.fromkeys(absent), command=self)
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        flags = [flag for flag in self.params if isinstance(flag, Flag)]
+        sections = [flag.section for flag in flags]
+        flags.sort(key=lambda flag: sections.index(flag.section))
+        for section, members in groupby(flags, key=lambda flag: flag.section):
+            with formatter.section(section):
+                formatter.write_dl([record for flag in members if (record := flag.get_help_record(ctx))])
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        if ctx.params.get("input") and not incomplete.startswith("-"):  # One more path.
+            return [CompletionItem(incomplete, type="file")]
+        return super().shell_complete(ctx, incomplete)
+
+
+def parse(root: click.Group, argv: Sequence[str]) -> Arguments:
+    """Exits after printing help, the version or completions."""
+    words = list(argv)
+    match words:
+        case ["help", *topic]:
+            words = [*topic, "--help"]
+        case ["version"]:
+            words = ["--version"]
+    try:
+        args = root.main(words, invocation(), "_KUBEREDUCE_COMPLETE", standalone_mode=False)
+    except click.exceptions.NoArgsIsHelpError as bare:
+        bare.show()
+        raise SystemExit(bare.exit_code) from None
+    except click.UsageError as mistake:
+        message = mistake.format_message()
+        if isinstance(mistake, click.NoSuchOption) and mistake.ctx and isinstance(mistake.ctx.command, click.Group):
+            message = f"the command comes first, and flags such as {mistake.option_name} after it"
         error = UsageError(message)
-        error.add_note(f"See '{self.prog} --help'.")
-        raise error
+        error.add_note(f"See '{mistake.ctx.command_path if mistake.ctx else invocation()} --help'.")
+        raise error from None
+    if not isinstance(args, Arguments):
+        raise SystemExit(args)
+    args.argv = words
+    return args
 
 
-def parse(argv: Sequence[str]) -> tuple[ModuleType, argparse.Namespace]:
-    """The command's module and its arguments, which include `argv` itself."""
-    name, *rest = argv or [""]
-    if name == "help":
-        name, rest = (rest[0], [*rest[1:], "--help"]) if rest else ("--help", [])
-    if name not in COMMANDS:
-        _answer_without_command(name)
-    command = importlib.import_module(f"kubereduce.cli.{name}")
-    parser = Parser(prog=f"{invocation()} {name}", description=command.__doc__)
-    command.configure(parser)
-    args, strays = parser.parse_known_args(rest)
-    if strays:
-        parser.error(f"unexpected {' '.join(strays)}{_place_of(strays[0], args)}")
-    args.argv = list(argv)
-    return command, args
+def without(argv: Sequence[str], *flags: str) -> list[str]:
+    """`argv` less these flags and their values."""
+    kept, *flagged = _phrases(argv)
+    for first, *rest in flagged:
+        name = first.partition("=")[0] if first.startswith("--") else first[:2]
+        if name not in flags:
+            kept += [first, *rest]
+        elif name != first:  # The value is attached.
+            kept += rest
+        elif name not in ("-i", "--input"):
+            kept += rest[1:]
+    return kept
+
+
+def _phrases(words: Sequence[str]) -> list[list[str]]:
+    """The words before any flag, and then each flag with those that follow it. `--` is the last flag."""
+    phrases: list[list[str]] = [[]]
+    for word in words:
+        if _FLAG.fullmatch(word) and phrases[-1][:1] != ["--"]:
+            phrases.append([])
+        phrases[-1].append(word)
+    return phrases
 
 
 def invocation() -> str:
     """How the user started us, for the commands that we suggest."""
     started_as = os.path.basename(sys.argv[0])
     if started_as == "__main__.py":
-        import shlex
-
         return shlex.join([sys.executable, "-m", "kubereduce"])
     return "kubectl mapreduce" if started_as == "kubectl-mapreduce" else "kubereduce"
-
-
-def suggestion(word: str, known: Iterable[str]) -> str:
-    import difflib
-
-    closest = difflib.get_close_matches(word, list(known), n=1, cutoff=0.65)
-    return f"; did you mean {closest[0]}?" if closest else ""
-
-
-def _place_of(stray: str, args: argparse.Namespace) -> str:
-    if stray.startswith("-") or not hasattr(args, "input"):
-        return ""
-    return "; each K=V needs its own flag" if "=" in stray else "; input paths go after --input"
-
-
-def _before_separator(words: Sequence[str]) -> Sequence[str]:
-    return words[: words.index("--")] if "--" in words else words
-
-
-def _answer_without_command(word: str) -> NoReturn:
-    listing = "\n".join(f"  {name:8}{summary}" for name, summary in COMMANDS.items())
-    usage = f"usage: {invocation()} COMMAND [--help]\n\nMapReduce for Kubernetes, in Python.\n\ncommands:\n{listing}"
-    if word in ("-h", "--help"):
-        print(usage)
-        raise SystemExit(0)
-    if word in ("--version", "version"):
-        from importlib.metadata import version
-
-        print("kubereduce", version("kubereduce"))
-        raise SystemExit(0)
-    if not word:
-        print(usage, file=sys.stderr)
-        raise SystemExit(2)
-    if word.startswith("-"):
-        Parser(prog=invocation()).error(f"the command comes first, and flags such as {word} after it")
-    Parser(prog=invocation()).error(f"unknown command {word}{suggestion(word, COMMANDS)}")

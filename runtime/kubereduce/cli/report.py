@@ -1,13 +1,5 @@
-"""Write one self-contained HTML page about a finished or running job: its timeline, skew, counters and advice.
+"""The command `report`: finds a job's history, here or in a cluster's store, and writes its page."""
 
-examples:
-  kubereduce report                     the latest run on this machine
-  kubereduce report --local pagerank    the latest of that program
-  kubereduce report nightly -n data     a job on the cluster
-  kubereduce report s3://data/_kubereduce/JOB_UID/history.json
-"""
-
-import argparse
 import re
 from pathlib import Path
 
@@ -15,8 +7,9 @@ from msgspec.structs import replace
 
 from kubereduce.base.errors import KubereduceError
 from kubereduce.base.progress import History
-from kubereduce.cli import flags, recent
+from kubereduce.cli import recent
 from kubereduce.cli.console import say, write_line
+from kubereduce.cli.parsing import Arguments
 from kubereduce.cli.remote import job_store
 from kubereduce.engine.protocol import records
 from kubereduce.io.storage import Storage, absolute, join
@@ -24,15 +17,7 @@ from kubereduce.report import render
 from kubereduce.spec import StorageSpec
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("job", nargs="?", metavar="JOB", help="a MapReduceJob's name, or the location of a history.json")
-    add("--local", action="store_true", help="JOB is the name of a program that ran on this machine")
-    add("-o", "--output", type=flags.path, metavar="FILE", help="default: JOB-report.html; - is standard output")
-    job_store.add_flags(parser)
-
-
-def execute(args: argparse.Namespace) -> None:
+def execute(args: Arguments) -> None:
     if args.local or not args.job:
         history = _latest_local_run(args.job)
     elif args.job.endswith(".json"):
@@ -60,7 +45,7 @@ def _latest_local_run(program: str | None) -> History:
     raise KubereduceError("nothing has run on this machine lately; for a job on the cluster, give its name")
 
 
-def _from_cluster(args: argparse.Namespace) -> History:
+def _from_cluster(args: Arguments) -> History:
     from kubereduce.cli.cluster import Cluster
     from kubereduce.cli.remote.watching import progress_of
 

@@ -1,41 +1,50 @@
-"""Run a program on this machine, with no services.
+"""The commands that take a program on this machine: `run`, `explain` and `check`."""
 
-Without --output, pairs go to standard output. What main returns is printed last, as one line of JSON.
-
-examples:
-  kubereduce run wordcount --input books/
-  kubereduce run job.py --input 'logs/*.gz' s3://archive/logs/ --output counts/ --param k=3
-  kubereduce run --mapper 'cut -f 2' --reducer 'uniq -c' --input visits.tsv
-  kubereduce run -f job.yaml --input sample.txt --output -
-"""
-
-import argparse
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
-from kubereduce.cli import console, flags, job_flags
-from kubereduce.cli.local import run_job
-from kubereduce.launch.local.runner import RunResult
+from kubereduce.base.errors import UsageError
+from kubereduce.cli import console, job_flags
+from kubereduce.cli.local import request_of, run_job
+from kubereduce.cli.parsing import Arguments
+from kubereduce.engine.protocol.tasks import SKIPPED
+from kubereduce.launch.local.runner import prepare
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    job_flags.add_program(parser)
-    flags.add_input(parser)
-    flags.add_output(parser)
-    flags.add_execution(parser)
-    flags.add_storage(parser)
+def execute(args: Arguments) -> None:
+    with _chosen(args) as keywords:
+        console.print_result(run_job(args, **keywords).result)
 
 
-def execute(args: argparse.Namespace) -> None:
-    console.print_result(run_chosen_program(args).result)
+def explain(args: Arguments) -> None:
+    with _chosen(args) as keywords:
+        print(console.printable(prepare(request_of(args, **keywords)).explain().rstrip()))
 
 
-def run_chosen_program(args: argparse.Namespace, **keywords: Any) -> RunResult:
+def check(args: Arguments) -> int:
+    if args.laws:
+        raise UsageError("check always tests the laws: leave out --laws")
+    with _chosen(args) as keywords:
+        warnings = run_job(args, **keywords | {"laws": "full", "output": None}).warnings
+    findings = []
+    for warning in warnings:
+        if warning.startswith(SKIPPED):
+            console.say(f"warning: {warning}")
+        else:
+            findings.append(console.printable(warning))
+    print("\n".join(findings) or "No law is broken on this sample.")
+    return 1 if findings else 0
+
+
+@contextmanager
+def _chosen(args: Arguments) -> Iterator[dict[str, Any]]:
+    """The program, and what comes with it, as keywords of `kr.run`."""
     job_flags.check_choice(args)
-    params = job_flags.params(args)
     if not args.filename:
-        return run_job(job_flags.chosen_program(args), args, params=params, files=args.file or (), **keywords)
+        yield {"program": job_flags.chosen_program(args), "files": args.file or ()}
+        return
+    from kubereduce.cli.local_manifest import opened  # With YAML and the resource's types.
 
-    from kubereduce.cli.local_manifest import opened
-
-    with opened(args) as (program, written):
-        return run_job(program, args, **written | {"params": written["params"] | params} | keywords)
+    with opened(args) as keywords:
+        yield keywords

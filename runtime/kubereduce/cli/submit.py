@@ -1,69 +1,27 @@
-"""Run a program on the cluster, follow it, and exit as it does.
+"""The command `submit`: creates a job with its files and input, and hands it to `follow`."""
 
-The program and its helper files travel with the job. Without --output, its pairs go to standard output.
-Ctrl-C stops the following, not the job.
-
-examples:
-  kubereduce submit wordcount --input s3://data/books/ --output s3://data/counts/
-  kubereduce submit job.py --input samples/ --upload s3://data/uploads/
-  kubereduce submit job.py --input s3://data/logs/ --output s3://data/daily/ --dry-run > job.yaml
-  kubereduce submit -f job.yaml --detach
-"""
-
-import argparse
 import os
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from kubereduce.base.errors import KubereduceError, UsageError
-from kubereduce.cli import debugging, flags, job_flags, manifest_file
+from kubereduce.cli import flags, manifest_file
 from kubereduce.cli.console import say
 from kubereduce.cli.manifest_file import JobWithFiles
+from kubereduce.cli.parsing import Arguments, without
 from kubereduce.cli.remote import job_store, printed, upload
 from kubereduce.cli.remote.resource import from_flags, name_stem
 from kubereduce.io.storage import is_remote
 from kubereduce.spec import API_VERSION, JobSpec, MapReduceJob, shorten
 from kubereduce.spec.base import Object
+from kubereduce.spec.options import job_options
 
 if TYPE_CHECKING:
     from kubereduce.cli.cluster import Cluster
 
-_CLUSTER_FLAGS = {
-    "--name": ("NAME", "default: the manifest's, else the program's with a random ending"),
-    "--image": ("IMAGE", "one built on kubereduce's own (default: the chart's)"),
-    "--service-account": ("NAME", "for the pods' cloud identity"),
-    "--upload": ("S3_FOLDER", "copy local input to a folder under this one, where it stays"),
-}
-_STORAGE_FLAGS = {
-    "--secret": ("NAME", "a Secret with the pods' AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"),
-    "--scratch": ("S3_FOLDER", "for journals and shuffles (default: _kubereduce in the job's bucket)"),
-    "--endpoint": ("URL", "of an S3-compatible store, as pods reach it"),
-    "--local-endpoint": ("URL", "as this machine reaches it (default: $AWS_ENDPOINT_URL, else as pods do)"),
-}
 
-
-def configure(parser: argparse.ArgumentParser) -> None:
-    job_flags.add_program(parser)
-    flags.add_input(parser)
-    flags.add_output(parser)
-    flags.add_tuning(parser, workers="the most map pods, and the most reduce pods (default: 4)")
-    flags.add_cluster(parser)
-
-    add = parser.add_argument_group("submission").add_argument
-    for flag, (metavar, text) in _CLUSTER_FLAGS.items():
-        add(flag, metavar=metavar, help=text)
-    add("--dry-run", action="store_true", help="print the manifest, and touch neither the cluster nor the store")
-    add("--detach", action="store_true", help="print the job's name and return at once")
-
-    add = parser.add_argument_group("S3 (default: the chart's settings)").add_argument
-    for flag, (metavar, text) in _STORAGE_FLAGS.items():
-        add(flag, metavar=metavar, help=text)
-    add("--region", metavar="NAME")
-    add("--ca-bundle", type=flags.text_file, metavar="FILE", help="PEM certificates to trust for the endpoint")
-
-
-def execute(args: argparse.Namespace) -> None:
+def execute(args: Arguments) -> None:
     job, helpers = from_flags(args)
     copies = _plan_upload(job.spec, args)
     if copies and job.spec.input:
@@ -79,7 +37,7 @@ def execute(args: argparse.Namespace) -> None:
     ending = os.urandom(3).hex()
     name = job.metadata.name or f"{job.metadata.generate_name or name_stem(job.spec, args) + '-'}{ending}"
     args.namespace = job.metadata.namespace
-    output = job.spec.output or printed.output_for(job.spec, args.output_format, args.csv_guard is not False)
+    output = job.spec.output or printed.output_for(job.spec, _output_options(args))
     spec = replace(job.spec, output=output)
     job = replace(job, spec=spec, metadata=replace(job.metadata, name=name, generate_name=""))
     resources = manifest_file.documents(JobWithFiles(job, helpers), f"{shorten(name)}-files-{ending}")
@@ -103,7 +61,12 @@ def execute(args: argparse.Namespace) -> None:
     follow(cluster, job, args, local_argv=_as_run(args, spec))
 
 
-def _plan_upload(spec: JobSpec, args: argparse.Namespace) -> upload.Upload | None:
+def _output_options(args: Arguments) -> dict[str, object]:
+    given = ((option, getattr(args, option.keyword)) for option in job_options() if option.section == "output")
+    return {option.attribute: value for option, value in given if value is not None}
+
+
+def _plan_upload(spec: JobSpec, args: Arguments) -> upload.Upload | None:
     if args.upload is None:
         # A manifest's absolute path may be a volume that its pods mount. A flag's is surely this machine's.
         if local := [path for path in args.input or () if not is_remote(path)]:
@@ -114,7 +77,7 @@ def _plan_upload(spec: JobSpec, args: argparse.Namespace) -> upload.Upload | Non
     return upload.plan(spec.input.paths if spec.input else [], args.upload)
 
 
-def _print_manifest(shipped: JobWithFiles, args: argparse.Namespace) -> None:
+def _print_manifest(shipped: JobWithFiles, args: Arguments) -> None:
     job, metadata = shipped.job, shipped.job.metadata
     stem = metadata.name or metadata.generate_name.rstrip("-") or name_stem(job.spec, args)
     if not metadata.generate_name:
@@ -146,11 +109,11 @@ def _create(cluster: "Cluster", document: Object, config_map: Object | None) -> 
     return job
 
 
-def _as_run(args: argparse.Namespace, spec: JobSpec) -> list[str]:
+def _as_run(args: Arguments, spec: JobSpec) -> list[str]:
     """The same job's arguments for `run`, reading the same objects."""
-    dropped = [*_CLUSTER_FLAGS, *_STORAGE_FLAGS, "--kubeconfig", "--context", "--namespace", "-n", "--output", "-o"]
+    dropped = ["--output", "-o", *(name for flag in flags.SUBMISSION if not flag.is_flag for name in flag.opts)]
     added = ["--output", "-"] if args.filename else []
     if args.upload and spec.input:
         dropped += ["-i", "--input"]
         added += ["--input", *spec.input.paths]
-    return ["run", *debugging.without(args.argv[1:], *dropped), *added]
+    return ["run", *without(args.argv[1:], *dropped), *added]

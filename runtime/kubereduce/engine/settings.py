@@ -1,22 +1,28 @@
 """What a job was asked to do, however it was asked: by `kr.run`, by flags or by a resource."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct, field
+from msgspec.structs import force_setattr
 
 from kubereduce.base.errors import UsageError
-from kubereduce.base.sizes import GIB, MIB
-from kubereduce.engine.protocol.tasks import LawCheck
-from kubereduce.io.commit.layout import Mode
+from kubereduce.base.sizes import GIB, MIB, parse_size
+from kubereduce.spec.options import JobOptions
+
+if TYPE_CHECKING:
+    from kubereduce.engine.protocol.tasks import LawCheck
+    from kubereduce.io.commit.layout import Mode
 
 MAX_PARTITIONS = 100_000
 STANDARD_OUTPUT = "-"
 NO_TABLE = "there is no table to add to: name its folder with --output"
 
 
-@dataclass(frozen=True)
-class Tuning:
+class Tuning(Struct, frozen=True):
     """Thresholds of the engine. Tests lower them to reach, with little data, what large jobs reach."""
 
     buffer_bytes: int | None = None  # By default, a share of the worker's memory.
@@ -29,40 +35,35 @@ class Tuning:
     broadcast_ratio: int = 8  # and is this many times larger.
 
 
-@dataclass(frozen=True)
-class Settings:
-    input: list[str]
-    output: str | None
-    params: Mapping[str, Any]
-    format: str | None
-    options: Mapping[str, Any]
-    output_format: str | None
-    overwrite: bool
-    partitions: int | None
-    split_size: int | None
-    max_attempts: int
-    speculation: bool
-    task_timeout: float
-    slots: int  # How many map tasks are expected to run at once.
+class Settings(JobOptions, frozen=True, kw_only=True):
+    """The job's options, and what its launcher knows."""
+
+    input: list[str] = []
+    output: str | None = None
+    params: Mapping[str, Any] = {}
+    slots: int = 1  # How many map tasks are expected to run at once.
     worker_memory: int = GIB  # Of the smallest worker process.
-    csv_guard: bool = True
-    append: bool = False
-    replace_partitions: bool = False
     rule_of: Callable[[str], int | None] = lambda url: None
     locality_required: bool = False
     only_split: str | None = None
-    laws: LawCheck = "fail"
-    tuning: Tuning = field(default_factory=Tuning)
+    tuning: Tuning = Tuning()
     base_folder: str = field(default_factory=os.getcwd)  # Of relative paths.
+    # Options that have several spellings, and one from here on.
+    options: Mapping[str, Any] = {}
+    split_size: int | None = None
+    laws: LawCheck = "fail"
 
     def __post_init__(self) -> None:
+        encoding = {"encoding": self.encoding} if self.encoding else {}
+        force_setattr(self, "options", {**(self.options or {}), **encoding})
+        force_setattr(self, "split_size", None if self.split_size is None else parse_size(self.split_size))
         if self.overwrite + self.append + self.replace_partitions > 1:
             raise UsageError("choose one of overwrite, append and replace_partitions")
         if (self.append or self.replace_partitions) and self.output in (None, STANDARD_OUTPUT) and not self.is_trial:
             raise UsageError(NO_TABLE)
         if self.partitions is not None and not 0 <= self.partitions <= MAX_PARTITIONS:
             raise UsageError(f"partitions must be from 0 to {MAX_PARTITIONS}, not {self.partitions}")
-        if self.laws not in get_args(LawCheck):
+        if self.laws not in ("fail", "warn", "off", "full"):
             raise UsageError(f"laws must be 'fail', 'warn', 'off' or 'full', not {self.laws!r}")
         if self.max_attempts < 1:
             raise UsageError(f"max_attempts must be at least 1, not {self.max_attempts}")

@@ -3,39 +3,23 @@
 from typing import Any
 
 from kubereduce.base.errors import UsageError
-from kubereduce.base.sizes import parse_size
 from kubereduce.engine.protocol.messages import Bundle
 from kubereduce.io.storage import StorageConfig
 from kubereduce.launch.usercode.program import Program
 from kubereduce.programs.streaming import Streaming
 from kubereduce.spec import JobSpec
+from kubereduce.spec.options import keywords_of
 
 SOURCE_NAME = "program.py"
 
 
 def run_arguments(spec: JobSpec) -> dict[str, Any]:
-    """Keyword arguments of `kr.run`. All but `storage` and `package_index` are fields of `Settings` too."""
-    source, target = spec.input, spec.output
-    encoding = {"encoding": source.encoding} if source and source.encoding else {}
-    return {
-        "input": list(source.paths) if source else [],
-        "format": source and source.format,
-        "options": {**source.options, **encoding} if source else {},
-        "split_size": parse_size(source.split_size) if source and source.split_size else None,
-        "output": target and target.path,
-        "output_format": target and target.format,
-        "csv_guard": not target or target.csv_guard,
-        "overwrite": bool(target and target.overwrite),
-        "append": bool(target and target.append),
-        "replace_partitions": bool(target and target.replace_partitions),
+    """Keyword arguments of `kr.run`. All but `storage` are fields of `Settings` too."""
+    return keywords_of(spec.options) | {
+        "input": list(spec.input.paths) if spec.input else [],
+        "output": spec.output and spec.output.path,
         "params": dict(spec.params),
-        "partitions": spec.reduce.partitions,
-        "max_attempts": spec.max_attempts,
-        "speculation": spec.speculation,
-        "laws": spec.laws,
-        "task_timeout": spec.task_timeout_seconds,
         "storage": StorageConfig(spec.storage.endpoint, spec.storage.region, spec.storage.ca_bundle),
-        "package_index": spec.package_index,
     }
 
 

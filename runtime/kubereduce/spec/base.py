@@ -26,6 +26,12 @@ Count = Annotated[int, Meta(ge=0, le=2**31 - 1)]
 Size = Annotated[int, Meta(ge=1)] | Annotated[str, Meta(pattern=r"^[0-9]+(\.[0-9]+)?([KMGT]i?|k)?$", max_length=32)]
 
 
+def camel(name: str) -> str:
+    """As a resource spells a field's name."""
+    first, *rest = name.split("_")
+    return first + "".join(word.capitalize() for word in rest)
+
+
 class Check(NamedTuple):
     """A rule that the API server enforces. One with `holds` applies to a local run of the manifest too."""
 

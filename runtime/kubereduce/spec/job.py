@@ -5,8 +5,10 @@ from typing import Annotated, ClassVar, Literal
 from msgspec import Meta
 
 from kubereduce.base.errors import UsageError
-from kubereduce.spec.base import Check, Count, Location, Name, Object, Positive, Section, Size
+from kubereduce.spec.base import Check, Count, Location, Name, Object, Positive, Section
+from kubereduce.spec.options import JobOptions, job_options
 from kubereduce.spec.pods import CoordinatorSpec, PodTemplate, ReduceSpec, WorkerSpec
+from kubereduce.spec.sections import with_options
 
 Command = Annotated[str, Meta(min_length=1, max_length=65_536)]
 MUTABLE_FIELDS = (
@@ -69,17 +71,10 @@ class ProgramSpec(Section, frozen=True):
     )
 
 
+@with_options("input")
 class InputSpec(Section, frozen=True):
     paths: Annotated[list[Location], Meta(min_length=1, max_length=1000)]
     """Objects, folders or globs, as `s3://bucket/key`. An absolute path must be mounted in every pod."""
-    format: Literal["text", "csv", "json", "jsonl", "parquet", "orc", "arrow", "avro", "files", "pairs"] | None = None
-    """By default each file's extension decides, and anything unknown is text."""
-    encoding: Name | None = None
-    """The text encoding. By default, UTF-8."""
-    options: Object = {}
-    """Options of the reader, spelled as for `job.read`, such as `max_bad_records`."""
-    split_size: Size | None = None
-    """Bytes of input for each map task, such as `64Mi`."""
 
     checks: ClassVar = (
         Check(
@@ -89,19 +84,10 @@ class InputSpec(Section, frozen=True):
     )
 
 
+@with_options("output")
 class OutputSpec(Section, frozen=True):
     path: Location
     """The folder that receives the part files and `_SUCCESS`, as `s3://bucket/folder/`."""
-    format: Name | None = None
-    """`jsonl` (the default), `text`, `csv`, `parquet` or `files`. The first three take a compression: `jsonl.gz`."""
-    overwrite: bool = False
-    """Replace an earlier job's output, once this one has committed. Otherwise existing output is refused."""
-    append: bool = False
-    """Add to the output, which need not exist yet. Jobs may do so at the same time."""
-    replace_partitions: bool = False
-    """Like `append`, but first remove what the partitions that this job writes had held."""
-    csv_guard: bool = True
-    """Put `'` before CSV text that a spreadsheet would run as a formula. Turn it off for other programs."""
 
     checks: ClassVar = (
         Check(
@@ -166,6 +152,7 @@ class LocalitySpec(Section, frozen=True):
     )
 
 
+@with_options("")
 class JobSpec(Section, frozen=True):
     program: ProgramSpec
     """What to run."""
@@ -189,20 +176,10 @@ class JobSpec(Section, frozen=True):
     """An image built on kubereduce's own, which is the default."""
     files: Name | None = None
     """A ConfigMap of helper files, placed in the working folder and on `sys.path`."""
-    package_index: Location | None = None
-    """The URL of the package index for the dependencies that the program declares."""
     service_account_name: Name | None = None
     """The pods' ServiceAccount, for cloud identity. Its API token is not mounted."""
     locality: LocalitySpec | None = None
     """Places map pods near their input."""
-    max_attempts: Annotated[int, Meta(ge=1, le=100)] = 4
-    """How often a task, or a coordinator that makes no progress, may fail. Evictions do not count."""
-    speculation: bool = True
-    """Run a second copy of a straggling task and keep the first result. Turn it off if tasks have side effects."""
-    laws: Literal["fail", "warn", "off"] = "fail"
-    """What a reduction that is proven to break its laws does to the job. In YAML, write `"off"` in quotes."""
-    task_timeout_seconds: Positive = 600
-    """An attempt fails after this long without progress."""
     suspend: bool = False
     """Free every pod. When it is cleared, the job resumes and keeps its finished tasks."""
     active_deadline_seconds: Positive | None = None
@@ -219,6 +196,11 @@ class JobSpec(Section, frozen=True):
             "set reduce.partitions to 1 or more: 0, for no reducer, is for program.streaming",
         ),
     )
+
+    @property
+    def options(self) -> JobOptions:
+        parts = ((option, getattr(self, option.section) if option.section else self) for option in job_options())
+        return JobOptions(**{option.keyword: getattr(part, option.attribute) for option, part in parts if part})
 
 
 def scratch_path(spec: JobSpec) -> str:

@@ -9,6 +9,7 @@ from typing import Annotated, ClassVar, Literal
 from msgspec import Meta
 
 from kubereduce.spec.base import GROUP, MAIN_CONTAINER, Check, Count, Name, Object, Section, Size
+from kubereduce.spec.sections import with_options
 
 Quantity = (
     Annotated[float, Meta(ge=0)]
@@ -158,8 +159,6 @@ class WorkerSpec(Section, frozen=True):
     """Merged over spec.template."""
 
 
+@with_options("reduce")
 class ReduceSpec(WorkerSpec, frozen=True):
-    partitions: Annotated[int, Meta(ge=0, le=100_000)] | None = None
-    """The number of reduce tasks in a round, and so of output files. By default it follows from the data's size.
-    A streaming job has 1 by default, and with 0 it only maps.
-    """
+    pass

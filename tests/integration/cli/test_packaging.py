@@ -59,7 +59,7 @@ def test_an_installed_copy_runs_a_job(source, wheel, tmp_path, monkeypatch):
     (tmp_path / "words.txt").write_text("b a b\n")
     assert run("kubereduce", "run", "wordcount", "-i", "words.txt", "--output-format", "text") == "a\t1\nb\t2\n"
     assert "<h2>Timeline</h2>" in run("kubereduce", "report", "--output", "-")
-    assert run("kubectl-mapreduce", "--help").startswith("usage: kubectl mapreduce COMMAND")
+    assert run("kubectl-mapreduce", "--help").startswith("Usage: kubectl mapreduce [OPTIONS] COMMAND")
 
 
 @pytest.mark.skipif(not (find_tool("helm") or os.environ.get("CI")), reason="no helm: run tests/e2e/cluster/install.sh")

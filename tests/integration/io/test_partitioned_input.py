@@ -199,7 +199,9 @@ def test_a_replay_keeps_the_listing_only_for_a_where_that_answers_as_before(s3, 
             run="0123abcd4567",
             folder=folder,
             key=key,
-            settings=Settings([], s3.url("out"), {}, None, {}, "text", True, None, None, 1, False, 600, 1),
+            settings=Settings(
+                output=s3.url("out"), output_format="text", overwrite=True, max_attempts=1, speculation=False
+            ),
             storage=s3.storage,
             transport=InlineWorker(Setup(s3.storage.config, f"{folder}/data", program.bundle, None, None), key, GIB),
             watchers=Watchers(),

@@ -27,7 +27,7 @@ def coordinator(s3, storage, word):
     """Each writes its own word, as a program that is not deterministic would."""
     program = resolve(lambda job: job.pairs([(word, None)]).write(), ())
     folder = job_folder(s3.url("_kubereduce"), UID)
-    settings = Settings([], s3.url("out"), {}, None, {}, "text", True, None, None, 1, False, 600, 1)
+    settings = Settings(output=s3.url("out"), output_format="text", overwrite=True, max_attempts=1, speculation=False)
     return Tenure(
         name="job",
         run="0123abcd4567",

@@ -3,7 +3,7 @@ from typing import NamedTuple
 
 import pytest
 
-from kubereduce.cli import main
+from kubereduce.cli.dispatch import dispatch
 from kubereduce.launch.local import signals
 
 
@@ -24,7 +24,7 @@ def cli(tmp_path, monkeypatch, capsys):
 
     def call(*argv):
         try:
-            status = main(argv)
+            status = dispatch(argv)
         except SystemExit as exit:
             status = exit.code
         return Outcome(status, *capsys.readouterr())

@@ -1,4 +1,3 @@
-import argparse
 import shlex
 from pathlib import Path
 
@@ -96,7 +95,7 @@ def test_a_program_travels_readably_with_its_helpers_byte_for_byte(dry_run):
     assert job["spec"]["program"] == {"inline": PROGRAM}
     assert job["spec"]["files"] == config_map["metadata"]["name"] == "my-job-files"
     assert "\n          yield stem(line), 'é'\n" in Path("printed.yaml").read_text()
-    assert manifest_file.read(argparse.Namespace(filename="printed.yaml")).helpers == helpers
+    assert manifest_file.read("printed.yaml").helpers == helpers
     assert dry_run("-f printed.yaml") == [config_map, job]
 
 

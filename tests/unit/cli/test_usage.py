@@ -3,15 +3,16 @@ from importlib.metadata import version
 
 import pytest
 
-from kubereduce.cli.parsing import COMMANDS, parse
+from kubereduce.cli.commands import ROOT
+from kubereduce.cli.parsing import parse, without
 
 MISTAKES = {
-    "rnu wordcount": "unknown command rnu; did you mean run?",
+    "rnu wordcount": "No such command 'rnu'. Did you mean 'run'?",
     "-n data logs job": "the command comes first",
-    "run wordcount --inptu a": "unknown flag --inptu; did you mean --input?",
-    "run wordcount --over": "unknown flag --over",
-    "run wordcount --split_size=1Mi": "unknown flag --split_size; did you mean --split-size?",
-    "tree train --inptu a": "unknown flag --inptu; did you mean --input?",
+    "run wordcount --inptu a": "No such option '--inptu'. Did you mean '--input'?",
+    "run wordcount --over": "No such option '--over'",
+    "run wordcount --split_size=1Mi": "'--split-size'",
+    "tree train --inptu a": "No such option '--inptu'. Did you mean '--input'?",
     "run": "no PROGRAM: give a .py file",
     "run --input a.txt wordcount": "--input took wordcount as one of its paths",
     "run wordcount a.txt": "unexpected a.txt; input paths go after --input",
@@ -20,7 +21,12 @@ MISTAKES = {
     "run -f absent.yaml": "cannot read the manifest absent.yaml: No such file",
     "run wordcuont --input a": "neither a .py file nor a built-in program (wordcount,",
     "run absent.py --input a": "cannot read the program absent.py",
-    "run wordcount --input": "expected at least one argument",
+    "run wordcount --input": "--input needs a value",
+    "run wordcount -i a --output --overwrite": "--output needs a value",
+    "run wordcount -i a -o b --overwrite --append": "choose one of overwrite, append",
+    "run wordcount -i a --laws full": "is not one of 'fail', 'warn', 'off'",
+    "tree show model --rules --picture a.svg": "choose one of --rules and --picture",
+    "tree train -i a -o b": "Missing option '--label'",
     "run wordcount --input a --output ''": "the path is empty",
     "run wordcount --input - ": "standard input cannot be split or read twice",
     "run wordcount --input a --param k": "expected NAME=VALUE, not 'k'",
@@ -44,20 +50,27 @@ def test_a_mistake_is_named_and_exits_2(cli, command):
 
 
 def test_input_may_be_repeated_and_take_several_paths_in_order():
-    _, args = parse(["run", "wordcount", "--input", "c", "a", "-o", "out", "-i", "b", "--input=-d"])
+    args = parse(ROOT, ["run", "wordcount", "-qi", "c", "a", "-o", "out", "-i", "b", "--input=-d"])
     assert args.input == ["c", "a", "b", "-d"]
 
 
 def test_a_value_may_hold_equals_signs_and_look_like_a_flag():
-    _, args = parse(["run", "grep", "--param", "pattern=--a=b", "--mapper", "--x y"])
-    assert (args.param, args.mapper) == ([("pattern", "--a=b")], "--x y")
+    args = parse(ROOT, ["run", "grep", "--param", "pattern=--a=b", "--mapper", "--x y"])
+    assert (args.params, args.mapper) == ({"pattern": "--a=b"}, "--x y")
+    args = parse(ROOT, shlex.split("tree train --label=a=b --missing -999 - -.5 NA -o=out -iin"))
+    assert (args.label, args.missing, args.output, args.input) == ("a=b", ["-999", "-", "-.5", "NA"], "out", ["in"])
 
 
-@pytest.mark.parametrize("name", COMMANDS)
+def test_a_flag_is_dropped_with_its_values_however_it_is_spelled():
+    words = shlex.split("run -n data job.py -ndata --name=x -i a b --names y --input=c d -- -n z")
+    assert without(words, "-n", "--name", "-i", "--input") == shlex.split("run job.py --names y d -- -n z")
+
+
+@pytest.mark.parametrize("name", ROOT.commands)
 def test_help_goes_to_standard_output(cli, name):
     status, out, err = cli(name, "--help")
     assert (status, err) == (0, "")
-    assert out.startswith(f"usage: kubereduce {name} ")
+    assert out.startswith(f"Usage: kubereduce {name} ")
     assert cli("help", name).out == out
 
 

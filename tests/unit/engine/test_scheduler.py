@@ -15,13 +15,12 @@ class Bench:
 
     def __init__(self, **settings):
         defaults = {"max_attempts": 2, "speculation": True, "task_timeout": 600}
-        fixed = ([], None, {}, None, {}, None, False, None, None)
         self.now = 0.0
         self.hosts = []
         self.holding = {}
         self.killed = []
         self.failures = []
-        self.scheduler = Scheduler(Settings(*fixed, slots=1, **defaults | settings), 1, self.send, lambda: self.now)
+        self.scheduler = Scheduler(Settings(**defaults | settings), 1, self.send, lambda: self.now)
 
     def send(self, peer, message):
         if isinstance(message, messages.Assign):

@@ -1794,15 +1794,6 @@ spec:
                 - rule: self == oldSelf
                   message: 'cannot be changed: delete the job and apply it again, or give it a new name. Only suspend, map.parallelism,
                     reduce.parallelism, activeDeadlineSeconds, pendingTimeoutSeconds, ttlSecondsAfterFinished can change'
-              packageIndex:
-                description: The URL of the package index for the dependencies that the program declares.
-                type: string
-                minLength: 1
-                maxLength: 2048
-                x-kubernetes-validations:
-                - rule: self == oldSelf
-                  message: 'cannot be changed: delete the job and apply it again, or give it a new name. Only suspend, map.parallelism,
-                    reduce.parallelism, activeDeadlineSeconds, pendingTimeoutSeconds, ttlSecondsAfterFinished can change'
               serviceAccountName:
                 description: The pods' ServiceAccount, for cloud identity. Its API token is not mounted.
                 type: string
@@ -1855,6 +1846,36 @@ spec:
                 - rule: self == oldSelf
                   message: 'cannot be changed: delete the job and apply it again, or give it a new name. Only suspend, map.parallelism,
                     reduce.parallelism, activeDeadlineSeconds, pendingTimeoutSeconds, ttlSecondsAfterFinished can change'
+              suspend:
+                description: Free every pod. When it is cleared, the job resumes and keeps its finished tasks.
+                type: boolean
+                default: false
+              activeDeadlineSeconds:
+                description: The job fails this long after status.startTime. As for a Job, resuming restarts the clock.
+                type: integer
+                minimum: 1
+                maximum: 2147483647
+              pendingTimeoutSeconds:
+                description: The job fails after this long without a pod that it needs. A full quota or a scheduling gate
+                  does not count.
+                type: integer
+                minimum: 1
+                maximum: 2147483647
+                default: 900
+              ttlSecondsAfterFinished:
+                description: The resource is deleted this long after it finishes. Its output stays.
+                type: integer
+                minimum: 0
+                maximum: 2147483647
+              packageIndex:
+                description: The URL of the package index for the dependencies that the program declares.
+                type: string
+                minLength: 1
+                maxLength: 2048
+                x-kubernetes-validations:
+                - rule: self == oldSelf
+                  message: 'cannot be changed: delete the job and apply it again, or give it a new name. Only suspend, map.parallelism,
+                    reduce.parallelism, activeDeadlineSeconds, pendingTimeoutSeconds, ttlSecondsAfterFinished can change'
               maxAttempts:
                 description: How often a task, or a coordinator that makes no progress, may fail. Evictions do not count.
                 type: integer
@@ -1897,27 +1918,6 @@ spec:
                 - rule: self == oldSelf
                   message: 'cannot be changed: delete the job and apply it again, or give it a new name. Only suspend, map.parallelism,
                     reduce.parallelism, activeDeadlineSeconds, pendingTimeoutSeconds, ttlSecondsAfterFinished can change'
-              suspend:
-                description: Free every pod. When it is cleared, the job resumes and keeps its finished tasks.
-                type: boolean
-                default: false
-              activeDeadlineSeconds:
-                description: The job fails this long after status.startTime. As for a Job, resuming restarts the clock.
-                type: integer
-                minimum: 1
-                maximum: 2147483647
-              pendingTimeoutSeconds:
-                description: The job fails after this long without a pod that it needs. A full quota or a scheduling gate
-                  does not count.
-                type: integer
-                minimum: 1
-                maximum: 2147483647
-                default: 900
-              ttlSecondsAfterFinished:
-                description: The resource is deleted this long after it finishes. Its output stays.
-                type: integer
-                minimum: 0
-                maximum: 2147483647
             required:
             - program
             x-kubernetes-validations:
@@ -1959,16 +1959,16 @@ spec:
               fieldPath: .files
               message: 'cannot be changed: delete the job and apply it again, or give it a new name. Only suspend, map.parallelism,
                 reduce.parallelism, activeDeadlineSeconds, pendingTimeoutSeconds, ttlSecondsAfterFinished can change'
-            - rule: has(self.packageIndex) == has(oldSelf.packageIndex)
-              fieldPath: .packageIndex
-              message: 'cannot be changed: delete the job and apply it again, or give it a new name. Only suspend, map.parallelism,
-                reduce.parallelism, activeDeadlineSeconds, pendingTimeoutSeconds, ttlSecondsAfterFinished can change'
             - rule: has(self.serviceAccountName) == has(oldSelf.serviceAccountName)
               fieldPath: .serviceAccountName
               message: 'cannot be changed: delete the job and apply it again, or give it a new name. Only suspend, map.parallelism,
                 reduce.parallelism, activeDeadlineSeconds, pendingTimeoutSeconds, ttlSecondsAfterFinished can change'
             - rule: has(self.locality) == has(oldSelf.locality)
               fieldPath: .locality
+              message: 'cannot be changed: delete the job and apply it again, or give it a new name. Only suspend, map.parallelism,
+                reduce.parallelism, activeDeadlineSeconds, pendingTimeoutSeconds, ttlSecondsAfterFinished can change'
+            - rule: has(self.packageIndex) == has(oldSelf.packageIndex)
+              fieldPath: .packageIndex
               message: 'cannot be changed: delete the job and apply it again, or give it a new name. Only suspend, map.parallelism,
                 reduce.parallelism, activeDeadlineSeconds, pendingTimeoutSeconds, ttlSecondsAfterFinished can change'
             - rule: has(self.maxAttempts) == has(oldSelf.maxAttempts)

@@ -3,7 +3,6 @@
 The job's endpoint is often a name that only pods can resolve, so an address given for this machine comes first.
 """
 
-import argparse
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,29 +10,18 @@ from contextlib import contextmanager
 from msgspec.structs import replace
 
 from kubereduce.base.errors import KubereduceError, StorageError
-from kubereduce.cli import flags
+from kubereduce.cli.parsing import Arguments
 from kubereduce.io.commit import job_folder
 from kubereduce.io.storage import Storage, StorageConfig
 from kubereduce.spec import MapReduceJob, StorageSpec
 
 
-def add_flags(parser: argparse.ArgumentParser) -> None:
-    """For a command about a job that exists."""
-    flags.add_cluster(parser)
-    parser.add_argument_group("S3 (credentials come from the usual AWS variables and files)").add_argument(
-        "--local-endpoint",
-        "--endpoint",
-        metavar="URL",
-        help="the job's store as this machine reaches it (default: $AWS_ENDPOINT_URL, else the job's endpoint)",
-    )
-
-
-def connect(args: argparse.Namespace, spec: StorageSpec) -> Storage:
+def connect(args: Arguments, spec: StorageSpec) -> Storage:
     ambient = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
     return Storage(StorageConfig(args.local_endpoint or ambient or spec.endpoint, spec.region, spec.ca_bundle))
 
 
-def open_folder(args: argparse.Namespace, job: MapReduceJob) -> tuple[Storage, str]:
+def open_folder(args: Arguments, job: MapReduceJob) -> tuple[Storage, str]:
     """The job's store, and its own folder there."""
     resolved = job.status.resolved
     if resolved is None or resolved.storage.scratch_path is None:

@@ -2,9 +2,11 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import groupby
-from typing import BinaryIO
+from typing import Any, BinaryIO
+
+from msgspec.structs import replace
 
 from kubereduce.base.errors import UsageError
 from kubereduce.io import formats
@@ -15,12 +17,12 @@ from kubereduce.io.storage import Entry, Storage, join, parent
 from kubereduce.spec import JobSpec, OutputSpec, scratch_path
 
 
-def output_for(spec: JobSpec, format: str | None, csv_guard: bool = True) -> OutputSpec:
+def output_for(spec: JobSpec, options: Mapping[str, Any]) -> OutputSpec:
     try:
         scratch = scratch_path(spec)
     except UsageError:
         raise UsageError("the job has no s3:// input or output to keep its journal beside: give --scratch") from None
-    return OutputSpec(join(scratch, "_printed", os.urandom(6).hex(), PRINTED), format, csv_guard=csv_guard)
+    return replace(OutputSpec(join(scratch, "_printed", os.urandom(6).hex(), PRINTED)), **options)
 
 
 def print_and_remove(storage: Storage, output: OutputSpec) -> None:

@@ -1,6 +1,5 @@
 """Turns the flags of `submit`, over the manifest of `-f` if there is one, into a MapReduceJob."""
 
-import argparse
 import os
 import re
 import tokenize
@@ -11,46 +10,21 @@ import msgspec
 
 from kubereduce import programs
 from kubereduce.base.errors import UsageError
-from kubereduce.base.sizes import GIB, KIB, MIB
 from kubereduce.cli import flags, job_flags, manifest_file
 from kubereduce.cli.manifest_file import JobWithFiles
+from kubereduce.cli.parsing import Arguments
 from kubereduce.engine.settings import NO_TABLE
 from kubereduce.io import formats
 from kubereduce.io.storage import is_remote
 from kubereduce.launch.usercode.program import gather_helpers
 from kubereduce.spec import JobSpec, MapReduceJob, Metadata, StreamingSpec
-from kubereduce.spec.base import Object
+from kubereduce.spec.base import Object, camel
 
-_FIELDS_OF_FLAGS = {
-    "format": ["input.format"],
-    "encoding": ["input.encoding"],
-    "split_size": ["input.splitSize"],
-    "output_format": ["output.format"],
-    "csv_guard": ["output.csvGuard"],
-    "overwrite": ["output.overwrite"],
-    "append": ["output.append"],
-    "replace_partitions": ["output.replacePartitions"],
-    "workers": ["map.parallelism", "reduce.parallelism"],
-    "memory": [f"{role}.resources.{kind}.memory" for role in ("map", "reduce") for kind in ("requests", "limits")],
-    "partitions": ["reduce.partitions"],
-    "max_attempts": ["maxAttempts"],
-    "task_timeout": ["taskTimeoutSeconds"],
-    "speculation": ["speculation"],
-    "laws": ["laws"],
-    "package_index": ["packageIndex"],
-    "image": ["image"],
-    "service_account": ["serviceAccountName"],
-    "endpoint": ["storage.endpoint"],
-    "region": ["storage.region"],
-    "ca_bundle": ["storage.caBundle"],
-    "secret": ["storage.secretName"],
-    "scratch": ["storage.scratchPath"],
-}
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
 _NAME_CHARACTERS = 40
 
 
-def from_flags(args: argparse.Namespace) -> JobWithFiles:
+def from_flags(args: Arguments) -> JobWithFiles:
     """Its input may still be local, and its name empty. Without an output, it has none."""
     job_flags.check_choice(args)
     if args.workers == 0:
@@ -59,7 +33,7 @@ def from_flags(args: argparse.Namespace) -> JobWithFiles:
         raise UsageError(
             f"a job's name takes only lower-case letters, digits, and '-' or '.' inside: not {args.name!r}"
         )
-    base, helpers = manifest_file.read(args) if args.filename else (None, {})
+    base, helpers = manifest_file.read(args.filename) if args.filename else (None, {})
     spec: Object = msgspec.to_builtins(base.spec) if base else {}
 
     script = _set_program(spec, args)
@@ -70,9 +44,10 @@ def from_flags(args: argparse.Namespace) -> JobWithFiles:
             f"add {', '.join(helpers)} to it, or put it in the manifest too"
         )
     _set_data(spec, args)
-    for flag, value in flags.given(args, *_FIELDS_OF_FLAGS).items():
-        for field in _FIELDS_OF_FLAGS[flag]:
-            _set(spec, field, _quantity(value) if flag in ("memory", "split_size") else value)
+    for flag in args.command.params:
+        if (value := getattr(args, flag.name)) is not None:
+            for field in getattr(flag, "fields", ()):
+                _set(spec, field, value)
     if "path" not in spec.get("output", {}):
         spec.pop("output", None)
     if "input" in spec and "paths" not in spec["input"]:
@@ -85,14 +60,14 @@ def from_flags(args: argparse.Namespace) -> JobWithFiles:
     return JobWithFiles(job, helpers)
 
 
-def name_stem(spec: JobSpec, args: argparse.Namespace) -> str:
+def name_stem(spec: JobSpec, args: Arguments) -> str:
     """What the job's program is called, as a Kubernetes name."""
     called = Path(args.program).stem if args.program else spec.program.builtin or spec.program.module
     words = re.sub("[^a-z0-9]+", "-", (called or ("streaming" if spec.program.streaming else "")).lower())
     return words[:_NAME_CHARACTERS].strip("-") or "job"
 
 
-def _set_program(spec: Object, args: argparse.Namespace) -> str | None:
+def _set_program(spec: Object, args: Arguments) -> str | None:
     """Returns the program's path, if it is a file."""
     if streaming := job_flags.streaming_fields(args):
         job_flags.chosen_program(args)  # Refuses here what the coordinator would.
@@ -117,19 +92,17 @@ def _source(path: str) -> str:
     return source
 
 
-def _set_data(spec: Object, args: argparse.Namespace) -> None:
+def _set_data(spec: Object, args: Arguments) -> None:
     if args.input:
         _set(spec, "input.paths", args.input)
-    for name, value in args.option or ():
-        spec.setdefault("input", {}).setdefault("options", {})[name] = value
-    spec["params"] = spec.get("params", {}) | job_flags.params(args)
+    _set(spec, "params", args.params or {})
     if args.output:
         if args.output != "-" and not is_remote(args.output):
             raise UsageError(f"pods cannot write to {args.output}: give an s3:// --output, or none to print the pairs")
         written = spec.pop("output", {})
         if args.output != "-":
             spec["output"] = written | {"path": args.output}
-    if "output" in spec and flags.given(args, "output", *flags.OUTPUT_MODES):
+    if "output" in spec and args.given("output", *flags.OUTPUT_MODES):
         # The manifest's leave to change an output is for its own, and gives way to a flag.
         spec["output"] |= {"overwrite": False, "append": False, "replacePartitions": False}
     if "output" not in spec and (args.append or args.replace_partitions):
@@ -142,7 +115,7 @@ def _check_formats(reading: Object, output_format: str | None) -> None:
     formats.output_format(output_format)
 
 
-def _metadata(base: MapReduceJob | None, args: argparse.Namespace) -> Metadata:
+def _metadata(base: MapReduceJob | None, args: Arguments) -> Metadata:
     """Leaves behind what the cluster wrote, so that the output of `kubectl get -o yaml` can be submitted again."""
     written = base.metadata if base else Metadata()
     return Metadata(
@@ -155,12 +128,7 @@ def _metadata(base: MapReduceJob | None, args: argparse.Namespace) -> Metadata:
 
 
 def _set(document: Object, field: str, value: Any) -> None:
-    *parents, name = field.split(".")
+    *parents, name = camel(field).split(".")
     for parent in parents:
         document = document.setdefault(parent, {})
-    document[name] = value
-
-
-def _quantity(size: int) -> str | int:
-    units = {"Gi": GIB, "Mi": MIB, "Ki": KIB}
-    return next((f"{size // unit}{suffix}" for suffix, unit in units.items() if size % unit == 0), size)
+    document[name] = document.get(name, {}) | value if isinstance(value, dict) else value

@@ -5,7 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -21,8 +21,7 @@ from kubereduce.io.commit import job_folder, local_workspace, new_run, open_outp
 from kubereduce.io.storage import Storage, StorageConfig, join
 from kubereduce.io.storage.scratch import Scratch
 from kubereduce.launch import driver
-from kubereduce.launch.local import streams
-from kubereduce.launch.local.processes import worker_processes
+from kubereduce.launch.local.processes import HostProcess, worker_processes
 from kubereduce.launch.usercode import bundle
 from kubereduce.launch.usercode.program import Program
 
@@ -61,16 +60,16 @@ class LocalRun:
     watch: Callable[[Progress], None] | None
     watch_history: Callable[[History], None] | None
 
-    def run(self) -> RunResult:
+    def run(self, host: HostProcess | None) -> RunResult:
+        """Without a host, tasks run in this process."""
         began = time.monotonic()
-        streams.fill_closed()
         settings, storage, run = self.settings, Storage(self.storage_config), new_run()
         commits = settings.output not in (None, STANDARD_OUTPUT) and not settings.is_trial
         output = open_output(storage, str(settings.output), run, settings.mode) if commits else None
         with local_workspace(storage, run, output, self.scratch_path) as workspace, ExitStack() as working:
             folder = job_folder(self.scratch_path, run) if self.scratch_path else workspace
             scratch = Scratch(storage, join(folder, "data"), key := os.urandom(32))
-            coordinator, inline = self._start_workers(working, scratch, key, Path(workspace))
+            coordinator, inline = self._start_workers(host, working, scratch, key, Path(workspace))
             try:
                 with working, self._program_active(Path(workspace)):
                     ending = coordinator.run_main(output, is_local=True)
@@ -92,19 +91,21 @@ class LocalRun:
         storage = Storage(self.storage_config)
         with local_workspace(storage, new_run(), None, None) as workspace, ExitStack() as stack:
             scratch = Scratch(storage, join(workspace, "data"), key := os.urandom(32))
-            coordinator, _ = replace(self, workers=0)._start_workers(stack, scratch, key, Path(workspace))
+            coordinator, _ = self._start_workers(None, stack, scratch, key, Path(workspace))
             with self._program_active(Path(workspace)):
                 return coordinator.explain()
 
     def _start_workers(
-        self, stack: ExitStack, scratch: Scratch, key: bytes, workspace: Path
+        self, host: HostProcess | None, stack: ExitStack, scratch: Scratch, key: bytes, workspace: Path
     ) -> tuple[driver.Coordinator, Any]:
         program, settings, watch = self.program, self.settings, self.watch
         watchers = Watchers(watch and (lambda report: watch(report.progress)), self.watch_history)
         memory, inline = settings.worker_memory, None
         transport: Transport
-        if self.workers:
-            processes = worker_processes(self.workers, key, workspace / "workers", memory, self.memory is not None)
+        if host:
+            processes = worker_processes(
+                host, self.workers, key, workspace / "workers", memory, self.memory is not None
+            )
             transport, watchers.on_tick = stack.enter_context(processes)
         else:
             from kubereduce.launch.local.inline import InlineWorker

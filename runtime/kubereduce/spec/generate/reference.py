@@ -7,8 +7,10 @@ from string import Template
 
 import msgspec.inspect as types
 
+from kubereduce.spec.base import camel
 from kubereduce.spec.generate.schema import field_docs, without_none
 from kubereduce.spec.job import JobSpec
+from kubereduce.spec.options import job_options
 from kubereduce.spec.pods import Container, PodTemplate, Resources
 from kubereduce.spec.schedule import ScheduleSpec, ScheduleStatus
 from kubereduce.spec.status import FailureStatus, JobStatus, TaskCounts
@@ -35,7 +37,15 @@ SCALARS: dict[type, str] = {
 def reference_page() -> str:
     """reference.md, with a table in place of each `$TypeName`."""
     tables = {struct.__name__: _table(struct) for struct in (*HEADINGS, JobStatus, ScheduleSpec, ScheduleStatus)}
-    return Template(files(__package__).joinpath("reference.md").read_text()).substitute(tables)
+    return Template(files(__package__).joinpath("reference.md").read_text()).substitute(tables, JobOptions=_options())
+
+
+def _options() -> str:
+    rows = ["| Field | Flag | Keyword of `kr.run` |", "|---|---|---|"]
+    for option in job_options():
+        flag = option.flag.replace("--", "--no-") if option.default is True else option.flag
+        rows.append(f"| `{camel(option.field)}` | `{flag}` | `{option.keyword}` |")
+    return "\n".join(rows)
 
 
 def _table(struct: type) -> str:

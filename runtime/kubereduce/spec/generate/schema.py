@@ -17,9 +17,11 @@ ANYTHING = {"x-kubernetes-preserve-unknown-fields": True}
 @cache
 def field_docs(struct: type) -> dict[str, str]:
     """The docstring under each field. Python discards these, so they are read from the source."""
-    docs = {}
+    docs: dict[str, str] = {}
     for base in reversed(struct.__mro__):
-        if base.__module__.startswith("kubereduce."):
+        if "meanings" in vars(base):  # It holds job options, and has no source.
+            docs |= vars(base)["meanings"]
+        elif base.__module__.startswith("kubereduce."):
             for pair in pairwise(ast.parse(inspect.getsource(base)).body[0].body):  # type: ignore[attr-defined]
                 match pair:
                     case ast.AnnAssign(target=ast.Name(id=name)), ast.Expr(value=ast.Constant(value=str(doc))):
