@@ -31,10 +31,9 @@ def place(request):
 
 
 @pytest.fixture(autouse=True)
-def workspaces(tmp_path, monkeypatch):
+def workspaces(tmp_path_factory, monkeypatch):
     """This test's TMPDIR, so that gc sees no one else's runs."""
-    folder = tmp_path / "tmp"
-    folder.mkdir()
+    folder = tmp_path_factory.mktemp("tmp")
     monkeypatch.setenv("TMPDIR", str(folder))
     monkeypatch.setattr(tempfile, "tempdir", str(folder))
     return folder
