@@ -91,6 +91,11 @@ def entered(context: Context) -> Iterator[None]:
         _of_thread.context, _of_thread.counts = outer
 
 
+def count_into(counts: RawCounts) -> None:
+    """For steps that take turns within one `counting`, which puts back what there was."""
+    _of_thread.counts = counts
+
+
 def _leave_job() -> None:
     _of_thread.counts = None
     for context in _of_process[1:]:

@@ -76,6 +76,7 @@ class Scope:
     owners: dict[Key, Owner] = field(default_factory=dict)
     values: dict[Key, Any] = field(default_factory=dict)
     closures: list[FunctionType] = field(default_factory=list)
+    companions: list[Scope] = field(default_factory=list)  # In place whenever this one is.
 
 
 class Scopes:
@@ -113,8 +114,14 @@ class Scopes:
     def enter(self, scope: Scope | None) -> None:
         if scope and scope is not self.current:
             self._ambient.switch(scope.settings)
-            self._install(scope)
+            for each in (*scope.companions, scope):
+                self._install(each)
         self.current = scope
+
+    def enter_together(self, scopes: list[Scope]) -> None:
+        """For functions that take turns a record at a time. They must agree on whatever they have in common."""
+        self.current, scopes[-1].companions = None, scopes[:-1]
+        self.enter(scopes[-1])
 
     def reseed(self, generators: list[Any], name: str) -> None:
         for index, generator in enumerate(generators):

@@ -21,6 +21,7 @@ from kubereduce.pairs.keys import are_plain, as_key
 from kubereduce.pairs.values import FLAT_TYPES, ITEM_BYTES, weighed_copy
 
 MAX_PAIRS = 8192  # Few enough that a batch's objects stay in the CPU's cache.
+FIRST_PAIRS = 8
 _TARGET_BYTES = MIB  # As Python's objects, they take a few times as much.
 _STRIDE = 64  # Pairs between two looks at a key,
 _FLAT_STRIDE = 256  # and where keys have no size to speak of, or are text beside plain numbers.
@@ -58,7 +59,7 @@ class Collector:
 
     def __init__(self, max_pairs: int = MAX_PAIRS) -> None:
         self._max_pairs = max_pairs
-        self._limit = min(8, max_pairs)
+        self._limit = min(FIRST_PAIRS, max_pairs)
 
     def batches(self, pairs: Iterator[Any], origin: Batch | None = None) -> Iterator[Rows]:
         while rows := _take(pairs, self._limit):

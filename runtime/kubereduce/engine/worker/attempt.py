@@ -41,18 +41,25 @@ class Feed:
     def taken(self) -> int:
         return len(self._values) - length_hint(self._rest)
 
+    def where(self) -> str:
+        """The file and position of the record at hand."""
+        return self._batch.where(self.taken - 1) if self._batch and self.taken else ""
+
     def place(self, error: BaseException) -> str:
         if self._batch is None or not self.taken:
             return ""
         if isinstance(error, BadKeyInBatch):
             return span_of(self._batch)
-        index = self.taken - 1
-        key, value, where = self._keys[index], self._values[index], self._batch.where(index)
+        key, value, where = self._keys[self.taken - 1], self._values[self.taken - 1], self.where()
         if isinstance(value, Values):
             return f"at the key {brief(key)}"
         if isinstance(self._batch, (Rows, Frame)):
-            return f"at the pair {brief((key, value))}" + (f", from {where}" if where else "")
+            return at_pair(key, value, where)
         return f"at {where}: {brief(value)}"
+
+
+def at_pair(key: Any, value: Any, where: str) -> str:
+    return f"at the pair {brief((key, value))}" + (f", from {where}" if where else "")
 
 
 class Attempt(Context):
@@ -91,9 +98,8 @@ class Attempt(Context):
             self.worker.cached_functions[name] = version, fresh
         return self.worker.cached_functions[name][1]
 
-    def feed(self) -> Feed:
-        self._feeds.append(Feed())
-        return self._feeds[-1]
+    def watch(self, feed: Feed) -> None:
+        self._feeds.append(feed)
 
     def release(self, feed: Feed) -> None:
         self._feeds.remove(feed)

@@ -17,9 +17,9 @@ _DECODE_BYTES = MIB
 
 
 @contextmanager
-def feeding(attempt: Attempt) -> Iterator[Feed]:
+def feeding(attempt: Attempt, feed: Feed | None = None) -> Iterator[Feed]:
     """A feed whose position is noted if the user's function raises."""
-    feed = attempt.feed()
+    attempt.watch(feed := feed or Feed())
     try:
         yield feed
     except (Exception, SystemExit) as error:
@@ -37,7 +37,7 @@ def small(batches: Iterable[Batch]) -> Iterator[Batch]:
 
 def map_pairs(attempt: Attempt, function: Callable[[Any, Any], Any], batches: Iterable[Batch]) -> Iterator[Rows]:
     collector = Collector(attempt.worker.batch_pairs)
-    call = function if inspect.isgeneratorfunction(function) else checked(function)
+    call = callable_on_pairs(function)
     with feeding(attempt) as feed:
         for batch in small(batches):
             yield from collector.batches(chain.from_iterable(map(call, *feed.open(batch))), batch)
@@ -50,6 +50,10 @@ def map_partition(attempt: Attempt, function: Callable[[Any], Any], batches: Ite
         if inspect.isgenerator(produced):
             attempt.cleanup.callback(produced.close)
         yield from Collector(attempt.worker.batch_pairs).batches(iter(produced))
+
+
+def callable_on_pairs(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Iterable[Any]]:
+    return function if inspect.isgeneratorfunction(function) else checked(function)
 
 
 def checked(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Iterable[Any]]:

@@ -9,7 +9,7 @@ from kubereduce.base.errors import KubereduceError
 from kubereduce.capture.scope import Scopes
 from kubereduce.engine.protocol import tasks
 from kubereduce.engine.protocol.messages import Finished
-from kubereduce.engine.worker import calling, frames, sinks, sources
+from kubereduce.engine.worker import calling, frames, fusing, sinks, sources
 from kubereduce.engine.worker.attempt import Attempt
 from kubereduce.pairs.batch import Batch
 from kubereduce.pairs.frame import coalesce
@@ -60,9 +60,11 @@ def _pipeline(attempt: Attempt) -> Iterable[Batch]:
         in_frames = False
         if isinstance(step, tasks.Lookup):
             batches = attempt.step("", sources.look_up(attempt, step, batches))
+        elif isinstance(step, tasks.Maps):
+            from_files = isinstance(source, tasks.ReadSplit) and step is steps[0]
+            batches = attempt.step(None, fusing.map_all(attempt, step.steps, batches, is_plain=from_files))
         else:
-            for each in step.steps if isinstance(step, tasks.Maps) else [step]:
-                batches = attempt.step(each.counter, _apply(attempt, each, batches))
+            batches = attempt.step(step.counter, _apply(attempt, step, batches))
     return batches
 
 
