@@ -37,7 +37,7 @@ _BUILT_INS |= {"hash", "int", "isinstance", "len", "list", "max", "min", "ord", 
 _BUILT_INS |= {"sorted", "str", "sum", "tuple", *(name for name in dir(builtins) if name.endswith("Error"))}
 
 _UNKNOWN_OPERATION = re.compile("IMPORT_|LOAD_(BUILD_CLASS|NAME)|(STORE|DELETE)_(ATTR|GLOBAL)|DELETE_DEREF")
-_OPENING_OPERATIONS = ("BINARY_SUBSCR", "BINARY_SLICE", "GET_ITER", "UNPACK_", "MATCH_", "CALL_FUNCTION_EX")
+_OPENING_OPERATION = re.compile("BINARY_(SUBSCR|SLICE)|GET_.*ITER|UNPACK_|MATCH_|CALL_FUNCTION_EX|.*_(EXTEND|UPDATE)")
 _JUMPS = {"JUMP_FORWARD", "JUMP_BACKWARD", "JUMP_BACKWARD_NO_INTERRUPT"}
 _IDLE = _JUMPS | {"NOP", "EXTENDED_ARG"}
 _MOST_OBJECTS = 100_000  # Looked at for one function, in each task.
@@ -136,7 +136,7 @@ def _facts(code: CodeType) -> _CodeFacts | None:
             facts.changes |= instruction.argrepr.endswith("=")
             facts.opens |= instruction.argrepr == "[]"
         facts.changes |= operation in ("STORE_SUBSCR", "STORE_SLICE", "DELETE_SUBSCR")
-        facts.opens |= operation.startswith(_OPENING_OPERATIONS)
+        facts.opens |= bool(_OPENING_OPERATION.match(operation))
     return facts
 
 
