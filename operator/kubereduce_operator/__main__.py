@@ -12,8 +12,8 @@ import aiohttp
 from kubernetes.aio import client, config
 
 from kubereduce.base.errors import UsageError
+from kubereduce.kube import LEASE, KubernetesApi, Ref
 from kubereduce_operator import metrics
-from kubereduce_operator.api import LEASE, KubernetesApi, Ref
 from kubereduce_operator.config import Config, load_config
 from kubereduce_operator.controller import Controller
 from kubereduce_operator.endpoints import application, serving
@@ -30,9 +30,9 @@ async def operate(settings: Config) -> None:
         await connect(settings) as lease_client,  # Its own connections, so that no backlog can delay a renewal.
         aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as to_coordinators,
     ):
-        controller = Controller(KubernetesApi(api_client), to_coordinators, settings)
+        controller = Controller(KubernetesApi(api_client, metrics.count_request), to_coordinators, settings)
         lease = Ref(LEASE, settings.lease_namespace, settings.lease_name)
-        election = Election(KubernetesApi(lease_client), lease, settings.identity)
+        election = Election(KubernetesApi(lease_client, metrics.count_request), lease, settings.identity)
         async with serving(application(controller, election), settings.port):
             try:
                 await until_one_ends(stopping.wait(), election.acquire())

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from kubereduce.kube import JOB, POD, SCHEDULE, Api, Kind, Ref
 from kubereduce.spec import UID_LABEL, MapReduceJob, ScheduledMapReduceJob
 from kubereduce.spec.base import Object
-from kubereduce_operator.api import JOB, POD, SCHEDULE, Api, Kind, Ref
 from kubereduce_operator.pods import Obstacle, Pod, read_pod
 
 REMEMBERED = 20_000  # Deleted objects and warnings. Far more than can pass while one answer is on its way.

@@ -9,11 +9,11 @@ from typing import get_args
 
 import aiohttp
 
+from kubereduce.kube import JOB, POD, SCHEDULE, Api, ApiError, Kind, Ref
 from kubereduce.spec import MapReduceJob
 from kubereduce.spec.base import Object
 from kubereduce.spec.status import JobPhase
 from kubereduce_operator import metrics
-from kubereduce_operator.api import JOB, POD, SCHEDULE, Api, ApiError, Kind, Ref
 from kubereduce_operator.cache import Cache, Unreadable, ref_of
 from kubereduce_operator.config import Config
 from kubereduce_operator.decide.text import one_line

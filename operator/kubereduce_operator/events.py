@@ -4,8 +4,8 @@ import logging
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
+from kubereduce.kube import EVENT, Api, ApiError, Ref
 from kubereduce.spec import shorten
-from kubereduce_operator.api import EVENT, Api, ApiError, Ref
 from kubereduce_operator.decide.model import Event
 
 log = logging.getLogger(__name__)

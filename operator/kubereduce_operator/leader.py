@@ -12,8 +12,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 
+from kubereduce.kube import Api, ApiError, Ref
 from kubereduce.spec.base import Object
-from kubereduce_operator.api import Api, ApiError, Ref
 
 LEASE_SECONDS = 15
 RENEW_DEADLINE_SECONDS = 10

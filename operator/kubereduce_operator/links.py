@@ -21,7 +21,7 @@ from yarl import URL
 from kubereduce.engine.protocol.certificate import derive
 from kubereduce.engine.protocol.control import CONTROL_PORT, MAX_REPORT_BYTES, PodLoss, Poll, Report
 from kubereduce.engine.protocol.tls import client_context
-from kubereduce_operator.api import Ref
+from kubereduce.kube import Ref
 from kubereduce_operator.decide.model import Contact
 from kubereduce_operator.pods import Pod
 

@@ -17,3 +17,7 @@ QUEUE_DEPTH = Gauge("kubereduce_queue_depth", "Resources that are waiting to be 
 RECONCILE_SECONDS = Histogram("kubereduce_reconcile_duration_seconds", "The time of one pass, by kind", ["kind"])
 RECONCILE_ERRORS = Counter("kubereduce_reconcile_errors", "Passes that failed and will be repeated, by kind", ["kind"])
 API_REQUESTS = Counter("kubereduce_api_requests", "Requests, watches aside; code 0 is no answer", ["method", "code"])
+
+
+def count_request(method: str, code: int) -> None:
+    API_REQUESTS.labels(method, code).inc()

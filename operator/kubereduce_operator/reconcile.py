@@ -12,10 +12,10 @@ from math import inf
 import msgspec
 
 from kubereduce.engine.protocol.control import PROTOCOL
+from kubereduce.kube import JOB, NODE, POD, SECRET, Api, ApiError, Ref
 from kubereduce.spec import JobStatus, MapReduceJob
 from kubereduce.spec.base import Object
 from kubereduce_operator import metrics
-from kubereduce_operator.api import JOB, NODE, POD, SECRET, Api, ApiError, Ref
 from kubereduce_operator.builders.locality import rules_selecting
 from kubereduce_operator.builders.pod import NewPod, build_pod
 from kubereduce_operator.builders.secret import build_secret, job_key

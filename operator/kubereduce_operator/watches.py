@@ -10,8 +10,8 @@ from typing import Any
 import kopf
 from kubernetes.aio.client import Configuration
 
+from kubereduce.kube import EVENT, JOB, PAGE_SIZE, POD, SCHEDULE
 from kubereduce.spec import UID_LABEL
-from kubereduce_operator.api import EVENT, JOB, PAGE_SIZE, POD, SCHEDULE
 from kubereduce_operator.config import Config
 from kubereduce_operator.controller import Controller
 

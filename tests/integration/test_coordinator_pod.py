@@ -19,8 +19,8 @@ from msgspec.structs import replace
 from kubereduce.base.errors import StorageError
 from kubereduce.cli import follow
 from kubereduce.engine.protocol import control
+from kubereduce.kube import JOB, Ref
 from kubereduce.spec import StorageSpec
-from kubereduce_operator.api import JOB, Ref
 from kubereduce_operator.decide import decide
 from kubereduce_operator.decide.model import Memory
 from kubereduce_operator.links import Access, HttpLinks

@@ -13,8 +13,8 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer
 from kubernetes.aio import client
 
+from kubereduce.kube import EVENT, JOB, POD, SCHEDULE, ApiError, Kind, KubernetesApi, Ref
 from kubereduce.spec import API_VERSION, GROUP, UID_LABEL, VERSION
-from kubereduce_operator.api import EVENT, JOB, POD, SCHEDULE, ApiError, Kind, KubernetesApi, Ref
 from kubereduce_operator.config import Config
 from kubereduce_operator.watches import watch
 from tests.support.situations import DEFAULTS

@@ -15,8 +15,8 @@ from aiohttp.test_utils import TestServer
 from kubereduce.engine.protocol.certificate import derive
 from kubereduce.engine.protocol.control import MAX_REPORT_BYTES, PROTOCOL, PodLoss, Poll
 from kubereduce.engine.protocol.tls import server_context
+from kubereduce.kube import JOB, Ref
 from kubereduce_operator import links as links_module
-from kubereduce_operator.api import JOB, Ref
 from kubereduce_operator.links import Access, HttpLinks
 from tests.support.situations import pod, report
 

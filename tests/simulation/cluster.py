@@ -2,8 +2,8 @@
 
 import re
 
+from kubereduce.kube import JOB, POD
 from kubereduce.spec import MAIN_CONTAINER, ROLE_LABEL
-from kubereduce_operator.api import JOB, POD
 from tests.simulation.control_plane import Operator
 from tests.simulation.coordinator_pod import CoordinatorPod
 from tests.simulation.worker_pod import WorkerPod

@@ -5,7 +5,7 @@ from math import inf
 from msgspec.structs import replace
 
 from kubereduce.engine.protocol.control import Poll
-from kubereduce_operator.api import JOB, POD, ApiError
+from kubereduce.kube import JOB, POD, ApiError
 from kubereduce_operator.cache import Cache, ref_of
 from kubereduce_operator.config import Config
 from kubereduce_operator.decide.model import Contact

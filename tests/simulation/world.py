@@ -17,7 +17,7 @@ from kubereduce.engine.settings import Settings, Tuning
 from kubereduce.io.commit import job_folder
 from kubereduce.io.commit.manifest import ListedPart, Manifest
 from kubereduce.io.storage import Storage
-from kubereduce_operator.api import POD
+from kubereduce.kube import POD
 from tests.simulation import faults, programs
 from tests.simulation.clock import Clock
 from tests.simulation.cluster import Cluster

@@ -9,8 +9,8 @@ from math import inf
 
 from kubereduce.base.progress import Progress
 from kubereduce.engine.protocol.control import Demand, Report
+from kubereduce.kube import JOB, POD, SCHEDULE, ApiError
 from kubereduce.spec import ROLE_LABEL, UID_LABEL
-from kubereduce_operator.api import JOB, POD, SCHEDULE, ApiError
 from kubereduce_operator.cache import Cache, ref_of
 from kubereduce_operator.config import Config
 from kubereduce_operator.decide.model import Contact

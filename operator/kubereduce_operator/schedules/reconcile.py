@@ -7,9 +7,9 @@ from math import inf
 import msgspec
 from msgspec.structs import replace
 
+from kubereduce.kube import JOB, SCHEDULE, Api, ApiError, Ref
 from kubereduce.spec import MapReduceJob, ScheduledMapReduceJob
 from kubereduce.spec.schedule import ScheduleStatus
-from kubereduce_operator.api import JOB, SCHEDULE, Api, ApiError, Ref
 from kubereduce_operator.cache import Cache
 from kubereduce_operator.decide.model import Event
 from kubereduce_operator.decide.text import one_line

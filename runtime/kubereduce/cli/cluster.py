@@ -1,29 +1,29 @@
-"""The few Kubernetes API calls that the command line makes, with the user's own kubeconfig and as plain JSON."""
+"""The user's cluster as commands need it: by the user's own kubeconfig, with calls that wait and errors that advise."""
 
 # The client's configuration loaders have no annotations.
 # mypy: disable-error-code="no-untyped-call"
 
-import logging
+import asyncio
+import atexit
 import os
 import shlex
-from collections.abc import Iterator
-from contextlib import contextmanager
+import threading
+from collections.abc import AsyncIterator, Coroutine, Iterator
+from concurrent.futures import Future
 from pathlib import Path
-from typing import Any
-from urllib.parse import quote
+from queue import SimpleQueue
+from typing import Any, TypeVar
 
 import msgspec
-import urllib3
 import yaml
-from kubernetes import client, config
-from kubernetes.config import kube_config
 
 from kubereduce.base.errors import KubereduceError, UsageError
 from kubereduce.cli.parsing import Arguments
-from kubereduce.spec import API_VERSION, MAIN_CONTAINER, UID_LABEL, MapReduceJob
+from kubereduce.kube import JOB, POD, ApiError, Kind, KubernetesApi, Ref
+from kubereduce.spec import MAIN_CONTAINER, UID_LABEL, MapReduceJob
 from kubereduce.spec.base import Object
 
-_CONNECT_SECONDS = 5
+T = TypeVar("T")
 _ANSWER_SECONDS = 30
 _OWN_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 
@@ -39,26 +39,24 @@ class Refused(KubereduceError):
 
 
 class Cluster:
+    """Any thread may call it."""
+
     def __init__(self, args: Arguments) -> None:
-        logging.getLogger("urllib3").setLevel(logging.ERROR)
-        configuration = client.Configuration(retries=1)
-        own_namespace = _log_in(configuration, args.kubeconfig, args.context)
+        client, own_namespace = _log_in(args.kubeconfig, args.context)
         self.namespace: str = args.namespace or own_namespace
-        self._args = args
-        self._client = client.ApiClient(configuration)
+        self._args, self._host, self._api = args, client.configuration.host, KubernetesApi(client)
+        self._loop = asyncio.new_event_loop()
+        threading.Thread(target=self._loop.run_forever, name="kubernetes", daemon=True).start()
+        atexit.register(lambda: self._call(client.close()))
 
     def flags(self) -> str:
         """The flags that reach this cluster and namespace again, with kubectl or with us."""
         chosen = {"--kubeconfig": self._args.kubeconfig, "--context": self._args.context, "-n": self.namespace}
         return shlex.join(word for flag, value in chosen.items() if value for word in (flag, value))
 
-    def job(self, name: str, namespace: str | None = None) -> Object | None:
-        return self.get(self._jobs(namespace, name))
-
-    def get(self, path: str, **query: str) -> Object | None:
-        """What the API has at `path`, or None if it has no such object."""
+    def get(self, kind: Kind, name: str, namespace: str | None = None) -> Object | None:
         try:
-            return self._json("GET", path, None, **query)
+            return self._call(self._api.read(Ref(kind, namespace or self.namespace, name)))
         except Refused as refusal:
             if refusal.status == 404:
                 return None
@@ -67,92 +65,92 @@ class Cluster:
     def existing_job(self, name: str) -> MapReduceJob:
         """`name` may be written as kubectl prints it, such as `mrj/wordcount`."""
         name = name.rpartition("/")[2]
-        found = self.job(name) if name else None
+        found = self.get(JOB, name) if name else None
         if found is None:
             raise KubereduceError(f"there is no job {name} in the namespace {self.namespace}")
-        return _decode_job(found)
+        return decode_job(found)
 
     def changes(self, job: MapReduceJob, seconds: int) -> Iterator[tuple[str, MapReduceJob | None]]:
         """What happens to `job` from its version on, for `seconds`. A version too old to go on from gives None."""
         query = {"watch": "true", "timeoutSeconds": str(seconds), "fieldSelector": f"metadata.name={job.metadata.name}"}
         query["resourceVersion"] = job.metadata.resource_version
-        response = self._send("GET", self._jobs(), None, query, seconds + _ANSWER_SECONDS)
-        with self._reaching():
-            for line in response:
+        for line in self._each(self._api.lines(Ref(JOB, self.namespace, ""), "", query, seconds + _ANSWER_SECONDS)):
+            try:
                 event = msgspec.json.decode(line)
-                yield event["type"], None if event["type"] == "ERROR" else _decode_job(event["object"])
+            except msgspec.DecodeError as error:
+                raise Unreachable(f"cannot reach the cluster at {self._host}: {error}") from error
+            yield event["type"], None if event["type"] == "ERROR" else decode_job(event["object"])
 
-    def create_job(self, manifest: Object) -> MapReduceJob:
-        return _decode_job(self._json("POST", self._jobs(), manifest, fieldValidation="Strict"))
+    def create(self, kind: Kind, manifest: Object) -> Object:
+        return self._call(self._api.create(kind, self.namespace, manifest))
 
     def delete_job(self, job: MapReduceJob) -> None:
-        self._json("DELETE", self._jobs(name=job.metadata.name), {"preconditions": {"uid": job.metadata.uid}})
+        self._call(self._api.delete(Ref(JOB, self.namespace, job.metadata.name, job.metadata.uid)))
 
-    def create_config_map(self, manifest: Object) -> None:
-        self._json("POST", self._core("configmaps"), manifest)
-
-    def pods(self, job: MapReduceJob) -> list[Object]:
-        listing = self._json("GET", self._core("pods"), labelSelector=f"{UID_LABEL}={job.metadata.uid}")
-        return list(listing["items"])
+    def pods(self, job_uid: str, namespace: str | None = None) -> list[Object]:
+        pages = self._api.pages(POD, namespace or self.namespace, f"{UID_LABEL}={job_uid}")
+        return [pod for page in self._each(pages) for pod in page["items"]]
 
     def log_lines(self, pod: str, follow: bool) -> Iterator[bytes]:
         """Each starts with its time. A pod that has not started, or has just gone, has none."""
         query = {"container": MAIN_CONTAINER, "timestamps": "true", "follow": str(follow).lower()}
+        patience = None if follow else _ANSWER_SECONDS
         try:
-            response = self._send(
-                "GET", self._core(f"pods/{pod}/log"), None, query, None if follow else _ANSWER_SECONDS
-            )
+            yield from self._each(self._api.lines(Ref(POD, self.namespace, pod), "/log", query, patience))
         except Refused as refusal:
-            if refusal.status in (400, 404):
-                return
-            raise
-        with self._reaching():
-            yield from response
+            if refusal.status not in (400, 404):
+                raise
 
-    def _jobs(self, namespace: str | None = None, name: str = "") -> str:
-        path = f"/apis/{API_VERSION}/namespaces/{quote(namespace or self.namespace, safe='')}/{MapReduceJob.plural}"
-        return f"{path}/{quote(name, safe='')}" if name else path
+    def _call(self, call: Coroutine[Any, Any, T]) -> T:
+        return self._outcome(asyncio.run_coroutine_threadsafe(call, self._loop))
 
-    def _core(self, path: str) -> str:
-        return f"/api/v1/namespaces/{quote(self.namespace, safe='')}/{path}"
+    def _each(self, items: AsyncIterator[T]) -> Iterator[T]:
+        arrived: SimpleQueue[T | None] = SimpleQueue()
 
-    def _json(self, method: str, path: str, body: Object | None = None, **query: str) -> Object:
-        response = self._send(method, path, body, query, _ANSWER_SECONDS)
-        with self._reaching():
-            return msgspec.json.decode(response.data, type=Object)
+        async def relay() -> None:
+            async for item in items:
+                arrived.put(item)
 
-    def _send(self, method: str, path: str, body: Object | None, query: dict[str, str], patience: int | None) -> Any:
-        request = self._client.param_serialize(
-            method,
-            path,
-            query_params=list(query.items()),
-            header_params={"Accept": "application/json, */*", "Content-Type": "application/json"},
-            body=body,
-            auth_settings=["BearerToken"],
-        )
-        with self._reaching():
-            response = self._client.call_api(*request, _request_timeout=(_CONNECT_SECONDS, patience)).response
-            if response.status >= 400:
-                raise _explain(response.status, response.data)
-        return response
-
-    @contextmanager
-    def _reaching(self) -> Iterator[None]:
+        relaying = asyncio.run_coroutine_threadsafe(relay(), self._loop)
+        relaying.add_done_callback(lambda _: arrived.put(None))
         try:
-            yield
-        except (urllib3.exceptions.HTTPError, client.ApiException, msgspec.DecodeError) as error:
-            cause = getattr(error, "reason", error)
-            raise Unreachable(f"cannot reach the cluster at {self._client.configuration.host}: {cause}") from error
+            while (item := arrived.get()) is not None:
+                yield item
+            self._outcome(relaying)
+        finally:
+            relaying.cancel()
+
+    def _outcome(self, call: Future[T]) -> T:
+        try:
+            return call.result()
+        except ApiError as error:
+            code = error.code
+            if code == 404 and not error.reason:  # A missing object gets a proper answer, and a missing kind does not.
+                raise KubereduceError(
+                    "this cluster does not know MapReduceJobs: install the kubereduce chart"
+                ) from None
+            if code < 400 or code == 429 or code >= 500:
+                raise Unreachable(f"cannot reach the cluster at {self._host}: {error}") from None
+            if code == 422:
+                raise UsageError(str(error)) from None
+            raise Refused(code, "the cluster does not accept your credentials" if code == 401 else str(error)) from None
 
 
-def _log_in(configuration: Any, kubeconfig: str | None, context: str | None) -> str:
-    """Fills in `configuration` from where kubectl would look, and returns the default namespace."""
+def _log_in(kubeconfig: str | None, context: str | None) -> tuple[Any, str]:
+    """A client, from where kubectl would look, and the default namespace."""
+    # These take longer to import than all the rest, and a dry run or a mistake need not wait for them. The loaders are
+    # the blocking client's, which alone let a credential plugin talk to the user, and renew its token.
+    from kubernetes import config
+    from kubernetes.aio.client import ApiClient, Configuration
+    from kubernetes.config import kube_config
+
+    configuration = Configuration()
     named = kubeconfig or os.environ.get("KUBECONFIG")
     paths = named or os.path.expanduser("~/.kube/config")
     try:
         if not named and not os.path.exists(paths) and "KUBERNETES_SERVICE_HOST" in os.environ:
             config.load_incluster_config(configuration)
-            return _OWN_NAMESPACE.read_text().strip()
+            return ApiClient(configuration), _OWN_NAMESPACE.read_text().strip()
         merged = kube_config.KubeConfigMerger(paths)
         if merged.config is None:
             raise UsageError(f"there is no kubeconfig at {paths}: name one with --kubeconfig or $KUBECONFIG")
@@ -162,26 +160,12 @@ def _log_in(configuration: Any, kubeconfig: str | None, context: str | None) -> 
             merged.config, context or next(filter(None, current), None), config_base_path=None
         )
         loader.load_and_set(configuration)
+        return ApiClient(configuration), loader.current_context["context"].get("namespace") or "default"
     except (config.ConfigException, yaml.YAMLError, OSError, TypeError) as error:
         raise UsageError(f"cannot use the kubeconfig {paths}: {error}") from error
-    return loader.current_context["context"].get("namespace") or "default"
 
 
-def _explain(status: int, body: bytes) -> KubereduceError:
-    try:
-        message = msgspec.json.decode(body, type=Object)["message"]
-    except (msgspec.DecodeError, KeyError):
-        if status == 404:  # A missing object gets a proper answer; only a missing kind of object does not.
-            return KubereduceError("this cluster does not know MapReduceJobs: install the kubereduce chart")
-        message = body.decode(errors="replace").strip()[:200]
-    if status == 429 or status >= 500:
-        return Unreachable(f"the cluster answered {status}: {message}")
-    if status == 422:
-        return UsageError(message)
-    return Refused(status, "the cluster does not accept your credentials" if status == 401 else message)
-
-
-def _decode_job(resource: Object) -> MapReduceJob:
+def decode_job(resource: Object) -> MapReduceJob:
     try:
         return msgspec.convert(resource, MapReduceJob)
     except msgspec.ValidationError as error:

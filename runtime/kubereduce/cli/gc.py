@@ -1,20 +1,15 @@
 """The command `gc`, and how it asks the cluster whether a job is dead."""
 
-from __future__ import annotations
-
 from functools import cache, cached_property
-from typing import TYPE_CHECKING
-from urllib.parse import quote
 
 from kubereduce.base.errors import KubereduceError
+from kubereduce.cli.cluster import Cluster
 from kubereduce.cli.console import printable, say
 from kubereduce.cli.parsing import Arguments
 from kubereduce.io.cleanup.garbage import Verdict, collect_garbage
 from kubereduce.io.commit.owner import ClusterJob, cluster_identity
 from kubereduce.io.storage import Storage, StorageConfig
-
-if TYPE_CHECKING:
-    from kubereduce.cli.cluster import Cluster
+from kubereduce.kube import CONFIG_MAP, JOB
 
 
 def execute(args: Arguments) -> int:
@@ -46,7 +41,7 @@ class JobJudge:
     def __call__(self, job: ClusterJob) -> Verdict:
         name = f"the job {job.namespace}/{job.name}"
         try:
-            resource = self._cluster.job(job.name, job.namespace)
+            resource = self._cluster.get(JOB, job.name, job.namespace)
             if resource is not None and resource["metadata"]["uid"] == job.uid:
                 phase = resource.get("status", {}).get("phase", "Pending")
                 if phase not in ("Succeeded", "Failed"):
@@ -62,23 +57,15 @@ class JobJudge:
 
     @cached_property
     def _cluster(self) -> Cluster:
-        from kubereduce.cli.cluster import Cluster
-
         return Cluster(self._args)
 
     def _identity(self, namespace: str) -> str | None:
         """Every namespace holds the cluster's CA, and the job's own may have been deleted with it."""
         for where in (namespace, self._cluster.namespace, "default"):
-            if published := self._cluster.get(f"{_core(where)}/configmaps/kube-root-ca.crt"):
+            if published := self._cluster.get(CONFIG_MAP, "kube-root-ca.crt", where):
                 return cluster_identity(published["data"]["ca.crt"].encode())
         return None
 
     def _has_pods(self, job: ClusterJob) -> bool:
-        from kubereduce.spec import UID_LABEL
-
-        pods = self._cluster.get(f"{_core(job.namespace)}/pods", labelSelector=f"{UID_LABEL}={job.uid}") or {}
-        return any(pod.get("status", {}).get("phase") not in ("Succeeded", "Failed") for pod in pods.get("items", ()))
-
-
-def _core(namespace: str) -> str:
-    return f"/api/v1/namespaces/{quote(namespace, safe='')}"
+        pods = self._cluster.pods(job.uid, job.namespace)
+        return any(pod.get("status", {}).get("phase") not in ("Succeeded", "Failed") for pod in pods)

@@ -33,7 +33,7 @@ def execute(args: Arguments) -> None:
     if args.follow and not job.status.finished:
         _follow(cluster, job, args)
         return
-    pods = [pod["metadata"]["name"] for pod in cluster.pods(job)]
+    pods = [pod["metadata"]["name"] for pod in cluster.pods(job.metadata.uid)]
     fetched = concurrently(lambda pod: list(parse(pod, cluster.log_lines(pod, follow=False))), pods)
     logs = {pod: lines for pod, lines in zip(pods, fetched, strict=True) if lines}
     try:
@@ -89,7 +89,7 @@ def _follow(cluster: Cluster, job: MapReduceJob, args: Arguments) -> None:
         if closed_pipe:
             raise closed_pipe[0]
         with suppress(Unreachable):
-            for pod in cluster.pods(latest):
+            for pod in cluster.pods(latest.metadata.uid):
                 name = pod["metadata"]["name"]
                 if name not in readers and pod["status"].get("phase") != "Pending":
                     readers[name] = threading.Thread(target=read, args=[name], daemon=True)

@@ -8,9 +8,11 @@ from msgspec.structs import replace
 from kubereduce.base.errors import KubereduceError
 from kubereduce.base.progress import History
 from kubereduce.cli import recent
+from kubereduce.cli.cluster import Cluster
 from kubereduce.cli.console import say, write_line
 from kubereduce.cli.parsing import Arguments
 from kubereduce.cli.remote import job_store
+from kubereduce.cli.remote.watching import progress_of
 from kubereduce.engine.protocol import records
 from kubereduce.io.storage import Storage, absolute, join
 from kubereduce.report import render
@@ -46,9 +48,6 @@ def _latest_local_run(program: str | None) -> History:
 
 
 def _from_cluster(args: Arguments) -> History:
-    from kubereduce.cli.cluster import Cluster
-    from kubereduce.cli.remote.watching import progress_of
-
     job = Cluster(args).existing_job(args.job)
     storage, folder = job_store.open_folder(args, job)
     with job_store.advice_on_reaching_it():

@@ -1,24 +1,23 @@
 """The command `submit`: creates a job with its files and input, and hands it to `follow`."""
 
 import os
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from kubereduce.base.errors import KubereduceError, UsageError
 from kubereduce.cli import flags, manifest_file
+from kubereduce.cli.cluster import Cluster, decode_job
 from kubereduce.cli.console import say
+from kubereduce.cli.follow import advice_on_leaving, follow
 from kubereduce.cli.manifest_file import JobWithFiles
 from kubereduce.cli.parsing import Arguments, without
 from kubereduce.cli.remote import job_store, printed, upload
 from kubereduce.cli.remote.resource import from_flags, name_stem
 from kubereduce.io.storage import is_remote
+from kubereduce.kube import CONFIG_MAP, JOB
 from kubereduce.spec import API_VERSION, JobSpec, MapReduceJob, shorten
 from kubereduce.spec.base import Object
 from kubereduce.spec.options import job_options
-
-if TYPE_CHECKING:
-    from kubereduce.cli.cluster import Cluster
 
 
 def execute(args: Arguments) -> None:
@@ -30,10 +29,6 @@ def execute(args: Arguments) -> None:
         _print_manifest(JobWithFiles(job, helpers), args)
         return
 
-    # Importing the Kubernetes client takes longer than all the rest, and a dry run or a mistake need not wait for it.
-    from kubereduce.cli.cluster import Cluster
-    from kubereduce.cli.follow import advice_on_leaving, follow
-
     ending = os.urandom(3).hex()
     name = job.metadata.name or f"{job.metadata.generate_name or name_stem(job.spec, args) + '-'}{ending}"
     args.namespace = job.metadata.namespace
@@ -43,7 +38,7 @@ def execute(args: Arguments) -> None:
     resources = manifest_file.documents(JobWithFiles(job, helpers), f"{shorten(name)}-files-{ending}")
 
     cluster = Cluster(args)
-    if cluster.job(name):
+    if cluster.get(JOB, name):
         raise KubereduceError(
             f"the job {name} exists already: choose another --name, or kubectl delete mrj {name} {cluster.flags()}"
         )
@@ -90,9 +85,9 @@ def _print_manifest(shipped: JobWithFiles, args: Arguments) -> None:
         say("The manifest has no output. If the program writes pairs, add --output before you kubectl apply it.")
 
 
-def _create(cluster: "Cluster", document: Object, config_map: Object | None) -> MapReduceJob:
+def _create(cluster: Cluster, document: Object, config_map: Object | None) -> MapReduceJob:
     """The job comes first, so that its ConfigMap is owned from birth and goes when the job does."""
-    job = cluster.create_job(document)
+    job = decode_job(cluster.create(JOB, document))
     if config_map:
         owner = {
             "apiVersion": API_VERSION,
@@ -102,7 +97,7 @@ def _create(cluster: "Cluster", document: Object, config_map: Object | None) -> 
         }
         config_map["metadata"]["ownerReferences"] = [owner]
         try:
-            cluster.create_config_map(config_map | {"immutable": True})
+            cluster.create(CONFIG_MAP, config_map | {"immutable": True})
         except BaseException:
             cluster.delete_job(job)
             raise

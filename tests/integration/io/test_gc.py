@@ -215,15 +215,15 @@ class FakeCluster:
         self._job = phase and {"metadata": {"uid": uid}, "status": {"phase": phase}}
         self._ca, self._pods = ca, pods
 
-    def job(self, name, namespace):
+    def get(self, kind, name, namespace):
         if self._ca is None:
             raise KubereduceError("no answer")
-        return self._job
+        if kind.name == "MapReduceJob":
+            return self._job
+        return {"data": {"ca.crt": f"{self._ca}\n"}} if namespace == "default" else None
 
-    def get(self, path, **query):
-        if path.endswith("/pods"):
-            return {"items": [{"status": {"phase": phase}} for phase in self._pods]}
-        return {"data": {"ca.crt": f"{self._ca}\n"}} if "/default/" in path else None
+    def pods(self, job_uid, namespace):
+        return [{"status": {"phase": phase}} for phase in self._pods]
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,9 @@ import pytest
 from aiohttp.test_utils import TestClient, TestServer
 
 from kubereduce.base.errors import UsageError
+from kubereduce.kube import JOB, LEASE, POD, ApiError, Ref
 from kubereduce_operator import controller as controller_module
 from kubereduce_operator import leader
-from kubereduce_operator.api import JOB, LEASE, POD, ApiError, Ref
 from kubereduce_operator.cache import Cache, ref_of
 from kubereduce_operator.config import Config, load_config
 from kubereduce_operator.controller import Controller

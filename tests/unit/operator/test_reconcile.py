@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import pytest
 
-from kubereduce_operator.api import EVENT, JOB, POD, SCHEDULE, ApiError
+from kubereduce.kube import EVENT, JOB, POD, SCHEDULE, ApiError
 from tests.support.simulated_cluster import Simulation
 from tests.support.situations import NOW, SPEC
 

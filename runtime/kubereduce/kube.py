@@ -1,20 +1,22 @@
-"""The few Kubernetes calls that the operator makes.
+"""The few Kubernetes calls that the operator and the command line make. Nothing that runs a job imports this.
 
 Bodies are plain JSON, because the client's typed models refuse values that Kubernetes accepts and drop fields that they
-do not know. No call is retried here: the pass that made it is repeated, from a fresh look at the cluster.
+do not know. No call is retried here: the caller takes a fresh look at the cluster.
 """
 
 import asyncio
-from collections.abc import AsyncIterator
-from typing import Any, NamedTuple, Protocol
+from collections.abc import AsyncIterator, Callable
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from urllib.parse import quote
 
 import aiohttp
 import msgspec
-from kubernetes.aio.client import ApiClient
 
 from kubereduce.spec import API_VERSION, MapReduceJob, ScheduledMapReduceJob
 from kubereduce.spec.base import Object
-from kubereduce_operator import metrics
+
+if TYPE_CHECKING:
+    from kubernetes.aio.client import ApiClient
 
 PAGE_SIZE = 200
 MOST_PAUSE_SECONDS = 10
@@ -31,6 +33,7 @@ JOB = Kind("MapReduceJob", API_VERSION, MapReduceJob.plural)
 SCHEDULE = Kind("ScheduledMapReduceJob", API_VERSION, ScheduledMapReduceJob.plural)
 POD = Kind("Pod", "v1", "pods")
 SECRET = Kind("Secret", "v1", "secrets")
+CONFIG_MAP = Kind("ConfigMap", "v1", "configmaps")
 EVENT = Kind("Event", "v1", "events")
 NODE = Kind("Node", "v1", "nodes")
 LEASE = Kind("Lease", "coordination.k8s.io/v1", "leases")
@@ -76,8 +79,29 @@ class Api(Protocol):
 
 
 class KubernetesApi:
-    def __init__(self, client: ApiClient):
-        self._client = client
+    def __init__(self, client: "ApiClient", count: Callable[[str, int], None] = lambda method, code: None):
+        """`count` hears of every request but the streams. Code 0 is no answer."""
+        self._client, self._count = client, count
+
+    async def read(self, ref: Ref) -> Object:
+        return await self._request("GET", _path(ref))
+
+    async def lines(self, ref: Ref, part: str, query: dict[str, str], patience: float | None) -> AsyncIterator[bytes]:
+        """A watch or a log, as it arrives. It may be silent for `patience` seconds."""
+        timeout = aiohttp.ClientTimeout(sock_connect=TIMEOUT.sock_connect, sock_read=patience)
+        try:
+            async with await self._send("GET", _path(ref) + part, None, query, timeout) as response:
+                if response.status >= 300:
+                    _decode(response.status, await response.read())
+                unfinished = b""
+                async for chunk in response.content.iter_any():
+                    *whole, unfinished = (unfinished + chunk).split(b"\n")
+                    for line in whole:
+                        yield line
+                if unfinished:
+                    yield unfinished
+        except (aiohttp.ClientError, OSError) as error:
+            raise _no_answer(error) from None
 
     async def get(self, ref: Ref) -> Object | None:
         return await self._unless_absent("GET", _path(ref))
@@ -124,33 +148,48 @@ class KubernetesApi:
             return None
 
     async def _request(self, method: str, path: str, body: Any = None, query: dict[str, str] | None = None) -> Object:
+        try:
+            response = await self._send(method, path, body, query or {}, TIMEOUT)
+            data = await response.read()
+        except (aiohttp.ClientError, OSError) as error:
+            self._count(method, 0)
+            raise _no_answer(error) from None
+        self._count(method, response.status)
+        if response.status >= 429 and (pause := response.headers.get("Retry-After", "")).isdecimal():
+            await asyncio.sleep(min(int(pause), MOST_PAUSE_SECONDS))  # Here, since any event would repeat the pass.
+        return _decode(response.status, data)
+
+    async def _send(
+        self, method: str, path: str, body: Any, query: dict[str, str], timeout: aiohttp.ClientTimeout
+    ) -> aiohttp.ClientResponse:
         content_type = "application/json-patch+json" if method == "PATCH" else "application/json"
         _, url, headers, *_ = await self._client.param_serialize(
             method,
             path,
-            query_params=list((query or {}).items()),
-            header_params={"Content-Type": content_type, "Accept": "application/json"},
+            query_params=list(query.items()),
+            header_params={"Content-Type": content_type, "Accept": "application/json, */*"},
             auth_settings=["BearerToken"],
         )
-        try:
-            response = await self._client.call_api(method, url, headers, body, _request_timeout=TIMEOUT)
-            data = await response.response.read()
-        except (aiohttp.ClientError, OSError) as error:
-            metrics.API_REQUESTS.labels(method, 0).inc()
-            raise ApiError(0, "NoAnswer", f"the API server did not answer: {type(error).__name__}: {error}") from None
-        metrics.API_REQUESTS.labels(method, response.status).inc()
-        if response.status >= 429 and (pause := response.headers.get("Retry-After", "")).isdecimal():
-            await asyncio.sleep(min(int(pause), MOST_PAUSE_SECONDS))  # Here, since any event would repeat the pass.
-        try:
-            answer = msgspec.json.decode(data, type=Object)
-        except msgspec.DecodeError:  # A proxy or the rate limiter spoke.
-            raise ApiError(response.status, "", f"{response.status} {data[:200].decode(errors='replace')}") from None
-        if response.status >= 300:
-            raise ApiError(response.status, answer.get("reason", ""), answer.get("message", ""))
-        return answer
+        answer = await self._client.call_api(method, url, headers, body, _request_timeout=timeout)
+        response: aiohttp.ClientResponse = answer.response
+        return response
+
+
+def _no_answer(error: Exception) -> ApiError:
+    return ApiError(0, "NoAnswer", f"the API server did not answer: {type(error).__name__}: {error}")
+
+
+def _decode(code: int, data: bytes) -> Object:
+    try:
+        answer = msgspec.json.decode(data, type=Object)
+    except msgspec.DecodeError:  # A proxy or the rate limiter spoke.
+        raise ApiError(code, "", f"{code} {data[:200].decode(errors='replace')}") from None
+    if code >= 300:
+        raise ApiError(code, answer.get("reason", ""), answer.get("message", ""))
+    return answer
 
 
 def _path(ref: Ref) -> str:
     root = "/api" if ref.kind.api_version == "v1" else "/apis"
-    scope = f"namespaces/{ref.namespace}" if ref.namespace else ""
-    return "/".join(filter(None, (root, ref.kind.api_version, scope, ref.kind.plural, ref.name)))
+    scope = f"namespaces/{quote(ref.namespace, safe='')}" if ref.namespace else ""
+    return "/".join(filter(None, (root, ref.kind.api_version, scope, ref.kind.plural, quote(ref.name, safe=""))))
