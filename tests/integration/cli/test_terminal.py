@@ -50,7 +50,7 @@ def test_bars_stay_below_what_the_program_prints_and_leave_no_trace(folder):
     folder.write("a.txt", "aaaaaa\nb\n")
     terminal = Terminal(columns=60)
     arguments = ["run", "job.py", "-i", "a.txt", "--split-size", "5", "--no-speculation", "--output-format", "text"]
-    bars = r"round 1 map .* \d+% 1/2 tasks.*\n[\d.]+ s  Mapping"
+    bars = r"mapper \(job.py:7\) .* \d+% 1/2 tasks.*\n[\d.]+ s  Mapping"
     process = folder.start(*arguments, env={"TERM": "xterm"}, stdout=terminal.slave, stderr=terminal.slave)
     os.close(terminal.slave)
     try:
@@ -72,3 +72,23 @@ def test_a_quiet_run_still_shows_what_its_workers_print(folder):
         os.close(terminal.slave)
         terminal.read_to_the_end()
     assert (process.returncode, terminal.text) == (0, "saw b a\nsaw b")
+
+
+def test_bars_make_way_for_half_a_line_and_a_name_is_never_markup(folder):
+    name = "[red]" + "long" * 20 + ".py"
+    folder.write(name, CHATTY.replace('print("one\\ntwo")', 'print("half", end=""); wait_for("go"); print(" é")'))
+    terminal = Terminal(columns=60)
+    bars = r"mapper \(\[red\]long\w*… .* 0% 0/1 task.*\n[\d.]+ s  Mapping"
+    process = folder.start(
+        "run", name, "-i", "words.txt", "--no-speculation", env={"TERM": "xterm"}, stderr=terminal.slave
+    )
+    os.close(terminal.slave)
+    try:
+        for screen, signal in [(bars, "speak"), ("half", "go"), (f"half é\n{bars}", "finish")]:
+            terminal.wait_for(screen)
+            folder.write(signal, "")
+        terminal.read_to_the_end()
+        assert process.wait() == 0
+    finally:
+        process.terminate()
+    assert re.fullmatch(r"half é\nSucceeded in [\d.]+ s: 1 round", terminal.text)

@@ -6,10 +6,11 @@ from kubereduce.cli.progress.display import Display
 from kubereduce.cli.progress.meter import Meter
 
 MIB = 1 << 20
+STEP = "tokenise (job.py:12)"
 
 
 def mapping(done, **fields):
-    tally = Tally(total=10, done=done, running=2, total_bytes=100 * MIB, done_bytes=done * 10 * MIB, **fields)
+    tally = Tally(10, done, running=2, step=STEP, total_bytes=100 * MIB, done_bytes=done * 10 * MIB, **fields)
     return Progress("Mapping", 1, tally)
 
 
@@ -27,9 +28,7 @@ def shown(capsys, style, timeline):
 def test_throughput_and_time_left_count_from_when_a_job_was_joined():
     meter = Meter()
     meter.read(mapping(4), now=100)
-    assert meter.read(mapping(6, failed=1), now=104) == [
-        ("round 1 map", 0.6, "6/10 tasks, 5 MiB/s, 8.0 s left, 1 retry")
-    ]
+    assert meter.read(mapping(6, failed=1), now=104) == [(STEP, 0.6, "6/10 tasks, 5 MiB/s, 8.0 s left, 1 retry")]
 
 
 def test_waiting_for_pods_does_not_count_against_throughput():
@@ -69,8 +68,8 @@ def test_a_short_job_prints_no_progress(capsys):
 
 def test_a_long_phase_prints_a_line_every_ten_seconds(capsys):
     assert shown(capsys, "lines", [(second, mapping(second // 2)) for second in range(20)]) == [
-        "[   2 s] round 1 map 10%: 1/10 tasks, 5 MiB/s, 18 s left",
-        "[  12 s] round 1 map 60%: 6/10 tasks, 5 MiB/s, 8.0 s left",
+        "[   2 s] tokenise (job.py:12) 10%: 1/10 tasks, 5 MiB/s, 18 s left",
+        "[  12 s] tokenise (job.py:12) 60%: 6/10 tasks, 5 MiB/s, 8.0 s left",
     ]
 
 

@@ -1,28 +1,55 @@
-"""Draws progress bars as text. Importing Rich takes as long as a small job, so this module is imported late."""
+"""Rich's progress bars. Importing Rich takes as long as a small job, so this module is imported late."""
 
-import sys
+import os
+from collections.abc import Iterable
+from typing import TextIO
 
-from rich.console import Console
-from rich.progress_bar import ProgressBar
-from rich.table import Table
+from rich.console import Console, OverflowMethod, RenderableType
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+from rich.segment import Segment, Segments
+from rich.table import Column
 from rich.text import Text
 
-from kubereduce.base.wording import format_duration
-from kubereduce.cli.console import printable
 from kubereduce.cli.progress.meter import Reading
 
 
-def render(readings: list[Reading], status: str, seconds: float, width: int) -> str:
-    """Lines narrower than `width`: one that wrapped could not be erased."""
-    console = Console(file=sys.stderr, force_terminal=True, width=max(1, width - 1))
-    table = Table.grid(padding=(0, 1))
-    for _ in range(4):
-        table.add_column(no_wrap=True)
-    for reading in readings:
-        bar = ProgressBar(total=1, completed=reading.fraction, width=min(30, width // 5))
-        table.add_row(Text(reading.label, "bold"), bar, Text(f"{reading.fraction:4.0%}"), Text(reading.detail))
-    with console.capture() as capture:
-        if readings:
-            console.print(table)
-        console.print(Text(f"{format_duration(seconds)}  {printable(status)}", "dim"))
-    return capture.get()
+class Bars(Progress):
+    _status = ""
+
+    def __init__(self, terminal: TextIO) -> None:
+        overflow: OverflowMethod = "ellipsis" if terminal.encoding == "utf-8" else "crop"
+        self._name = Column(no_wrap=True, overflow=overflow)
+        self._bar = BarColumn()
+        super().__init__(
+            TextColumn("{task.description}", "bold", markup=False, table_column=self._name),
+            self._bar,
+            TaskProgressColumn(table_column=Column(min_width=4, no_wrap=True, overflow=overflow)),
+            TextColumn("{task.fields[detail]}", markup=False, table_column=Column(no_wrap=True, overflow=overflow)),
+            console=Console(file=terminal, force_terminal=True),
+            auto_refresh=False,
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        )
+
+    def draw(self, readings: list[Reading], status: str) -> None:
+        columns, lines = os.get_terminal_size(self.console.file.fileno())
+        self.console.size = (columns or 80, lines or 24)
+        self._name.max_width, self._bar.bar_width = self.console.width * 2 // 5, min(30, self.console.width // 6)
+        self._status = status
+        while len(self.task_ids) < len(readings):
+            self.add_task("", total=1, detail="")
+        for row in self.task_ids[len(readings) :]:
+            self.remove_task(row)
+        for row, reading in zip(self.task_ids, readings, strict=True):
+            self.update(row, description=reading.label, completed=reading.fraction, detail=reading.detail)
+        self.start()
+        self.console.show_cursor()  # Or a job that is suspended or killed would leave the shell without one.
+        self.refresh()
+
+    def print_above(self, lines: str) -> None:
+        self.console.print(Segments([Segment(lines)]), crop=False)  # As they are, with any colours of their own.
+
+    def get_renderables(self) -> Iterable[RenderableType]:
+        yield from super().get_renderables()
+        yield Text(self._status, "dim")

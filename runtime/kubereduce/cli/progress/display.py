@@ -11,6 +11,7 @@ from contextlib import ExitStack
 from typing import Literal, Self
 
 from kubereduce.base.progress import Failure, Progress
+from kubereduce.base.wording import format_duration
 from kubereduce.cli.console import failed_attempt, say
 from kubereduce.cli.progress.footer import footer
 from kubereduce.cli.progress.meter import Meter, Reading
@@ -70,10 +71,8 @@ class Display:
         if self._footer is None:
             self._write_line(progress, readings, remark, now)
         elif now - self._started >= _SECONDS_BEFORE_BARS and now - self._last_shown >= _SECONDS_BETWEEN_FRAMES:
-            from kubereduce.cli.progress.bars import render
-
-            bars = [*self._meter.earlier, *readings]
-            self._footer.show(render(bars, remark or progress.phase, now - self._started, self._footer.width))
+            status = f"{format_duration(now - self._started)}  {remark or progress.phase}"
+            self._footer.show([*self._meter.earlier, *readings], status)
             self._last_shown = now
 
     def _warn(self, warnings: list[str]) -> None:

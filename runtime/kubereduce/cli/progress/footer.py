@@ -1,7 +1,7 @@
-"""Keeps a few lines at the foot of the terminal while other text scrolls by above them.
+"""Keeps the bars at the foot of the terminal while other text scrolls by above them.
 
 Workers and the commands they start write to standard error whenever they like, and redrawing would erase what they
-wrote. So standard error becomes a pipe, and a thread copies from it to the terminal, lifting the footer each time.
+wrote. So standard error becomes a pipe, and a thread copies from it to the terminal, above the bars.
 """
 
 import atexit
@@ -9,12 +9,20 @@ import os
 import selectors
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
-from typing import Self
+from typing import TYPE_CHECKING, Self
+
+from kubereduce.cli.console import printable
+from kubereduce.cli.progress.meter import Reading
+
+if TYPE_CHECKING:
+    from kubereduce.cli.progress.bars import Bars
 
 _STDERR = 2
+_SECONDS_BETWEEN_COPIES = 0.02  # Each one redraws the bars.
 
 
 @cache
@@ -26,10 +34,9 @@ def footer() -> "Footer":
 class Footer:
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._text = b""
-        self._lines_drawn = 0
+        self._bars: Bars | None = None
         self._mid_line = False  # A prompt, say. Drawing now would split it.
-        self._terminal = os.dup(_STDERR)
+        self._terminal = os.fdopen(os.dup(_STDERR), "w", encoding=sys.stderr.encoding, errors="surrogateescape")
         self._pipe, self._writer = os.pipe()
         os.set_blocking(self._pipe, False)
         threading.Thread(target=self._relay, name="footer", daemon=True).start()
@@ -44,22 +51,27 @@ class Footer:
             yield self
         finally:
             sys.stderr.flush()
-            self.show("")
+            with self._lock, suppress(OSError):
+                self._remove_bars()
             self._copy_waiting_text()
-            os.dup2(self._terminal, _STDERR)
+            os.dup2(self._terminal.fileno(), _STDERR)
 
-    @property
-    def width(self) -> int:
-        try:
-            return os.get_terminal_size(self._terminal).columns or 80
-        except OSError:
-            return 80
+    def show(self, readings: list[Reading], status: str) -> None:
+        from kubereduce.cli.progress.bars import Bars
 
-    def show(self, text: str) -> None:
-        """Replaces the footer with `text`, whose every line ends in a newline."""
-        with self._lock:
-            self._text = text.encode(sys.stderr.encoding, "replace")
-            self._write_above(b"")
+        with self._lock, suppress(OSError):  # The terminal was closed.
+            if not self._mid_line:
+                self._bars = self._bars or Bars(self._terminal)
+                spelt = [reading._replace(label=self._spelt(reading.label)) for reading in readings]
+                self._bars.draw(spelt, self._spelt(status))
+
+    def _spelt(self, text: str) -> str:
+        return printable(text).encode(self._terminal.encoding, "replace").decode(self._terminal.encoding)
+
+    def _remove_bars(self) -> None:
+        bars, self._bars = self._bars, None
+        if bars:
+            bars.stop()
 
     def _relay(self) -> None:
         with selectors.DefaultSelector() as waiting:
@@ -67,18 +79,15 @@ class Footer:
             while True:
                 waiting.select()
                 self._copy_waiting_text()
+                if self._bars:
+                    time.sleep(_SECONDS_BETWEEN_COPIES)
 
     def _copy_waiting_text(self) -> None:
-        with self._lock, suppress(BlockingIOError):
-            text = os.read(self._pipe, 1 << 20)
-            self._mid_line = not text.endswith(b"\n")
-            self._write_above(text)
-
-    def _write_above(self, text: bytes) -> None:
-        erase = b"\r\x1b[%dA\x1b[J" % self._lines_drawn if self._lines_drawn else b""
-        footer = b"" if self._mid_line else self._text
-        self._lines_drawn = footer.count(b"\n")
-        data = erase + text + footer
-        with suppress(OSError):  # The terminal was closed.
-            while data:
-                data = data[os.write(self._terminal, data) :]
+        with self._lock, suppress(OSError):  # There is none, or the terminal was closed.
+            text = os.read(self._pipe, 1 << 20).decode(self._terminal.encoding, "surrogateescape")
+            self._mid_line = not text.endswith("\n")
+            if self._bars and not self._mid_line:
+                self._bars.print_above(text)
+            else:
+                self._remove_bars()
+                print(text, end="", file=self._terminal, flush=True)

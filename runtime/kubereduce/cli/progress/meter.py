@@ -63,4 +63,5 @@ class Meter:
                 details.append(f"{format_duration((1 - fraction) * seconds / advance)} left")
         if tally.failed:
             details.append(counted(tally.failed, "retry", "retries"))
-        return Reading(f"round {batch[0]} {batch[1]}", fraction, ", ".join(details))
+        # A job that 0.1.0 runs names no steps.
+        return Reading(tally.step or f"round {batch[0]} {batch[1]}", fraction, ", ".join(details))
