@@ -62,6 +62,11 @@ class Source:
         """Whether any range of its data can be had without reading what lies before."""
         return not self.file.compression
 
+    @property
+    def fetched(self) -> bytes | None:
+        """The data, if it is all in memory."""
+        return self._content if self.is_addressable else None
+
     def is_indexed_table(self) -> bool:
         """Whether the stored bytes are a table whose parts can be found without reading those before."""
         return self.read(0, min(len(ARROW_FILE), self.file.size)).startswith(_INDEXED_TABLES)

@@ -106,9 +106,9 @@ def as_records(name: str, batch: pa.RecordBatch, reading: Reading) -> Any:
     return batch if reading.as_stored or reading.columnar else as_dicts(name, batch)
 
 
-def fitting_rows(batch: pa.RecordBatch, batch_bytes: int) -> int:
-    """How many rows like these make a batch."""
-    return int(max(min(batch_bytes * batch.num_rows // max(batch.nbytes, 1), _MOST_BATCH_ROWS), 1))
+def fitting_rows(rows: int, size: int, batch_bytes: int) -> int:
+    """How many rows make a batch, if so many have this size."""
+    return max(min(batch_bytes * rows // max(size, 1), _MOST_BATCH_ROWS), 1)
 
 
 def slices(batch: pa.RecordBatch, batch_bytes: int) -> Iterator[pa.RecordBatch]:

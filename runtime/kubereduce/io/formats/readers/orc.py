@@ -43,7 +43,7 @@ class _Stripes:
             for stripe in parts:
                 with closing(self._file.iter_batches(FIRST_BATCH_ROWS, [stripe], indices)) as sample:
                     first = next(sample, None)
-                rows = FIRST_BATCH_ROWS if first is None else fitting_rows(first, batch_bytes)
+                rows = FIRST_BATCH_ROWS if first is None else fitting_rows(first.num_rows, first.nbytes, batch_bytes)
                 for batch in self._file.iter_batches(rows, [stripe], indices):
                     batch.validate(full=True)
                     yield from slices(batch, batch_bytes)

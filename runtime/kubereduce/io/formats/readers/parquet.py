@@ -17,6 +17,7 @@ from kubereduce.io.formats.seeking import random_access
 from kubereduce.io.formats.source import Piece, Source
 
 _HARMLESS_BYTES = 32 * MIB
+_SHORT_BYTES = 256 * KIB
 _READ_BUFFERS = 16 * MIB  # shared among the columns
 _SPARK = b"org.apache.spark.version"  # Spark's own times end at the microsecond.
 
@@ -28,8 +29,9 @@ def read(source: Source, piece: Piece, reading: Reading) -> Iterator[Run]:
 
 @contextmanager
 def open_table(source: Source, shows_types: bool) -> Iterator[Table]:
-    with random_access(source) as stream:
-        yield _RowGroups(stream, _known_units(source.file) if shows_types else None)
+    fetched = source.fetched
+    with random_access(source) if fetched is None else pa.BufferReader(fetched) as stream:
+        yield _RowGroups(stream, source.file if shows_types else None)
 
 
 @lru_cache(64)
@@ -45,13 +47,13 @@ class _RowGroups:
     the whole file decides.
     """
 
-    def __init__(self, stream: Any, known_units: dict[str, bool] | None) -> None:
+    def __init__(self, stream: Any, deciding_file: InputFile | None) -> None:
         self._file = open_parquet(stream)
         metadata = self._file.metadata
         self._groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
         self.schema = self._file.schema_arrow
         self.part_sizes = [group.total_byte_size for group in self._groups]
-        self._fine, self._int96, self._known_units = self._file, set(), known_units
+        self._fine, self._int96, self._deciding_file = self._file, set(), deciding_file
         if any(column.physical_type == "INT96" for column in self._file.schema):
             self._fine = _opened(stream, metadata, int96_unit="ns")
             fields = zip(self.schema, self._fine.schema_arrow, strict=True)
@@ -76,32 +78,34 @@ class _RowGroups:
             yield batch
 
     def _has_nanoseconds(self, name: str) -> bool:
-        if self._known_units is None or _SPARK in (self._file.metadata.metadata or {}):
+        if self._deciding_file is None or _SPARK in (self._file.metadata.metadata or {}):
             return False
-        if name not in self._known_units:
+        if name not in (known := _known_units(self._deciding_file)):
             both = self._in_both_units(range(len(self._groups)), [name], [name], MIB)
-            self._known_units[name] = any(_is_finer(coarse[name], fine[name]) for coarse, fine in both)
-        return self._known_units[name]
+            known[name] = any(_is_finer(coarse[name], fine[name]) for coarse, fine in both)
+        return known[name]
 
     def _in_both_units(
         self, parts: range, columns: list[str] | None, int96: list[str], batch_bytes: int
     ) -> Iterator[tuple[pa.RecordBatch, pa.RecordBatch]]:
         for group in parts:
-            fine = self._fine.iter_batches(FIRST_BATCH_ROWS, [group], int96, use_threads=False)
+            fine: Iterator[pa.RecordBatch] | None = None
             for batch in record_batches(self._file, group, batch_bytes, columns):
+                fine = fine or self._fine.iter_batches(batch.num_rows, [group], int96, use_threads=False)
                 self._fine.reader.set_batch_size(batch.num_rows)
                 yield batch, next(fine)
 
 
 def open_parquet(stream: Any) -> pq.ParquetFile:
-    return _opened(stream, pq.read_metadata(stream), int96_unit="us")
+    """A file that is in memory needs no buffers, so its footer is not read first to size them."""
+    return _opened(stream, None if isinstance(stream, pa.BufferReader) else pq.read_metadata(stream), int96_unit="us")
 
 
-def _opened(stream: Any, metadata: pq.FileMetaData, int96_unit: str) -> pq.ParquetFile:
+def _opened(stream: Any, metadata: pq.FileMetaData | None, int96_unit: str) -> pq.ParquetFile:
     return pq.ParquetFile(
         stream,
         metadata=metadata,
-        buffer_size=min(max(_READ_BUFFERS // max(metadata.num_columns, 1), 16 * KIB), 4 * MIB),
+        buffer_size=min(max(_READ_BUFFERS // max(metadata.num_columns, 1), 16 * KIB), 4 * MIB) if metadata else 0,
         pre_buffer=False,
         page_checksum_verification=True,
         coerce_int96_timestamp_unit=int96_unit,
@@ -114,17 +118,22 @@ def record_batches(
     """Batches grow from a few rows, since the stored size says nothing of a long value repeated by a dictionary.
 
     They stay short while that size shows that far larger rows are still to come, since those may come all together.
+    Short ones are joined, since each costs the caller as much as a long one, and a partition's file may have no others.
     """
     stored = file.metadata.row_group(group)
     promised, expected = stored.num_rows, _stored_bytes(stored, columns)
-    rows = size = 0
+    rows = size = given = 0
+    held: list[pa.RecordBatch] = []
     for batch in file.iter_batches(FIRST_BATCH_ROWS, row_groups=[group], columns=columns, use_threads=False):
         batch.validate(full=True)
-        rows, size = rows + batch.num_rows, size + batch.nbytes
+        rows, size = rows + batch.num_rows, size + (batch_size := batch.nbytes)
         unexplained = expected - size - 2 * size * (promised - rows) // max(rows, 1)
         most = 2 * FIRST_BATCH_ROWS if unexplained > _HARMLESS_BYTES else 16 * batch.num_rows
-        file.reader.set_batch_size(min(fitting_rows(batch, batch_bytes), most))
-        yield batch
+        file.reader.set_batch_size(min(fitting_rows(batch.num_rows, batch_size, batch_bytes), most))
+        held.append(batch)
+        if size - given >= min(batch_bytes // 4, _SHORT_BYTES) or rows >= promised:
+            yield pa.concat_batches(held) if len(held) > 1 else batch
+            held, given = [], size
     if rows != promised:
         raise ValueError(f"a row group holds {rows} rows where the footer says {promised}")
 
