@@ -20,6 +20,7 @@ import kubereduce as kr
 from kubereduce.base.errors import InputError, UsageError
 from kubereduce.io import formats
 from kubereduce.io.commit.partition_names import NULL
+from kubereduce.io.formats.readers.parquet import record_batches
 from tests.support.files import LOCAL, frames, pairs, records, save
 
 FORMATS = ["csv", "json", "jsonl", "parquet", "orc", "arrow", "avro"]
@@ -194,6 +195,15 @@ def test_a_day_compares_with_text_whatever_its_type(tmp_path, types):
     assert str(found["day"]).startswith("2025-01-01")
 
 
+@pytest.mark.parametrize("kind", [date.fromisoformat, str])
+def test_a_set_of_dates_or_of_their_text_holds_a_day(tmp_path, kind):
+    table_of(tmp_path, *(f"day=2025-01-0{day}/n={n}" for day in (1, 2, 3) for n in (1, 2)))
+    done = {kind("2025-01-01"), kind("2025-01-03")}
+    left = wanted(tmp_path, lambda p: p["day"] not in done and p["n"] in {2, 3}, types="day:date")
+    assert left == [{"day": date(2025, 1, 2), "n": 2}]
+    assert len(wanted(tmp_path, lambda p: p["day"] in done, types="day:date")) == 4
+
+
 @pytest.mark.parametrize(
     ("where", "message"),
     [
@@ -280,3 +290,12 @@ def test_frames_have_one_schema_though_most_files_are_alike(tmp_path):
         return len(set(schemas)), "'b'" in schemas[0], list(map(str, values))
 
     assert kr.run(main, input=tmp_path, workers=0).result == (1, True, ["1.00", "2.25", "2.00", "2.00", "None"])
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+def test_a_small_file_is_one_run_of_rows(tmp_path, ordered):
+    kind = pa.dictionary(pa.int8(), pa.string(), ordered)
+    table = pa.table({"n": range(1000), "c": pa.array([None if n % 7 else str(n // 10) for n in range(1000)], kind)})
+    pq.write_table(table, tmp_path / "a.parquet", dictionary_pagesize_limit=64, write_batch_size=50)
+    assert [len(batch) for batch in record_batches(pq.ParquetFile(tmp_path / "a.parquet"), 0, 1 << 20)] == [1000]
+    assert both_ways(tmp_path) == table.to_pylist()

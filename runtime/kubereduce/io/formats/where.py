@@ -43,7 +43,7 @@ class Where:
     def _ask(self, columns: dict[str, Any], is_complete: bool) -> bool | None:
         given = (_Complete if is_complete else _Partial)({name: _checked(name, v) for name, v in columns.items()})
         try:
-            answer = self._function(given)
+            answer = self._answer(given, list(dict.values(given)))
             if isinstance(given, _Partial) and given.was_short:  # The function may have caught the exception.
                 return None
             return bool(answer)
@@ -56,6 +56,23 @@ class Where:
                 raise UsageError(f"where failed on the partition {columns}: {error}; test for None first") from error
             raise
 
+    def _answer(self, given: dict[str, Any], values: list[Any]) -> object:
+        """A date equals its text, but cannot hash as both. One that a set did not hold is looked for again as text."""
+        while True:
+            answer = self._function(given)
+            if not (missed := [value for value in values if isinstance(value, _Dated) and value.was_missed]):
+                return answer
+            for value in missed:
+                value.was_missed, value.hashes_as_text = False, True
+
+
+class _Dated:
+    was_missed = hashes_as_text = False
+
+    def __hash__(self) -> int:
+        self.was_missed = not self.hashes_as_text
+        return hash(str(self)) if self.hashes_as_text else super().__hash__()
+
 
 class _NeedsMore(BaseException):
     pass
@@ -66,7 +83,7 @@ class _Complete(dict[str, Any]):
         known = f"the partition columns are {', '.join(self)}" if self else "the input has no partition folders"
         raise UsageError(
             f"where asks for {name!r}, but {known}. They come from folders such as {name}=1 below the path that is "
-            "read; for other columns, use filter"
+            "read; test other columns in map"
         )
 
 
@@ -107,6 +124,8 @@ def _comparison(kind: type, name: str) -> Callable[[Any, Any], Any]:
         if isinstance(self, date) and isinstance(other, str):
             return getattr(str(self), name)(other.replace("T", " "))
         answer = getattr(kind, name)(self, other)
+        if answer is True and name == "__eq__":
+            self.was_missed = False
         if (
             answer is NotImplemented
             and (wanted := kind_of(other))
@@ -123,8 +142,9 @@ def _comparison(kind: type, name: str) -> Callable[[Any, Any], Any]:
 
 def _checking(kind: type) -> Any:
     methods: dict[str, Any] = {name: _comparison(kind, name) for name in _COMPARISONS}
-    plain = {"__hash__": kind.__hash__, "__reduce_ex__": lambda self, _: (value_of, (str(self), kind.__name__.lower()))}
-    return type(kind.__name__, (kind,), methods | plain | {"column": "a value"})
+    methods["__reduce_ex__"] = lambda self, _: (value_of, (str(self), kind.__name__.lower()))
+    bases = (_Dated, kind) if issubclass(kind, date) else (kind,)
+    return type(kind.__name__, bases, methods | {"__hash__": bases[0].__hash__, "column": "a value"})
 
 
 _CHECKED = {kind: _checking(kind) for kind in (str, date, datetime, *_NUMBERS)}
