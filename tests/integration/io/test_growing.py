@@ -2,6 +2,7 @@
 
 import itertools
 import os
+from contextlib import suppress
 
 import pytest
 
@@ -181,6 +182,34 @@ def test_a_job_that_gc_took_for_dead_cannot_damage_the_table(disk, mode):
     for night in at_every_step(disk, mode, lambda night: remove_dead_run(disk.storage, night.output.url, night.run)):
         night.output.withdraw()
         disk.assert_tidy(night.folder, BEFORE if night.error else AFTER[mode])
+
+
+def test_a_killed_drop_is_all_or_nothing_and_gc_finishes_it(disk):
+    seen = set()
+    for step in itertools.count():
+        Night(disk, folder := f"t{step}", APPEND, *BEFORE).commit()
+        storage = Interrupted(disk.storage, step, kill)
+        night = Night(disk, folder, APPEND, b"3 marks the run", storage=storage)
+        with suppress(Killed), storage.during():
+            night.output.drop(["day=1"])
+        if not storage.struck:
+            break
+        seen.add(tuple(visible := disk.read(folder)))
+        remove_dead_run(disk.storage, disk.url(folder), night.run)
+        disk.assert_tidy(folder, visible)
+    assert seen == {(b"1 old", b"2 old"), (b"2 old",)}
+
+
+def test_a_drop_keeps_what_jobs_commit_meanwhile(place):
+    Night(place, "t", APPEND, *BEFORE).commit()
+    first, second, late = Night(place, "t", APPEND), Night(place, "t", APPEND), Night(place, "t", APPEND, b"3 late")
+    Night(place, "t", APPEND, b"2 new").commit()
+    first.output.drop(["day=1"])
+    with pytest.raises(OutputError, match=r"another job wrote to .*day=2"):
+        second.output.drop(["day=2"])
+    second.output.withdraw()
+    late.commit()
+    place.assert_tidy("t", [b"2 old", b"2 new", b"3 late"])
 
 
 def test_a_conflict_with_a_table_made_meanwhile_names_the_column(place):

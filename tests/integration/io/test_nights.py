@@ -1,6 +1,7 @@
 """Whole jobs that add to a table: from Python, from the command line and from a manifest."""
 
 import json
+import re
 import shutil
 from collections import Counter
 from contextlib import chdir
@@ -313,3 +314,20 @@ def test_the_nightly_example_adds_a_day_and_redoes_it(shell, tmp_path):
             kr.run(program_of(spec), **run_arguments(spec) | QUICK)
     assert table(tmp_path / "views") == [("c", 1, date(2025, 1, 1)), ("a", 1, date(2025, 1, 2))]
     assert file_schema(tmp_path / "views") == pa.schema({"page": pa.string(), "views": pa.int32()})
+
+
+@pytest.mark.parametrize("options", [{}, {"where": lambda p: p["day"] > 0}])
+def test_a_file_that_another_tool_added_is_named_and_can_be_read(tmp_path, options):
+    def read(path):
+        done = kr.run(lambda job: [row for _, row in job.read(str(path), **options).collect()], **QUICK)
+        return done.result, done.warnings
+
+    write_rows([{"n": 1, "day": 1}], folder := tmp_path / "t", "jsonl", "day")
+    (folder / "_notes.txt").write_text("hidden")
+    assert read(folder) == ([{"n": 1, "day": 1}], [])
+    (folder / "day=2").mkdir()
+    (folder / "day=2/late.jsonl").write_text('{"n": 2}\n')
+    rows, [warning] = read(folder)
+    assert rows == [{"n": 1, "day": 1}]
+    assert re.fullmatch(r"skipped 1 file .*/day=2/late.jsonl: .* end the path with /\*\*", warning)
+    assert read(folder / "**") == ([{"n": 1, "day": 1}, {"n": 2, "day": 2}], [])

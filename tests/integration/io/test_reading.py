@@ -7,6 +7,7 @@ import pytest
 
 from kubereduce.base.errors import InputError
 from kubereduce.io.commit import committed_parts, list_folder
+from kubereduce.io.commit.reading import Commits
 from kubereduce.io.storage import Storage, StorageConfig
 from tests.support.outputs import Killed, no_fence
 from tests.support.s3_proxy import Reply
@@ -102,3 +103,13 @@ def test_a_reader_needs_no_rights_above_its_folder(s3, proxy):
     commit_named(s3, b"x")
     proxy.fault = lambda request: None if len(proxy.requests) == 1 else Reply(403, "AccessDenied")
     assert len(list_folder(Storage(StorageConfig(proxy.endpoint)), s3.url("out/a"))) == 2
+
+
+def test_the_parts_of_a_job_that_has_not_committed_are_no_strangers(place):
+    commit_named(place, b"x")
+    with pytest.raises(Killed):
+        commit_named(place, b"uncommitted", die_before_success())
+    place.put("out/a/notes.txt", b"not listed")
+    commits = Commits(place.storage)
+    commits.sift(place.url("out"), list(place.storage.list(place.url("out"), lambda name: "staging" in name)))
+    assert commits.unlisted == [place.url("out/a/notes.txt")]

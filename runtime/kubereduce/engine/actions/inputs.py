@@ -58,7 +58,7 @@ class Inputs:
 
         def listing(where: formats.Where | None = None) -> bytes:
             with contextlib.chdir(settings.base_folder):
-                return pickle.dumps(formats.list_input(self._scratch.storage, paths, options, where))
+                return pickle.dumps(formats.list_input(self._scratch.storage, paths, options, where, self._warn))
 
         question = f"{node_id} {hashlib.sha256(repr((paths, options)).encode()).hexdigest()}"
         if function is None:

@@ -32,6 +32,7 @@ class GrowingOutput(Output):
         self._replace_partitions = replace_partitions
         self._inputs: list[str] = []
         self._marks: set[str] = set()
+        self._dropped: set[str] = set()
 
     def check(self, inputs: Iterable[str]) -> None:
         """A job may read the table that it adds to."""
@@ -47,6 +48,11 @@ class GrowingOutput(Output):
         if self._replace_partitions and (earlier := self.kept()):
             replaced = self._change(parts, tables, layout.new_publication(), earlier).replaced_in(earlier)
             refuse_replacing_input(self.url, replaced, self._inputs)
+
+    def drop(self, folders: Iterable[str]) -> None:
+        """Commit the removal of these folders' parts. It races and crashes as their replacement by nothing would."""
+        self._dropped = set(folders)
+        self.commit([], lambda: None)
 
     def _try_commit(self, parts: list[Part], tables: dict[str, Table], fence: Fence) -> Manifest | None:
         while True:
@@ -124,7 +130,7 @@ class GrowingOutput(Output):
         if self._replace_partitions:  # A named write without partitions is one itself, even if it has no files.
             replaced.update(folder for folder, table in tables.items() if not table.partition_by)
         seen = frozenset(self._earlier.paths() if self._earlier else ())
-        return Change(self.url, self.run, named, tables, frozenset(replaced), seen)
+        return Change(self.url, self.run, named, tables, frozenset(replaced | self._dropped), seen)
 
     def _damaged(self, change: Change) -> set[str]:
         def is_damaged(path: str) -> bool:

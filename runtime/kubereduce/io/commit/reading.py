@@ -1,11 +1,12 @@
 """Folders as input. A reader sees all of a committed output, or an error, and nothing of an uncommitted one."""
 
+import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from typing import NamedTuple
 
 from kubereduce.base.errors import InputError, OutputError, StorageError, TransientStorageError
-from kubereduce.io.commit.layout import SUCCESS, run_of, staging_folder
+from kubereduce.io.commit.layout import SUCCESS, place_of, run_of, staging_folder
 from kubereduce.io.commit.manifest import Manifest, read_manifest
 from kubereduce.io.commit.partition_names import is_skipped
 from kubereduce.io.commit.table import Table
@@ -40,7 +41,7 @@ def verified(storage: Storage, promised: Mapping[str, Promise], listed: Iterable
     entries = []
     for url, (lister, size) in promised.items():
         if (entry := found[url]) is None:
-            raise InputError(f"{url} is missing, though {lister} lists it")
+            raise InputError(f"{url} is missing, though {lister} lists it{_how_to_drop(url, lister)}")
         if entry.size != size:
             raise InputError(f"{url} has {entry.size} bytes, though {lister} lists it with {size}")
         entries.append(entry)
@@ -54,6 +55,7 @@ class Commits:
         self._storage = storage
         self.at = cache(self._manifest)
         self.tables: dict[str, Table] = {}  # By folder, from each `_SUCCESS` that has been read.
+        self.unlisted: list[str] = []  # Files that something else has put into an output, and `sift` passed over.
         self._verdicts = cache(self._verdicts_at)
         self._committed: dict[str, str] = {}
         self._is_staged = cache(self._has_staging)
@@ -74,6 +76,9 @@ class Commits:
             loose = []
         inside = folder.removesuffix("/") + "/"
         promised = {url: promise for root in outputs for url, promise in self._promises(root) if url.startswith(inside)}
+        if outputs:
+            others = {entry.url for entry in entries}.difference(promised, (entry.url for entry in loose))
+            self.unlisted += (url for url in sorted(others) if not self.is_leftover(url))
         return [entry for entry in loose if not self.is_leftover(entry.url)], promised
 
     def look_above(self, folder: str) -> None:
@@ -138,6 +143,13 @@ class Commits:
             raise
         except StorageError:
             return False
+
+
+def _how_to_drop(url: str, lister: str) -> str:
+    root = lister.removesuffix(SUCCESS)
+    folder = place_of(url.removeprefix(root)).folder if root != lister else ""
+    command = shlex.join(["kubereduce", "drop", root, folder])
+    return folder and f": if {folder} is meant to be gone, run `{command}`"
 
 
 def _is_part(url: str) -> bool:

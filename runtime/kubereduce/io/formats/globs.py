@@ -94,7 +94,7 @@ def searches(storage: Storage, path: str) -> list[Search]:
         end = (path + "/").index("/", special.start())
         if not _holds_files(storage, path[:end]):
             prefix = path[: path.rfind("/", 0, special.start()) + 1]
-            return _alternatives(prefix, path[len(prefix) :])
+            return _glob_searches(prefix, path[len(prefix) :])
         start = end
     return [Search(absolute(path), path.rstrip("/") + "/", absolute(path))]
 
@@ -103,15 +103,19 @@ def _holds_files(storage: Storage, folder: str) -> bool:
     return any(storage.list(absolute(folder)))
 
 
-def _alternatives(prefix: str, glob: str) -> list[Search]:
+def alternatives(glob: str) -> list[str]:
+    """The globs without braces that it stands for."""
     import bracex
 
     try:
-        globs = bracex.expand(glob, keep_escapes=True, limit=_MOST_ALTERNATIVES)
+        return bracex.expand(glob, keep_escapes=True, limit=_MOST_ALTERNATIVES)
     except bracex.ExpansionLimitException:
-        raise UsageError(f"the braces in {prefix}{glob} stand for over {_MOST_ALTERNATIVES:,} paths: use *") from None
+        raise UsageError(f"the braces in {glob} stand for over {_MOST_ALTERNATIVES:,} paths: use *") from None
+
+
+def _glob_searches(prefix: str, glob: str) -> list[Search]:
     rests = defaultdict(list)
-    for each in globs:
+    for each in alternatives(glob):
         special = _SPECIAL.search(each)
         cut = each.rstrip("/").rfind("/", 0, special.start() if special else None) + 1
         segments = [segment for segment in each[cut:].split("/") if segment not in ("", ".")]

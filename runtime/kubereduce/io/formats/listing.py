@@ -3,11 +3,12 @@
 Each file's version is noted here and pinned on every read, so input that changes mid-job fails by name.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from msgspec import Struct
 
 from kubereduce.base.errors import InputError, UsageError
+from kubereduce.base.wording import counted, encodable
 from kubereduce.io.formats.compression import EXPANSION
 from kubereduce.io.formats.finding import Finder
 from kubereduce.io.formats.kinds import ARCHIVES, kind_of
@@ -40,7 +41,11 @@ class InputFile(Struct, frozen=True, gc=False):
 
 
 def list_input(
-    storage: Storage, paths: Sequence[str], options: ReadOptions, where: Where | None = None
+    storage: Storage,
+    paths: Sequence[str],
+    options: ReadOptions,
+    where: Where | None = None,
+    warn: Callable[[str], object] = lambda message: None,
 ) -> list[InputFile]:
     """The files that the paths name. Each path is a file, a folder or a glob, and must match something."""
     if not paths:
@@ -57,6 +62,11 @@ def list_input(
             InputFile(entry.url, entry.size, entry.version, file.name, format, compression, cells, file.schemas)
         )
     _refuse_idle_options(files, options, finder.columns)
+    if unlisted := finder.commits.unlisted:
+        warn(
+            f"skipped {counted(len(unlisted), 'file')} that the output's _SUCCESS does not list, such as "
+            f"{encodable(unlisted[0])}: to read every file, end the path with /**"
+        )
     return files
 
 
