@@ -137,6 +137,18 @@ _GC = Command(
     cannot be proven dead are spared.
     """,
 )
+_DROP = Command(
+    "drop",
+    "drop:execute",
+    click.Argument(["output"], type=path("OUTPUT")),
+    click.Argument(["partitions"], nargs=-1, required=True, type=path(), metavar="PARTITION..."),
+    Flag("--dry-run", is_flag=True, help="Say what would be dropped, and drop nothing."),
+    *flags.STORAGE,
+    help="""Remove partitions from a table, in one commit.
+
+    A PARTITION is a folder inside OUTPUT, such as day=2025-01-01, or a quoted glob of them, such as 'day=2024-*'.
+    """,
+)
 _TRAIN = Command(
     "train",
     "tree:train",
@@ -179,7 +191,7 @@ _PREDICT = Command(
 _TREE = click.Group("tree", [_TRAIN, _SHOW, _PREDICT], help="Train, show and apply decision trees.")
 ROOT = click.Group(
     "kubereduce",
-    [_RUN, _EXPLAIN, _CHECK, _SUBMIT, _FOLLOW, _LOGS, _REPORT, _GC, _TREE],
+    [_RUN, _EXPLAIN, _CHECK, _SUBMIT, _FOLLOW, _LOGS, _REPORT, _GC, _DROP, _TREE],
     help="MapReduce for Kubernetes, in Python.",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )

@@ -15,7 +15,7 @@ import pytest
 import yaml
 
 import kubereduce as kr
-from kubereduce.base.errors import OutputError, UsageError
+from kubereduce.base.errors import InputError, OutputError, UsageError
 from kubereduce.io.commit.manifest import ListedPart, read_manifest
 from kubereduce.io.storage import Storage, StorageConfig, concurrently, s3
 from kubereduce.launch.manifest import program_of, run_arguments
@@ -331,3 +331,33 @@ def test_a_file_that_another_tool_added_is_named_and_can_be_read(tmp_path, optio
     assert rows == [{"n": 1, "day": 1}]
     assert re.fullmatch(r"skipped 1 file .*/day=2/late.jsonl: .* end the path with /\*\*", warning)
     assert read(folder / "**") == ([{"n": 1, "day": 1}, {"n": 2, "day": 2}], [])
+
+
+def test_drop_removes_what_it_names_and_keeps_the_schema(shell, tmp_path):
+    rows = [{"n": 1, "day": day, "shop": shop} for day in (1, 10, 11, 2) for shop in ("a", "b*")]
+    write_rows(rows, folder := tmp_path / "t", partition_by=["day", "shop"])
+    before = contents(folder)
+    assert shell.succeed("drop", "t", "day=2/shop=a", "--dry-run").stdout == "would drop day=2/shop=a\n"
+    assert "no partition of t matches 'day=3'" in shell.run("drop", "t", "day=1", "day=3").stderr
+    assert "t/day=1 has no _SUCCESS" in shell.run("drop", "t/day=1", "shop=a").stderr
+    assert contents(folder) == before
+
+    shell.succeed("drop", "t", "day=1/", "day={11,2}/shop=b*")
+    assert table(folder) == [(1, 10, "a"), (1, 10, "b*"), (1, 11, "a"), (1, 2, "a")]
+    assert read_rows(folder) == [rows[index] for index in (2, 3, 4, 6)]
+    shell.succeed("drop", "t", "*")
+    assert ([path.name for path in folder.iterdir()], read_rows(folder)) == (["_SUCCESS"], [])
+    with pytest.raises(OutputError, match="column 'n' must be int64"):
+        write_rows([rows[0] | {"n": "text"}], folder, partition_by=["day", "shop"], append=True)
+
+
+def test_a_partition_that_was_deleted_by_hand_is_dropped_as_the_error_says(shell, bucket):  # noqa: F811
+    url = f"{bucket.url}/t"
+    write_rows([{"n": 1, "day": "it's [1]"}, {"n": 2, "day": "b"}], url, partition_by="day", name="views")
+    [key] = bucket.keys("t/views/day=it")
+    bucket.client.delete_object(Bucket=bucket.name, Key=key)
+    with pytest.raises(InputError, match="is missing") as raised:
+        read_rows(url)
+    assert shell.paste(str(raised.value).split("`")[1]).returncode == 0
+    assert read_rows(url) == [{"n": 2, "day": "b"}]
+    assert len(bucket.keys()) == 2
