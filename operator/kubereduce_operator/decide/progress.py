@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from msgspec import UNSET
 from msgspec.structs import asdict, replace
 
 from kubereduce.base.progress import Failure, Progress, Tally
@@ -46,7 +47,7 @@ def adopt(seen: Observation, plan: Decision, report: Report) -> None:
     maps, reduces = _counts(progress.map), _counts(progress.reduce)
     plan.update(
         round=_natural(progress.round),
-        step=reduces.step or maps.step,
+        step=reduces.step or maps.step or "",
         map=maps,
         reduce=reduces,
         counters=counters,
@@ -91,7 +92,7 @@ def _natural(number: int) -> int:
 
 def _counts(tally: Tally) -> TaskCounts:
     counts = {name: _natural(count) for name, count in asdict(tally).items() if name != "step"}
-    step = one_line(tally.step, STEP_BYTES)
+    step = one_line(tally.step, STEP_BYTES) or UNSET
     return replace(TaskCounts(), **counts, progress=f"{counts['done']}/{counts['total']}", step=step)
 
 

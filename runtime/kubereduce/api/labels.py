@@ -1,12 +1,11 @@
 """Names each step as the program does, for progress, errors, the report and `explain`."""
 
 import inspect
-import os
 import sys
 from typing import Any
 
 from kubereduce.base.tracebacks import is_ours
-from kubereduce.base.wording import encodable
+from kubereduce.base.wording import placed
 
 
 def label_of(function: Any) -> str:
@@ -16,7 +15,7 @@ def label_of(function: Any) -> str:
     code = getattr(function, "__code__", None) or getattr(getattr(type(function), "__call__", None), "__code__", None)  # noqa: B004
     if code is None:
         return label_here(name)
-    return name.strip("_") if is_ours(code.co_filename) else _placed(name, code.co_filename, code.co_firstlineno)
+    return name.strip("_") if is_ours(code.co_filename) else placed(name, code.co_filename, code.co_firstlineno)
 
 
 def label_here(name: str) -> str:
@@ -24,8 +23,4 @@ def label_here(name: str) -> str:
     frame = sys._getframe()
     while frame.f_back and frame.f_globals.get("__package__") == __package__:
         frame = frame.f_back
-    return name if is_ours(frame.f_code.co_filename) else _placed(name, frame.f_code.co_filename, frame.f_lineno)
-
-
-def _placed(name: str, filename: str, line: int) -> str:
-    return encodable(f"{name} ({os.path.basename(filename)}:{line})")
+    return name if is_ours(frame.f_code.co_filename) else placed(name, frame.f_code.co_filename, frame.f_lineno)

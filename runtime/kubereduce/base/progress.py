@@ -31,6 +31,7 @@ class Failure(Struct):
     worker: str = ""
     traceback: str = ""  # The user's frames only.
     split: str = ""  # For a task that read input: the `split` argument that runs only that task's input.
+    command: str = ""  # Repeats it under a debugger. Only the command line can tell.
 
 
 class Progress(Struct):
@@ -57,6 +58,19 @@ class AttemptRecord(Struct, array_like=True):
     spills: int = 0
 
 
+class KeyCounts(Struct, array_like=True):
+    pairs: int = 0
+    hottest: dict[str, int] = {}  # How many of them each of the most frequent keys has, by its repr.
+
+
+class Spot(Struct, array_like=True):
+    """Time that was sampled at one line of the program."""
+
+    step: str
+    line: str
+    seconds: float
+
+
 class StageRecord(Struct):
     """One batch of map or reduce tasks."""
 
@@ -70,9 +84,12 @@ class StageRecord(Struct):
     pairs_out: int = 0
     combined: bool = False  # Whether its shuffle output was combined on the map side.
     partition_bytes: list[int] = []  # Of its shuffle output.
-    hot_keys: list[tuple[str, int]] = []  # The repr and pair count of the largest groups it reduced.
+    hot_keys: list[tuple[str, int]] = []  # What a history of 0.1.0 has in place of `keys`.
     pairs_in: int = 0
     steps: list[str] = []  # What it runs, in order and in the program's own names. Empty in a history of 0.1.0.
+    done: int | None = None  # Tasks that have a winner, an earlier coordinator's included. None in a history of 0.1.0.
+    keys: dict[str, KeyCounts] = {}  # By what was counted: `yielded`, `reduced`, `left`, `right` or `joined ID`.
+    spots: list[Spot] = []
 
 
 class History(Struct):

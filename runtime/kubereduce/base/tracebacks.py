@@ -63,6 +63,8 @@ def present(error: KubereduceError) -> None:
     error.__traceback__ = kept
     if error.failure:
         error.failure.traceback = _FRAME_WITHOUT_SOURCE.sub(_with_source, error.failure.traceback)
+        if error.failure.task not in error.failure.message:
+            error.add_note(f"In {error.failure.task}.")
 
 
 def _with_source(frame: re.Match[str]) -> str:
@@ -94,6 +96,10 @@ def _user_frames(stack: list[traceback.FrameSummary]) -> list[traceback.FrameSum
 
 def is_ours(filename: str) -> bool:
     return filename.startswith(_PACKAGE) and os.path.dirname(filename) != _BUILT_INS
+
+
+def is_users(filename: str) -> bool:
+    return not (is_ours(filename) or _is_pythons(filename) or "-packages" in filename or filename == "<string>")
 
 
 def _is_pythons(filename: str) -> bool:

@@ -1,5 +1,7 @@
 """Quantities and names, as messages and the report show them."""
 
+import os
+
 
 def encodable(text: str) -> str:
     """Text that can be sent as UTF-8, which a file's name need not be."""
@@ -18,6 +20,12 @@ def format_duration(seconds: float) -> str:
     if hours:
         return f"{hours} h {minutes} min"
     return f"{minutes} min {rest} s" if minutes else f"{rest} s"
+
+
+def placed(name: str, filename: str, line: int) -> str:
+    """`tokenise (job.py:12)`, or without a name just `job.py:12`."""
+    place = f"{os.path.basename(filename)}:{line}"
+    return encodable(f"{name} ({place})" if name else place)
 
 
 def step_name(steps: list[str]) -> str:

@@ -134,7 +134,7 @@ class Coordinator:
 
     def _engine(self, kind: type[E], output: Output | None, is_local: bool) -> E:
         journal, tracker, settings = self._journal, self._tracker, self._settings
-        stages = Stages(self._dispatcher, tracker, journal, settings, self.blobs.released)
+        stages = Stages(self._dispatcher, tracker, journal, self._scratch.storage, settings, self.blobs.released)
         return kind(stages, self.blobs, journal, tracker, self._scratch, settings, output, keep_pairs=is_local)
 
     def _call_main(self, engine: Engine, output: Output | None) -> Any:

@@ -1,11 +1,15 @@
 """Reads a history for what cost time, and says what to try. Nothing is said about work too small to matter."""
 
+from collections import Counter
 from collections.abc import Iterator
 from statistics import median
 
+from kubereduce.base.excerpts import excerpt
 from kubereduce.base.progress import History, StageRecord
 from kubereduce.base.sizes import MIB, format_size
 from kubereduce.base.wording import counted, format_duration
+from kubereduce.report import facts
+from kubereduce.report.facts import duration, title
 
 _PAIRS_THAT_MATTER = 10_000
 _BYTES_THAT_MATTER = MIB
@@ -14,31 +18,37 @@ _HOT_KEY_SHARE = 0.2
 _SKEWED = 3  # Times the typical size or duration.
 _COMBINABLE = 10  # Pairs in for each pair out.
 _GOOD_LOCALITY = 0.8
+_MANY_TASKS = 500
+_BRIEF_SECONDS = 0.25
+_FEW_PAIRS = 100
 
 
 def advise(history: History) -> list[str]:
     """At most one piece of each kind, about the slowest stage that it applies to: a loop repeats its faults."""
+    history = facts.completed(history)
     stages = sorted(history.stages, key=lambda stage: duration(stage, history), reverse=True)
-    advice = []
+    advice = list(_about_the_end(history))
     for check in (_hot_key, _no_combiner, _uneven_partitions, _spills, _idle_workers, _straggler):
         if found := next(filter(None, (check(stage, history) for stage in stages)), None):
             advice.append(found)
     return [*advice, *_about_the_job(history)]
 
 
-def duration(stage: StageRecord, history: History) -> float:
-    return max(0, (history.seconds if stage.ended is None else stage.ended) - stage.started)
-
-
 def _hot_key(stage: StageRecord, _history: History) -> str | None:
-    if not stage.hot_keys or stage.pairs_in < _PAIRS_THAT_MATTER:
+    """A key that was combined, or looked up where it was read, burdens no one task."""
+    shuffled = {what: counts for what, counts in stage.keys.items() if what in ("reduced", "left", "right")}
+    total = sum(counts.pairs for counts in shuffled.values())
+    key, pairs = max(
+        sum((Counter(counts.hottest) for counts in shuffled.values()), Counter[str]()).items(),
+        key=lambda hot: hot[1],
+        default=("", 0),
+    )
+    if total < _PAIRS_THAT_MATTER or pairs < _HOT_KEY_SHARE * total:
         return None
-    key, pairs = max(stage.hot_keys, key=lambda hot: hot[1])
-    if pairs / stage.pairs_in < _HOT_KEY_SHARE:
-        return None
+    remedy = "combine on the map side, " if "reduced" in shuffled else "join it apart from the rest, "
     return (
-        f"The key {key} is {pairs / stage.pairs_in:.0%} of the pairs that round {stage.round} reduces, and one task "
-        "gets them all. More partitions cannot help: combine on the map side, filter the key out, or make it finer."
+        f"The key {excerpt(key, ())} is {pairs / total:.0%} of the pairs that reach {title(stage)}, and one task "
+        f"gets them all. More partitions cannot help: {remedy}filter the key out, or make it finer."
     )
 
 
@@ -46,11 +56,11 @@ def _no_combiner(stage: StageRecord, history: History) -> str | None:
     if stage.role != "reduce" or stage.pairs_in < max(_PAIRS_THAT_MATTER, _COMBINABLE * stage.pairs_out):
         return None
     feeders = [other for other in history.stages if other.round == stage.round and other.role == "map"]
-    if stage.ended is None or not stage.pairs_out or len(feeders) != 1 or feeders[0].combined:
+    if facts.state(stage) or not stage.pairs_out or len(feeders) != 1 or feeders[0].combined:
         return None
     return (
         f"Round {stage.round} shuffles {counted(stage.pairs_in, 'pair')} to produce {stage.pairs_out:,}. If the "
-        "reducer's work can be done in parts, add a combiner, or use reduce_by_key or aggregate_by_key."
+        f"work of {stage.steps[0]} can be done in parts, add a combiner, or use reduce_by_key or aggregate_by_key."
     )
 
 
@@ -59,7 +69,7 @@ def _uneven_partitions(stage: StageRecord, _history: History) -> str | None:
     if not sizes or max(sizes) < max(_BYTES_THAT_MATTER, _SKEWED * sum(sizes) / len(sizes)):
         return None
     return (
-        f"In round {stage.round}, one of {len(sizes):,} partitions holds {max(sizes) / sum(sizes):.0%} of the "
+        f"After {title(stage)}, one of {len(sizes):,} partitions holds {max(sizes) / sum(sizes):.0%} of the "
         f"shuffle ({format_size(max(sizes))}), and the round waits for it. Look at the hottest keys, and at the "
         "partitioner if you gave one."
     )
@@ -71,7 +81,7 @@ def _spills(stage: StageRecord, _history: History) -> str | None:
         return None
     remedy = "a smaller --split-size" if stage.role == "map" else "more --partitions"
     return (
-        f"The {stage.role} tasks of round {stage.round} spilled to disk {counted(spills, 'time')}. "
+        f"The {stage.role} tasks of {title(stage)} spilled to disk {counted(spills, 'time')}. "
         f"More --memory, or {remedy}, would spare them that."
     )
 
@@ -85,7 +95,7 @@ def _idle_workers(stage: StageRecord, history: History) -> str | None:
         else "Try more --partitions."
     )
     return (
-        f"The {stage.role} of round {stage.round} is a single task of {format_duration(duration(stage, history))}, "
+        f"The stage of {title(stage)} is a single task of {format_duration(duration(stage, history))}, "
         f"so only one worker can be busy. {remedy}"
     )
 
@@ -99,9 +109,36 @@ def _straggler(stage: StageRecord, _history: History) -> str | None:
     if seconds < max(_SECONDS_THAT_MATTER, _SKEWED * typical):
         return None
     return (
-        f"In round {stage.round}, {stage.role} task {slowest.task} took {format_duration(seconds)} on "
+        f"For {title(stage)}, {stage.role} task {slowest.task} took {format_duration(seconds)} on "
         f"{slowest.worker}, where the median is {format_duration(typical)}. Its data is heavier, or its node slower."
     )
+
+
+def _tiny_tasks(history: History) -> str | None:
+    stages = list(filter(_has_tiny_tasks, history.stages))
+    if (tasks := sum(stage.tasks for stage in stages)) < _MANY_TASKS:
+        return None
+    widest = max(stages, key=lambda stage: stage.tasks)
+    remedy = "a larger --split-size, or fewer partitions" if widest.role == "map" else "fewer --partitions"
+    return (
+        f"{tasks:,} tasks did so little that starting them is much of their cost, {widest.tasks:,} of them for "
+        f"{title(widest)}. Try {remedy}{', or fewer rounds' * (2 * widest.tasks < tasks)}."
+    )
+
+
+def _has_tiny_tasks(stage: StageRecord) -> bool:
+    seconds = [attempt.ended - attempt.started for attempt in stage.attempts if attempt.outcome == "won"]
+    has_few_pairs = max(stage.pairs_in, stage.pairs_out) < _FEW_PAIRS * len(seconds)
+    return bool(seconds) and median(seconds) < _BRIEF_SECONDS * (4 if has_few_pairs else 1)
+
+
+def _about_the_end(history: History) -> Iterator[str]:
+    unfinished = [stage for stage in history.stages if facts.state(stage) == "interrupted"]
+    stopped = [f"{title(stage)} stopped after {stage.done:,} of {counted(stage.tasks, 'task')}" for stage in unfinished]
+    if history.progress.phase == "Failed":
+        yield f"The job failed{': ' * bool(stopped)}{'; '.join(stopped[-3:])}. Start with the error above."
+    elif stopped:
+        yield f"The program went on although {stopped[-1]}."
 
 
 def _about_the_job(history: History) -> Iterator[str]:
@@ -111,7 +148,14 @@ def _about_the_job(history: History) -> Iterator[str]:
     if failed and progress.phase != "Failed":
         lost = format_duration(sum(attempt.ended - attempt.started for attempt in failed))
         yield f"{counted(len(failed), 'attempt')} failed, at a cost of {lost} of work. See the failures below."
-    wait = min((attempt.started for attempt in attempts), default=0)
+    if tiny := _tiny_tasks(history):
+        yield tiny
+    if (outside := facts.outside_stages(history)) >= max(_SECONDS_THAT_MATTER, history.seconds / 2):
+        yield (
+            f"No task ran for {format_duration(outside)}. That time goes to main itself, to waiting for workers, and "
+            "to committing the output."
+        )
+    wait = facts.start_up(history)
     if wait >= max(_SECONDS_THAT_MATTER, history.seconds / 2):
         yield (
             f"The first task started after {format_duration(wait)}. That time goes to listing the input, installing "

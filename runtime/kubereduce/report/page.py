@@ -2,26 +2,38 @@
 
 import json
 import math
-from collections.abc import Callable, Iterator
+import shlex
+from collections import Counter
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from importlib.resources import files
 from xml.etree.ElementTree import Element, tostring
 
-from kubereduce.base.progress import Failure, History, StageRecord
+from kubereduce.base.excerpts import told_apart
+from kubereduce.base.progress import Failure, History, KeyCounts, StageRecord
 from kubereduce.base.sizes import format_size
-from kubereduce.base.wording import counted, encodable, format_duration
-from kubereduce.report import timeline
-from kubereduce.report.advice import advise, duration
+from kubereduce.base.wording import counted, encodable, format_duration, step_name
+from kubereduce.report import facts, stages, timeline
+from kubereduce.report.advice import advise
 from kubereduce.report.markup import section, table, tag
 
-_STAGES_LISTED = 200
 _STAGES_CHARTED = 6
 _COLUMNS_IN_A_CHART = 200
 _SHARE_WORTH_LISTING = 0.001
 _RESULT_CHARACTERS = 4000
+_KEYS_LISTED = 5
+_KEY_WIDTH = 110
+_COUNTED = {
+    "yielded": "as they were yielded, before any were combined",
+    "reduced": "that were reduced",
+    "left": "on the left of the join",
+    "right": "on the right of the join",
+    "joined": "on the larger side of the join",
+}
 
 
 def render(history: History) -> str:
+    history = facts.completed(history)
     head = tag(
         "head",
         tag("meta", charset="utf-8"),
@@ -37,8 +49,9 @@ def render(history: History) -> str:
 def _header(history: History) -> Element:
     progress = history.progress
     attempts = [attempt for stage in history.stages for attempt in stage.attempts]
-    facts = {
+    figures = {
         "Duration" if progress.phase in ("Succeeded", "Failed") else "So far": format_duration(history.seconds),
+        "Start-up": format_duration(facts.start_up(history)),
         "Rounds": f"{progress.round:,}",
         "Tasks": f"{sum(stage.tasks for stage in history.stages):,}",
         "Workers": f"{len({attempt.worker for attempt in attempts}):,}",
@@ -48,12 +61,13 @@ def _header(history: History) -> Element:
         "Spills": f"{sum(attempt.spills for attempt in attempts):,}",
     }
     if progress.ruled_bytes:
-        facts["Read locally"] = f"{progress.local_bytes / progress.ruled_bytes:.0%}"
+        figures["Read locally"] = f"{progress.local_bytes / progress.ruled_bytes:.0%}"
     return tag(
         "header",
         tag("h1", history.name, " ", tag("span", progress.phase, class_=f"phase {progress.phase}")),
         tag("p", f"Started {datetime.fromtimestamp(history.started, UTC):%Y-%m-%d %H:%M:%S} UTC", class_="aside"),
-        tag("dl", *(tag("div", tag("dt", name), tag("dd", value)) for name, value in facts.items())),
+        tag("dl", *(tag("div", tag("dt", name), tag("dd", value)) for name, value in figures.items())),
+        *stages.verdict(history),
     )
 
 
@@ -67,50 +81,21 @@ def _sections(history: History) -> Iterator[Element]:
     yield section("Advice", tag("ul", *advice) if advice else tag("p", "Nothing stands out."))
     yield section("Timeline", *timeline.draw(history))
     if history.stages:
-        yield section("Stages", *_stage_table(history))
-    if shuffles := _largest(history, lambda stage: sum(stage.partition_bytes), _STAGES_CHARTED):
+        yield section("Stages", *stages.draw(history))
+    if shuffles := stages.largest(history, lambda stage: sum(stage.partition_bytes), _STAGES_CHARTED):
         yield section("Partition sizes", tag("div", *map(_partition_chart, shuffles), class_="cards"))
-    if reductions := _largest(history, _hottest, _STAGES_CHARTED):
-        yield section("Hottest keys", tag("div", *map(_hot_keys, reductions), class_="cards"))
-    if progress.failures:
-        yield section("Latest failures", *map(_failure, progress.failures))
+    if reductions := stages.largest(history, _hottest, _STAGES_CHARTED):
+        yield section(
+            "Hottest keys", tag("div", *(card for stage in reductions for card in _hot_keys(stage)), class_="cards")
+        )
+    if earlier := [failure for failure in progress.failures if failure != progress.error]:
+        yield section("Latest failures", *map(_failure, earlier))
     if progress.counters:
         rows = [(name, f"{value:,}") for name, value in sorted(progress.counters.items())]
         yield section("Counters", table(("Counter", "Value"), rows))
     if progress.result is not None:
         text = encodable(json.dumps(progress.result, ensure_ascii=False, separators=(",", ":")))
         yield section("Result", tag("pre", text[:_RESULT_CHARACTERS] + "…" * (len(text) > _RESULT_CHARACTERS)))
-
-
-def _largest(history: History, size: Callable[[StageRecord], float], count: int) -> list[StageRecord]:
-    """The `count` largest stages that have any size, in the order they ran."""
-    ranked = sorted(enumerate(history.stages), key=lambda entry: size(entry[1]), reverse=True)[:count]
-    return [stage for _, stage in sorted(ranked, key=lambda entry: entry[0]) if size(stage)]
-
-
-def _stage_table(history: History) -> Iterator[Element]:
-    stages = history.stages
-    if len(stages) > _STAGES_LISTED:
-        stages = _largest(history, lambda stage: duration(stage, history), _STAGES_LISTED)
-        yield tag("p", f"The {len(stages)} slowest of {len(history.stages):,}.", class_="aside")
-    headings = ("Round", "Role", "Stage", "Tasks", "Time", "Pairs in", "Pairs out", "Shuffled", "Failed", "Spills")
-    yield table(headings, (_stage_row(stage, history) for stage in stages), text_columns=3)
-
-
-def _stage_row(stage: StageRecord, history: History) -> list[str]:
-    done = len({attempt.task for attempt in stage.attempts if attempt.outcome == "won"})
-    return [
-        str(stage.round),
-        stage.role,
-        stage.name,
-        f"{stage.tasks:,}" if stage.ended is not None else f"{done:,} of {stage.tasks:,}",
-        format_duration(duration(stage, history)),
-        f"{stage.pairs_in:,}" if stage.pairs_in else "",  # Records that are read from files are not counted.
-        f"{stage.pairs_out:,}",
-        format_size(sum(stage.partition_bytes)) if stage.partition_bytes else "",
-        f"{sum(attempt.outcome == 'failed' for attempt in stage.attempts):,}",
-        f"{sum(attempt.spills for attempt in stage.attempts):,}",
-    ]
 
 
 def _partition_chart(stage: StageRecord) -> Element:
@@ -132,20 +117,32 @@ def _partition_chart(stage: StageRecord) -> Element:
     return tag("div", _card_title(stage), tag("div", *columns, class_="chart"), tag("p", caption, class_="aside"))
 
 
+def _listed_keys(stage: StageRecord) -> dict[str, KeyCounts]:
+    """Those of its counts in which a key stands out."""
+    return {
+        what: counts
+        for what, counts in stage.keys.items()
+        if max(counts.hottest.values(), default=0) >= max(2, _SHARE_WORTH_LISTING * counts.pairs)
+    }
+
+
 def _hottest(stage: StageRecord) -> int:
-    """Its largest group, unless that is as small as the rest, as when the map side has combined."""
-    pairs = max((pairs for _, pairs in stage.hot_keys), default=0)
-    return pairs if pairs >= _SHARE_WORTH_LISTING * stage.pairs_in else 0
+    return max((max(counts.hottest.values()) for counts in _listed_keys(stage).values()), default=0)
 
 
-def _hot_keys(stage: StageRecord) -> Element:
-    hottest = sorted(stage.hot_keys, key=lambda hot: hot[1], reverse=True)
-    rows = [(tag("code", key), f"{pairs:,}", f"{pairs / stage.pairs_in:.1%}") for key, pairs in hottest]
-    return tag("div", _card_title(stage), table(("Key", "Pairs", "Share"), rows))
+def _hot_keys(stage: StageRecord) -> Iterator[Element]:
+    for what, counts in _listed_keys(stage).items():
+        hottest = dict(Counter(counts.hottest).most_common(_KEYS_LISTED))
+        rows = [
+            (tag("code", shown, title=key), f"{pairs:,}", f"{pairs / max(counts.pairs, pairs):.1%}")
+            for shown, (key, pairs) in zip(told_apart(list(hottest), _KEY_WIDTH), hottest.items(), strict=True)
+        ]
+        caption = f"Of {counted(counts.pairs, 'pair')} {_COUNTED.get(what.partition(' ')[0], '')}"
+        yield tag("div", _card_title(stage), table(("Key", "Pairs", "Share"), rows), tag("p", caption, class_="aside"))
 
 
 def _card_title(stage: StageRecord) -> Element:
-    return tag("h3", f"Round {stage.round}: {stage.name}")
+    return tag("h3", f"Round {stage.round}: {step_name(stage.steps)}")
 
 
 def _failure(failure: Failure) -> Element:
@@ -153,4 +150,9 @@ def _failure(failure: Failure) -> Element:
     parts = [tag("p", ", ".join(filter(None, where)), class_="aside"), tag("p", failure.message)]
     if failure.traceback:
         parts.append(tag("pre", failure.traceback))
+    if failure.command:
+        parts += [tag("p", "To repeat it under a debugger:"), tag("pre", failure.command)]
+    elif failure.split:
+        parts += [tag("p", "To repeat it under a debugger, add this to its ", tag("code", "kubereduce run"), ":")]
+        parts += [tag("pre", shlex.join([f"--split={failure.split}", "--debug"]))]
     return tag("div", *parts, class_="failure")

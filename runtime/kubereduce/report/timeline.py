@@ -9,6 +9,7 @@ from xml.etree.ElementTree import Element
 
 from kubereduce.base.progress import AttemptRecord, History, StageRecord
 from kubereduce.base.wording import counted, format_duration
+from kubereduce.report import facts
 from kubereduce.report.markup import tag
 
 _BARS_ON_THE_PAGE = 20_000
@@ -51,7 +52,15 @@ def draw(history: History) -> list[Element]:
     ]
     kinds = {kind for bars in lanes.values() for bar in bars for kind in bar.kinds}
     keys = [tag("span", tag("i", class_=kind), label) for kind, label in _LEGEND.items() if kind in kinds]
-    return [tag("div", *rows, _axis(span), class_="timeline"), tag("p", *keys, class_="legend")]
+    periods = [_period("start-up", 0, facts.start_up(history), span, "start-up")]
+    if slowest := facts.slowest(history):
+        periods.append(_period("slowest", *facts.span(slowest, history), span, facts.title(slowest)))
+    return [tag("div", *periods, *rows, _axis(span), class_="timeline"), tag("p", *keys, class_="legend")]
+
+
+def _period(name: str, started: float, ended: float, span: float, title: str) -> Element:
+    style = f"left:{started / span:.3%};width:{(ended - started) / span:.3%}"
+    return _lane(name, [tag("b", class_=name, style=style, title=f"{title}: {format_duration(ended - started)}")])
 
 
 def _bar(stage: StageRecord, attempt: AttemptRecord, now: float) -> _Bar:
@@ -78,14 +87,14 @@ def _merged(bars: list[_Bar], shortest: float) -> Iterator[_Bar]:
 def _element(bar: _Bar, span: float) -> Element:
     seconds = max(0, bar.ended - bar.started)
     what = f"task {bar.first.task}" + (f" and {counted(bar.attempts - 1, 'other')}" if bar.attempts > 1 else "")
-    facts = [format_duration(seconds), *(_LEGEND[kind] for kind in bar.kinds)]
+    notes = [format_duration(seconds), *(_LEGEND[kind] for kind in bar.kinds)]
     if bar.first.spills:
-        facts.append(counted(bar.first.spills, "spill"))
+        notes.append(counted(bar.first.spills, "spill"))
     return tag(
         "i",
         class_=" ".join(bar.kinds),
         style=f"left:{bar.started / span:.3%};width:{seconds / span:.3%}",
-        title=f"round {bar.stage.round}, {bar.stage.name}, {what}: {', '.join(facts)}",
+        title=f"{facts.title(bar.stage)}, {what}: {', '.join(notes)}",
     )
 
 

@@ -3,6 +3,8 @@
 from datetime import datetime
 from typing import Any, Literal
 
+from msgspec import UNSET, UnsetType
+
 from kubereduce.spec.base import Record
 from kubereduce.spec.job import StorageSpec
 
@@ -39,7 +41,7 @@ class TaskCounts(Record, frozen=True, omit_defaults=False):
     """Running pods."""
     progress: str = "0/0"
     """`done/total`, for `kubectl get`."""
-    step: str = ""
+    step: str | UnsetType = UNSET
     """What these tasks run, in the program's own names."""
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 import kubereduce as kr
-from kubereduce.base.progress import AttemptRecord
+from kubereduce.base.progress import AttemptRecord, KeyCounts
 from kubereduce.report import render
 from kubereduce.report.advice import advise
 from tests.support.histories import history, stage
@@ -18,6 +18,14 @@ ADVISED = {
     "map task 2 took 30 s on map-0, where the median is 1.0 s": history(stage(durations=[1, 1, 30, 1])),
     "1 attempt failed, at a cost of 2.0 s": history(stage(attempts=[AttemptRecord(0, "w", 0, 2, "failed")])),
     "The first task started after 40 s": history(stage(started=40)),
+    "2,000 tasks did so little": history(stage(durations=[0.002] * 2000)),
+    "or fewer rounds": history(*(stage(durations=[0.002] * 4, round=number) for number in range(500))),
+    "The job failed. Start with the error": history(phase="Failed"),
+    "map in round 1 stopped after 3 of 4 tasks": history(stage(done=3), phase="Failed"),
+    "No task ran for 1 min 0 s": history(stage(), stage(started=62)),
+    "The key 7 is 60% of the pairs that reach reduce in round 1": history(
+        stage("reduce", keys={"left": KeyCounts(19_000, {"7": 11_999}), "right": KeyCounts(1000, {"7": 1})})
+    ),
     "Only 25% of the input": history(stage(), ruled_bytes=400, local_bytes=100),
 }
 LEFT_ALONE = {
@@ -26,6 +34,9 @@ LEFT_ALONE = {
     "a combiner would not shrink it": history(stage("map"), stage("reduce", pairs_in=90_000, pairs_out=80_000)),
     "its output is not all there yet": history(stage("map"), stage("reduce", ended=None, **MANY)),
     "the hot key is of a tiny job": history(stage("reduce", hot_keys=[("'the'", 9)], pairs_in=10, pairs_out=2)),
+    "the hot key was combined": history(stage(keys={"yielded": KeyCounts(90_000, {"'the'": 80_000})})),
+    "its many tasks are long": history(stage(durations=[2] * 2000)),
+    "it was taken from the journal": history(stage(attempts=[], done=4), stage()),
     "the skew is of a few bytes": history(stage(partition_bytes=[1, 900, 1, 1])),
     "the straggler costs a second": history(stage(durations=[0.1, 0.1, 1, 0.1])),
 }
@@ -61,6 +72,19 @@ def test_a_huge_job_makes_a_small_page_that_still_shows_its_one_failure_and_its_
 @pytest.mark.parametrize(("pairs", "listed"), [(4, False), (900, True)])
 def test_keys_are_listed_only_if_one_stands_out(pairs, listed):
     assert ("Hottest keys" in render(history(stage("reduce", hot_keys=[("'a'", pairs)], **MANY)))) == listed
+
+
+def test_an_old_history_does_not_pass_a_combiners_results_off_as_pairs():
+    old = history(stage(combined=True), stage("reduce", hot_keys=[("'a'", 900)], **MANY))
+    assert "Hottest keys" not in render(old)
+
+
+@pytest.mark.parametrize(("ended", "outcome"), [(None, "running"), (3, "interrupted")])
+def test_the_last_stage_of_a_job_that_was_ended_is_interrupted(ended, outcome):
+    attempts = [AttemptRecord(0, "w", 0, 1, "won"), AttemptRecord(1, "w", 1, 3, outcome)]
+    page = render(history(stage(attempts=attempts, ended=ended), phase="Failed"))
+    assert '1 of 4 <span class="badge interrupted">' in page
+    assert 'class="running"' not in page
 
 
 def test_a_running_attempt_reaches_the_present():

@@ -9,6 +9,7 @@ from kubereduce.base.errors import KubereduceError
 from kubereduce.base.progress import Failure, Progress, Tally
 from kubereduce.cli.cluster import Cluster, Unreachable
 from kubereduce.spec import JobStatus, MapReduceJob
+from kubereduce.spec.status import TaskCounts
 
 _OUTAGE_SECONDS = 300
 _SECONDS_FOR_A_FIRST_STATUS = 10
@@ -48,8 +49,9 @@ def _next_second(cluster: Cluster, job: MapReduceJob) -> Iterator[MapReduceJob]:
 
 
 def progress_of(status: JobStatus) -> Progress:
-    def tally(counts: object) -> Tally:
-        return msgspec.convert(counts, Tally, from_attributes=True) if counts else Tally()
+    def tally(counts: TaskCounts | None) -> Tally:
+        named = counts and msgspec.structs.replace(counts, step=counts.step or "")
+        return msgspec.convert(named, Tally, from_attributes=True) if named else Tally()
 
     return Progress(
         phase="Pending" if status.phase is None or status.phase == "Suspended" else status.phase,

@@ -28,6 +28,8 @@ from kubereduce.engine.scheduling.dispatcher import Dispatcher
 from kubereduce.engine.scheduling.tracker import Tracker
 from kubereduce.engine.scheduling.work import Attempt, TaskSet, TaskState
 from kubereduce.engine.settings import Settings
+from kubereduce.io.formats.line_numbers import with_line_numbers
+from kubereduce.io.storage import Storage
 from kubereduce.io.storage.scratch import Stored
 from kubereduce.pairs.keys import comparable
 
@@ -51,11 +53,18 @@ def require_few_enough(count: int) -> None:
 
 class Stages:
     def __init__(
-        self, dispatcher: Dispatcher, tracker: Tracker, journal: Journal, settings: Settings, unused_blobs: deque[str]
+        self,
+        dispatcher: Dispatcher,
+        tracker: Tracker,
+        journal: Journal,
+        storage: Storage,
+        settings: Settings,
+        unused_blobs: deque[str],
     ) -> None:
         self._dispatcher = dispatcher
         self._tracker = tracker
         self._journal = journal
+        self._storage = storage
         self._settings = settings
         self._unused_blobs = unused_blobs
         self._released: deque[list[Stored]] = deque()
@@ -111,6 +120,9 @@ class Stages:
         """Of a stage that has ended. Raises if it failed."""
         error = run.tasks.error
         self.end(run)
+        if error and run.last_straw:
+            split = pickle.loads(run.last_straw.split)
+            error.failure.message = with_line_numbers(error.failure.message, self._storage, split)
         if error:
             raise _as_exception(error)
         by_flow = run.results()
@@ -164,6 +176,7 @@ class StageRun:
         ]
         self._inline_limit = min(settings.tuning.inline_bytes, _INLINE_BYTES_A_STAGE // max(len(self._states), 1))
         self.tasks = TaskSet(self._states, self._build, self, getattr(stage.sink, "partitions", 0))
+        self.last_straw: tasks.ReadSplit | None = None  # Its bad records were too many, with those of other tasks.
         self.stream = ""  # Names its random numbers.
         self._shared_states = randomness.shared_states()
         layout = [(branch.steps, len(branch.pieces)) for branch in branches]
@@ -259,6 +272,8 @@ class StageRun:
             latest = next((each for each in warnings if each.startswith(tasks.SKIPPED)), "").removeprefix(tasks.SKIPPED)
             failure = Failure("InputError", f"{latest} ({tasks.bad_record_advice(allowed)})")
             self.tasks.error = tasks.TaskError(failure, retry=False)
+            source = self._pieces[task.index].source()
+            self.last_straw = source if isinstance(source, tasks.ReadSplit) else None
 
 
 def _as_exception(error: tasks.TaskError) -> errors.KubereduceError:

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from kubereduce.base.context import Counts
-from kubereduce.base.progress import Failure
+from kubereduce.base.progress import Failure, KeyCounts, Spot
 from kubereduce.io.storage.scratch import Extent, Stored
 
 BAD_RECORDS = "kubereduce.bad_records"
@@ -198,7 +198,8 @@ class TaskResult(Struct, omit_defaults=True, gc=False):
     counts: dict[str, PackedCounts] | None = None
     key_kinds: list[tuple[str, bool, Any]] | None = None  # A join, whether it is the left side, and a kind of key.
     warnings: list[str] | None = None
-    hot_keys: list[tuple[str, int]] | None = None
+    keys: dict[str, KeyCounts] | None = None
+    spots: list[Spot] | None = None
     pairs_in: int = 0
     spills: int = 0
     weight: int = 0  # It stops once past MAX_BROADCAST_BYTES.

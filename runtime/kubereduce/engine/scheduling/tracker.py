@@ -1,7 +1,6 @@
 """Keeps the job's progress and history up to date. Nothing here affects what the job computes."""
 
 import copy
-import heapq
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -9,7 +8,17 @@ from collections.abc import Callable, Mapping, Sequence
 from msgspec.structs import replace
 
 from kubereduce.base.context import Counts, RawCounts, plain_counts
-from kubereduce.base.progress import AttemptRecord, Failure, History, Outcome, Progress, StageRecord, Tally
+from kubereduce.base.progress import (
+    AttemptRecord,
+    Failure,
+    History,
+    KeyCounts,
+    Outcome,
+    Progress,
+    Spot,
+    StageRecord,
+    Tally,
+)
 from kubereduce.base.wording import step_name
 from kubereduce.engine.protocol.tasks import TaskResult
 from kubereduce.engine.scheduling.counters import Ledger
@@ -18,6 +27,7 @@ from kubereduce.engine.scheduling.work import Attempt, TaskState
 _FAILURES_KEPT = 5
 _WARNINGS_KEPT = 20
 _HOT_KEYS = 5
+_CANDIDATES = 128  # Keys or lines that a running stage keeps count of.
 
 
 class Tracker:
@@ -58,6 +68,7 @@ class Tracker:
             self._tally(task).total_bytes += task.size
         (progress.reduce if reduces else progress.map).step = step_name(steps)
         record = StageRecord(name, progress.round, "reduce" if reduces else "map", len(tasks), self._now(), steps=steps)
+        record.done = 0
         self._stages.append(record)
         self._feeder = record if feeds_reducers else self._feeder if self._open and not reduces else None
         self._open += 1
@@ -65,6 +76,8 @@ class Tracker:
 
     def end_stage(self, stage: StageRecord) -> None:
         stage.ended = self._now()
+        for counts in stage.keys.values():
+            counts.hottest = dict(Counter(counts.hottest).most_common(_HOT_KEYS))
         self._open -= 1
 
     def started(self, stage: StageRecord, attempt: Attempt) -> None:
@@ -87,8 +100,11 @@ class Tracker:
         stage.pairs_in += result.pairs_in
         stage.pairs_out += result.pairs
         stage.combined |= result.combined
-        if result.hot_keys:
-            stage.hot_keys = heapq.nlargest(_HOT_KEYS, stage.hot_keys + result.hot_keys, key=lambda hot: hot[1])
+        stage.done = (stage.done or 0) + 1
+        for what, counts in (result.keys or {}).items():
+            stage.keys[what] = _pooled_keys(stage.keys.get(what, KeyCounts()), counts)
+        if result.spots:
+            stage.spots = _pooled_spots([*stage.spots, *result.spots])
         for warning in result.warnings or ():
             self.warn(warning)
 
@@ -124,3 +140,20 @@ class Tracker:
 
     def _now(self) -> float:
         return round(self._clock() - self._began, 4)
+
+
+def _pooled_keys(total: KeyCounts, counts: KeyCounts) -> KeyCounts:
+    total.pairs += counts.pairs
+    for key, pairs in counts.hottest.items():
+        total.hottest[key] = total.hottest.get(key, 0) + pairs
+    if len(total.hottest) > 2 * _CANDIDATES:
+        total.hottest = dict(Counter(total.hottest).most_common(_CANDIDATES))
+    return total
+
+
+def _pooled_spots(spots: list[Spot]) -> list[Spot]:
+    seconds: defaultdict[tuple[str, str], float] = defaultdict(float)
+    for spot in spots:
+        seconds[spot.step, spot.line] += spot.seconds
+    longest = sorted(seconds, key=seconds.__getitem__, reverse=True)[:_CANDIDATES]
+    return [Spot(*place, round(seconds[place], 3)) for place in longest]

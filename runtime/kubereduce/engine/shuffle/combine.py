@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from kubereduce.engine.shuffle.groups import repeated_groups, unordered_groups
+from kubereduce.engine.shuffle.hot_keys import HotKeys
 from kubereduce.pairs.batch import Batch
 from kubereduce.pairs.frame import VALUE, Frame, coalesce, concat
 from kubereduce.pairs.rows import Rows
@@ -23,13 +24,14 @@ class Combiner:
     """One pass over the groups of a frame. Its results stream, since they may be far larger than the frame."""
 
     apply: Callable[[Iterable[Rows]], Iterable[Frame]]
-    groups: Callable[[Frame, list[Frame] | None], Iterable[Rows]] = unordered_groups
+    groups: Callable[..., Iterable[Rows]] = unordered_groups
     op: Any = None  # If the pass is a plain reduction, its operation.
     changes_type: bool = False  # Otherwise a key's only value has nothing to gain from the pass, and skips it.
+    hot: HotKeys | None = None  # Told how often each key occurs.
 
     def run(self, frame: Frame) -> Iterable[Frame]:
-        folded = fold_columns(frame, self.op)
-        return [folded.apart_from(frame.size)] if folded else self.over(partial(self.groups, frame))
+        folded = fold_columns(frame, self.op, self.hot)
+        return [folded.apart_from(frame.size)] if folded else self.over(partial(self.groups, frame, hot=self.hot))
 
     def over(self, groups: Groups) -> Iterator[Frame]:
         alone: list[Frame] = []
@@ -83,6 +85,8 @@ def _first_passes(batches: Iterable[Batch], first: Combiner, budget: int) -> Ite
             lengths = buffer.grouped(pl.len().cast(pl.Int64).alias(VALUE))
             counts.append(buffer.with_table(lengths.select(buffer.table.columns)).apart_from(buffer.size))
             counted = value
+            if first.hot:
+                first.hot.add(counts[-1], lengths[VALUE].to_numpy())
         del buffer
     if counts:
         yield first.over(partial(repeated_groups, _totals(counts), counted))
@@ -113,7 +117,7 @@ def _size(frames: list[Frame]) -> int:
     return sum(frame.size for frame in frames)
 
 
-def fold_columns(frame: Frame, op: Any) -> Frame | None:
+def fold_columns(frame: Frame, op: Any, hot: HotKeys | None = None) -> Frame | None:
     """One value a key, computed by Polars. None unless that is certain to give what `op` itself would."""
     if frame.value_layout not in ("int", "float") or not _is_known(op):
         return None
@@ -129,4 +133,7 @@ def fold_columns(frame: Frame, op: Any) -> Frame | None:
             return None
     value = pl.col(VALUE)
     folded = value.sum() if op is operator.add else value.min() if op is min else value.max()
-    return frame.with_table(frame.grouped(folded).select(frame.table.columns))
+    grouped = frame.grouped(folded, pl.len()) if hot else frame.grouped(folded)
+    if hot:
+        hot.add(frame.with_table(grouped), grouped["len"].to_numpy())
+    return frame.with_table(grouped.select(frame.table.columns))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import heapq
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, pairwise, repeat
@@ -14,13 +13,13 @@ from msgspec import Struct
 
 from kubereduce.base.errors import ProgramError
 from kubereduce.base.sizes import MIB
+from kubereduce.engine.shuffle.hot_keys import HotKeys
 from kubereduce.pairs import layout
 from kubereduce.pairs.frame import KEY, VALUE, Frame
 from kubereduce.pairs.layout import COLLATED, Record
-from kubereduce.pairs.rows import Rows, brief
+from kubereduce.pairs.rows import Rows
 
 _DECODE_BYTES = MIB  # Decoded, this is several times as much in Python objects.
-_HOT_KEYS = 5
 _GROUP, _ORDER = f"{KEY}.0", f"{KEY}.1"
 
 
@@ -93,16 +92,12 @@ def _without_value_order(frame: Frame) -> Frame:
 class Grouper:
     """Iterate over it once. Each batch must be used up before the next is asked for."""
 
-    def __init__(self, frames: Iterable[Frame], ordered: bool = False) -> None:
+    def __init__(self, frames: Iterable[Frame], ordered: bool = False, hot: HotKeys | None = None) -> None:
         plain = map(_without_value_order, frames) if ordered else frames
+        plain = hot.watch_sorted(plain) if hot else plain
         self._frames = (piece for frame in plain for piece in frame.pieces(_DECODE_BYTES))
         self._head: Frame | None = None
         self.pairs = 0
-        self._hottest: list[tuple[int, str]] = []
-
-    @property
-    def hot_keys(self) -> list[tuple[str, int]]:
-        return [(key, count) for count, key in sorted(self._hottest, reverse=True)]
 
     def plain_frames(self) -> Iterator[Frame]:
         """Instead of iterating: the sorted pairs, ungrouped."""
@@ -114,47 +109,37 @@ class Grouper:
             starts = frame.group_starts()
             keys, values, bounds = frame.take(starts).keys, frame.values, starts.tolist()
             if len(keys) > 1:
-                sizes = np.diff(starts)
-                for group in np.argsort(sizes)[-_HOT_KEYS:]:
-                    self._note(keys[group], int(sizes[group]))
                 yield Rows(keys[:-1], _cut(values, bounds))
             # The last group may go on in the frames that follow.
-            chunks = self._chunks_of(keys[-1], frame.rank(len(frame) - 1), values[bounds[-1] :])
+            chunks = self._chunks_of(frame.rank(len(frame) - 1), values[bounds[-1] :])
             yield Rows(keys[-1:], [Values(chain.from_iterable(chunks))])
             deque(chunks, 0)
 
-    def _chunks_of(self, key: Any, rank: bytes, first: list[Any]) -> Iterator[list[Any]]:
-        size = len(first)
+    def _chunks_of(self, rank: bytes, first: list[Any]) -> Iterator[list[Any]]:
         yield first
         while (frame := self._advance()) and frame.rank(0) == rank:
             starts = frame.group_starts()
             end = int(starts[1]) if len(starts) > 1 else len(frame)
-            size += end
             yield frame.slice(0, end).values
             if end < len(frame):
                 self._head = frame.slice(end)
                 break
-        self._note(key, size)
 
     def _advance(self) -> Frame | None:
         self._head = next(self._frames, None)
         self.pairs += len(self._head or ())
         return self._head
 
-    def _note(self, key: Any, size: int) -> None:
-        if len(self._hottest) < _HOT_KEYS:
-            heapq.heappush(self._hottest, (size, brief(key)))
-        elif size > self._hottest[0][0]:
-            heapq.heapreplace(self._hottest, (size, brief(key)))
 
-
-def unordered_groups(frame: Frame, alone: list[Frame] | None = None) -> Iterator[Rows]:
+def unordered_groups(frame: Frame, alone: list[Frame] | None = None, hot: HotKeys | None = None) -> Iterator[Rows]:
     """The groups of one unsorted frame, in no particular order. Much cheaper than sorting it.
 
     If `alone` is given, the pairs whose key occurs once go there instead.
     """
     values = [name for name, _ in layout.leaves(VALUE, frame.value_layout)]
     grouped = frame.grouped(*values, pl.len())
+    if hot:
+        hot.add(frame.with_table(grouped), grouped["len"].to_numpy())
     if alone is not None:
         single, grouped = _split_off_single(grouped, "len")
         if single.height:

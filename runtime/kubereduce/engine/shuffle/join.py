@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from kubereduce.base.sizes import MIB
+from kubereduce.engine.shuffle.hot_keys import HotKeys
 from kubereduce.engine.shuffle.merge import Cursor, frontiers
 from kubereduce.engine.shuffle.order import dense_ranks
 from kubereduce.engine.shuffle.spill import Spill
@@ -62,14 +63,18 @@ def _match_sorted(left: Frame | None, right: Frame | None, keep_left: bool, keep
             yield Rows(piece.keys, [(value, None) for value in values] if left else [(None, value) for value in values])
 
 
-def match(left: Frame, right: Frame, keep_left: bool, keep_right: bool, swap: bool = False) -> Iterator[Batch]:
+def match(
+    left: Frame, right: Frame, keep_left: bool, keep_right: bool, swap: bool = False, hot: HotKeys | None = None
+) -> Iterator[Batch]:
     """Join two frames in the order of `left`, which need not be sorted unless `keep_right` is set. `right` is sorted.
 
-    With `swap`, values come out as `(right, left)`.
+    With `swap`, values come out as `(right, left)`. `hot` is told of the keys of `left`.
     """
     keys = concat([left.only_keys(), right.only_keys()])
     ranks = dense_ranks(keys)
     left_ranks, right_ranks = ranks[: len(left)], ranks[len(left) :]
+    if hot:
+        hot.add_ranked(left, left_ranks)
     none_rank = 0 if keys.rank(int(ranks.argmin())) == collate(None) else _MISSING
     right_counts = np.bincount(right_ranks, minlength=int(ranks.max()) + 1)
     matches = np.where(left_ranks == none_rank, 0, right_counts[left_ranks])

@@ -14,11 +14,14 @@ from kubereduce.capture.scope import Scopes
 from kubereduce.engine.protocol.messages import Assign
 from kubereduce.engine.protocol.tasks import TaskResult
 from kubereduce.engine.shuffle.groups import Values
+from kubereduce.engine.shuffle.hot_keys import HotKeys
 from kubereduce.engine.shuffle.spill import Spill
+from kubereduce.engine.worker.sampling import Samples
 from kubereduce.engine.worker.state import WorkerState
 from kubereduce.pairs.batch import Batch
 from kubereduce.pairs.frame import Frame
-from kubereduce.pairs.rows import Rows, brief, span_of
+from kubereduce.pairs.quoting import quote_key, quote_record
+from kubereduce.pairs.rows import Rows, span_of
 
 T = TypeVar("T")
 
@@ -52,14 +55,14 @@ class Feed:
             return span_of(self._batch)
         key, value, where = self._keys[self.taken - 1], self._values[self.taken - 1], self.where()
         if isinstance(value, Values):
-            return f"at the key {brief(key)}"
+            return f"at the key {quote_key(key)}"
         if isinstance(self._batch, (Rows, Frame)):
-            return at_pair(key, value, where)
-        return f"at {where}: {brief(value)}"
+            return at_pair(key, value, where, error)
+        return f"at {where}: {quote_record(value, error)}"
 
 
-def at_pair(key: Any, value: Any, where: str) -> str:
-    return f"at the pair {brief((key, value))}" + (f", from {where}" if where else "")
+def at_pair(key: Any, value: Any, where: str, error: BaseException) -> str:
+    return f"at the pair ({quote_key(key)}, {quote_record(value, error)})" + (f", from {where}" if where else "")
 
 
 class Attempt(Context):
@@ -73,6 +76,8 @@ class Attempt(Context):
         self.cleanup = ExitStack()
         self.step_counts: defaultdict[str, RawCounts] = defaultdict(lambda: defaultdict(int))
         self.key_kinds: set[tuple[str, bool, Any]] = set()
+        self.hot_keys: defaultdict[str, HotKeys] = defaultdict(HotKeys)
+        self.samples = Samples()
         self.error: BaseException | None = None
         self.place = ""
         self._feeds: list[Feed] = []

@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import pickle
 from collections.abc import Iterable, Iterator
 
 from kubereduce.base import context, tracebacks
@@ -11,6 +12,7 @@ from kubereduce.engine.protocol import tasks
 from kubereduce.engine.protocol.messages import Finished
 from kubereduce.engine.worker import calling, frames, fusing, sinks, sources
 from kubereduce.engine.worker.attempt import Attempt
+from kubereduce.io.formats.line_numbers import with_line_numbers
 from kubereduce.pairs.batch import Batch
 from kubereduce.pairs.frame import coalesce
 from kubereduce.pairs.values import dumps
@@ -32,7 +34,7 @@ def execute(attempt: Attempt) -> Finished:
         raise
     except BaseException as error:  # Polars' panics and sys.exit() are no Exceptions.
         attempt.blame(error)
-        return Finished(attempt.name, None, _error(error, attempt.place))
+        return Finished(attempt.name, None, _error(error, attempt))
     finally:
         gc.set_threshold(*usual)
 
@@ -94,13 +96,20 @@ def _result(attempt: Attempt) -> tasks.TaskResult:
     }
     result.counts = counted or None
     result.key_kinds = list(attempt.key_kinds) or None
+    result.keys = {what: hot.counts() for what, hot in attempt.hot_keys.items()} or None
+    result.spots = attempt.samples.spots() or None
     result.spills = attempt.spill.count
     return result
 
 
-def _error(error: BaseException, place: str) -> tasks.TaskError:
+def _error(error: BaseException, attempt: Attempt) -> tasks.TaskError:
     retry = not isinstance(error, KubereduceError) or error.retried
-    report = tasks.TaskError(tracebacks.describe(error, place), retry)
+    report = tasks.TaskError(tracebacks.describe(error, attempt.place), retry)
+    if isinstance(source := attempt.task.source, tasks.ReadSplit):
+        split = pickle.loads(source.split)
+        report.failure.message = with_line_numbers(
+            report.failure.message, attempt.worker.storage, split, attempt.advance
+        )
     with contextlib.suppress(Exception):
         report.exception = dumps(error)
     return report

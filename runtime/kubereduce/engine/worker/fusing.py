@@ -146,7 +146,7 @@ class _Link(Feed):
     def place(self, error: BaseException) -> str:
         if isinstance(error, BadKeyInBatch):
             return self._source.place(error)
-        return at_pair(self._pair[0], self._pair[1], self._source.where()) if self._taken else ""
+        return at_pair(self._pair[0], self._pair[1], self._source.where(), error) if self._taken else ""
 
     def applied(self, attempt: Attempt, pairs: Iterator[Any]) -> Iterator[Any]:
         call, counts = self._call, self._counts

@@ -3,6 +3,7 @@
 import inspect
 import operator
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -13,6 +14,7 @@ from kubereduce.base.errors import ProgramError
 from kubereduce.engine.protocol.tasks import ReadGroups
 from kubereduce.engine.shuffle.combine import Combiner, combined, fold_columns
 from kubereduce.engine.shuffle.groups import Grouper, with_value_order
+from kubereduce.engine.shuffle.hot_keys import HotKeys
 from kubereduce.engine.shuffle.merge import sorted_frames
 from kubereduce.engine.shuffle.order import sort
 from kubereduce.engine.shuffle.partition import partitions_of
@@ -40,13 +42,15 @@ def combine(attempt: Attempt, operation: Operation | None, batches: Iterable[Bat
     else:
         return batches
     attempt.result.combined = True
-    return combined(batches, first, again, attempt.spill.budget)
+    return combined(batches, replace(first, hot=attempt.hot_keys["yielded"]), again, attempt.spill.budget)
 
 
 def reduce(attempt: Attempt, operation: Operation, frames: Iterable[Frame]) -> Iterator[Batch]:
     source = attempt.task.source
     assert isinstance(source, ReadGroups)
     with_check = partial(check_laws, attempt, source.code, operation, by_key=True, of_partials=True)
+    # What was combined has been counted already, as it was yielded.
+    hot = None if isinstance(operation, Folding) or operation.combiner else attempt.hot_keys["reduced"]
     if isinstance(operation, Folding):
         chunks = buffers(frames, attempt.spill.budget)
         whole, fits = next(chunks, (None, True))
@@ -63,9 +67,10 @@ def reduce(attempt: Attempt, operation: Operation, frames: Iterable[Frame]) -> I
         operation = Grouping(_as_reducer(operation.finish))
     if operation.sort_values:
         frames = (with_value_order(Frame.of(frame), operation.sort_values) for frame in small(frames))
-    groups = Grouper(with_check(attempt.step(None, sorted_frames(frames, attempt.spill))), bool(operation.sort_values))
+    in_order = with_check(attempt.step(None, sorted_frames(frames, attempt.spill)))
+    groups = Grouper(in_order, bool(operation.sort_values), hot)
     yield from map_pairs(attempt, operation.reducer, groups) if operation.reducer else groups.plain_frames()
-    attempt.result.pairs_in, attempt.result.hot_keys = groups.pairs, groups.hot_keys
+    attempt.result.pairs_in = groups.pairs
 
 
 def assigner(operation: Operation | None, partitions: int) -> Callable[[Frame], Indexes]:
@@ -93,8 +98,8 @@ def _apply(attempt: Attempt, function: PairFunction, groups: Iterable[Rows]) -> 
     return map(Frame.of, map_pairs(attempt, function, groups))
 
 
-def _sorted_groups(sort_values: Any, frame: Frame, alone: list[Frame] | None) -> Iterable[Rows]:
-    return Grouper([sort(with_value_order(frame, sort_values))], ordered=True)
+def _sorted_groups(sort_values: Any, frame: Frame, alone: list[Frame] | None, hot: HotKeys | None) -> Iterable[Rows]:
+    return Grouper([sort(with_value_order(frame, sort_values))], ordered=True, hot=hot)
 
 
 def _as_reducer(fold: Callable[[Any], Any]) -> PairFunction:

@@ -44,6 +44,7 @@ def read(attempt: Attempt, source: tasks.Source, columnar: bool) -> Iterator[Bat
                 sorted_frames(_noting_kinds(attempt, source.join, is_left, _frames(attempt, extents)), attempt.spill)
                 for is_left, extents in ((True, source.left), (False, source.right))
             )
+            left, right = attempt.hot_keys["left"].watch_sorted(left), attempt.hot_keys["right"].watch_sorted(right)
             yield from merge_join(left, right, source.keep_left, source.keep_right, attempt.spill)
         case tasks.Call():
             function, argument = pickle.loads(source.function)
@@ -56,8 +57,9 @@ def look_up(attempt: Attempt, step: tasks.Lookup, batches: Iterable[Batch]) -> I
     small = sort(concat(parts))
     del parts
     large = coalesce(batches, min(max(2 * small.size, FRAME_BYTES), attempt.spill.budget))
+    hot = attempt.hot_keys[f"joined {step.join}"]
     for frame in _noting_kinds(attempt, step.join, not step.small_is_left, large):
-        yield from match(frame, small, step.keep_large, keep_right=False, swap=step.small_is_left)
+        yield from match(frame, small, step.keep_large, keep_right=False, swap=step.small_is_left, hot=hot)
 
 
 def holding(attempt: Attempt, name: str, blocks: Iterable[bytes]) -> Iterator[tuple[bytes, Frame]]:

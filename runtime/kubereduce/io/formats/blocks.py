@@ -94,7 +94,7 @@ def line_blocks(source: Source, piece: Piece, options: ReadOptions, size: int) -
     held: list[bytes] = []  # a line whose end is yet to come
     held_size = 0
 
-    for chunk in _without_split_crlf(encoded_chunks(source, options, size, offset, end)):
+    for chunk in without_split_crlf(encoded_chunks(source, options, size, offset, end)):
         if skipping:
             first_end = LINE_END.search(chunk)
             skipped = first_end.end() if first_end else len(chunk)
@@ -149,7 +149,7 @@ def undecodable(record: Block, error: UnicodeDecodeError, options: ReadOptions) 
     )
 
 
-def _without_split_crlf(chunks: Iterator[bytes]) -> Iterator[bytes]:
+def without_split_crlf(chunks: Iterator[bytes]) -> Iterator[bytes]:
     """Holds back a chunk's last CR until the next byte shows whether it is half of a CRLF."""
     held = b""
     for chunk in chunks:

@@ -9,14 +9,13 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from msgspec import Struct
 
+from kubereduce.base.excerpts import excerpt, quoted_in
 from kubereduce.io.formats.blocks import Block, block_encoding, undecodable
 from kubereduce.io.formats.options import ReadOptions
 
 if TYPE_CHECKING:
     import polars as pl
     import pyarrow as pa
-
-_SAMPLE_LENGTH = 120
 
 
 class Place(Protocol):
@@ -42,17 +41,18 @@ class Reading(Struct, frozen=True):
         if lines and self.on_skip:
             self.on_skip(kind, lines)
 
-    def reject(self, record: Block, cause: str) -> None:
-        data = record.data.rstrip(b"\r\n")
-        sample = data[:_SAMPLE_LENGTH].decode(block_encoding(self.options), "replace")
-        self.on_bad(f"{record.where()}: {cause}: {sample!r}" + "..." * (len(data) > _SAMPLE_LENGTH))
+    def reject(self, record: Block, cause: str, at: int | None = None) -> None:
+        """The record is quoted around the character `at`, or else around what `cause` quotes from it."""
+        text = record.data.rstrip(b"\r\n").decode(block_encoding(self.options), "replace")
+        self.on_bad(f"{record.where()}: {cause}: {excerpt(text, quoted_in(text, cause) if at is None else [at])!r}")
 
     def decode(self, record: Block) -> str | None:
         """The record's text, or None once it has been rejected."""
         try:
             return record.data.decode(block_encoding(self.options), self.options.errors)
         except UnicodeDecodeError as error:
-            self.reject(record, undecodable(record, error, self.options))
+            before = record.data[: error.start].decode(block_encoding(self.options), "replace")
+            self.reject(record, undecodable(record, error, self.options), len(before))
             return None
 
 

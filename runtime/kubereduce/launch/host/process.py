@@ -18,6 +18,7 @@ from kubereduce.launch.host import children
 from kubereduce.launch.host.channel import Channel, Connect, CoordinatorLost
 from kubereduce.launch.usercode import bundle
 
+_SAMPLE_SECONDS = 0.05
 _WATCH_SECONDS = 0.25
 
 
@@ -55,7 +56,7 @@ class Worker:
             return answer.data
 
         state = WorkerState(self.setup, self.key, self.memory, fetch)
-        threading.Thread(target=self._watch, args=(channel, os.getppid()), daemon=True).start()
+        threading.Thread(target=self._watch, args=(channel, os.getppid(), threading.get_ident()), daemon=True).start()
         channel.send(Ready(self.host, self.name))
         while isinstance(assignment := channel.receive(), Assign):
             state.forget(assignment.forget)
@@ -66,13 +67,21 @@ class Worker:
             sys.stderr.flush()
             channel.send(report)
 
-    def _watch(self, channel: Channel, host_pid: int) -> None:
-        """Report progress, and do not outlive the host."""
+    def _watch(self, channel: Channel, host_pid: int, thread: int) -> None:
+        """Sample the task, report its progress, and do not outlive the host."""
         reported = None
         with contextlib.suppress(CoordinatorLost):
             while os.getppid() == host_pid:
-                time.sleep(_WATCH_SECONDS)
+                self._sample(thread)
                 if (attempt := self._attempt) and (position := (attempt.name, attempt.position())) != reported:
                     reported = position
                     channel.send(Advanced())
         os.killpg(0, signal.SIGKILL)
+
+    def _sample(self, thread: int) -> None:
+        began = now = time.monotonic()
+        while now < began + _WATCH_SECONDS:
+            time.sleep(_SAMPLE_SECONDS)
+            before, now = now, time.monotonic()
+            if attempt := self._attempt:
+                attempt.samples.take(thread, now - before)

@@ -64,7 +64,7 @@ def parse_each(block: Block, reading: Reading) -> Run:
         except json.JSONDecodeError as error:
             hint = "; for values that span lines, set format json" if text.strip() in ("{", "[") else ""
             cause = f"{error.msg.removesuffix(' at')} at column {error.colno}{hint}"
-            reading.reject(line, f"not one JSON value on a line ({cause})")
+            reading.reject(line, f"not one JSON value on a line ({cause})", error.pos)
         except ValueError as error:
             reading.reject(line, str(error).partition(";")[0])
     return Run(block.name, len(block.data), "jsonl", values, lambda: kept, records_frame)
