@@ -1,5 +1,6 @@
 """`submit`, `follow`, `logs` and `report`, typed as a user would against the real cluster."""
 
+import html
 import json
 import os
 import re
@@ -32,6 +33,20 @@ FAILING = """
         if "KUBERNETES_SERVICE_HOST" in os.environ:  # Only pods can reach a gate.
             hold("map")
         yield int(line), 1
+"""
+TWO_ROUNDS = """import operator, time
+
+def tokenise(path, line):
+    time.sleep(0.005)
+    for word in line.split():
+        yield word, 1
+
+def number(path, line):
+    yield int(line.split()[1]), 1
+
+def main(job):
+    job.read().map(tokenise).reduce_by_key(operator.add).count()
+    job.read().map(number).count()
 """
 
 
@@ -86,6 +101,33 @@ def test_a_failed_job_explains_itself_while_it_runs_and_after_its_pods_are_gone(
     shell.env["PATH"] += os.pathsep + os.path.dirname(find_tool("kubectl"))
     debug = shell.run("follow", "doomed").stderr.splitlines()[-1]
     assert "(Pdb) 'SEVEN'" in shell.paste(debug, input="p line.upper()\nquit\n").stderr
+
+
+def test_a_cluster_jobs_report_and_status_speak_in_the_programs_names(sandbox, shell):
+    lines = [f"the {'oops' if number == 1500 else number}" for number in range(1, 2001)]
+    sandbox.bucket.put("in/a.txt", "\n".join(lines))
+    shell.write("job.py", TWO_ROUNDS)
+    flags = ["-i", sandbox.bucket.url("in/"), "--split-size", "4096", "--max-attempts", "1", "--workers", "1"]
+    assert shell.run("submit", "job.py", "--name", "named", "-o", sandbox.bucket.url("out/"), *flags).returncode == 1
+    sandbox.job("named").wait_no_pods()
+
+    headings, row = sandbox.kubectl("get", "mrj", "named").stdout.splitlines()
+    assert row[headings.index("STEP") :].startswith("number (job.py:8)")
+    assert "of number (job.py:8)" in row[headings.index("MESSAGE") :]
+
+    page = shell.succeed("report", "named", "-o", "-").stdout
+    text = html.unescape(re.sub("<[^>]+>", " ", page))
+    assert "Its slowest step is <mark>tokenise (job.py:3)</mark>" in page
+    assert "<b>job.py:4</b>" in page
+    assert re.search(r"'the' +2,000 +50\.0%", text)
+    assert re.search(r"Start-up +listing[^\d]*(?!0\.00)\d", text)
+    assert re.search(r"\d of \d +interrupted", text)
+    assert "a.txt, line 1500, byte" in text
+    assert "Nothing stands out" not in text
+
+    shell.env["PATH"] += os.pathsep + os.path.dirname(find_tool("kubectl"))
+    debug = html.unescape(re.search("under a debugger:</p><pre>(.*?)</pre>", page)[1])
+    assert "(Pdb) 'THE OOPS'" in shell.paste(debug, input="p line.upper()\nquit\n").stderr
 
 
 def test_ctrl_c_leaves_the_job_running_and_says_how_to_come_back(sandbox, shell):

@@ -30,7 +30,8 @@ def print_error(error: Exception) -> None:
         say(f"{failed_attempt(failure)}.")
     if failure and failure.traceback:
         say(failure.traceback.rstrip())
-    say("\n".join([f"error: {failure.message if failure else error}", *getattr(error, "__notes__", ())]))
+    notes = [note for note in getattr(error, "__notes__", ()) if not (failure and note == f"In {failure.task}.")]
+    say("\n".join([f"error: {failure.message if failure else error}", *notes]))
 
 
 def failed_attempt(failure: Failure) -> str:

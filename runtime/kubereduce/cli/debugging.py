@@ -4,21 +4,40 @@ import shlex
 import sys
 from collections.abc import Sequence
 
-from kubereduce.base.progress import Failure
+from msgspec.structs import replace
+
+from kubereduce.base.progress import Failure, History
+from kubereduce.base.wording import encodable
 from kubereduce.cli.parsing import invocation, without
 
 _NOTHING_TO_DEBUG = {"InputError", "StorageError", "UsageError", "BrokenLaw"}  # One split alone is not checked.
 
 
-def add_rerun_advice(error: Exception, failure: Failure, argv: Sequence[str], unquoted_ending: str = "") -> None:
-    """Notes on `error` the command that repeats `failure` in-process. `argv` runs the job on this machine."""
-    if failure.reason in _NOTHING_TO_DEBUG or not (failure.split or ", in " in failure.traceback):
-        return  # No code of the user's is at fault, or none ran, as after a syntax error.
+def rerun_command(failure: Failure, argv: Sequence[str], unquoted_ending: str = "") -> str:
+    """The command that repeats `failure` in-process, if any. `argv` runs the job on this machine."""
+    if not argv or failure.reason in _NOTHING_TO_DEBUG or not (failure.split or ", in " in failure.traceback):
+        return ""  # No code of the user's is at fault, or none ran, as after a syntax error.
     command, *words = without(argv, "--workers", *(["--split"] if failure.split else []))
     end = words.index("--") if "--" in words else len(words)
     words[end:end] = [f"--split={failure.split}", "--debug"] if failure.split else ["--debug"]
-    error.add_note(f"\nTo run {'just that split' if failure.split else 'the job'} under a debugger:")
-    error.add_note(f"  {invocation()} {shlex.join([command, *words])}{unquoted_ending}")
+    return f"{invocation()} {shlex.join([command, *words])}{unquoted_ending}"
+
+
+def add_rerun_advice(error: Exception, failure: Failure, argv: Sequence[str], unquoted_ending: str = "") -> None:
+    if command := rerun_command(failure, argv, unquoted_ending):
+        error.add_note(f"\nTo run {'just that split' if failure.split else 'the job'} under a debugger:")
+        error.add_note(f"  {command}")
+
+
+def with_commands(history: History, argv: Sequence[str], unquoted_ending: str = "") -> History:
+    """Each failure gets its command. One that the job wrote is dropped, as it would be pasted into a shell."""
+
+    def with_command(failure: Failure) -> Failure:
+        return replace(failure, command=encodable(rerun_command(failure, argv, unquoted_ending)))
+
+    progress = history.progress
+    error, failures = progress.error and with_command(progress.error), list(map(with_command, progress.failures))
+    return replace(history, progress=replace(progress, error=error, failures=failures))
 
 
 def post_mortem(error: BaseException) -> None:

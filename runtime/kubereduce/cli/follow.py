@@ -99,16 +99,22 @@ def _failure(cluster: Cluster, job: MapReduceJob, args: Arguments, local_argv: l
     failure = progress_of(job.status).error or Failure("Failed", job.status.message)
     error = JobFailed(failure)
     error.add_note(f"\nTo read its logs:\n  {_command('logs', cluster, job, args)}")
+    if local_argv is not None and args.program:  # Pods know the file by another name.
+        failure.traceback = failure.traceback.replace(f'File "{SOURCE_NAME}"', f'File "{args.program}"')
+    debugging.add_rerun_advice(error, failure, *run_here(cluster, job, args, local_argv))
+    return error
+
+
+def run_here(
+    cluster: Cluster, job: MapReduceJob, args: Arguments, local_argv: list[str] | None = None
+) -> tuple[list[str], str]:
+    """The words that run the job on this machine, and an ending for the shell that must not be quoted."""
     resolved = job.status.resolved
     endpoint = job_store.connect(args, resolved.storage).config.endpoint if resolved else None
     store = ["--endpoint", endpoint] if endpoint else []
     if local_argv is None:
-        debugging.add_rerun_advice(error, failure, ["run", "--output", "-", *store], f" -f {_manifest(cluster, job)}")
-        return error
-    if args.program:  # Pods know the file by another name.
-        failure.traceback = failure.traceback.replace(f'File "{SOURCE_NAME}"', f'File "{args.program}"')
-    debugging.add_rerun_advice(error, failure, [*local_argv, *store])
-    return error
+        return ["run", "--output", "-", *store], f" -f {_manifest(cluster, job)}"
+    return [*local_argv, *store], ""
 
 
 def _manifest(cluster: Cluster, job: MapReduceJob) -> str:

@@ -44,7 +44,9 @@ def run_job(args: Arguments, **keywords: Any) -> RunResult:
 
     try:
         with Display(style, warns=not is_check) as display:
-            outcome = prepare(replace(request, watch=display.update, watch_history=Recorder().save)).run(args.host)
+            outcome = prepare(replace(request, watch=display.update, watch_history=Recorder(args.argv).save)).run(
+                args.host
+            )
     except KubereduceError as error:
         if error.failure is None:
             raise

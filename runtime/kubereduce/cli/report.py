@@ -10,6 +10,8 @@ from kubereduce.base.progress import History
 from kubereduce.cli import recent
 from kubereduce.cli.cluster import Cluster
 from kubereduce.cli.console import say, write_line
+from kubereduce.cli.debugging import with_commands
+from kubereduce.cli.follow import run_here
 from kubereduce.cli.parsing import Arguments
 from kubereduce.cli.remote import job_store
 from kubereduce.cli.remote.watching import progress_of
@@ -23,7 +25,7 @@ def execute(args: Arguments) -> None:
     if args.local or not args.job:
         history = _latest_local_run(args.job)
     elif args.job.endswith(".json"):
-        history = _read(job_store.connect(args, StorageSpec()), absolute(args.job))
+        history = with_commands(_read(job_store.connect(args, StorageSpec()), absolute(args.job)), ())
     else:
         history = _from_cluster(args)
     page = render(history).encode()
@@ -48,7 +50,8 @@ def _latest_local_run(program: str | None) -> History:
 
 
 def _from_cluster(args: Arguments) -> History:
-    job = Cluster(args).existing_job(args.job)
+    cluster = Cluster(args)
+    job = cluster.existing_job(args.job)
     storage, folder = job_store.open_folder(args, job)
     with job_store.advice_on_reaching_it():
         if storage.stat(join(folder, "history.json")) is None:
@@ -56,8 +59,8 @@ def _from_cluster(args: Arguments) -> History:
         history = _read(storage, join(folder, "history.json"))
     # A job that the operator ended, at its deadline say, had no chance to write that down.
     if job.status.phase == "Failed" and history.progress.phase != "Failed":
-        return replace(history, progress=replace(history.progress, phase="Failed", error=progress_of(job.status).error))
-    return history
+        history.progress = replace(history.progress, phase="Failed", error=progress_of(job.status).error)
+    return with_commands(history, *run_here(cluster, job, args))
 
 
 def _read(storage: Storage, url: str) -> History:

@@ -152,7 +152,7 @@ def _failure(failure: Failure) -> Element:
         parts.append(tag("pre", failure.traceback))
     if failure.command:
         parts += [tag("p", "To repeat it under a debugger:"), tag("pre", failure.command)]
-    elif failure.split:
+    elif failure.split and failure.traceback:
         parts += [tag("p", "To repeat it under a debugger, add this to its ", tag("code", "kubereduce run"), ":")]
         parts += [tag("pre", shlex.join([f"--split={failure.split}", "--debug"]))]
     return tag("div", *parts, class_="failure")
