@@ -27,13 +27,13 @@ class Context:
     def counting(self, counts: RawCounts) -> Iterator[None]:
         """For the time that a step of the program runs in this thread."""
         self._adopt_threads()
-        outer, earlier = _of_thread.counts, self._latest
-        _of_thread.counts = self._latest = counts
+        outer, earlier = this_thread.counts, self._latest
+        this_thread.counts = self._latest = counts
         try:
             yield
         finally:
             self._adopt_threads()
-            _of_thread.counts = outer
+            this_thread.counts = outer
             if earlier is not self._own:  # A pool that the step left working must still count for some step.
                 self._latest = earlier
 
@@ -71,33 +71,28 @@ class _Current(threading.local):
     counts: RawCounts | None = None
 
 
-_of_thread = _Current()
+this_thread = _Current()  # Steps that take turns within one `counting` may set its counts.
 _of_process = [Context()]  # For threads that the program starts. Outside a job, counts go nowhere.
 
 
 def current() -> Context:
-    return _of_thread.context or _of_process[-1]
+    return this_thread.context or _of_process[-1]
 
 
 @contextmanager
 def entered(context: Context) -> Iterator[None]:
-    outer = _of_thread.context, _of_thread.counts
-    _of_thread.context, _of_thread.counts = context, context._own
+    outer = this_thread.context, this_thread.counts
+    this_thread.context, this_thread.counts = context, context._own
     _of_process.append(context)
     try:
         yield
     finally:
         _of_process.remove(context)
-        _of_thread.context, _of_thread.counts = outer
-
-
-def count_into(counts: RawCounts) -> None:
-    """For steps that take turns within one `counting`, which puts back what there was."""
-    _of_thread.counts = counts
+        this_thread.context, this_thread.counts = outer
 
 
 def _leave_job() -> None:
-    _of_thread.counts = None
+    this_thread.counts = None
     for context in _of_process[1:]:
         context._is_left = True
 
@@ -109,7 +104,7 @@ def count(name: str, n: int | float = 1) -> None:
     """Add `n` to a counter of the job. Only winning attempts count. Costs one dict update."""
     if type(n) is not int and hasattr(n, "item"):  # NumPy's numbers would wrap, or round to their own width.
         n = n.item()
-    if (counts := _of_thread.counts) is not None:
+    if (counts := this_thread.counts) is not None:
         counts[name] += n
     else:
         _of_process[-1].count_from_thread(name, n)

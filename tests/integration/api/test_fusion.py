@@ -203,6 +203,15 @@ def test_a_chain_ends_only_where_a_copy_could_be_seen(run, lengths, functions, e
     assert lengths == expected
 
 
+def test_a_tuple_of_one_container_passes_as_the_container_would(run, lengths):
+    def unwrap(key, value):
+        value[0]["in"]["seen"].append(key)
+        yield key + value[1], value[0]
+
+    answer, _ = run(lambda data: mapped(data, [parse, lambda key, row: [(key, (row, 1))], unwrap]).collect())
+    assert (answer, lengths) == (sequential([parse, append])[0], [3])
+
+
 def test_the_items_of_a_tuple_are_parted(run):
     def append_to_first(key, rows):
         rows[0]["in"]["seen"].append(-1)

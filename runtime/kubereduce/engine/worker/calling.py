@@ -37,7 +37,7 @@ def small(batches: Iterable[Batch]) -> Iterator[Batch]:
 
 def map_pairs(attempt: Attempt, function: Callable[[Any, Any], Any], batches: Iterable[Batch]) -> Iterator[Rows]:
     collector = Collector(attempt.worker.batch_pairs)
-    call = callable_on_pairs(function)
+    call = checked(function)
     with feeding(attempt) as feed:
         for batch in small(batches):
             yield from collector.batches(chain.from_iterable(map(call, *feed.open(batch))), batch)
@@ -52,12 +52,10 @@ def map_partition(attempt: Attempt, function: Callable[[Any], Any], batches: Ite
         yield from Collector(attempt.worker.batch_pairs).batches(iter(produced))
 
 
-def callable_on_pairs(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Iterable[Any]]:
-    return function if inspect.isgeneratorfunction(function) else checked(function)
-
-
 def checked(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Iterable[Any]]:
-    """For a function that is no generator, and so may return anything."""
+    """A function that is no generator may return anything."""
+    if inspect.isgeneratorfunction(function):
+        return function
 
     def call(key: Any, value: Any) -> Iterable[Any]:
         try:

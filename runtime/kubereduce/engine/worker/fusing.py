@@ -8,19 +8,18 @@ import pickle
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
-from itertools import chain, islice, pairwise
+from itertools import chain, islice
 from types import FunctionType, ModuleType
 from typing import Any
 
-from kubereduce.base import context
-from kubereduce.base.context import RawCounts
+from kubereduce.base.context import RawCounts, this_thread
 from kubereduce.base.errors import BadKeyInBatch
 from kubereduce.base.scalars import SCALAR_TYPES
 from kubereduce.capture.conduct import Conduct, conduct_of, own_values
 from kubereduce.capture.scope import Scope
 from kubereduce.engine.protocol import tasks
 from kubereduce.engine.worker.attempt import Attempt, Feed, at_pair
-from kubereduce.engine.worker.calling import callable_on_pairs, feeding, map_pairs, small
+from kubereduce.engine.worker.calling import checked, feeding, map_pairs, small
 from kubereduce.pairs.batch import Batch
 from kubereduce.pairs.keys import as_key
 from kubereduce.pairs.rows import FIRST_PAIRS, Collector, Rows, require_pair
@@ -106,56 +105,75 @@ def _run(attempt: Attempt, mappers: list[Mapper], batches: Iterable[Batch]) -> I
     if len(mappers) == 1:
         yield from map_pairs(attempt, mappers[0].function, batches)
         return
-    collector, call = Collector(attempt.worker.batch_pairs), callable_on_pairs(mappers[0].function)
-    counts = [attempt.step_counts[each.counter] for each in mappers]
-    is_counted = any(each.conduct.counts for each in mappers)
+    collector, source = Collector(attempt.worker.batch_pairs), Feed()
+    counts = [attempt.step_counts[each.counter] if each.conduct.counts else None for each in mappers]
     with ExitStack() as stack:
-        source = before = stack.enter_context(feeding(attempt))
-        links = []
-        for mapper, turns in zip(mappers[1:], pairwise(counts), strict=True):
-            links.append(_Link(mapper.function, source, before, turns if is_counted else None))
-            before = stack.enter_context(feeding(attempt, links[-1]))
-        limit = min(FIRST_PAIRS, attempt.worker.batch_pairs)
+        links: list[_Link] = []
+        for mapper, own in zip(mappers[1:], counts[1:], strict=True):
+            links.append(_Link(mapper.function, source, links[-1] if links else source, own))
+            stack.enter_context(feeding(attempt, links[-1]))
+        for batch, pairs in _stretches(attempt, mappers[0], source, batches):
+            if counts[0] is not None and any(each is not None for each in counts[1:]):
+                pairs = _counting_for(counts[0], pairs)
+            for link in links:
+                pairs = link.applied(attempt, pairs)
+            for rows in collector.batches(pairs, batch):
+                yield rows
+                this_thread.counts = attempt.step_counts[mappers[0 if counts[-1] is None else -1].counter]
+
+
+def _stretches(
+    attempt: Attempt, mapper: Mapper, feed: Feed, batches: Iterable[Batch]
+) -> Iterator[tuple[Batch, Iterator[Any]]]:
+    """The first map's pairs, cut where its own batches would end, since `take` may need no more."""
+    call, counts = checked(mapper.function), attempt.step_counts[mapper.counter]
+    limit = min(FIRST_PAIRS, attempt.worker.batch_pairs)
+    with feeding(attempt, feed):
         for batch in small(batches):
-            produced, due = chain.from_iterable(map(call, *source.open(batch))), links[0].taken
-            while links[0].taken == due:  # A batch ends where the first map's would, since `take` may need no more.
-                pairs: Iterator[Any] = islice(produced, limit)
-                due, limit = due + limit, min(limit * 8, attempt.worker.batch_pairs)
-                for link in links:
-                    pairs = link.applied(attempt, pairs)
-                context.count_into(counts[0])
-                for rows in collector.batches(pairs, batch):
-                    yield rows
-                    context.count_into(counts[-1])
+            this_thread.counts = counts
+            for first in (pairs := chain.from_iterable(map(call, *feed.open(batch)))):
+                yield batch, chain([first], islice(pairs, limit - 1))
+                this_thread.counts, limit = counts, min(limit * 8, attempt.worker.batch_pairs)
+
+
+def _counting_for(counts: RawCounts, pairs: Iterator[Any]) -> Iterator[Any]:
+    """The first map goes on after the others have had their turn."""
+    for pair in pairs:
+        yield pair
+        this_thread.counts = counts
 
 
 class _Link(Feed):
     """Hands pairs to a map that is not its chain's first, with the checks that a batch would have had."""
 
-    def __init__(self, function: Any, source: Feed, before: Feed, counts: tuple[RawCounts, RawCounts] | None) -> None:
-        """`counts` are those of the map before, and its own."""
+    def __init__(self, function: Any, source: Feed, before: Feed, counts: RawCounts | None) -> None:
         super().__init__()
-        self._call, self._source, self._before, self._counts = callable_on_pairs(function), source, before, counts
+        self._call, self._source, self._before, self._counts = checked(function), source, before, counts
         self._pair: Any = None
-        self._taken = 0
+        self._has_moved, self._moves = False, 0
 
     @property
     def taken(self) -> int:
-        return self._taken
+        """Only whether it changes matters, and to count each pair would cost too much."""
+        self._moves, self._has_moved = self._moves + self._has_moved, False
+        return self._moves
 
     def place(self, error: BaseException) -> str:
         if isinstance(error, BadKeyInBatch):
             return self._source.place(error)
-        return at_pair(self._pair[0], self._pair[1], self._source.where(), error) if self._taken else ""
+        return at_pair(self._pair[0], self._pair[1], self._source.where(), error) if self._pair else ""
 
     def applied(self, attempt: Attempt, pairs: Iterator[Any]) -> Iterator[Any]:
         call, counts = self._call, self._counts
         key_type = value_type = None
         try:
             for pair in pairs:
-                if type(pair) is not tuple or len(pair) != 2:
+                if type(pair) is not tuple:
                     require_pair(pair)
-                key, value = pair
+                try:
+                    key, value = pair
+                except ValueError:
+                    require_pair(pair)
                 if type(key) is not key_type:
                     if type(key) in SCALAR_TYPES:
                         key_type = type(key)
@@ -165,19 +183,24 @@ class _Link(Feed):
                     if type(value) in _PASSED:
                         value_type = type(value)
                     elif type(value) is not tuple or not _are_scalars(map(type, value)):
-                        value = snapshot(value)
-                self._pair = pair
-                self._taken += 1
+                        value = _passed(value)
+                self._pair, self._has_moved = pair, True
+                if counts is not None:
+                    this_thread.counts = counts
                 try:
-                    if counts:
-                        context.count_into(counts[1])
-                        yield from call(key, value)
-                        context.count_into(counts[0])
-                    else:
-                        yield from call(key, value)
+                    for made in call(key, value):  # noqa: UP028 - `yield from` is slower.
+                        yield made
                 except (Exception, SystemExit) as error:
                     attempt.blame(error, self)
                     raise
         except (Exception, SystemExit) as error:
             attempt.blame(error, self._before)
             raise
+
+
+def _passed(value: Any) -> Any:
+    if type(value) is tuple:
+        containers = [kind for kind in map(type, value) if kind not in SCALAR_TYPES]
+        if len(containers) == 1 and containers[0] in _PASSED:  # There is nothing to part it from.
+            return value
+    return snapshot(value)

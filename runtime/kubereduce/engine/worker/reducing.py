@@ -110,7 +110,7 @@ def _as_reducer(fold: Callable[[Any], Any]) -> PairFunction:
 
 
 def _keeping_key(combiner: PairFunction) -> PairFunction:
-    call = combiner if inspect.isgeneratorfunction(combiner) else checked(combiner)
+    call = checked(combiner)
 
     def guarded(key: Any, values: Any) -> Iterator[tuple[Any, Any]]:
         for pair in call(key, values):
