@@ -190,7 +190,7 @@ def test_a_replay_keeps_the_listing_only_for_a_where_that_answers_as_before(s3, 
         def main(job):
             rows = job.read(s3.url("t"), where=lambda p: p["day"] >= first_day)
             seen.extend(row["day"] for _, row in rows.collect())
-            job._engine._hub.journal.fence()
+            tenure.journal.fence()
             raise TransientStorageError("which leaves the job to the next coordinator")
 
         program, folder, key = resolve(main, ()), s3.url("job"), bytes(32)
