@@ -150,6 +150,11 @@ spec:
                             - rule: '!has(self.partitionFields) || self.partitionFields <= self.keyFields'
                               message: 'lower partitionFields or raise keyFields: the partition is chosen by a part of the
                                 key'
+                          filename:
+                            description: What the names of steps and tracebacks call the source, which is otherwise `program.py`.
+                            type: string
+                            maxLength: 255
+                            pattern: ^[^/]+$
                         x-kubernetes-validations:
                         - rule: '[has(self.inline), has(self.configMap), has(self.module), has(self.builtin), has(self.streaming)].exists_one(given,
                             given)'

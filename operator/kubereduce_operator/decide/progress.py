@@ -47,7 +47,7 @@ def adopt(seen: Observation, plan: Decision, report: Report) -> None:
     maps, reduces = _counts(progress.map), _counts(progress.reduce)
     plan.update(
         round=_natural(progress.round),
-        step=reduces.step or maps.step or "",
+        step=(maps.step if maps.done < maps.total else reduces.step) or maps.step or "",
         map=maps,
         reduce=reduces,
         counters=counters,

@@ -83,7 +83,7 @@ class StageRecord(Struct):
     attempts: list[AttemptRecord] = []
     pairs_out: int = 0
     combined: bool = False  # Whether its shuffle output was combined on the map side.
-    partition_bytes: list[int] = []  # Of its shuffle output.
+    partition_bytes: list[int] = []  # Of the shuffle that it reads, or in a history of 0.1.0 that it wrote.
     hot_keys: list[tuple[str, int]] = []  # What a history of 0.1.0 has in place of `keys`.
     pairs_in: int = 0
     steps: list[str] = []  # What it runs, in order and in the program's own names. Empty in a history of 0.1.0.

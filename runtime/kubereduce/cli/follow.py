@@ -15,7 +15,6 @@ from kubereduce.cli.remote.watching import progress_of, watch
 from kubereduce.engine.protocol import records
 from kubereduce.io.commit import is_for_printing
 from kubereduce.io.storage import join
-from kubereduce.launch.manifest import SOURCE_NAME
 from kubereduce.spec import MapReduceJob
 
 
@@ -99,8 +98,8 @@ def _failure(cluster: Cluster, job: MapReduceJob, args: Arguments, local_argv: l
     failure = progress_of(job.status).error or Failure("Failed", job.status.message)
     error = JobFailed(failure)
     error.add_note(f"\nTo read its logs:\n  {_command('logs', cluster, job, args)}")
-    if local_argv is not None and args.program:  # Pods know the file by another name.
-        failure.traceback = failure.traceback.replace(f'File "{SOURCE_NAME}"', f'File "{args.program}"')
+    if local_argv is not None and args.program:  # Pods know the file by its name alone.
+        failure.traceback = failure.traceback.replace(f'File "{job.spec.program.filename}"', f'File "{args.program}"')
     debugging.add_rerun_advice(error, failure, *run_here(cluster, job, args, local_argv))
     return error
 

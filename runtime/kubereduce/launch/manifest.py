@@ -26,7 +26,7 @@ def run_arguments(spec: JobSpec) -> dict[str, Any]:
 def program_of(spec: JobSpec, config_map_source: str | None = None) -> Program:
     chosen = spec.program
     if source := chosen.inline or config_map_source:
-        return Program.from_source(source, SOURCE_NAME)
+        return Program.from_source(source, chosen.filename or SOURCE_NAME)
     if chosen.builtin:
         return Program.built_in(chosen.builtin)
     if chosen.module:

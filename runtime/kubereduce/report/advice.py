@@ -56,7 +56,8 @@ def _no_combiner(stage: StageRecord, history: History) -> str | None:
     if stage.role != "reduce" or stage.pairs_in < max(_PAIRS_THAT_MATTER, _COMBINABLE * stage.pairs_out):
         return None
     feeders = [other for other in history.stages if other.round == stage.round and other.role == "map"]
-    if facts.state(stage) or not stage.pairs_out or len(feeders) != 1 or feeders[0].combined:
+    is_uncombined = "reduced" in stage.keys if stage.keys else len(feeders) == 1 and not feeders[0].combined
+    if facts.state(stage) or not stage.pairs_out or not feeders or not is_uncombined:
         return None
     return (
         f"Round {stage.round} shuffles {counted(stage.pairs_in, 'pair')} to produce {stage.pairs_out:,}. If the "
@@ -69,7 +70,7 @@ def _uneven_partitions(stage: StageRecord, _history: History) -> str | None:
     if not sizes or max(sizes) < max(_BYTES_THAT_MATTER, _SKEWED * sum(sizes) / len(sizes)):
         return None
     return (
-        f"After {title(stage)}, one of {len(sizes):,} partitions holds {max(sizes) / sum(sizes):.0%} of the "
+        f"For {title(stage)}, one of {len(sizes):,} partitions holds {max(sizes) / sum(sizes):.0%} of the "
         f"shuffle ({format_size(max(sizes))}), and the round waits for it. Look at the hottest keys, and at the "
         "partitioner if you gave one."
     )

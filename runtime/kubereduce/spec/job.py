@@ -60,6 +60,8 @@ class ProgramSpec(Section, frozen=True):
     """A program that ships with kubereduce, such as `wordcount`."""
     streaming: StreamingSpec | None = None
     """Commands that speak Hadoop Streaming's protocol."""
+    filename: Annotated[str, Meta(pattern="^[^/]+$", max_length=255)] | None = None
+    """What the names of steps and tracebacks call the source, which is otherwise `program.py`."""
 
     checks: ClassVar = (
         Check(

@@ -89,6 +89,17 @@ def test_keys_that_python_will_not_spell_are_still_told_apart():
     assert quote_key(10**5000) != quote_key(10**5000 + 1)
 
 
+def test_stages_side_by_side_each_have_their_own_shuffle():
+    def main(job):
+        few = job.pairs([("w1", 1)]).reduce_by_key(operator.add)
+        job.pairs((word, str(at)) for at, word in enumerate(WORDS)).join(few, "outer").count()
+
+    stages = kr.run(main, workers=0).history.stages
+    shuffled = {stage.steps[0].split()[0]: sum(stage.partition_bytes) for stage in stages if stage.partition_bytes}
+    assert shuffled.keys() == {"add", "join"}
+    assert shuffled["join"] > 10 * shuffled["add"]
+
+
 def quick(key, value):
     yield key, value
 

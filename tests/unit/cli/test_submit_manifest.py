@@ -92,7 +92,7 @@ def test_a_program_travels_readably_with_its_helpers_byte_for_byte(dry_run):
     write({"My Job.py": PROGRAM, "unrelated.py": "", **helpers})
     config_map, job = dry_run("'My Job.py' --file model.bin --file null -i s3://b/in -o s3://b/out")
     assert job["metadata"] == {"name": "my-job"}
-    assert job["spec"]["program"] == {"inline": PROGRAM}
+    assert job["spec"]["program"] == {"inline": PROGRAM, "filename": "My Job.py"}
     assert job["spec"]["files"] == config_map["metadata"]["name"] == "my-job-files"
     assert "\n          yield stem(line), 'é'\n" in Path("printed.yaml").read_text()
     assert manifest_file.read("printed.yaml").helpers == helpers

@@ -10,6 +10,7 @@ import msgspec
 
 from kubereduce import programs
 from kubereduce.base.errors import UsageError
+from kubereduce.base.wording import encodable
 from kubereduce.cli import flags, job_flags, manifest_file
 from kubereduce.cli.manifest_file import JobWithFiles
 from kubereduce.cli.parsing import Arguments
@@ -75,7 +76,7 @@ def _set_program(spec: Object, args: Arguments) -> str | None:
     elif args.program in programs.NAMES:
         spec["program"] = {"builtin": args.program}
     elif args.program:
-        spec["program"] = {"inline": _source(args.program)}
+        spec["program"] = {"inline": _source(args.program), "filename": encodable(Path(args.program).name)}
         return str(args.program)
     return None
 

@@ -37,8 +37,8 @@ class Tracker:
         self._began, self._began_at = clock(), time.time()
         self._stages: list[StageRecord] = []
         self._running: dict[Attempt, AttemptRecord] = {}
-        self._open = 0  # Stages that are running.
-        self._feeder: StageRecord | None = None  # The latest, if reducers are still to read its output.
+        self._open: list[StageRecord] = []
+        self._round_goes_on = False  # Whether reducers are still to read a stage's output.
         self._read: Counter[tuple[str, int]] = Counter()  # Bytes, by node and locality rule.
         self.progress = Progress()
         self.ledger = Ledger()
@@ -58,27 +58,26 @@ class Tracker:
         """Stages that run side by side belong to one round."""
         progress = self.progress
         reduces = any(task.pool[0] == "reduce" for task in tasks)
-        if reduces and self._feeder:
-            self._feeder.partition_bytes = [task.size for task in tasks if task.pool[0] == "reduce"]
-        if not self._open and (not self._feeder or (reduces and progress.reduce.total)):
+        if not self._open and (not self._round_goes_on or (reduces and progress.reduce.total)):
             progress.round, progress.map, progress.reduce = progress.round + 1, Tally(), Tally()
         progress.phase = "Reducing" if reduces else "Mapping"
         for task in tasks:
             self._tally(task).total += 1
             self._tally(task).total_bytes += task.size
-        (progress.reduce if reduces else progress.map).step = step_name(steps)
         record = StageRecord(name, progress.round, "reduce" if reduces else "map", len(tasks), self._now(), steps=steps)
-        record.done = 0
+        record.done, record.partition_bytes = 0, [task.size for task in tasks if task.pool[0] == "reduce"]
         self._stages.append(record)
-        self._feeder = record if feeds_reducers else self._feeder if self._open and not reduces else None
-        self._open += 1
+        self._round_goes_on = feeds_reducers or (self._round_goes_on and bool(self._open) and not reduces)
+        self._open.append(record)
+        self._name_steps()
         return record
 
     def end_stage(self, stage: StageRecord) -> None:
         stage.ended = self._now()
         for counts in stage.keys.values():
             counts.hottest = dict(Counter(counts.hottest).most_common(_HOT_KEYS))
-        self._open -= 1
+        self._open = [each for each in self._open if each is not stage]
+        self._name_steps()
 
     def started(self, stage: StageRecord, attempt: Attempt) -> None:
         now = self._now()
@@ -134,6 +133,11 @@ class Tracker:
         for record in self._running.values():
             record.ended = now
         return History(self._name, self._began_at, now, progress, list(self._stages))
+
+    def _name_steps(self) -> None:
+        """Of stages that run side by side, the oldest has the workers first."""
+        for stage in reversed(self._open):
+            (self.progress.map if stage.role == "map" else self.progress.reduce).step = step_name(stage.steps)
 
     def _tally(self, task: TaskState) -> Tally:
         return self.progress.map if task.pool[0] == "map" else self.progress.reduce
