@@ -2,21 +2,37 @@
 
 Data goes to standard output and everything else to standard error. The exit status is 0 for success, 1 for a failed
 job and 2 for bad usage.
+
+Imports are most of a small job's time, so they are made here, each when its turn has come, and in `dispatch` for the
+chosen command. The workers' host has the most to import. Starting it before Click and the flags are loaded makes the
+1 KB job a tenth faster, which is why the first words are looked at before they are parsed.
 """
 
-import gc
 import os
 import sys
 
 from kubereduce.launch.host.environment import hash_seed
 
+_RUN_HERE = {"run", "check", "train", "predict"}
 
-def main() -> int:
-    if hash_seed().items() - os.environ.items() and not sys.gettrace():
-        # `main` must hash text as its workers do, and Python takes its seed only as it starts. So nothing is imported
-        # before this, to be imported again.
+
+def main(argv: list[str] | None = None) -> int:
+    words = sys.argv[1:] if argv is None else argv
+    runs_a_job = bool(_RUN_HERE.intersection(words[:2]))
+    if runs_a_job and argv is None and not sys.gettrace() and hash_seed().items() - os.environ.items():
+        # `main` must hash text as its workers do, and Python takes its seed only as it starts.
         os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | hash_seed())
-    gc.disable()  # Until the command's imports are done. Collecting takes a tenth of their time, and finds nothing.
+
+    from contextlib import nullcontext
+
+    from kubereduce.cli.progress.footer import footer
+    from kubereduce.launch.local import streams
+    from kubereduce.launch.local.hosting import HostProcess
+
+    streams.fill_closed()
+    with footer().capturing() if runs_a_job and os.isatty(2) else nullcontext():
+        host = HostProcess() if runs_a_job else None
+
     from kubereduce.cli.dispatch import dispatch
 
-    return dispatch(sys.argv[1:])
+    return dispatch(words, host)

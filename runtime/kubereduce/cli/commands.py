@@ -16,7 +16,6 @@ _RUN = Command(
     *flags.INPUT,
     *flags.OUTPUT,
     *flags.LOCAL_RUN,
-    runs_a_job=True,
     help="""Run a program on this machine.
 
     Without --output, pairs go to standard output. What main returns is printed last, as one line of JSON.
@@ -52,7 +51,6 @@ _CHECK = Command(
     *flags.PROGRAM,
     *flags.INPUT,
     *flags.LOCAL_RUN,
-    runs_a_job=True,
     help="""Test a program's algebra on a sample of its input.
 
     Operations must be associative, a zero neutral, merge must agree with add, and a combiner must change nothing.
@@ -165,7 +163,6 @@ _TRAIN = Command(
     Flag("--overwrite", is_flag=True, help="Replace an earlier model."),
     *flags.INPUT,
     *flags.LOCAL_RUN,
-    runs_a_job=True,
     help="Learn the C4.5 tree that Weka's J48 would, and write it as JSON.",
 )
 _SHOW = Command(
@@ -184,7 +181,6 @@ _PREDICT = Command(
     *flags.INPUT,
     *flags.OUTPUT,
     *flags.LOCAL_RUN,
-    runs_a_job=True,
     help="Write each row with the class that the tree in DIR predicts. Rows that have a label are scored.",
 )
 

@@ -8,26 +8,26 @@ import select
 import signal
 import sys
 from collections.abc import Sequence
-from contextlib import ExitStack, nullcontext
+from contextlib import closing, nullcontext
 
 from kubereduce.base.errors import KubereduceError, UsageError
 from kubereduce.cli import console
 from kubereduce.cli.commands import ROOT
 from kubereduce.cli.parsing import Arguments, parse
-from kubereduce.cli.progress.footer import footer
-from kubereduce.launch.local import signals, streams
-from kubereduce.launch.local.processes import started_host
+from kubereduce.launch.local import signals
+from kubereduce.launch.local.hosting import HostProcess
 
 _STANDARD_OUTPUT = 1
 
 
-def dispatch(words: Sequence[str]) -> int:
+def dispatch(words: Sequence[str], host: HostProcess | None) -> int:
     signals.interrupt_on_termination()
     unread = False
     try:
-        _require_standard_output()
-        unread = _has_no_reader()
-        status = _carry_out(parse(ROOT, words))
+        with closing(host) if host else nullcontext():
+            _require_standard_output()
+            unread = _has_no_reader()
+            status = _carry_out(parse(ROOT, words), host)
         sys.stdout.flush()
     except KubereduceError as error:
         console.print_error(error)
@@ -45,22 +45,20 @@ def dispatch(words: Sequence[str]) -> int:
     return status or 0
 
 
-def _carry_out(args: Arguments) -> int | None:
-    """Imports are most of a small job's time, so only the chosen command's are done, while the host does its own."""
-    has_workers = args.command.runs_a_job and args.workers != 0 and not args.debug
+def _carry_out(args: Arguments, host: HostProcess | None) -> int | None:
+    if host and (getattr(args, "workers", 0) == 0 or args.debug):
+        host.close()
+        host = None
+    args.host = host
     module, _, function = args.command.target.partition(":")
-    with ExitStack() as stack:
-        with footer().capturing() if has_workers and sys.stderr.isatty() else nullcontext():
-            args.host = stack.enter_context(started_host(has_workers))
-        execute = getattr(importlib.import_module(f"kubereduce.cli.{module}"), function)
-        gc.enable()
-        status: int | None = execute(args)
+    execute = getattr(importlib.import_module(f"kubereduce.cli.{module}"), function)
+    gc.freeze()  # Or Python would search these modules for cycles, several times, as it exits.
+    status: int | None = execute(args)
     return status
 
 
 def _require_standard_output() -> None:
     """Before any work is done, since its result would have nowhere to go."""
-    streams.fill_closed()
     sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115
     if sys.stdout is None or fcntl.fcntl(_STANDARD_OUTPUT, fcntl.F_GETFL) & os.O_ACCMODE == os.O_RDONLY:
         raise UsageError("standard output is closed to writing: to discard what is printed, use > /dev/null")

@@ -41,9 +41,9 @@ class Command(click.Command):
 
     allow_extra_args = True
 
-    def __init__(self, name: str, target: str, *params: click.Parameter, runs_a_job: bool = False, **texts: str):
-        super().__init__(name, params=list(params), **texts)  # type: ignore[arg-type]
-        self.target, self.runs_a_job = target, runs_a_job
+    def __init__(self, name: str, target: str, *params: click.Parameter, help: str) -> None:
+        super().__init__(name, params=list(params), help=help)
+        self.target = target
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         named = {name: flag for flag in self.params if isinstance(flag, Flag) for name in flag.opts}

@@ -3,7 +3,7 @@ from typing import NamedTuple
 
 import pytest
 
-from kubereduce.cli.dispatch import dispatch
+from kubereduce.cli import main
 from kubereduce.launch.local import signals
 
 
@@ -20,11 +20,12 @@ def cli(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("KUBECONFIG", os.devnull)
     monkeypatch.setenv("KUBEREDUCE_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr("sys.argv", ["kubereduce"])
+    monkeypatch.setattr("gc.freeze", list)
     monkeypatch.setattr(signals, "interrupt_on_termination", list)
 
     def call(*argv):
         try:
-            status = dispatch(argv)
+            status = main(list(argv))
         except SystemExit as exit:
             status = exit.code
         return Outcome(status, *capsys.readouterr())

@@ -10,6 +10,7 @@ from rich.segment import Segment, Segments
 from rich.table import Column
 from rich.text import Text
 
+from kubereduce.cli.console import printable
 from kubereduce.cli.progress.meter import Reading
 
 
@@ -36,19 +37,22 @@ class Bars(Progress):
         columns, lines = os.get_terminal_size(self.console.file.fileno())
         self.console.size = (columns or 80, lines or 24)
         self._name.max_width, self._bar.bar_width = self.console.width * 2 // 5, min(30, self.console.width // 6)
-        self._status = status
+        self._status = self._spelt(status)
         while len(self.task_ids) < len(readings):
             self.add_task("", total=1, detail="")
         for row in self.task_ids[len(readings) :]:
             self.remove_task(row)
         for row, reading in zip(self.task_ids, readings, strict=True):
-            self.update(row, description=reading.label, completed=reading.fraction, detail=reading.detail)
+            self.update(row, description=self._spelt(reading.label), completed=reading.fraction, detail=reading.detail)
         self.start()
         self.console.show_cursor()  # Or a job that is suspended or killed would leave the shell without one.
         self.refresh()
 
     def print_above(self, lines: str) -> None:
         self.console.print(Segments([Segment(lines)]), crop=False)  # As they are, with any colours of their own.
+
+    def _spelt(self, text: str) -> str:
+        return printable(text).encode(self.console.encoding, "replace").decode(self.console.encoding)
 
     def get_renderables(self) -> Iterable[RenderableType]:
         yield from super().get_renderables()

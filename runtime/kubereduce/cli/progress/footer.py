@@ -4,6 +4,8 @@ Workers and the commands they start write to standard error whenever they like, 
 wrote. So standard error becomes a pipe, and a thread copies from it to the terminal, above the bars.
 """
 
+from __future__ import annotations
+
 import atexit
 import os
 import selectors
@@ -13,20 +15,18 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
-from typing import TYPE_CHECKING, Self
 
-from kubereduce.cli.console import printable
-from kubereduce.cli.progress.meter import Reading
-
+TYPE_CHECKING = False  # The workers' host waits for this module, so it does not import `typing`.
 if TYPE_CHECKING:
     from kubereduce.cli.progress.bars import Bars
+    from kubereduce.cli.progress.meter import Reading
 
 _STDERR = 2
 _SECONDS_BETWEEN_COPIES = 0.02  # Each one redraws the bars.
 
 
 @cache
-def footer() -> "Footer":
+def footer() -> Footer:
     """The process's one footer, since a command may start its workers before it shows any progress."""
     return Footer()
 
@@ -43,7 +43,7 @@ class Footer:
         atexit.register(self._copy_waiting_text)
 
     @contextmanager
-    def capturing(self) -> Iterator[Self]:
+    def capturing(self) -> Iterator[Footer]:
         """Standard error is the pipe: here until the block ends, and for good in a process that is started in it."""
         sys.stderr.flush()
         os.dup2(self._writer, _STDERR)
@@ -62,11 +62,7 @@ class Footer:
         with self._lock, suppress(OSError):  # The terminal was closed.
             if not self._mid_line:
                 self._bars = self._bars or Bars(self._terminal)
-                spelt = [reading._replace(label=self._spelt(reading.label)) for reading in readings]
-                self._bars.draw(spelt, self._spelt(status))
-
-    def _spelt(self, text: str) -> str:
-        return printable(text).encode(self._terminal.encoding, "replace").decode(self._terminal.encoding)
+                self._bars.draw(readings, status)
 
     def _remove_bars(self) -> None:
         bars, self._bars = self._bars, None

@@ -80,6 +80,8 @@ class Host:
             return 1
         finally:
             signal.signal(signal.SIGTERM, signal.SIG_IGN)
+            for process in self._workers.values():
+                process.kill()  # All before any is waited for, so that they end side by side.
             for name in list(self._workers):
                 self._kill(name)
             with contextlib.suppress(CoordinatorLost):

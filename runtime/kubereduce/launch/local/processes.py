@@ -1,63 +1,20 @@
-"""Starts the process that hosts a local run's workers, gives it its work, and makes sure that it is gone at the end.
-
-The host needs no arguments until its imports are done, so a run starts it first and imports the engine meanwhile.
-"""
-
-from __future__ import annotations
+"""Gives the local host its work, and makes sure that it is gone when the run is."""
 
 import json
 import os
 import signal
 import subprocess
-import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
-from typing import TYPE_CHECKING, NamedTuple
+from pathlib import Path
 
 from kubereduce.base.errors import JobFailed
 from kubereduce.base.progress import Failure
-from kubereduce.engine.protocol.door import Door
-from kubereduce.launch.host.environment import ONE_THREAD, hash_seed
-from kubereduce.launch.local import streams
-
-if TYPE_CHECKING:
-    from pathlib import Path
-
-    from kubereduce.engine.scheduling.transport import Transport
+from kubereduce.engine.scheduling.transport import Transport
+from kubereduce.launch.local.hosting import HostProcess
 
 _ENDING_SECONDS = 5
-_STANDARD_ERROR = 2
-
-
-class HostProcess(NamedTuple):
-    process: subprocess.Popen[bytes]  # It waits for its arguments on standard input.
-    door: Door  # It has inherited the outside.
-
-
-@contextmanager
-def started_host(wanted: bool) -> Iterator[HostProcess | None]:
-    streams.fill_closed()
-    if not wanted:
-        yield None
-        return
-    # A fresh interpreter rather than a fork, since the caller may have threads. A process group of its own keeps Ctrl-C
-    # from it, and what the program prints must never mix with the job's output.
-    with (
-        closing(Door()) as door,
-        subprocess.Popen(
-            [sys.executable, "-P", "-m", "kubereduce.launch.host"],
-            stdin=subprocess.PIPE,
-            stdout=_STANDARD_ERROR,
-            env={**ONE_THREAD, **os.environ, **hash_seed(), "PYTHONUNBUFFERED": "1"},
-            process_group=0,
-            pass_fds=[door.outside.fileno()],
-        ) as process,
-    ):
-        try:
-            yield HostProcess(process, door)
-        finally:
-            process.kill()  # If it never got its work.
 
 
 def cores() -> int:
@@ -70,7 +27,7 @@ def worker_processes(
     started: HostProcess, count: int, key: bytes, folder: Path, memory: int, police_memory: bool
 ) -> Iterator[tuple[Transport, Callable[[], None]]]:
     """The transport to the workers, and a check that raises if they are gone."""
-    host, door = started
+    host, door = started.process, started.door
     arguments = {"door": door.outside.fileno(), "key": key.hex(), "folder": str(folder), "processes": count}
     arguments |= {"memory": memory, "police_memory": police_memory}
     from kubereduce.engine.scheduling.network import Network  # With asyncio, while the host does its own imports.

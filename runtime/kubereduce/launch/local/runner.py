@@ -10,6 +10,7 @@ import inspect
 import os
 import sys
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import closing, nullcontext
 from functools import update_wrapper
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, ParamSpec
@@ -19,7 +20,8 @@ from kubereduce.base.errors import KubereduceError, UsageError
 from kubereduce.base.progress import History, Progress
 from kubereduce.base.sizes import GIB, MIB, parse_size
 from kubereduce.engine.settings import STANDARD_OUTPUT, Settings, Tuning
-from kubereduce.launch.local.processes import cores, started_host
+from kubereduce.launch.local import streams
+from kubereduce.launch.local.hosting import HostProcess
 from kubereduce.launch.local.signals import termination_deferred
 from kubereduce.spec.options import JobOptions, job_options, keywords_of
 
@@ -102,7 +104,8 @@ def run(request: RunRequest) -> RunResult:
 
     Raises JobFailed if the program raises, and another KubereduceError for any other fault. Nothing is then committed.
     """
-    with termination_deferred(), started_host(wanted=request.workers != 0) as host:
+    streams.fill_closed()
+    with termination_deferred(), nullcontext() if request.workers == 0 else closing(HostProcess()) as host:
         return prepare(request).run(host)
 
 
@@ -111,6 +114,7 @@ def prepare(request: RunRequest) -> LocalRun:
     from kubereduce.io import formats
     from kubereduce.io.storage import StorageConfig
     from kubereduce.launch.local.launch import LocalRun
+    from kubereduce.launch.local.processes import cores
     from kubereduce.launch.usercode.program import Program, resolve
 
     workers = cores() if request.workers is None else request.workers
