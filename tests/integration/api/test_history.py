@@ -49,6 +49,18 @@ def test_hot_keys_count_the_pairs_that_were_yielded(what, group, spread):
     assert (counted, counts.pairs, counts.hottest) == (what, len(WORDS), HOTTEST)
 
 
+@pytest.mark.parametrize("hottest", [{}, {"-1": 500}])
+def test_a_large_fold_still_counts_its_one_hot_key_exactly(hottest):
+    def main(job):
+        pairs = job.pairs([(0, 250_000)]).map(
+            lambda _, n: ((-1 if hottest and not i % 500 else i, i) for i in range(n))
+        )
+        pairs.reduce_by_key(operator.add).count()
+
+    counts = counts_of(main)["yielded"]
+    assert (counts.pairs, counts.hottest) == (250_000, hottest)
+
+
 def test_a_key_that_spans_many_frames_is_counted_whole():
     def main(job):
         pairs = job.pairs((word, "x" * 400 + str(at)) for at, word in enumerate(WORDS))

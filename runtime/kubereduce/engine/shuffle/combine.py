@@ -133,6 +133,7 @@ def fold_columns(frame: Frame, op: Any, hot: HotKeys | None = None) -> Frame | N
             return None
     value = pl.col(VALUE)
     folded = value.sum() if op is operator.add else value.min() if op is min else value.max()
+    hot = None if hot and hot.passes_over(frame) else hot
     grouped = frame.grouped(folded, pl.len()) if hot else frame.grouped(folded)
     if hot:
         hot.add(frame.with_table(grouped), grouped["len"].to_numpy())

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 import numpy as np
+import polars as pl
 
 from kubereduce.base.progress import KeyCounts
 from kubereduce.pairs.frame import KEY, Frame, Indexes
@@ -12,6 +13,7 @@ from kubereduce.pairs.quoting import quote_key
 _CANDIDATES = 32  # Of each frame. A key that is not among them in every frame is counted short.
 _LEAST_SHARE = 0.001
 _KEY_WIDTH = 400
+_SAMPLE = 20_000
 
 
 class HotKeys:
@@ -36,6 +38,16 @@ class HotKeys:
             self._counts[quote_key(key, _KEY_WIDTH)] += int(size)
         if len(self._counts) > 16 * _CANDIDATES:
             self._counts = Counter(dict(self._counts.most_common(8 * _CANDIDATES)))
+
+    def passes_over(self, frame: Frame) -> bool:
+        """Counting costs most among many rare keys, so a large frame is spared it if a sample finds no other kind."""
+        if len(frame) < 10 * _SAMPLE:
+            return False
+        sample = frame.take(np.sort(np.random.default_rng(0).integers(len(frame), size=_SAMPLE)))
+        if sample.grouped(pl.len())["len"].to_numpy().max() > _LEAST_SHARE * _SAMPLE / 3:
+            return False
+        self._pairs += len(frame)
+        return True
 
     def add_ranked(self, frame: Frame, ranks: Indexes) -> None:
         """Rows with equal keys have equal `ranks`."""
