@@ -113,3 +113,11 @@ def test_links(name):
 
 def test_the_readme_leads_to_every_page():
     assert {name for name in PAGES if name.startswith("docs/")} <= set(links("README.md"))
+
+
+@pytest.mark.parametrize("name", [name for name in PAGES if name.startswith("docs/")])
+def test_a_page_opens_with_prose_and_has_an_example_before_its_tables(name):
+    opening, example, _ = (ROOT / name).read_text().partition("```")
+    assert example
+    assert re.search(r"^# .*\n\n[^#|<\n]", opening, re.MULTILINE), "no sentence follows the title"
+    assert "\n|" not in opening, "a table comes before the first example"
