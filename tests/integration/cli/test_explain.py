@@ -4,7 +4,7 @@ JOB = """
     from operator import add
 
     def tokenise(path, line):
-        open("/a task ran", "x")
+        raise AssertionError("a task ran")
         yield from ((word, 1) for word in line.split())
 
     def main(job, peek=False):

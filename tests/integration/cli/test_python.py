@@ -57,6 +57,11 @@ def main(job: kr.Job) -> int:
     return pairs.fold(0, add)
 
 kr.run(main, inptu="a")  # refused
+
+assert_type(kr.run(main, "in", "out", {}, max_attempts=2, split_size="1Mi", workers=0), kr.RunResult)
+kr.run(main, laws="strict")  # refused
+kr.run(main, workers="2")  # refused
+kr.run(main, "in", "out", {}, "csv")  # refused
 """
 
 

@@ -70,6 +70,6 @@ def test_a_result_that_is_not_finite_is_printed_and_its_output_committed(folder)
 def test_a_built_in_programs_error_is_its_message_alone(folder):
     folder.write("edges.csv", "a,b\n")
     assert folder.run("run", "pagerank", "-qi", "edges.csv").stderr.splitlines() == [
-        "map task 0 of round 1 (edges.csv) failed on attempt 1.",
+        "map task 0 of parse_edge (pagerank.py:25), on edges.csv failed on attempt 1.",
         "error: an edge is two names with spaces or tabs between them, not 'a,b' (at edges.csv, line 1, byte 0: 'a,b')",
     ]

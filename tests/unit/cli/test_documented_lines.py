@@ -56,13 +56,11 @@ def documented():
             words = list(takewhile(lambda word: not re.match(r"\d?[|&><]", word), words))
             is_in_prose = text[found.start() - 1] == "`"
             if words[2:] or not is_in_prose:  # A sentence may only name a command, or one of its flags.
-                yield pytest.param(words, is_in_prose, id=f"{path.name}: {shlex.join(words)}")
+                yield pytest.param(words, id=f"{path.name}: {shlex.join(words)}")
 
 
-@pytest.mark.parametrize(("words", "is_in_prose"), list(documented()))
-def test_a_documented_line_parses(words, is_in_prose):
-    if is_in_prose and words[:2] == ["tree", "train"]:
-        words = [*words, "--label", "y", "-o", "model"]
+@pytest.mark.parametrize("words", list(documented()))
+def test_a_documented_line_parses(words):
     assert parse(COMMAND, words).command.name in words[:2]
 
 

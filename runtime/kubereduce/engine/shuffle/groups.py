@@ -146,8 +146,7 @@ def unordered_groups(frame: Frame, alone: list[Frame] | None = None, hot: HotKey
             alone.append(frame.with_table(single.explode(values).select(frame.table.columns)).apart_from(frame.size))
     ends = grouped["len"].cum_sum().to_numpy()
     step = _DECODE_BYTES * len(frame) // frame.size + 1
-    found = np.searchsorted(ends, np.arange(0, int(grouped["len"].sum()), step), side="right")
-    cuts = sorted(set(found.tolist()))  # np.unique would import numpy.ma, in every worker.
+    cuts = np.unique(np.searchsorted(ends, np.arange(0, int(grouped["len"].sum()), step), side="right")).tolist()
     for start, stop in pairwise([*cuts, len(ends)]):
         part = grouped[start:stop]
         keys = layout.decode(KEY, frame.key_layout, part)

@@ -9,6 +9,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy.ma  # noqa: F401  Polars imports it on first use, which would be in each worker in turn.
+
 from kubereduce.engine.protocol.control import EXIT_LOST_COORDINATOR
 from kubereduce.engine.protocol.messages import Advanced, Assign, Fetch, Fetched, Ready, Setup
 from kubereduce.engine.worker.attempt import Attempt
