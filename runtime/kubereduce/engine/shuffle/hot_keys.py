@@ -13,7 +13,7 @@ from kubereduce.pairs.quoting import quote_key
 _CANDIDATES = 32  # Of each frame. A key that is not among them in every frame is counted short.
 _LEAST_SHARE = 0.001
 _KEY_WIDTH = 400
-_SAMPLE = 20_000
+_SAMPLE, _SLICES = 20_000, 40
 
 
 class HotKeys:
@@ -43,7 +43,8 @@ class HotKeys:
         """Counting costs most among many rare keys, so a large frame is spared it if a sample finds no other kind."""
         if len(frame) < 10 * _SAMPLE:
             return False
-        sample = frame.take(np.sort(np.random.default_rng(0).integers(len(frame), size=_SAMPLE)))
+        starts = np.random.default_rng(0).integers(len(frame), size=_SLICES).tolist()  # Picking rows would copy all.
+        sample = frame.with_table(pl.concat([frame.table.slice(start, _SAMPLE // _SLICES) for start in starts]))
         if sample.grouped(pl.len())["len"].to_numpy().max() > _LEAST_SHARE * _SAMPLE / 3:
             return False
         self._pairs += len(frame)
