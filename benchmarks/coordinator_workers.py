@@ -27,7 +27,7 @@ class Fleet:
             for first in range(0, size, PROCESSES_A_POD):
                 pod = f"load-0123ab-{role}-{first}"
                 self._hosts.append(host := Channel(connect))
-                host.send(messages.Join(pod, role, None, f"node-{first // 32}"))
+                host.send(messages.Enlist(pod, role, None, f"node-{first // 32}"))
                 host.receive()
                 self._selector.register(host.fileno(), selectors.EVENT_READ, host)
                 for number in range(min(PROCESSES_A_POD, size - first)):

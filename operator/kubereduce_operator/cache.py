@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from kubereduce.kube import JOB, POD, SCHEDULE, Api, Kind, Ref
+from kubereduce.kube import JOB, POD, SCHEDULE, Api, Ref, ResourceKind
 from kubereduce.spec import UID_LABEL, MapReduceJob, ScheduledMapReduceJob
 from kubereduce.spec.base import Object
 from kubereduce_operator.pods import Obstacle, Pod, read_pod
@@ -29,17 +29,17 @@ class Unreadable(NamedTuple):
     started: bool
 
 
-class Entry(NamedTuple):
+class CacheEntry(NamedTuple):
     version: int
     owner: Ref | None
     value: Any
 
 
-class Cache:
+class ObjectCache:
     def __init__(self, on_change: Callable[[Ref], None]):
         """`on_change` is given each job or schedule that has changed, or whose child has."""
         self._on_change = on_change
-        self._entries: dict[Ref, Entry] = {}
+        self._entries: dict[Ref, CacheEntry] = {}
         self._children: defaultdict[Ref, set[Ref]] = defaultdict(set)
         self._deleted: OrderedDict[str, None] = OrderedDict()
         self._warnings: OrderedDict[str, Obstacle] = OrderedDict()
@@ -47,7 +47,7 @@ class Cache:
     def get(self, ref: Ref) -> Any:
         return entry.value if (entry := self._entries.get(ref)) else None
 
-    def all(self, kind: Kind) -> Iterator[Any]:
+    def all(self, kind: ResourceKind) -> Iterator[Any]:
         return (entry.value for ref, entry in self._entries.items() if ref.kind == kind)
 
     def children(self, owner: Ref) -> list[Any]:
@@ -56,7 +56,7 @@ class Cache:
     def pods(self, job: Ref) -> list[Pod]:
         return [self._with_warning(pod) for pod in self.children(job)]
 
-    def put(self, kind: Kind, raw: Object) -> Any:
+    def put(self, kind: ResourceKind, raw: Object) -> Any:
         """Returns what was read from `raw`, even if the cache knows better."""
         ref, owner, value = ref_of(kind, raw), _owner_of(kind, raw), _read(kind, raw)
         version, known = int(raw["metadata"]["resourceVersion"]), self._entries.get(ref)
@@ -64,7 +64,7 @@ class Cache:
             return value
         self._forget(ref)
         if value is not None and (owner or kind != POD):
-            self._entries[ref] = Entry(version, owner, value)
+            self._entries[ref] = CacheEntry(version, owner, value)
             if owner:
                 self._children[owner].add(ref)
             self._announce(ref, owner)
@@ -84,7 +84,7 @@ class Cache:
         if entry := self._entries.get(pod):
             self._announce(pod, entry.owner)
 
-    async def relist(self, api: Api, kind: Kind, namespace: str, job: Ref | None = None) -> None:
+    async def relist(self, api: Api, kind: ResourceKind, namespace: str, job: Ref | None = None) -> None:
         """Catch up with what a watch has missed: when one reconnects, it says nothing of what vanished meanwhile."""
         labels = f"{UID_LABEL}={job.uid}" if job else UID_LABEL if kind == POD else ""
         # Only what was known before the listing began can be missing from it by having been deleted.
@@ -129,12 +129,12 @@ class Cache:
         return msgspec.structs.replace(pod, obstacle=self._warnings[pod.uid])
 
 
-def ref_of(kind: Kind, raw: Object) -> Ref:
+def ref_of(kind: ResourceKind, raw: Object) -> Ref:
     metadata = raw["metadata"]
     return Ref(kind, metadata["namespace"], metadata["name"], metadata["uid"])
 
 
-def _owner_of(kind: Kind, raw: Object) -> Ref | None:
+def _owner_of(kind: ResourceKind, raw: Object) -> Ref | None:
     owner_kind = OWNER_KINDS.get(kind)
     for owner in raw["metadata"].get("ownerReferences", []):
         if owner_kind and owner["kind"] == owner_kind.name and owner.get("controller"):
@@ -142,7 +142,7 @@ def _owner_of(kind: Kind, raw: Object) -> Ref | None:
     return None
 
 
-def _read(kind: Kind, raw: Object) -> Pod | MapReduceJob | ScheduledMapReduceJob | Unreadable | None:
+def _read(kind: ResourceKind, raw: Object) -> Pod | MapReduceJob | ScheduledMapReduceJob | Unreadable | None:
     if kind == POD:
         try:
             return read_pod(raw)

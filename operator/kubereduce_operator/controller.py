@@ -9,12 +9,12 @@ from typing import get_args
 
 import aiohttp
 
-from kubereduce.kube import JOB, POD, SCHEDULE, Api, ApiError, Kind, Ref
+from kubereduce.kube import JOB, POD, SCHEDULE, Api, ApiError, Ref, ResourceKind
 from kubereduce.spec import MapReduceJob
 from kubereduce.spec.base import Object
 from kubereduce.spec.status import JobPhase
 from kubereduce_operator import metrics
-from kubereduce_operator.cache import Cache, Unreadable, ref_of
+from kubereduce_operator.cache import ObjectCache, Unreadable, ref_of
 from kubereduce_operator.config import Config
 from kubereduce_operator.decide.text import one_line
 from kubereduce_operator.links import HttpLinks
@@ -37,12 +37,12 @@ class Controller:
         self._queue = WorkQueue(self._is_new)
         self._failures = Counter[Ref]()
         self._relist_wanted = asyncio.Event()
-        self.cache = Cache(self._queue.add)
+        self.cache = ObjectCache(self._queue.add)
         links = HttpLinks(session, time.time, self._queue.add)
         self._jobs = JobReconciler(api, self.cache, links, config, time.time)
         self._schedules = ScheduleReconciler(api, self.cache, time.time)
 
-    def observe(self, kind: Kind, raw: Object, *, deleted: bool) -> None:
+    def observe(self, kind: ResourceKind, raw: Object, *, deleted: bool) -> None:
         if not deleted:
             self.cache.put(kind, raw)
             return

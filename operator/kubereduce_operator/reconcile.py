@@ -19,11 +19,11 @@ from kubereduce_operator import metrics
 from kubereduce_operator.builders.locality import rules_selecting
 from kubereduce_operator.builders.pod import NewPod, build_pod
 from kubereduce_operator.builders.secret import build_secret, job_key
-from kubereduce_operator.cache import Cache
+from kubereduce_operator.cache import ObjectCache
 from kubereduce_operator.config import Config
 from kubereduce_operator.decide import decide
 from kubereduce_operator.decide.coordinator import note_pods
-from kubereduce_operator.decide.model import Claim, Decision, Event, Memory, Observation, Refusal
+from kubereduce_operator.decide.model import Decision, Event, Memory, Observation, Refusal, RoomClaim
 from kubereduce_operator.decide.refusals import refusal_after
 from kubereduce_operator.events import post_events
 from kubereduce_operator.links import Access, Links
@@ -65,10 +65,10 @@ class Tracked:
 
 
 class JobReconciler:
-    def __init__(self, api: Api, cache: Cache, links: Links, config: Config, clock: Callable[[], float]):
+    def __init__(self, api: Api, cache: ObjectCache, links: Links, config: Config, clock: Callable[[], float]):
         self._api, self._cache, self._links, self._config, self._clock = api, cache, links, config, clock
         self._tracked: dict[Ref, Tracked] = {}
-        self._claims: dict[Ref, Claim] = {}
+        self._claims: dict[Ref, RoomClaim] = {}
 
     async def reconcile(self, ref: Ref) -> float:
         """Returns when to run again if nothing changes. Passes over one job must not overlap."""

@@ -23,26 +23,26 @@ MOST_PAUSE_SECONDS = 10
 TIMEOUT = aiohttp.ClientTimeout(total=35, sock_connect=5)  # An admission webhook may take 30 s.
 
 
-class Kind(NamedTuple):
+class ResourceKind(NamedTuple):
     name: str
     api_version: str
     plural: str
 
 
-JOB = Kind("MapReduceJob", API_VERSION, MapReduceJob.plural)
-SCHEDULE = Kind("ScheduledMapReduceJob", API_VERSION, ScheduledMapReduceJob.plural)
-POD = Kind("Pod", "v1", "pods")
-SECRET = Kind("Secret", "v1", "secrets")
-CONFIG_MAP = Kind("ConfigMap", "v1", "configmaps")
-EVENT = Kind("Event", "v1", "events")
-NODE = Kind("Node", "v1", "nodes")
-LEASE = Kind("Lease", "coordination.k8s.io/v1", "leases")
+JOB = ResourceKind("MapReduceJob", API_VERSION, MapReduceJob.plural)
+SCHEDULE = ResourceKind("ScheduledMapReduceJob", API_VERSION, ScheduledMapReduceJob.plural)
+POD = ResourceKind("Pod", "v1", "pods")
+SECRET = ResourceKind("Secret", "v1", "secrets")
+CONFIG_MAP = ResourceKind("ConfigMap", "v1", "configmaps")
+EVENT = ResourceKind("Event", "v1", "events")
+NODE = ResourceKind("Node", "v1", "nodes")
+LEASE = ResourceKind("Lease", "coordination.k8s.io/v1", "leases")
 
 
 class Ref(NamedTuple):
     """One object. With the UID, a namesake that replaces it is another."""
 
-    kind: Kind
+    kind: ResourceKind
     namespace: str
     name: str
     uid: str = ""
@@ -64,10 +64,10 @@ class Api(Protocol):
 
     async def get(self, ref: Ref) -> Object | None: ...
 
-    def pages(self, kind: Kind, namespace: str, labels: str = "") -> AsyncIterator[Object]:
+    def pages(self, kind: ResourceKind, namespace: str, labels: str = "") -> AsyncIterator[Object]:
         """A consistent listing, as List objects."""
 
-    async def create(self, kind: Kind, namespace: str, body: Object) -> Object: ...
+    async def create(self, kind: ResourceKind, namespace: str, body: Object) -> Object: ...
 
     async def replace(self, ref: Ref, body: Object) -> Object: ...
 
@@ -106,7 +106,7 @@ class KubernetesApi:
     async def get(self, ref: Ref) -> Object | None:
         return await self._unless_absent("GET", _path(ref))
 
-    async def pages(self, kind: Kind, namespace: str, labels: str = "") -> AsyncIterator[Object]:
+    async def pages(self, kind: ResourceKind, namespace: str, labels: str = "") -> AsyncIterator[Object]:
         query = {"limit": str(PAGE_SIZE), "labelSelector": labels}
         while True:
             page = await self._request("GET", _path(Ref(kind, namespace, "")), query=query)
@@ -115,7 +115,7 @@ class KubernetesApi:
                 return
             query["continue"] = page["metadata"]["continue"]
 
-    async def create(self, kind: Kind, namespace: str, body: Object) -> Object:
+    async def create(self, kind: ResourceKind, namespace: str, body: Object) -> Object:
         # Strict, so that a misspelt field deep in a pod template is reported and not ignored.
         return await self._request("POST", _path(Ref(kind, namespace, "")), body, {"fieldValidation": "Strict"})
 

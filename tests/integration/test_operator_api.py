@@ -13,7 +13,7 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer
 from kubernetes.aio import client
 
-from kubereduce.kube import EVENT, JOB, POD, SCHEDULE, ApiError, Kind, KubernetesApi, Ref
+from kubereduce.kube import EVENT, JOB, POD, SCHEDULE, ApiError, KubernetesApi, Ref, ResourceKind
 from kubereduce.spec import API_VERSION, GROUP, UID_LABEL, VERSION
 from kubereduce_operator.config import Config
 from kubereduce_operator.watches import watch
@@ -108,7 +108,7 @@ def discovery(path):
     return {
         "/api": {"versions": ["v1"]},
         "/apis": {"groups": [{"name": GROUP, "versions": [version], "preferredVersion": version}]},
-        "/api/v1": resources(POD, EVENT, Kind("Namespace", "v1", "namespaces")),
+        "/api/v1": resources(POD, EVENT, ResourceKind("Namespace", "v1", "namespaces")),
         f"/apis/{API_VERSION}": resources(JOB, SCHEDULE),
     }.get(path)
 

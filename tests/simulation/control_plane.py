@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from kubereduce.engine.protocol.control import Poll
 from kubereduce.kube import JOB, POD, ApiError
-from kubereduce_operator.cache import Cache, ref_of
+from kubereduce_operator.cache import ObjectCache, ref_of
 from kubereduce_operator.config import Config
 from kubereduce_operator.decide.model import Contact
 from kubereduce_operator.links import CONNECT_SECONDS, WAIT_SECONDS
@@ -102,7 +102,7 @@ class Operator:
 
     def _start(self, life):
         if life == self._life:
-            self._cache = Cache(self._wake)
+            self._cache = ObjectCache(self._wake)
             config, clock = Config(DEFAULTS, b"key"), self._world.clock
             self._reconciler = JobReconciler(self._api, self._cache, self.links, config, lambda: clock.now)
             self._watched = {JOB: 0, POD: 0}

@@ -32,7 +32,7 @@ WORKER = tls.client_context(derive(KEY, "tasks"))
 ROUNDS = 1000
 RESULT = tasks.TaskResult(7, Stored("1-0", bytes(16), b"inline"), counts={"0.0": {"words": 2.5}}, held=("1-0",))
 TO_COORDINATOR = [
-    messages.Join("pod", "map", 1, "node"),
+    messages.Enlist("pod", "map", 1, "node"),
     messages.Heartbeat(b"a line\n"),
     messages.Ready("pod", "pod/0"),
     messages.Fetch("blob"),
@@ -87,7 +87,7 @@ class Line:
 
     def __init__(self, listener):
         self.address = listener.getsockname()
-        self.network = Tapped(tls.Entrance(listener, derive(KEY, "tasks")))
+        self.network = Tapped(tls.TlsEntrance(listener, derive(KEY, "tasks")))
         self.events = []
 
     def pump(self):

@@ -78,7 +78,7 @@ class Storm(Polled):
         assert self.turns < TURNS + 200, "the stage hangs"
         self.now += 1
         events, self.replies = self.replies, []
-        greeting = [("honest", messages.Join("honest", "map")), ("honest worker", messages.Ready("honest", "0"))]
+        greeting = [("honest", messages.Enlist("honest", "map")), ("honest worker", messages.Ready("honest", "0"))]
         return [*greeting * (self.turns == TURNS + 1), ("honest", messages.Heartbeat()), *events]
 
     def _finished(self, peer, attempt):
@@ -94,7 +94,7 @@ class Storm(Polled):
         error = tasks.TaskError(Failure(choice(["Exception", "OutOfMemory"]), "boom"), retry=True)
         peer, message = choice(
             [
-                (peer, messages.Join(host, choice(["map", "map", "reduce"]), choice([None, 0, 7]))),
+                (peer, messages.Enlist(host, choice(["map", "map", "reduce"]), choice([None, 0, 7]))),
                 *[(peer, messages.Ready(host, worker))] * 3,
                 *[(peer, messages.Heartbeat(b"log"))] * 2,
                 (peer, messages.Died(worker, choice(["Crashed", "OutOfMemory"]), "")),

@@ -10,7 +10,7 @@ import msgspec
 
 from kubereduce.base import context
 from kubereduce.engine.shuffle.partition import partitions_of
-from kubereduce.io.cleanup.garbage import Verdict, collect_garbage
+from kubereduce.io.cleanup.garbage import GarbageVerdict, collect_garbage
 from kubereduce.io.commit.manifest import read_manifest
 from kubereduce.io.storage import Storage
 from kubereduce.io.storage.scratch import HEADER_BYTES
@@ -103,7 +103,7 @@ def _require_no_work_repeated(world):
 def _require_no_leftovers(world):
     storage = Storage()
     if world.limit or any(word in kind for kind in world.faults.struck for word in _UNTIDY):
-        list(collect_garbage(storage, ["s3://data"], lambda job: Verdict("finished", "")))
+        list(collect_garbage(storage, ["s3://data"], lambda job: GarbageVerdict("finished", "")))
     kept = {url for url in world.store.objects if not (url.startswith(world.folder) and url.endswith(".json"))}
     kept -= {url for url in kept if url.startswith(f"{world.folder}/_probe-")}  # It goes with the job's folder.
     if world.cluster.status["phase"] == "Failed":

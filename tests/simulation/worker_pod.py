@@ -24,7 +24,7 @@ class WorkerPod(Pod):
         self._serial = itertools.count()
         self._wire = Wire(self, self.coordinator, self._obey)
         rule = int(environment[control.ENV_RULE]) if environment.get(control.ENV_RULE) else None
-        self._wire.send(self, messages.Join(self.name, environment[control.ENV_ROLE], rule, self.name))
+        self._wire.send(self, messages.Enlist(self.name, environment[control.ENV_ROLE], rule, self.name))
 
     def terminate(self):
         self._wire.send(self, messages.Leave())

@@ -11,7 +11,7 @@ from kubereduce.base.progress import Progress
 from kubereduce.engine.protocol.control import Demand, Report
 from kubereduce.kube import JOB, POD, SCHEDULE, ApiError
 from kubereduce.spec import ROLE_LABEL, UID_LABEL
-from kubereduce_operator.cache import Cache, ref_of
+from kubereduce_operator.cache import ObjectCache, ref_of
 from kubereduce_operator.config import Config
 from kubereduce_operator.decide.model import Contact
 from kubereduce_operator.pods import INCARNATION_LABEL
@@ -174,7 +174,7 @@ class Simulation:
 
     def restart_operator(self):
         self._due, self._relist_at = {}, 0
-        self._cache = Cache(self._wake)
+        self._cache = ObjectCache(self._wake)
         self.api.changes.clear()
         self.coordinators.contacts, self.coordinators.followed = {}, {}
         self._reconcilers = {

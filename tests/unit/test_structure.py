@@ -1,10 +1,14 @@
 """Rules about the source as a whole. The import contracts in pyproject.toml order the packages."""
 
+import ast
 import graphlib
+from collections import Counter
+from pathlib import Path
 
 import grimp
 
 import kubereduce as kr
+import kubereduce_operator
 
 
 def test_no_modules_import_each_other_even_lazily_or_for_types():
@@ -12,6 +16,14 @@ def test_no_modules_import_each_other_even_lazily_or_for_types():
     imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
     order = list(graphlib.TopologicalSorter(imports).static_order())  # Its error names a cycle.
     assert order.index("kubereduce.io.formats.writers.columns") < order.index("kubereduce.io.formats.writers.jsonl")
+
+
+def test_no_two_classes_have_one_name():
+    paths = [path for package in (kr, kubereduce_operator) for path in Path(package.__file__).parent.rglob("*.py")]
+    nodes = (node for path in paths for node in ast.walk(ast.parse(path.read_bytes())))
+    names = Counter(node.name for node in nodes if isinstance(node, ast.ClassDef))
+    assert names["Dataset"] == names["ObjectCache"] == 1
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_dir_lists_the_api_and_nothing_else():

@@ -34,7 +34,7 @@ class Refusal(Struct, frozen=True):
     retry_at: float
 
 
-class Claim(Struct, frozen=True):
+class RoomClaim(Struct, frozen=True):
     """A job's place in the line for room. Other jobs' decisions see it."""
 
     rank: tuple[float, str, str]  # Creation time, namespace and name: the oldest job comes first.
@@ -63,7 +63,7 @@ class Memory(Struct):
     short_since: float | None = None  # The phase at hand has lacked room for a pod since then.
     idle_since: float | None = None  # Tasks have been waiting since then, with none running.
     ending_since: float | None = None  # The operator gave the job up then.
-    claim: Claim | None = None
+    claim: RoomClaim | None = None
 
 
 class Observation(Struct, frozen=True):
@@ -74,7 +74,7 @@ class Observation(Struct, frozen=True):
     pods: Sequence[Pod] = ()
     contact: Contact | None = None
     refusals: Mapping[PodRole, Refusal] = {}
-    claims: Sequence[Claim] = ()  # Those of the other jobs.
+    claims: Sequence[RoomClaim] = ()  # Those of the other jobs.
 
     @property
     def spec(self) -> JobSpec:

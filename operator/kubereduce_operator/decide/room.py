@@ -7,7 +7,7 @@ for long may be asking the impossible, so it holds nobody back for ever.
 
 from msgspec.structs import replace
 
-from kubereduce_operator.decide.model import Claim, Decision, Event, Observation
+from kubereduce_operator.decide.model import Decision, Event, Observation, RoomClaim
 from kubereduce_operator.pods import Obstacle, Pod, Scarcity
 
 # Pending pods are what makes an autoscaler add nodes, so they are left for it to see.
@@ -53,7 +53,7 @@ def contend(seen: Observation, plan: Decision, leader: Pod | None, obstacle: Obs
     created = metadata.creation_timestamp.timestamp() if metadata.creation_timestamp else seen.now
     since = claim.since if claim and claim.state == "starved" else seen.now
     holds_room = leader is not None and (bool(leader.node) or obstacle.scarce != "gate")
-    claim = plan.memory.claim = Claim(
+    claim = plan.memory.claim = RoomClaim(
         (created, metadata.namespace, metadata.name), obstacle.scarce, "starved", since, holds_room and not has_workers
     )
     if not claim.could_yield or not plan.reached(since + YIELD_AFTER_SECONDS[claim.scarce], seen.now):
@@ -71,7 +71,7 @@ def contend(seen: Observation, plan: Decision, leader: Pod | None, obstacle: Obs
     return _wait_in_line(seen, plan, claim)
 
 
-def _wait_in_line(seen: Observation, plan: Decision, claim: Claim) -> Obstacle:
+def _wait_in_line(seen: Observation, plan: Decision, claim: RoomClaim) -> Obstacle:
     if claim.state != "yielded":
         plan.memory.claim = replace(claim, state="yielded", since=seen.now, could_yield=False)
     plan.reached(seen.now + RECHECK_SECONDS, seen.now)
@@ -79,9 +79,9 @@ def _wait_in_line(seen: Observation, plan: Decision, claim: Claim) -> Obstacle:
     return Obstacle("Queued", f"{full} is full, and older jobs go first", "quota")
 
 
-def _rivals(seen: Observation, claim: Claim) -> list[Claim]:
+def _rivals(seen: Observation, claim: RoomClaim) -> list[RoomClaim]:
     return [rival for rival in seen.claims if rival.scarce == claim.scarce and _competes(seen, rival)]
 
 
-def _competes(seen: Observation, claim: Claim) -> bool:
+def _competes(seen: Observation, claim: RoomClaim) -> bool:
     return claim.scarce == "nodes" or claim.rank[1] == seen.job.metadata.namespace

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from kubereduce.kube import JOB, SCHEDULE, Api, ApiError, Ref
 from kubereduce.spec import MapReduceJob, ScheduledMapReduceJob
 from kubereduce.spec.schedule import ScheduleStatus
-from kubereduce_operator.cache import Cache
+from kubereduce_operator.cache import ObjectCache
 from kubereduce_operator.decide.model import Event
 from kubereduce_operator.decide.text import one_line
 from kubereduce_operator.events import post_events
@@ -21,7 +21,7 @@ RETRY_SECONDS = 10
 
 
 class ScheduleReconciler:
-    def __init__(self, api: Api, cache: Cache, clock: Callable[[], float]):
+    def __init__(self, api: Api, cache: ObjectCache, clock: Callable[[], float]):
         self._api, self._cache, self._clock = api, cache, clock
 
     async def reconcile(self, ref: Ref) -> float:

@@ -18,7 +18,7 @@ from kubereduce.capture.bytecode import Uses, uses_of
 from kubereduce.capture.constants import Constants
 from kubereduce.capture.modules import Modules, Namespace, can_be_imported, functions_in, functions_of
 from kubereduce.capture.pickling import submodules
-from kubereduce.capture.survey import LARGE_BYTES, Survey, is_database, survey
+from kubereduce.capture.survey import LARGE_BYTES, PickleSurvey, is_database, survey
 
 Owner = Namespace | type
 
@@ -36,7 +36,7 @@ class Binding:
     owner: Owner
     name: str
     value: Any
-    survey: Survey
+    survey: PickleSurvey
     travels: bool
 
     @property
@@ -92,7 +92,7 @@ class ProgramState:
             if type(item) is not ModuleType and self.modules.defines(item):
                 self.in_data[id(getattr(item, "__code__", item))] = item
 
-    def survey(self, value: Any) -> Survey:
+    def survey(self, value: Any) -> PickleSurvey:
         return survey(value, self.modules, self.constants)
 
     def imported(self, owner: Owner, name: str) -> tuple[Any, bytes | None] | None:
@@ -276,7 +276,7 @@ class Reach:
         self._optional |= {key} if optional else set()
         self._pending += found.mentions
 
-    def _stays(self, owner: Owner, name: str, found: Survey) -> bool:
+    def _stays(self, owner: Owner, name: str, found: PickleSurvey) -> bool:
         """A helper's model or table is loaded once in each worker, rather than copied for each task."""
         module = owner.name if isinstance(owner, Namespace) else owner.__module__
         before = self._state.imported(owner, name)

@@ -66,7 +66,7 @@ class DataPickler(Pickler):
 
 
 @dataclass
-class Survey:
+class PickleSurvey:
     """What pickling a value shows."""
 
     size: int = 0
@@ -135,9 +135,9 @@ class _Digest:
         self.hash.update(data.raw() if hasattr(data, "raw") else data)
 
 
-def survey(value: Any, modules: Modules, constants: Constants, on_trial: tuple[Any, ...] = ()) -> Survey:
+def survey(value: Any, modules: Modules, constants: Constants, on_trial: tuple[Any, ...] = ()) -> PickleSurvey:
     """Of a value that cannot be pickled, it covers the parts that can. A connection's inside is not looked into."""
-    found, digest = Survey(), hashlib.sha256()
+    found, digest = PickleSurvey(), hashlib.sha256()
     unvisited, seen = deque([value]), {id(value): value}
     while unvisited:
         item = unvisited.popleft()

@@ -19,7 +19,7 @@ import yaml
 
 from kubereduce.base.errors import KubereduceError, UsageError
 from kubereduce.cli.parsing import Arguments
-from kubereduce.kube import JOB, POD, ApiError, Kind, KubernetesApi, Ref
+from kubereduce.kube import JOB, POD, ApiError, KubernetesApi, Ref, ResourceKind
 from kubereduce.spec import MAIN_CONTAINER, UID_LABEL, MapReduceJob
 from kubereduce.spec.base import Object
 
@@ -54,7 +54,7 @@ class Cluster:
         chosen = {"--kubeconfig": self._args.kubeconfig, "--context": self._args.context, "-n": self.namespace}
         return shlex.join(word for flag, value in chosen.items() if value for word in (flag, value))
 
-    def get(self, kind: Kind, name: str, namespace: str | None = None) -> Object | None:
+    def get(self, kind: ResourceKind, name: str, namespace: str | None = None) -> Object | None:
         try:
             return self._call(self._api.read(Ref(kind, namespace or self.namespace, name)))
         except Refused as refusal:
@@ -81,7 +81,7 @@ class Cluster:
                 raise Unreachable(f"cannot reach the cluster at {self._host}: {error}") from error
             yield event["type"], None if event["type"] == "ERROR" else decode_job(event["object"])
 
-    def create(self, kind: Kind, manifest: Object) -> Object:
+    def create(self, kind: ResourceKind, manifest: Object) -> Object:
         return self._call(self._api.create(kind, self.namespace, manifest))
 
     def delete_job(self, job: MapReduceJob) -> None:

@@ -6,7 +6,7 @@ from kubereduce.base.errors import KubereduceError
 from kubereduce.cli.cluster import Cluster
 from kubereduce.cli.console import printable, say
 from kubereduce.cli.parsing import Arguments
-from kubereduce.io.cleanup.garbage import Verdict, collect_garbage
+from kubereduce.io.cleanup.garbage import GarbageVerdict, collect_garbage
 from kubereduce.io.commit.owner import ClusterJob, cluster_identity
 from kubereduce.io.storage import Storage, StorageConfig
 from kubereduce.kube import CONFIG_MAP, JOB
@@ -38,22 +38,22 @@ class JobJudge:
     def __init__(self, args: Arguments) -> None:
         self._args = args
 
-    def __call__(self, job: ClusterJob) -> Verdict:
+    def __call__(self, job: ClusterJob) -> GarbageVerdict:
         name = f"the job {job.namespace}/{job.name}"
         try:
             resource = self._cluster.get(JOB, job.name, job.namespace)
             if resource is not None and resource["metadata"]["uid"] == job.uid:
                 phase = resource.get("status", {}).get("phase", "Pending")
                 if phase not in ("Succeeded", "Failed"):
-                    return Verdict("live", f"{name} is {phase}")
-                verdict = Verdict("finished", f"{name} has {phase.lower()}")
+                    return GarbageVerdict("live", f"{name} is {phase}")
+                verdict = GarbageVerdict("finished", f"{name} has {phase.lower()}")
             elif job.cluster is not None and job.cluster == self._identity(job.namespace):
-                verdict = Verdict("dead", f"{name} was deleted")
+                verdict = GarbageVerdict("dead", f"{name} was deleted")
             else:
-                return Verdict("unknown", f"{name} is not in this cluster, but may be in another")
-            return Verdict("live", f"{name} still has pods") if self._has_pods(job) else verdict
+                return GarbageVerdict("unknown", f"{name} is not in this cluster, but may be in another")
+            return GarbageVerdict("live", f"{name} still has pods") if self._has_pods(job) else verdict
         except KubereduceError as error:
-            return Verdict("unknown", f"cannot ask about {name}: {error}")
+            return GarbageVerdict("unknown", f"cannot ask about {name}: {error}")
 
     @cached_property
     def _cluster(self) -> Cluster:

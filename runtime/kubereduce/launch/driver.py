@@ -19,7 +19,7 @@ from kubereduce.engine.actions.engine import Engine
 from kubereduce.engine.actions.explaining import ExplainingEngine, ResultNeeded
 from kubereduce.engine.actions.stages import Stages, StartOver
 from kubereduce.engine.actions.turns import taking_turns
-from kubereduce.engine.actions.writes import Written
+from kubereduce.engine.actions.writes import StagedWrite
 from kubereduce.engine.planning.explaining import Explanation
 from kubereduce.engine.protocol.messages import Setup
 from kubereduce.engine.recovery.journal import Journal, Restarted
@@ -41,7 +41,7 @@ E = TypeVar("E", bound=Engine)
 @dataclass
 class Ending:
     result: Any
-    written: list[Written]
+    written: list[StagedWrite]
     pairs: dict[str | None, list[tuple[Any, Any]]]  # By the name of the write.
 
     @property

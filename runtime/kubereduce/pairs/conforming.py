@@ -34,7 +34,7 @@ _FAMILIES |= {pl.Map: dict}
 _FAULTS = (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError)
 
 
-class Misfit(ProgramError):
+class FrameMisfit(ProgramError):
     """A value that its column's type cannot hold."""
 
 
@@ -149,7 +149,9 @@ def _built(path: str, values: list[Any], dtype: Any) -> pl.Series:
         return _build(path, values, types, dtype)
     except _FAULTS:
         if len(values) == 1:
-            raise Misfit(f"the column {path!r} holds {brief(values[0])}, which does not fit its type {dtype}") from None
+            raise FrameMisfit(
+                f"the column {path!r} holds {brief(values[0])}, which does not fit its type {dtype}"
+            ) from None
     half = len(values) // 2  # Find the value.
     return pl.concat([_built(path, values[:half], dtype), _built(path, values[half:], dtype)])
 

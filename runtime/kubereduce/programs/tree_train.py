@@ -7,7 +7,7 @@ import msgspec
 
 import kubereduce as kr
 from kubereduce.programs.tree.memory import Budget
-from kubereduce.programs.tree.schema import Settings
+from kubereduce.programs.tree.schema import TreeSettings
 
 
 def main(
@@ -24,17 +24,17 @@ def main(
 ) -> dict[str, int]:
     """`schema` is the column types, or the path of a JSON file of them. Returns the size of the tree."""
     # Imported here, so that NumPy loads while the workers start and not before.
-    from kubereduce.programs.tree.loading import Layout, column_types, load
+    from kubereduce.programs.tree.loading import ColumnChoices, column_types, load
     from kubereduce.programs.tree.text import schema_lines
     from kubereduce.programs.tree.training import Trainer
 
-    settings = Settings(not unpruned, confidence, min_rows, max_depth)
+    settings = TreeSettings(not unpruned, confidence, min_rows, max_depth)
     if job.output_format not in (None, "jsonl"):
         raise kr.UsageError(f"a model is written as JSON, not as {job.output_format}")
     types = column_types(read_schema(job, schema) if isinstance(schema, str) else schema or {})
 
     budget = Budget.of(job.worker_memory)
-    data = load(job, Layout(label, types, ignore or (), tuple(missing or ())), budget.block_bytes)
+    data = load(job, ColumnChoices(label, types, ignore or (), tuple(missing or ())), budget.block_bytes)
     if not types or any(attribute.name not in types for attribute in data.schema.attributes):
         print("Column types, inferred from the whole input:", *schema_lines(data.schema), sep="\n  ")
     for column, (word, value) in data.respelled.items():

@@ -51,5 +51,5 @@ class Section(Struct, frozen=True, rename="camel", omit_defaults=True, forbid_un
                 raise ValueError(check.message)
 
 
-class Record(Struct, frozen=True, rename="camel", omit_defaults=True):
+class Reported(Struct, frozen=True, rename="camel", omit_defaults=True):
     """A part that the cluster writes. A newer version's extra fields are ignored."""

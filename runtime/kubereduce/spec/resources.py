@@ -7,13 +7,13 @@ from typing import ClassVar
 import msgspec
 
 from kubereduce.base.errors import UsageError
-from kubereduce.spec.base import API_VERSION, Object, Record, Section
+from kubereduce.spec.base import API_VERSION, Object, Reported, Section
 from kubereduce.spec.job import JobSpec
 from kubereduce.spec.schedule import ScheduleSpec, ScheduleStatus
 from kubereduce.spec.status import JobStatus
 
 
-class Metadata(Record, frozen=True):
+class Metadata(Reported, frozen=True):
     name: str = ""
     generate_name: str = ""
     namespace: str = ""

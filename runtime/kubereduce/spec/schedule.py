@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta
 
-from kubereduce.spec.base import Check, Count, Name, Record, Section
+from kubereduce.spec.base import Check, Count, Name, Reported, Section
 from kubereduce.spec.job import JobSpec
 from kubereduce.spec.pods import TemplateMetadata
 
@@ -66,7 +66,7 @@ class ScheduleSpec(Section, frozen=True):
     )
 
 
-class ScheduleStatus(Record, frozen=True):
+class ScheduleStatus(Reported, frozen=True):
     active: list[str] = []
     """The names of the jobs that have not finished."""
     last_schedule_time: datetime | None = None

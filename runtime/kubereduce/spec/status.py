@@ -5,13 +5,13 @@ from typing import Any, Literal
 
 from msgspec import UNSET, UnsetType
 
-from kubereduce.spec.base import Record
+from kubereduce.spec.base import Reported
 from kubereduce.spec.job import StorageSpec
 
 JobPhase = Literal["Pending", "Mapping", "Reducing", "Suspended", "Succeeded", "Failed"]
 
 
-class Condition(Record, frozen=True):
+class Condition(Reported, frozen=True):
     type: str
     """What the condition is about."""
     status: Literal["True", "False", "Unknown"]
@@ -24,7 +24,7 @@ class Condition(Record, frozen=True):
     """When its status last changed."""
 
 
-class TaskCounts(Record, frozen=True, omit_defaults=False):
+class TaskCounts(Reported, frozen=True, omit_defaults=False):
     total: int = 0
     """Tasks in the current round."""
     done: int = 0
@@ -45,7 +45,7 @@ class TaskCounts(Record, frozen=True, omit_defaults=False):
     """What these tasks run, in the program's own names."""
 
 
-class FailureStatus(Record, frozen=True):
+class FailureStatus(Reported, frozen=True):
     reason: str
     """The kind of failure, such as Exception or OutOfMemory."""
     message: str
@@ -62,7 +62,7 @@ class FailureStatus(Record, frozen=True):
     """The argument of `kubereduce run --split` that repeats this task's input alone."""
 
 
-class LocalityStatus(Record, frozen=True, omit_defaults=False):
+class LocalityStatus(Reported, frozen=True, omit_defaults=False):
     ruled_bytes: int
     """Input read so far that a locality rule covers."""
     local_bytes: int
@@ -71,7 +71,7 @@ class LocalityStatus(Record, frozen=True, omit_defaults=False):
     """That part as a percentage, rounded down."""
 
 
-class Waiting(Record, frozen=True):
+class Waiting(Reported, frozen=True):
     reason: str
     """What stops the job, such as Unschedulable, ImagePullBackOff or QuotaExceeded."""
     message: str
@@ -80,7 +80,7 @@ class Waiting(Record, frozen=True):
     """When pendingTimeoutSeconds began to run. It is unset for a wait that has no limit."""
 
 
-class Resolved(Record, frozen=True):
+class Resolved(Reported, frozen=True):
     image: str
     """The image of all the job's pods."""
     storage: StorageSpec
@@ -89,7 +89,7 @@ class Resolved(Record, frozen=True):
     """2 if the job's pods must speak TLS to the operator. A job that was started by 0.1.0 has 1, and need not."""
 
 
-class PodLedger(Record, frozen=True):
+class PodLedger(Reported, frozen=True):
     coordinator: str = ""
     """The name of the current coordinator pod."""
     incarnation: int = 0
@@ -104,7 +104,7 @@ class PodLedger(Record, frozen=True):
     """The bytes that map or reduce pods get, once an out-of-memory kill has raised that."""
 
 
-class JobStatus(Record, frozen=True):
+class JobStatus(Reported, frozen=True):
     phase: JobPhase | None = None
     """Where the job is. Succeeded and Failed are final."""
     message: str = ""

@@ -10,7 +10,7 @@ import pytest
 
 from kubereduce.base.errors import KubereduceError
 from kubereduce.cli.gc import JobJudge
-from kubereduce.io.cleanup.garbage import Verdict, collect_garbage
+from kubereduce.io.cleanup.garbage import GarbageVerdict, collect_garbage
 from kubereduce.io.commit import Output, claim_job_folder, job_folder, local_workspace, new_run, owner
 from kubereduce.io.commit.owner import ClusterJob, cluster_identity
 from tests.support.cli import kubereduce
@@ -21,7 +21,7 @@ RUN = "0123abcd4567"
 
 
 def collect(place, *paths, state="live", **options):
-    findings = collect_garbage(place.storage, map(place.url, paths), lambda job: Verdict(state, ""), **options)
+    findings = collect_garbage(place.storage, map(place.url, paths), lambda job: GarbageVerdict(state, ""), **options)
     return sorted(finding.outcome for finding in findings)
 
 

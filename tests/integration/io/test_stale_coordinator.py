@@ -12,7 +12,7 @@ from kubereduce.base.sizes import GIB
 from kubereduce.engine.protocol.messages import Setup
 from kubereduce.engine.scheduling.dispatcher import Watchers
 from kubereduce.engine.settings import Settings
-from kubereduce.io.cleanup.garbage import Verdict, collect_garbage
+from kubereduce.io.cleanup.garbage import GarbageVerdict, collect_garbage
 from kubereduce.io.commit import claim_job_folder, job_folder
 from kubereduce.io.storage import Storage, StorageConfig
 from kubereduce.launch.local.inline import InlineWorker
@@ -69,7 +69,7 @@ def test_it_wakes_after_its_replacement_has_finished(s3, proxy, moment):
     assert seen["outcome"].phase == "Succeeded"
     expected = [b"fresh\n" if moment == "staging a part" else b"stale\n"]  # Later, the journal holds the first's parts.
     assert s3.read("out") == expected
-    list(collect_garbage(s3.storage, [s3.root], lambda job: Verdict("finished", "")))
+    list(collect_garbage(s3.storage, [s3.root], lambda job: GarbageVerdict("finished", "")))
     assert list(s3.storage.list(s3.url("out"))) == seen["output"]
     s3.assert_tidy("out", expected)
 

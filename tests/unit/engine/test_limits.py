@@ -25,7 +25,7 @@ from tests.support.network import Tapped
 def connect(request):
     """Gives the network, the workers' ends and the coordinator's ends of that many connections."""
     if request.param == "tls":
-        entrance = tls.Entrance(socket.create_server(("127.0.0.1", 0)), derive(b"key", "tasks"))
+        entrance = tls.TlsEntrance(socket.create_server(("127.0.0.1", 0)), derive(b"key", "tasks"))
         dial = tls.Dialler(entrance.listener.getsockname(), derive(b"key", "tasks"))
     else:
         entrance = door.Door()
@@ -35,7 +35,7 @@ def connect(request):
 
         def join(name):
             channel = stack.enter_context(closing(Channel(dial)))
-            channel.send(messages.Join(name, "map"))
+            channel.send(messages.Enlist(name, "map"))
             return channel
 
         def connect(count):

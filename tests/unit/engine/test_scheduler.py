@@ -52,7 +52,7 @@ class Bench:
 
     def join(self, host, workers=1, role="map", rule=None):
         self.hosts.append(host)
-        self.say(host, messages.Join(host, role, rule))
+        self.say(host, messages.Enlist(host, role, rule))
         self.say(host, messages.Heartbeat())
         for number in range(workers):
             self.say(f"{host}/{number}", messages.Ready(host, f"{host}/{number}"))
@@ -210,7 +210,7 @@ def test_a_pod_steals_another_rules_task_only_under_preferred_and_only_when_idle
 
 def test_a_pod_that_is_lost_before_its_first_heartbeat_falls_silent(bench):
     bench.start()
-    bench.say("a", messages.Join("a", "map"))
+    bench.say("a", messages.Enlist("a", "map"))
     bench.say("a/0", messages.Ready("a", "a/0"))
     assert bench.task_of("a/0") == 0
     bench.wait(11)

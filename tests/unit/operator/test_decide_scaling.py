@@ -1,6 +1,6 @@
 from msgspec.structs import replace
 
-from kubereduce_operator.decide.model import Claim, Refusal
+from kubereduce_operator.decide.model import Refusal, RoomClaim
 from tests.support.situations import (
     GATE,
     NO_ROOM,
@@ -150,7 +150,7 @@ def test_locality(seen, memory, expected):
 
 def claim(age, state="starved", seconds=5, namespace="team", scarce="quota"):
     """The job under test is 100 seconds old."""
-    return Claim((NOW - age, namespace, "job"), scarce, state, NOW - seconds, could_yield=state == "starved")
+    return RoomClaim((NOW - age, namespace, "job"), scarce, state, NOW - seconds, could_yield=state == "starved")
 
 
 def starved(*claims):

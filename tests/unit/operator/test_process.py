@@ -9,7 +9,7 @@ from kubereduce.base.errors import UsageError
 from kubereduce.kube import JOB, LEASE, POD, ApiError, Ref
 from kubereduce_operator import controller as controller_module
 from kubereduce_operator import leader
-from kubereduce_operator.cache import Cache, ref_of
+from kubereduce_operator.cache import ObjectCache, ref_of
 from kubereduce_operator.config import Config, load_config
 from kubereduce_operator.controller import Controller
 from kubereduce_operator.endpoints import application
@@ -131,7 +131,7 @@ def test_a_job_that_cannot_be_read_says_so_and_does_not_stop_the_others():
 
 
 def test_the_cache_never_goes_back_and_ignores_pods_of_others_making():
-    api, cache = SimulatedApi(), Cache(lambda ref: None)
+    api, cache = SimulatedApi(), ObjectCache(lambda ref: None)
     old = api.save(JOB, {"metadata": {"name": "job"}, "spec": SPEC})
     new = api.save(JOB, old | {"metadata": dict(old["metadata"]), "spec": SPEC | {"suspend": True}})
     ref = ref_of(JOB, old)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from kubereduce.programs.tree import counts, routing
 from kubereduce.programs.tree.arrays import TOLERANCE, sum_by_key
 from kubereduce.programs.tree.nodes import Tree
-from kubereduce.programs.tree.rows import MISSING, Column, Fragments, Rows
+from kubereduce.programs.tree.rows import MISSING, CodedRows, Column, Fragments
 from kubereduce.programs.tree.search import _scan
 from kubereduce.programs.tree.thresholds import last_records, merge_records, thresholds
 
@@ -61,9 +61,9 @@ def test_rows_that_go_down_every_branch_arrive_in_bounded_groups(monkeypatch):
     tree = Tree.of_leaves(np.ones((201, 1)))
     tree.branches[0], tree.share[1:] = 200, 1 / 200
     tree.link_in_level_order(roots=1)
-    rows = Rows([Column(np.zeros(100, np.uint8), np.array([MISSING]))], np.ones(100))
+    rows = CodedRows([Column(np.zeros(100, np.uint8), np.array([MISSING]))], np.ones(100))
 
-    groups = list(routing.Walk(tree, rows).leaves(Fragments.at_root(rows)))
+    groups = list(routing.Journey(tree, rows).leaves(Fragments.at_root(rows)))
     assert max(map(len, groups)) <= 1000
     assert sorted(node for group in groups for node in set(group.node)) == list(range(1, 201))
     assert sum(group.weight.sum() for group in groups) == pytest.approx(100)
@@ -83,7 +83,7 @@ def test_a_threshold_among_crowded_values_is_the_one_a_scan_of_the_column_ends_o
     records = []
     for part in np.array_split(values, blocks):
         column = Column.concatenate([Column.of_values(part)])
-        rows = Rows([column], np.ones(len(part)), first_seen=[column.first_rows()])
+        rows = CodedRows([column], np.ones(len(part)), first_seen=[column.first_rows()])
         records.append(last_records(rows, np.zeros(len(cuts), int), cuts))
     from_the_right = reduce(lambda later, earlier: merge_records(earlier, later), reversed(records))
     assert from_the_right.tolist() == reduce(merge_records, records).tolist()

@@ -11,7 +11,7 @@ from rich.table import Column
 from rich.text import Text
 
 from kubereduce.cli.console import printable
-from kubereduce.cli.progress.meter import Reading
+from kubereduce.cli.progress.meter import MeterReading
 
 
 class Bars(Progress):
@@ -33,7 +33,7 @@ class Bars(Progress):
             redirect_stderr=False,
         )
 
-    def draw(self, readings: list[Reading], status: str) -> None:
+    def draw(self, readings: list[MeterReading], status: str) -> None:
         columns, lines = os.get_terminal_size(self.console.file.fileno())
         self.console.size = (columns or 80, lines or 24)
         self._name.max_width, self._bar.bar_width = self.console.width * 2 // 5, min(30, self.console.width // 6)

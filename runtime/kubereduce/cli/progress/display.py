@@ -14,7 +14,7 @@ from kubereduce.base.progress import Failure, Progress
 from kubereduce.base.wording import format_duration
 from kubereduce.cli.console import failed_attempt, say
 from kubereduce.cli.progress.footer import footer
-from kubereduce.cli.progress.meter import Meter, Reading
+from kubereduce.cli.progress.meter import Meter, MeterReading
 
 Style = Literal["bars", "lines", "none"]
 
@@ -92,7 +92,7 @@ class Display:
             _, failure = self._unmentioned.pop(0)
             say(f"{failed_attempt(failure)}: {failure.message}")
 
-    def _write_line(self, progress: Progress, readings: list[Reading], remark: str, now: float) -> None:
+    def _write_line(self, progress: Progress, readings: list[MeterReading], remark: str, now: float) -> None:
         phase = (progress.round, remark or progress.phase)
         pause = _SECONDS_BETWEEN_LINES if phase == self._phase_shown else _SECONDS_BETWEEN_PHASE_LINES
         if now - self._last_shown >= pause:

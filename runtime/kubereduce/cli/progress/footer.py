@@ -19,7 +19,7 @@ from functools import cache
 TYPE_CHECKING = False  # The workers' host waits for this module, so it does not import `typing`.
 if TYPE_CHECKING:
     from kubereduce.cli.progress.bars import Bars
-    from kubereduce.cli.progress.meter import Reading
+    from kubereduce.cli.progress.meter import MeterReading
 
 _STDERR = 2
 _SECONDS_BETWEEN_COPIES = 0.02  # Each one redraws the bars.
@@ -56,7 +56,7 @@ class Footer:
             self._copy_waiting_text()
             os.dup2(self._terminal.fileno(), _STDERR)
 
-    def show(self, readings: list[Reading], status: str) -> None:
+    def show(self, readings: list[MeterReading], status: str) -> None:
         from kubereduce.cli.progress.bars import Bars
 
         with self._lock, suppress(OSError):  # The terminal was closed.

@@ -13,7 +13,7 @@ _SECONDS_TO_TRUST_A_RATE = 0.5
 _EARLIER_BATCHES_KEPT = 6
 
 
-class Reading(NamedTuple):
+class MeterReading(NamedTuple):
     label: str
     fraction: float
     detail: str
@@ -32,9 +32,9 @@ class Meter:
         self._first_seen: dict[tuple[int, Role], _Mark] = {}
         self._finished_at: dict[tuple[int, Role], float] = {}
         self._latest: dict[tuple[int, Role], Tally] = {}
-        self.earlier: deque[Reading] = deque(maxlen=_EARLIER_BATCHES_KEPT)
+        self.earlier: deque[MeterReading] = deque(maxlen=_EARLIER_BATCHES_KEPT)
 
-    def read(self, progress: Progress, now: float) -> list[Reading]:
+    def read(self, progress: Progress, now: float) -> list[MeterReading]:
         """One reading for each batch of the current round that has tasks. Those of past rounds move to `earlier`."""
         for batch, tally in self._latest.items():
             if batch[0] < progress.round:  # Its end may have fallen between two reports.
@@ -44,7 +44,7 @@ class Meter:
         self._latest = {(progress.round, role): tally for role, tally in tallies.items() if tally.total}
         return [self._read(batch, tally, now) for batch, tally in self._latest.items()]
 
-    def _read(self, batch: tuple[int, Role], tally: Tally, now: float) -> Reading:
+    def _read(self, batch: tuple[int, Role], tally: Tally, now: float) -> MeterReading:
         fraction = min(1, tally.done_bytes / tally.total_bytes if tally.total_bytes else tally.done / tally.total)
         mark = _Mark(now, fraction, tally.done_bytes)
         if not (tally.running or tally.done):  # Waiting for pods or for the maps is not slowness.
@@ -64,4 +64,4 @@ class Meter:
         if tally.failed:
             details.append(counted(tally.failed, "retry", "retries"))
         # A job that 0.1.0 runs names no steps.
-        return Reading(tally.step or f"round {batch[0]} {batch[1]}", fraction, ", ".join(details))
+        return MeterReading(tally.step or f"round {batch[0]} {batch[1]}", fraction, ", ".join(details))

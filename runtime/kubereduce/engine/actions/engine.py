@@ -15,11 +15,11 @@ from kubereduce.engine.actions import law_checks
 from kubereduce.engine.actions.inputs import Inputs
 from kubereduce.engine.actions.runner import Runner
 from kubereduce.engine.actions.stages import Stages, StartOver
-from kubereduce.engine.actions.writes import Write, Writes, Written
+from kubereduce.engine.actions.writes import StagedWrite, Write, Writes
 from kubereduce.engine.planning import binding, plan, sizing
 from kubereduce.engine.planning.graph import Reread, Scan, Stage
 from kubereduce.engine.planning.passes import Facts, store_only_what_is_new
-from kubereduce.engine.planning.pieces import Branch, Held, Piece
+from kubereduce.engine.planning.pieces import Branch, Held, SourcePiece
 from kubereduce.engine.planning.planner import stages_for
 from kubereduce.engine.protocol import tasks
 from kubereduce.engine.recovery import pickles
@@ -58,7 +58,7 @@ class Engine:
         self._runner = Runner(stages, self._facts)
         self._inputs = Inputs(blobs, journal, scratch, settings, stages.hold, tracker.warn, self._on_workers)
         self._writes = Writes(settings, output, journal, self._on_workers)
-        self.written: list[Written] = []
+        self.written: list[StagedWrite] = []
         self.kept_pairs: dict[str | None, list[tuple[Any, Any]]] = {}
 
     @property
@@ -152,7 +152,7 @@ class Engine:
         else:
             self.kept_pairs[options.name] = self.collect(node, None, label)
 
-    def _stage(self, node: plan.Node, write: Write, label: str, keep_pairs: bool) -> tuple[Written, Held]:
+    def _stage(self, node: plan.Node, write: Write, label: str, keep_pairs: bool) -> tuple[StagedWrite, Held]:
         staging = self._output.staging if self._output else self._scratch.url("parts")
         sink = tasks.WritePart(pickle.dumps((write.format, write.shape)), staging, keep_pairs)
         product = self._run(node, "write", sink, label)
@@ -173,7 +173,7 @@ class Engine:
     def _on_workers(self, function: Callable[[Any, Any], Any], items: list[Any]) -> list[Any]:
         """Work of a format's own, such as finding the row boundaries of a large CSV file."""
         calls = [pickle.dumps((function, item)) for item in items]
-        branch = Branch([Piece(partial(tasks.Call, call), call, 0) for call in calls])
+        branch = Branch([SourcePiece(partial(tasks.Call, call), call, 0) for call in calls])
         product = self._stages.run(Stage("scan", "scan", (), tasks.Collect()), [branch])
         return [value for _, value in self._load(product.held)]
 

@@ -19,7 +19,7 @@ from kubereduce.capture.blobs import Blobs
 from kubereduce.capture.broadcast import Blob
 from kubereduce.engine.actions.stages import require_few_enough
 from kubereduce.engine.planning import sizing
-from kubereduce.engine.planning.pieces import Branch, Held, Piece
+from kubereduce.engine.planning.pieces import Branch, Held, SourcePiece
 from kubereduce.engine.planning.plan import Input
 from kubereduce.engine.protocol import tasks
 from kubereduce.engine.recovery import pickles
@@ -110,7 +110,7 @@ class Inputs:
         copy = f"{name}-{self._journal.incarnation}"
         stored = self._scratch.write(copy, sections, self._settings.tuning.inline_bytes)
         pieces = [
-            Piece(
+            SourcePiece(
                 partial(tasks.ReadPairs, [stored.extent(index, index + 1)]), f"{name} {index}".encode(), size // count
             )
             for index in range(count)
@@ -154,7 +154,7 @@ class Inputs:
         blob = self._blobs.store(options)
         counter = f"read-{node_id}"
         pieces = [
-            Piece(
+            SourcePiece(
                 partial(tasks.ReadSplit, data, blob.id, counter, sampled),
                 hashlib.sha256(question.encode() + data).digest()[:12],
                 size,
@@ -183,10 +183,10 @@ class Inputs:
         return (index, split_size) if wanted == node_id else None
 
 
-def _for_survey(pieces: list[Piece], options: Blob, heads_only: bool) -> Branch:
+def _for_survey(pieces: list[SourcePiece], options: Blob, heads_only: bool) -> Branch:
     """It counts nothing, and takes in every split even in a trial, which must see the schema that the job will."""
 
-    def source(piece: Piece) -> tasks.Source:
+    def source(piece: SourcePiece) -> tasks.Source:
         return msgspec.structs.replace(piece.source(), counter="", first_batch_only=False, heads_only=heads_only)
 
     return Branch([replace(piece, source=partial(source, piece)) for piece in pieces], needs=(options,))

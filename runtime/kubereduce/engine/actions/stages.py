@@ -26,7 +26,7 @@ from kubereduce.engine.protocol.tasks import TaskResult
 from kubereduce.engine.recovery.journal import Failed, Journal, Won
 from kubereduce.engine.scheduling.dispatcher import Dispatcher
 from kubereduce.engine.scheduling.tracker import Tracker
-from kubereduce.engine.scheduling.work import Attempt, TaskSet, TaskState
+from kubereduce.engine.scheduling.work import RunningAttempt, TaskSet, TaskState
 from kubereduce.engine.settings import Settings
 from kubereduce.io.formats.line_numbers import with_line_numbers
 from kubereduce.io.storage import Storage
@@ -212,10 +212,10 @@ class StageRun:
         name = f"{piece.role} task {task.index} of {step_name(self._steps)}"
         return (f"{name}, on {piece.label}" if piece.label else name), piece.split
 
-    def started(self, attempt: Attempt) -> None:
+    def started(self, attempt: RunningAttempt) -> None:
         self._tracker.started(self._record, attempt)
 
-    def ended(self, attempt: Attempt, outcome: Outcome, result: TaskResult | None) -> None:
+    def ended(self, attempt: RunningAttempt, outcome: Outcome, result: TaskResult | None) -> None:
         self._tracker.ended(attempt, outcome, result)
         if result:
             node = attempt.worker.host.identity.node

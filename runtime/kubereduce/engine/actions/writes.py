@@ -20,7 +20,7 @@ from kubereduce.io.storage import join
 
 
 @dataclass
-class Written:
+class StagedWrite:
     """One call of `write`, staged."""
 
     format: formats.OutputFormat
@@ -84,7 +84,7 @@ class Writes:
             self._add_to_standing(write, self._output)
         return write
 
-    def finished(self, write: Write, staged: finishing.Staged) -> Written:
+    def finished(self, write: Write, staged: finishing.Staged) -> StagedWrite:
         table = finishing.table_of(write.format, write.shape, staged)
         copies: list[Part] = []
         if write.standing and (output := self._output):
@@ -93,7 +93,7 @@ class Writes:
                 output.url, output.staging, write.standing_paths, write.standing.columns, table, self._on_workers
             )
         parts = finishing.finished_parts(write.format, write.folder, staged, self._on_workers, table)
-        return Written(write.format, write.folder, table, parts + copies)
+        return StagedWrite(write.format, write.folder, table, parts + copies)
 
     def _reserve(self, folder: str, table: Table) -> None:
         if folder in self._tables:

@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Any
 
 from kubereduce.engine.laws.comparison import Comparison, is_numbers
-from kubereduce.engine.laws.search import Computation, Counterexample, Law, Search, Trial, cuts, is_long, show
+from kubereduce.engine.laws.search import Computation, Counterexample, Law, LawSearch, Trial, cuts, is_long, show
 from kubereduce.pairs.keys import collate
 
 MISSING: Any = object()
@@ -39,7 +39,7 @@ def check_operation(
     `others` are more stretches of neighbouring values. With `of_partials`, values are results of `op`. Those may be
     full sketches, which are allowed to forget, so of an `op` that selects only numbers then prove anything.
     """
-    search = Search(thorough)
+    search = LawSearch(thorough)
     zeros = [] if zero is MISSING else search.sample([zero])
     if zero is not MISSING and not zeros:
         return []
@@ -77,7 +77,7 @@ def check_aggregate(
     """Test that `merge` agrees with `add` wherever the values are cut, which makes it associative too, and that the
     zero is neutral.
     """
-    search = Search(thorough)
+    search = LawSearch(thorough)
     zeros, samples = search.sample([zero]), [search.sample(each) for each in (values, *others)]
     if not zeros:
         return []
@@ -137,7 +137,7 @@ def check_combiner(
     With no `reducer` to call, the combiner stands in for it. The real one may take other lists or other layouts for
     the same, so only a different number then proves anything.
     """
-    search = Search(thorough)
+    search = LawSearch(thorough)
     samples = []
     largest = heapq.nlargest(search.effort.groups, groups, key=lambda group: len(group[1]))
     for key, values in largest:

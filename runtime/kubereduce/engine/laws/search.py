@@ -14,7 +14,7 @@ from typing import Any
 from kubereduce.capture import randomness
 from kubereduce.engine.laws.comparison import Comparison
 from kubereduce.engine.laws.habits import Habit, Watcher, rounding_suspended
-from kubereduce.engine.laws.snapshot import Snapshot, take_snapshots
+from kubereduce.engine.laws.snapshot import FrozenValue, take_snapshots
 
 _REPEATS = 12  # Of a disagreement, to tell a broken law from a function that is random on purpose.
 _NUDGES = 24
@@ -46,7 +46,7 @@ THOROUGH = Effort(
 class Trial:
     """One computation, on its own copy of the values. The program's functions are called through `call`."""
 
-    def __init__(self, run: Sequence[Snapshot], observer: Comparison | None = None, nudge: int = 0) -> None:
+    def __init__(self, run: Sequence[FrozenValue], observer: Comparison | None = None, nudge: int = 0) -> None:
         self.values = [snapshot.restore(nudge) for snapshot in run]
         self._observer = observer
         self.observe(self.values)
@@ -112,7 +112,7 @@ class _Unjudgeable(Exception):
     """The function gives different results for the same arguments."""
 
 
-class Search:
+class LawSearch:
     """The budget of one check, which all of its laws share."""
 
     def __init__(self, thorough: bool) -> None:
@@ -120,11 +120,11 @@ class Search:
         self._cpu_deadline = time.thread_time() + self.effort.cpu_seconds
         self._deadline = time.monotonic() + self.effort.seconds
 
-    def sample(self, values: Iterable[Any]) -> list[Snapshot]:
+    def sample(self, values: Iterable[Any]) -> list[FrozenValue]:
         return take_snapshots(islice(values, self.effort.values), self.effort.sample_bytes)
 
     def refute(
-        self, samples: Sequence[tuple[Law, list[Snapshot]]], largest: Iterable[Any] = ()
+        self, samples: Sequence[tuple[Law, list[FrozenValue]]], largest: Iterable[Any] = ()
     ) -> Counterexample | None:
         """The proof with the fewest values, or else the first doubt. Each law is tried on its own sample, and the first
         then on long runs of `largest`, the values that its sample came from.
@@ -143,10 +143,10 @@ class Search:
             return doubt
         return None
 
-    def _runs(self, samples: Sequence[tuple[Law, list[Snapshot]]]) -> Iterator[tuple[Law, tuple[Snapshot, ...]]]:
+    def _runs(self, samples: Sequence[tuple[Law, list[FrozenValue]]]) -> Iterator[tuple[Law, tuple[FrozenValue, ...]]]:
         most = max(CHEAP.runs, self.effort.runs // max(len(samples), 1))
         for length in range(1, self.effort.longest_run + 1):
-            tried: set[tuple[Snapshot, ...]] = set()
+            tried: set[tuple[FrozenValue, ...]] = set()
             for law, sample in samples:
                 if law.shortest_run <= length <= law.longest_run:
                     runs = dict.fromkeys(tuple(sample[at : at + length]) for at in range(len(sample) - length + 1))
@@ -154,7 +154,7 @@ class Search:
                     tried.update(chosen)
                     yield from ((law, run) for run in chosen)
 
-    def _long_runs(self, law: Law, values: Iterable[Any]) -> Iterator[tuple[Law, tuple[Snapshot, ...]]]:
+    def _long_runs(self, law: Law, values: Iterable[Any]) -> Iterator[tuple[Law, tuple[FrozenValue, ...]]]:
         sample = tuple(take_snapshots(islice(values, _LONG_RUNS[-1]), self.effort.sample_bytes))
         runs = [sample[:length] for length in _LONG_RUNS]
         if law.may_filter and _outcome(law.sequential, Trial(sample)) == []:
@@ -163,7 +163,7 @@ class Search:
             runs = list(islice((run for run in in_time if _outcome(law.sequential, Trial(run)) != []), 1))
         yield from ((law, run) for run in dict.fromkeys(runs) if len(run) > CHEAP.longest_run)
 
-    def _try(self, law: Law, run: Sequence[Snapshot]) -> Iterator[Counterexample]:
+    def _try(self, law: Law, run: Sequence[FrozenValue]) -> Iterator[Counterexample]:
         try:
             expected = law.sequential(Trial(run))
             for description, regrouped in law.regroupings(len(run)):
@@ -175,7 +175,7 @@ class Search:
             pass  # With no sequential answer, or none that can be compared, there is nothing to judge by.
 
     def _disagreement(
-        self, law: Law, regrouped: Computation, run: Sequence[Snapshot], expected: Any
+        self, law: Law, regrouped: Computation, run: Sequence[FrozenValue], expected: Any
     ) -> tuple[str, bool] | None:
         """What the regrouping does wrong, and whether that is proof."""
         actual = _outcome(regrouped, Trial(run))
@@ -238,7 +238,7 @@ def _agree(law: Law, comparison: Comparison, left: Any, right: Any) -> bool:
 
 
 def _require_repeatable(
-    law: Law, comparison: Comparison, run: Sequence[Snapshot], outcomes: list[tuple[Computation, Any]]
+    law: Law, comparison: Comparison, run: Sequence[FrozenValue], outcomes: list[tuple[Computation, Any]]
 ) -> None:
     deadline = time.monotonic() + _REPEAT_SECONDS
     for computation, first in outcomes * _REPEATS:
@@ -246,7 +246,7 @@ def _require_repeatable(
             raise _Unjudgeable
 
 
-def _promise(run: Sequence[Snapshot]) -> tuple[int, int]:
+def _promise(run: Sequence[FrozenValue]) -> tuple[int, int]:
     """Varied runs come first, since equal values hide most faults, and then small ones."""
     return -len(set(run)), sum(len(snapshot.data) for snapshot in run)
 

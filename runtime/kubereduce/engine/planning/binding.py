@@ -8,7 +8,7 @@ from functools import partial
 from kubereduce.capture.broadcast import Blob
 from kubereduce.engine.planning import plan, ranges
 from kubereduce.engine.planning.graph import Findings, Flow, Fusion, Operation, Reduce, Reread, Scan
-from kubereduce.engine.planning.pieces import Branch, Held, Piece, cached_branch
+from kubereduce.engine.planning.pieces import Branch, Held, SourcePiece, cached_branch
 from kubereduce.engine.protocol import tasks
 from kubereduce.io.storage.scratch import Extent, Stored
 
@@ -58,10 +58,12 @@ def findings_of(origin: Findings, products: Products) -> list[Product]:
     return list(distinct.values())
 
 
-def pairs_piece(objects: list[Stored], *sections: int) -> Piece:
+def pairs_piece(objects: list[Stored], *sections: int) -> SourcePiece:
     """The pickled pairs in these objects."""
     source = partial(tasks.ReadPairs, [stored.extent(*sections) for stored in objects])
-    return Piece(source, " ".join(stored.name for stored in objects).encode(), sum(stored.size for stored in objects))
+    return SourcePiece(
+        source, " ".join(stored.name for stored in objects).encode(), sum(stored.size for stored in objects)
+    )
 
 
 def _pieces(flow: Flow, products: Products) -> Branch:
@@ -134,7 +136,9 @@ def _reduce_side(node: plan.Shuffle | plan.Sort | plan.Join, products: list[Prod
             sources = _partitions(count, sides, read)
     names = [[stored.name for stored in held.objects] for held in sides]
     identity = hashlib.sha256(repr((names, variant)).encode()).digest()[:12]
-    pieces = [Piece(source, identity + b"%d" % index, size, "reduce") for index, (source, size) in enumerate(sources)]
+    pieces = [
+        SourcePiece(source, identity + b"%d" % index, size, "reduce") for index, (source, size) in enumerate(sources)
+    ]
     return Branch(pieces, needs=(*sides, *([node.operation] if isinstance(node, plan.Shuffle) else [])))
 
 

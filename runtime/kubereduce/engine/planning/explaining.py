@@ -77,7 +77,7 @@ def _sink(stage: Stage) -> tuple[str, str]:
         case tasks.Partition() | tasks.SortRuns():
             combiner = f", combined by {stage.label}" if stage.combines else ""
             return stage.name, f"into {counted(sink.partitions, 'partition')}{combiner}"
-        case tasks.Survey():
+        case tasks.SurveyColumns():
             return "find schema", f"for {stage.label}" + (", keeping the pairs" if sink.pairs == "keep" else "")
         case tasks.Weigh():
             return "weigh", f"for {stage.label}"

@@ -31,7 +31,7 @@ class Held:
 
 
 @dataclass(slots=True)
-class Piece:
+class SourcePiece:
     """One task's source. It is built on demand, since a reduce task's names a range of every map task's output."""
 
     source: Callable[[], Source]
@@ -48,7 +48,7 @@ class Piece:
 class Branch:
     """Pieces that go through the same steps. Only a union has more than one branch."""
 
-    pieces: list[Piece]
+    pieces: list[SourcePiece]
     steps: tuple[Step, ...] = ()
     needs: tuple[Held | Blob, ...] = ()  # Kept alive until the branch has run.
     max_bad_records: tuple[str, int] | None = None  # The counter of its input, and the limit on it.
@@ -58,7 +58,7 @@ class Branch:
 def cached_branch(held: tuple[Held, ...], objects: Iterable[Stored]) -> Branch:
     """The pairs in the first section of each of these objects, which `held` keeps alive."""
     pieces = [
-        Piece(partial(ReadCache, each.extent(0, 1)), each.name.encode(), each.size, cached=each.name)
+        SourcePiece(partial(ReadCache, each.extent(0, 1)), each.name.encode(), each.size, cached=each.name)
         for each in objects
     ]
     return Branch(pieces, needs=held)

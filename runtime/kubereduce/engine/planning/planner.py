@@ -88,13 +88,13 @@ class _Cutter:
         surveys = [
             self._add(Stage(f"{key} {sink.pairs}", "schema", alike, sink, node.label, lasts_with)).key
             for alike, sink in (
-                (stored, tasks.Survey("drop", node.by_file)),
-                (computed, tasks.Survey("keep", node.by_file, isinstance(parent, plan.MapBatches))),
+                (stored, tasks.SurveyColumns("drop", node.by_file)),
+                (computed, tasks.SurveyColumns("keep", node.by_file, isinstance(parent, plan.MapBatches))),
             )
             if alike
         ]
         merging = (Flow(Findings(tuple(surveys)), 1),)
-        self._add(Stage(key, "schema", merging, tasks.Survey("merge", node.by_file), node.label, lasts_with))
+        self._add(Stage(key, "schema", merging, tasks.SurveyColumns("merge", node.by_file), node.label, lasts_with))
         self._surveys[node] = key
         numbers = iter(range(len(computed)))
         return tuple(flow if flow.is_stored else Flow(Reread(surveys[-1], next(numbers)), flow.tasks) for flow in flows)

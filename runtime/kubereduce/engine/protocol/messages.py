@@ -43,7 +43,7 @@ class _Message(Struct, tag=True, array_like=True):
     pass
 
 
-class Join(_Message):
+class Enlist(_Message, tag="Join"):
     host: str
     role: Role | None  # None takes tasks of both roles.
     rule: int | None = None
@@ -112,5 +112,5 @@ class Fetched(_Message):
     data: bytes | None
 
 
-ToCoordinator = Join | Heartbeat | Died | Leave | Ready | Advanced | Finished | Fetch
+ToCoordinator = Enlist | Heartbeat | Died | Leave | Ready | Advanced | Finished | Fetch
 ToWorker = Welcome | Kill | Stop | Assign | Fetched

@@ -137,7 +137,7 @@ class Cache(_Tagged):
     pass
 
 
-class Survey(_Tagged):
+class SurveyColumns(_Tagged, tag="Survey"):
     """Stores two sections: the pairs as `Cache` does if they are kept, and what their columns hold."""
 
     pairs: Literal["keep", "drop", "merge"]  # Those to merge are the findings of other surveys.
@@ -171,7 +171,7 @@ class WritePart(_Tagged):
 
 Source = ReadSplit | ReadPairs | ReadCache | ReadGroups | ReadRange | ReadJoin | Call
 Step = Apply | Maps | MapFrames | Lookup
-Sink = Partition | SortRuns | Cache | Survey | Collect | Count | Weigh | Fold | WritePart
+Sink = Partition | SortRuns | Cache | SurveyColumns | Collect | Count | Weigh | Fold | WritePart
 
 
 class Task(Struct, array_like=True):

@@ -30,7 +30,7 @@ def client_context(identity: Identity) -> ssl.SSLContext:
     return _context(ssl.PROTOCOL_TLS_CLIENT, identity)
 
 
-class Entrance:
+class TlsEntrance:
     """The coordinator's port for workers."""
 
     def __init__(self, listener: socket.socket, identity: Identity) -> None:
@@ -53,7 +53,7 @@ class Entrance:
 
 
 class Dialler:
-    """Connects to an `Entrance`. `patience` is how long to wait for a coordinator that is not listening yet."""
+    """Connects to an `TlsEntrance`. `patience` is how long to wait for a coordinator that is not listening yet."""
 
     def __init__(self, address: tuple[str, int], identity: Identity, patience: float = 0) -> None:
         self._address, self._patience = address, patience

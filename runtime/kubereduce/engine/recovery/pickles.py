@@ -7,11 +7,11 @@ from typing import Any
 _MOVED = {"kubereduce.formats": "kubereduce.io.formats", "kubereduce.storage": "kubereduce.io.storage"}  # Since 0.1.0.
 
 
-class _Unpickler(pickle.Unpickler):
+class _ReleasedUnpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         package = ".".join(module.split(".")[:2])
         return super().find_class(_MOVED.get(package, package) + module.removeprefix(package), name)
 
 
 def loads(data: bytes) -> Any:
-    return _Unpickler(io.BytesIO(data)).load()
+    return _ReleasedUnpickler(io.BytesIO(data)).load()

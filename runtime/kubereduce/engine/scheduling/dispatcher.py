@@ -127,7 +127,7 @@ class Dispatcher:
 
     def _hear_farewells(self, events: list[Event]) -> None:
         for peer, message in () if self._closed else events:
-            if self.scheduler.host_name(peer) and not isinstance(message, messages.Join | messages.Leave):
+            if self.scheduler.host_name(peer) and not isinstance(message, messages.Enlist | messages.Leave):
                 self._receive(peer, message)
                 self.news.set()
 
@@ -152,7 +152,7 @@ class Dispatcher:
 
     def _receive(self, peer: Peer, message: messages.ToCoordinator | None) -> None:
         match message:
-            case messages.Join():
+            case messages.Enlist():
                 self._transport.send(peer, messages.Welcome(self._setup))
             case messages.Fetch():
                 self._transport.send(peer, messages.Fetched(self._blob(message.blob)))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from statistics import median
 
-from kubereduce.engine.scheduling.work import Attempt, TaskSet, TaskState, Worker
+from kubereduce.engine.scheduling.work import RunningAttempt, TaskSet, TaskState, Worker
 
 STEAL_AFTER_SECONDS = 10.0  # Long enough for the pods of another locality rule to start.
 _STRAGGLER_SECONDS = 5.0
@@ -55,7 +55,7 @@ def _straggler_for(stage: TaskSet, worker: Worker, required: bool) -> TaskState 
     return None
 
 
-def stragglers(stage: TaskSet, attempts: Iterable[Attempt], now: float) -> list[TaskState]:
+def stragglers(stage: TaskSet, attempts: Iterable[RunningAttempt], now: float) -> list[TaskState]:
     """Tasks that have run far longer than their size suggests, once at least half of the stage is done."""
     if stage.waiting or not stage.durations or 2 * stage.unfinished > len(stage.tasks):
         return []

@@ -13,7 +13,7 @@ from kubereduce.engine.protocol import messages
 from kubereduce.engine.protocol.control import Demand, PodLoss
 from kubereduce.engine.protocol.tasks import TaskError, TaskResult
 from kubereduce.engine.scheduling import placement
-from kubereduce.engine.scheduling.work import Attempt, Host, Peer, Pool, TaskSet, TaskState, Worker
+from kubereduce.engine.scheduling.work import Host, Peer, Pool, RunningAttempt, TaskSet, TaskState, Worker
 from kubereduce.engine.settings import Settings
 
 SILENCE_SECONDS = 10.0
@@ -41,7 +41,7 @@ class Scheduler:
         self._peers: dict[Peer, Host | Worker] = {}
         self._idle: dict[Worker, None] = {}
         self._unoffered: list[Worker] | None = None  # Idle since the last dispatch. None stands for all that are idle.
-        self._attempts: dict[str, Attempt] = {}
+        self._attempts: dict[str, RunningAttempt] = {}
         self._holders: dict[str, list[Worker]] = {}
         self.silent: list[str] = []
         self.node_rules: dict[str, list[int]] = {}
@@ -87,7 +87,7 @@ class Scheduler:
         """None stands for the end of the connection."""
         sender = self._peers.get(peer)
         match message, sender:
-            case messages.Join(host=name) as identity, None if name not in self.silent:
+            case messages.Enlist(host=name) as identity, None if name not in self.silent:
                 self._drop_host(self._hosts.get(name), suspect=False)
                 self._peers[peer] = self._hosts[name] = Host(identity, peer)
             case messages.Ready(host=name, worker=worker_name), None if name in self._hosts:
@@ -100,9 +100,9 @@ class Scheduler:
                 self._drop_host(host, suspect=False)
             case None, Host() as host:
                 self._drop_host(host, suspect=True)
-            case messages.Advanced(), Worker(attempt=Attempt() as attempt):
+            case messages.Advanced(), Worker(attempt=RunningAttempt() as attempt):
                 attempt.advanced = self._clock()
-            case messages.Finished(attempt=name) as report, Worker(attempt=Attempt() as attempt) if (
+            case messages.Finished(attempt=name) as report, Worker(attempt=RunningAttempt() as attempt) if (
                 name == attempt.name
             ):
                 self._finished(attempt, report)
@@ -199,7 +199,7 @@ class Scheduler:
         if self._unoffered is not None:
             self._unoffered.append(worker)
 
-    def _overdue(self, attempt: Attempt, now: float) -> TaskError | None:
+    def _overdue(self, attempt: RunningAttempt, now: float) -> TaskError | None:
         cut_off, heard = attempt.worker.cut_off, attempt.worker.host.heard
         if cut_off is not None and heard is not None and heard - cut_off > _LAST_WORD_SECONDS:
             return _death("Crashed", "its worker lost the connection")
@@ -212,7 +212,7 @@ class Scheduler:
         if others and (task.alone or any(other.task.alone for other in others)):
             return
         now = self._clock()
-        attempt = Attempt(next(self._names), stage, task, worker, now, now, speculative=bool(task.running))
+        attempt = RunningAttempt(next(self._names), stage, task, worker, now, now, speculative=bool(task.running))
         stage.dequeue(task)
         task.running += (attempt,)
         worker.attempt = self._attempts[attempt.name] = attempt
@@ -223,7 +223,7 @@ class Scheduler:
         stage.observer.started(attempt)
         self._send(worker.peer, messages.Assign(attempt.name, stage.build(task.index), forget, task.out_of_memory))
 
-    def _finished(self, attempt: Attempt, report: messages.Finished) -> None:
+    def _finished(self, attempt: RunningAttempt, report: messages.Finished) -> None:
         self._rest(attempt.worker)
         if attempt.task.pool[1] == attempt.worker.host.identity.rule:
             attempt.worker.free_since = self._clock()
@@ -235,7 +235,7 @@ class Scheduler:
             self._end(attempt, "failed")
             self._charge(attempt.stage, attempt.task, attempt.worker.name, report.error)
 
-    def _win(self, attempt: Attempt, result: TaskResult) -> None:
+    def _win(self, attempt: RunningAttempt, result: TaskResult) -> None:
         stage, task = attempt.stage, attempt.task
         task.result = result
         stage.unfinished -= 1
@@ -263,7 +263,7 @@ class Scheduler:
         if not error.retry or task.failures >= self._settings.max_attempts:
             stage.error = stage.error or error
 
-    def _end(self, attempt: Attempt, outcome: Outcome, result: TaskResult | None = None) -> None:
+    def _end(self, attempt: RunningAttempt, outcome: Outcome, result: TaskResult | None = None) -> None:
         stage, task = attempt.stage, attempt.task
         del self._attempts[attempt.name]
         attempt.worker.attempt = None
@@ -292,7 +292,7 @@ class Scheduler:
             for stage in self.stages:
                 stage.error = stage.error or TaskError(failure, retry=False)
 
-    def _drop_worker(self, worker: Worker, outcome: Outcome) -> Attempt | None:
+    def _drop_worker(self, worker: Worker, outcome: Outcome) -> RunningAttempt | None:
         del self._peers[worker.peer], worker.host.workers[worker.name]
         self._idle.pop(worker, None)
         if attempt := worker.attempt:

@@ -22,7 +22,7 @@ from kubereduce.base.progress import (
 from kubereduce.base.wording import step_name
 from kubereduce.engine.protocol.tasks import TaskResult
 from kubereduce.engine.scheduling.counters import Ledger
-from kubereduce.engine.scheduling.work import Attempt, TaskState
+from kubereduce.engine.scheduling.work import RunningAttempt, TaskState
 
 _FAILURES_KEPT = 5
 _WARNINGS_KEPT = 20
@@ -36,7 +36,7 @@ class Tracker:
         self._clock = clock
         self._began, self._began_at = clock(), time.time()
         self._stages: list[StageRecord] = []
-        self._running: dict[Attempt, AttemptRecord] = {}
+        self._running: dict[RunningAttempt, AttemptRecord] = {}
         self._open: list[StageRecord] = []
         self._round_goes_on = False  # Whether reducers are still to read a stage's output.
         self._read: Counter[tuple[str, int]] = Counter()  # Bytes, by node and locality rule.
@@ -79,14 +79,14 @@ class Tracker:
         self._open = [each for each in self._open if each is not stage]
         self._name_steps()
 
-    def started(self, stage: StageRecord, attempt: Attempt) -> None:
+    def started(self, stage: StageRecord, attempt: RunningAttempt) -> None:
         now = self._now()
         record = AttemptRecord(attempt.task.index, attempt.worker.name, now, now, "running", attempt.speculative)
         stage.attempts.append(record)
         self._running[attempt] = record
         self._tally(attempt.task).running += 1
 
-    def ended(self, attempt: Attempt, outcome: Outcome, result: TaskResult | None) -> None:
+    def ended(self, attempt: RunningAttempt, outcome: Outcome, result: TaskResult | None) -> None:
         record = self._running.pop(attempt)
         record.ended, record.outcome, record.spills = self._now(), outcome, result.spills if result else 0
         self._tally(attempt.task).running -= 1

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from kubereduce.base.progress import Failure, Outcome, Role
-from kubereduce.engine.protocol.messages import Join
+from kubereduce.engine.protocol.messages import Enlist
 from kubereduce.engine.protocol.tasks import Task, TaskError, TaskResult
 
 Peer = Hashable  # A connection.
@@ -25,11 +25,11 @@ class TaskState:
     failures: int = 0
     out_of_memory: int = 0
     alone: bool = False  # It may have crashed a pod, so it gets one to itself.
-    running: tuple[Attempt, ...] = ()
+    running: tuple[RunningAttempt, ...] = ()
 
 
 @dataclass(slots=True, eq=False)
-class Attempt:
+class RunningAttempt:
     name: str
     stage: TaskSet
     task: TaskState
@@ -41,11 +41,11 @@ class Attempt:
 
 @dataclass(slots=True, eq=False)
 class Host:
-    identity: Join
+    identity: Enlist
     peer: Peer
     heard: float | None = None  # None while it installs the program's packages.
     early_deaths: int = 0  # Of workers that had no task, since one last got one.
-    attempts: set[Attempt] = field(default_factory=set)
+    attempts: set[RunningAttempt] = field(default_factory=set)
     workers: dict[str, Worker] = field(default_factory=dict)
 
 
@@ -55,7 +55,7 @@ class Worker:
     host: Host
     peer: Peer
     free_since: float  # When it last ended a task of its own pool.
-    attempt: Attempt | None = None
+    attempt: RunningAttempt | None = None
     holds: set[str] = field(default_factory=set)  # The cached objects that it may have in memory.
     forget: list[str] = field(default_factory=list)  # Released names that it has not been told yet.
     cut_off: float | None = None  # When its connection ended.
@@ -65,9 +65,9 @@ class Observer(Protocol):
     def describe(self, task: TaskState) -> tuple[str, str]:
         """The task's name in a message, and the argument that reruns its split."""
 
-    def started(self, attempt: Attempt) -> None: ...
+    def started(self, attempt: RunningAttempt) -> None: ...
 
-    def ended(self, attempt: Attempt, outcome: Outcome, result: TaskResult | None) -> None: ...
+    def ended(self, attempt: RunningAttempt, outcome: Outcome, result: TaskResult | None) -> None: ...
 
     def failed(self, task: TaskState, failure: Failure) -> None: ...
 

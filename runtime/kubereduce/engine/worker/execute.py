@@ -47,7 +47,7 @@ def _drain(attempt: Attempt) -> None:
 def _pipeline(attempt: Attempt) -> Iterable[Batch]:
     source, steps = attempt.task.source, attempt.task.steps
     readers = [*steps, attempt.task.sink]
-    in_frames = isinstance(source, tasks.ReadSplit) and isinstance(readers[0], tasks.MapFrames | tasks.Survey)
+    in_frames = isinstance(source, tasks.ReadSplit) and isinstance(readers[0], tasks.MapFrames | tasks.SurveyColumns)
     reducer = source.counter if isinstance(source, tasks.ReadGroups) else None  # No other source runs the program.
     batches: Iterable[Batch] = attempt.step(reducer, sources.read(attempt, source, in_frames))
     for step, reader in zip(steps, readers[1:], strict=True):
@@ -55,7 +55,7 @@ def _pipeline(attempt: Attempt) -> Iterable[Batch]:
             if not in_frames:
                 batches = coalesce(batches, min(sources.FRAME_BYTES, attempt.spill.budget))
             in_frames = isinstance(reader, tasks.MapFrames | tasks.WritePart) or (
-                isinstance(reader, tasks.Survey) and reader.of_frames
+                isinstance(reader, tasks.SurveyColumns) and reader.of_frames
             )
             batches = attempt.step(step.counter, frames.map_frames(attempt, step, batches, as_returned=in_frames))
             continue

@@ -17,7 +17,7 @@ from kubereduce.io.formats.reading import Heads
 from kubereduce.io.formats.rows import TooSparse, records_frame
 from kubereduce.pairs.batch import Batch
 from kubereduce.pairs.columns import Draft
-from kubereduce.pairs.conforming import Misfit, Schema, conformed, declared_schema
+from kubereduce.pairs.conforming import FrameMisfit, Schema, conformed, declared_schema
 from kubereduce.pairs.frame import Frame
 from kubereduce.pairs.returned import Returned
 from kubereduce.pairs.rows import brief, span_of
@@ -104,7 +104,7 @@ def _frames(
     try:
         for draft in _drafts(batch):
             yield from conformed(draft, schema)
-    except Misfit as error:
+    except FrameMisfit as error:
         advice = "the input's files disagree, so give the column a wider type with schema="
         if step.declared:
             advice = "change schema=, or give a CSV column its type with types="

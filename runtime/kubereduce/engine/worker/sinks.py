@@ -39,7 +39,7 @@ def drain(attempt: Attempt, sink: tasks.Sink, batches: Iterable[Batch]) -> None:
             _store(attempt, sorted_runs(batches, sink.descending, sink.min_blocks, spill, attempt.result.fences))
         case tasks.Cache():
             _store(attempt, [_cached(attempt, coalesce(batches, spill.block_bytes // 2))])
-        case tasks.Survey():
+        case tasks.SurveyColumns():
             _store(attempt, _surveyed(attempt, sink, batches))
         case tasks.Collect():
             _store(attempt, [_pickled(batches, sink.limit)])
@@ -91,7 +91,7 @@ def _cached(attempt: Attempt, batches: Iterable[Batch]) -> Iterator[bytes]:
     return (block for block, _ in holding(attempt, attempt.name, blocks))
 
 
-def _surveyed(attempt: Attempt, sink: tasks.Survey, batches: Iterable[Batch]) -> Iterator[Iterable[bytes]]:
+def _surveyed(attempt: Attempt, sink: tasks.SurveyColumns, batches: Iterable[Batch]) -> Iterator[Iterable[bytes]]:
     surveyor = Surveyor(attempt, sink.by_file)
     if sink.pairs == "keep":
         blocks = partial(coalesce, min_bytes=attempt.spill.block_bytes // 2)

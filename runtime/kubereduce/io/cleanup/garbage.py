@@ -15,14 +15,14 @@ from kubereduce.base.errors import KubereduceError, UsageError
 from kubereduce.io.commit.layout import RUN, STAGING, SUCCESS, is_for_printing, staging_folder
 from kubereduce.io.commit.leftovers import remove_dead_run, remove_parts
 from kubereduce.io.commit.manifest import read_manifest
-from kubereduce.io.commit.owner import OWNER, ClusterJob, LocalRun, Owner, local_liveness, read_owner, remove_owned
+from kubereduce.io.commit.owner import OWNER, ClusterJob, LocalOwner, Owner, local_liveness, read_owner, remove_owned
 from kubereduce.io.commit.workspace import WORKSPACE
 from kubereduce.io.storage import Storage, absolute, is_remote, join, parent
 
 WORKING_FOLDERS = ("data", "journal")  # Of a job folder. The rest serves `logs` and `report` while the job exists.
 
 
-class Verdict(Struct, frozen=True):
+class GarbageVerdict(Struct, frozen=True):
     state: Literal["live", "finished", "dead", "unknown"]  # A finished job's resource still exists.
     reason: str
 
@@ -37,7 +37,7 @@ class Finding(Struct, frozen=True):
 def collect_garbage(
     storage: Storage,
     paths: Iterable[str],
-    ask_cluster: Callable[[ClusterJob], Verdict],
+    ask_cluster: Callable[[ClusterJob], GarbageVerdict],
     assume_dead: Collection[str] = (),
     dry_run: bool = False,
 ) -> Iterator[Finding]:
@@ -58,7 +58,7 @@ class _Collector:
     def __init__(
         self,
         roots: list[str],
-        ask_cluster: Callable[[ClusterJob], Verdict],
+        ask_cluster: Callable[[ClusterJob], GarbageVerdict],
         assume_dead: Collection[str],
         dry_run: bool,
     ) -> None:
@@ -67,7 +67,9 @@ class _Collector:
         self._visited: set[str] = set()
         self._unfinished_runs: set[str] = set()
 
-    def visit(self, storage: Storage, folder: str, referrer: tuple[str, Verdict] | None = None) -> Iterator[Finding]:
+    def visit(
+        self, storage: Storage, folder: str, referrer: tuple[str, GarbageVerdict] | None = None
+    ) -> Iterator[Finding]:
         """`referrer` is the run, with its verdict, whose record led here."""
         if folder in self._visited:
             return
@@ -80,7 +82,7 @@ class _Collector:
             run = owner.run if owner else run
             # A run's uncommitted parts lie beside its staging folder, and must go before it.
             if not self._may_change(needed := (parent(folder) or "/") if _staged_run(folder) else folder):
-                if owner is None or isinstance(owner.by, LocalRun):
+                if owner is None or isinstance(owner.by, LocalOwner):
                     self._unfinished_runs.add(run)
                 yield Finding(needed, run, "outside", "it has leftovers too, but is outside the given paths")
                 return
@@ -105,10 +107,10 @@ class _Collector:
         return not self._roots or any(_real(folder).startswith(root) for root in self._roots)
 
     def _judge(
-        self, storage: Storage, folder: str, run: str, owner: Owner | None, referrer: tuple[str, Verdict] | None
-    ) -> Verdict:
+        self, storage: Storage, folder: str, run: str, owner: Owner | None, referrer: tuple[str, GarbageVerdict] | None
+    ) -> GarbageVerdict:
         if owner is None:
-            verdict = Verdict("unknown", "nothing says whose it is")
+            verdict = GarbageVerdict("unknown", "nothing says whose it is")
         elif isinstance(owner.by, ClusterJob):
             verdict = self._ask_cluster(owner.by)
         else:
@@ -119,19 +121,19 @@ class _Collector:
             return referrer[1]
         manifest = read_manifest(storage, parent(folder) or "/") if _staged_run(folder) else None
         if manifest is not None and manifest.has_committed(run):
-            return Verdict("dead", "its job has committed")
-        return Verdict("dead", "assumed dead") if run in self._assume_dead else verdict
+            return GarbageVerdict("dead", "its job has committed")
+        return GarbageVerdict("dead", "assumed dead") if run in self._assume_dead else verdict
 
-    def _follow(self, storage: Storage, folder: str, owner: Owner, verdict: Verdict) -> Iterator[Finding]:
+    def _follow(self, storage: Storage, folder: str, owner: Owner, verdict: GarbageVerdict) -> Iterator[Finding]:
         """Visit the run's other folders. A record that another user could have written never leads to local files."""
         trusted = not is_remote(folder) and _is_mine(folder)
-        if trusted and isinstance(owner.by, LocalRun) and owner.by.storage.endpoint:
+        if trusted and isinstance(owner.by, LocalOwner) and owner.by.storage.endpoint:
             storage = Storage(owner.by.storage)
         for other in (owner.output and staging_folder(owner.output, owner.run), owner.scratch):
             if other and (trusted or (is_remote(folder) and is_remote(other))):
                 yield from self.visit(storage, other, (owner.run, verdict))
 
-    def _remove_scratch(self, storage: Storage, folder: str, owner: Owner, verdict: Verdict) -> bool:
+    def _remove_scratch(self, storage: Storage, folder: str, owner: Owner, verdict: GarbageVerdict) -> bool:
         """False if there was nothing to remove."""
         if verdict.state == "finished":
             working = [join(folder, name) for name in WORKING_FOLDERS if _exists(storage, join(folder, name))]
@@ -147,14 +149,14 @@ class _Collector:
         return True
 
 
-def _judge_local(run: LocalRun, folder: str) -> Verdict:
+def _judge_local(run: LocalOwner, folder: str) -> GarbageVerdict:
     match local_liveness(run, folder):
         case "live":
-            return Verdict("live", "its run is still going")
+            return GarbageVerdict("live", "its run is still going")
         case "dead":
-            return Verdict("dead", "its run has ended")
+            return GarbageVerdict("dead", "its run has ended")
         case _:
-            return Verdict("unknown", f"only its lock on {run.host} can tell whether its run has ended")
+            return GarbageVerdict("unknown", f"only its lock on {run.host} can tell whether its run has ended")
 
 
 def _owner_of(storage: Storage, folder: str) -> Owner | None:

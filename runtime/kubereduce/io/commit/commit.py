@@ -16,9 +16,9 @@ from typing import TypeVar
 
 from kubereduce.base.errors import KubereduceError, OutputError, StorageError, TransientStorageError
 from kubereduce.io.commit import layout
-from kubereduce.io.commit.leftovers import Survey, remove_dead_run, remove_parts, staged_runs, take_survey
+from kubereduce.io.commit.leftovers import FolderSurvey, remove_dead_run, remove_parts, staged_runs, take_survey
 from kubereduce.io.commit.manifest import Manifest, decode_manifest, read_manifest
-from kubereduce.io.commit.owner import Claim, LocalRun, Owner, local_liveness, read_owner, remove_owned
+from kubereduce.io.commit.owner import Claim, LocalOwner, Owner, local_liveness, read_owner, remove_owned
 from kubereduce.io.commit.parts import Part, listed, public_names
 from kubereduce.io.commit.refusal import refuse_input_inside, replaceable_commit
 from kubereduce.io.commit.table import Table
@@ -76,7 +76,7 @@ class Output:
             folder = layout.staging_folder(self.url, run)
             with suppress(StorageError):  # Another user's leftovers do no harm.
                 rival = read_owner(self._storage, folder)
-                if rival and isinstance(rival.by, LocalRun) and local_liveness(rival.by, folder) == "dead":
+                if rival and isinstance(rival.by, LocalOwner) and local_liveness(rival.by, folder) == "dead":
                     remove_dead_run(self._storage, self.url, run)
         self._claim = Claim(self._storage, self.staging, owner)
 
@@ -171,7 +171,7 @@ class Output:
                 path = os.path.dirname(path)
         self._storage.sync([*(join(self.url, path) for path in below), *map(os.path.dirname, self._missing_folders)])
 
-    def _obsolete(self, survey: Survey, ours: dict[str, Part]) -> list[str]:
+    def _obsolete(self, survey: FolderSurvey, ours: dict[str, Part]) -> list[str]:
         """The earlier output, and the parts of every attempt that began before our commit and so cannot follow it."""
         earlier = set(self._earlier.paths() + self._earlier.discards) if self._earlier else set()
         doomed = [path for path in survey.parts if path in earlier or layout.run_of(path) in survey.staged_runs]
@@ -211,7 +211,7 @@ class Output:
         except StorageError as error:
             log.warning("the output is committed, but %s; `kubereduce gc %s` removes what is left", error, self.url)
 
-    def _survey_after(self, manifest: Manifest, fence: Fence) -> Survey:
+    def _survey_after(self, manifest: Manifest, fence: Fence) -> FolderSurvey:
         """What there may be to remove. A commit whose parts have gone at the last moment is taken back."""
         survey = take_survey(self._storage, self.url)
         is_damaged = manifest.run == self.run and not _is_whole(manifest, survey)
@@ -244,7 +244,7 @@ class Output:
         remove_owned(self._storage, self.staging)
         return True
 
-    def _remove_all_but(self, manifest: Manifest, survey: Survey) -> None:
+    def _remove_all_but(self, manifest: Manifest, survey: FolderSurvey) -> None:
         """Once this run has committed, none of its other attempts can."""
         obsolete = {path for path in manifest.discards if path in survey.parts}.union(survey.parts_of(self.run))
         remove_parts(self._storage, self.url, obsolete.difference(manifest.paths()))
@@ -263,7 +263,7 @@ class Output:
         return OutputError(f"files in {self.url} were changed or removed while the job was running: run it again")
 
 
-def _is_whole(manifest: Manifest, survey: Survey) -> bool:
+def _is_whole(manifest: Manifest, survey: FolderSurvey) -> bool:
     return all(survey.parts.get(part.path) == part.size for part in manifest.parts)
 
 

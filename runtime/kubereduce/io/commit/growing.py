@@ -15,7 +15,7 @@ from contextlib import suppress
 from kubereduce.base.errors import KubereduceError, OutputError, StorageError
 from kubereduce.io.commit import layout
 from kubereduce.io.commit.commit import Fence, Output
-from kubereduce.io.commit.leftovers import Survey, take_survey
+from kubereduce.io.commit.leftovers import FolderSurvey, take_survey
 from kubereduce.io.commit.manifest import Manifest, decode_manifest
 from kubereduce.io.commit.parts import Part, public_names
 from kubereduce.io.commit.refusal import refuse_replacing_input
@@ -116,11 +116,11 @@ class GrowingOutput(Output):
             if self._storage.swap(self._success, data, restored):
                 raise self._disturbed()
 
-    def _survey_after(self, manifest: Manifest, fence: Fence) -> Survey:
+    def _survey_after(self, manifest: Manifest, fence: Fence) -> FolderSurvey:
         marks = {entry.url for entry in self._storage.list(self.staging) if f"/{_PUBLISHING}" in entry.url}
         if marks - self._marks:
             return take_survey(self._storage, self.url)
-        return Survey(dict.fromkeys(manifest.discards, 0))
+        return FolderSurvey(dict.fromkeys(manifest.discards, 0))
 
     def _change(
         self, parts: list[Part], tables: dict[str, Table], publication: str, standing: Manifest | None

@@ -17,7 +17,7 @@ from kubereduce.io.storage import Storage, is_remote, join
 from kubereduce.io.storage.local import DRAFT
 
 
-class Survey(Struct):
+class FolderSurvey(Struct):
     """One listing of an output folder. Paths are relative to it."""
 
     parts: dict[str, int] = {}  # With their sizes, committed or not.
@@ -28,8 +28,8 @@ class Survey(Struct):
         return [path for path in self.parts if run_of(path) == run]
 
 
-def take_survey(storage: Storage, output: str) -> Survey:
-    survey = Survey()
+def take_survey(storage: Storage, output: str) -> FolderSurvey:
+    survey = FolderSurvey()
     below = len(join(output, "x")) - 1
     for entry in storage.list(output, skip=lambda name: is_hidden(name) and not name.startswith((STAGING, DRAFT))):
         path = entry.url[below:]

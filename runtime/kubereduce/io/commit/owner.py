@@ -24,7 +24,7 @@ VERSION = 1
 Liveness = Literal["live", "dead", "unknown"]
 
 
-class LocalRun(Struct, tag="local"):
+class LocalOwner(Struct, tag="local"):
     host: str
     workspace: str  # Its lock speaks for the run's folders in S3, which cannot hold one.
     storage: StorageConfig
@@ -40,7 +40,7 @@ class ClusterJob(Struct, tag="cluster", frozen=True):
 class Owner(Struct, kw_only=True):
     kubereduce: int = VERSION
     run: str
-    by: LocalRun | ClusterJob
+    by: LocalOwner | ClusterJob
     output: str | None = None
     scratch: str | None = None  # A local run's second scratch folder.
 
@@ -72,7 +72,7 @@ class Claim:
 
     def __init__(self, storage: Storage, folder: str, owner: Owner) -> None:
         self._lock: BinaryIO | None = None
-        if isinstance(owner.by, LocalRun) and not is_remote(folder):
+        if isinstance(owner.by, LocalOwner) and not is_remote(folder):
             self._lock = _hold_lock(storage, join(folder, LOCK))
         try:
             write_owner(storage, folder, owner)
@@ -85,7 +85,7 @@ class Claim:
             self._lock.close()
 
 
-def local_liveness(run: LocalRun, folder: str) -> Liveness:
+def local_liveness(run: LocalOwner, folder: str) -> Liveness:
     """Only the run's own machine can tell, since a shared disk may not share its locks."""
     if run.host != this_host():
         return "unknown"

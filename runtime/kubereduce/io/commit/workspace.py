@@ -11,7 +11,7 @@ from kubereduce.io.commit.layout import run_of_job, staging_folder
 from kubereduce.io.commit.owner import (
     Claim,
     ClusterJob,
-    LocalRun,
+    LocalOwner,
     Owner,
     cluster_identity,
     remove_owned,
@@ -41,7 +41,7 @@ def local_workspace(storage: Storage, run: str, output: Output | None, scratch: 
         raise StorageError(f"cannot make a scratch folder: {error.strerror}; set TMPDIR to a disk with room") from None
     owner = Owner(
         run=run,
-        by=LocalRun(this_host(), folder, storage.config),
+        by=LocalOwner(this_host(), folder, storage.config),
         output=output.url if output else None,
         scratch=job_folder(scratch, run) if scratch else None,
     )

@@ -39,7 +39,7 @@ _TAR_NOTES = (b"V", b"D")  # GNU's label, and its listing of a folder
 _TABLE_LOGS = {"_delta_log": "a Delta", ".hoodie": "a Hudi"}
 
 
-class _Entry(NamedTuple):
+class _ArchiveEntry(NamedTuple):
     path: str
     offset: int  # of its header
     size: int
@@ -159,7 +159,7 @@ def next_headers(storage: Storage, item: tuple[InputFile, list[int]]) -> dict[in
     return moved
 
 
-def _entries(source: Source, piece: Piece) -> Iterator[_Entry]:
+def _entries(source: Source, piece: Piece) -> Iterator[_ArchiveEntry]:
     """The members to read, from the piece's start on. What an unpacked copy would hold differently is refused."""
     name = source.file.name
     seen: set[str] = set()
@@ -191,13 +191,13 @@ def _table_kind(names: list[str]) -> str | None:
     return next(filter(None, map(_TABLE_LOGS.get, names)), None)
 
 
-def _listed(source: Source, piece: Piece) -> Iterator[_Entry]:
+def _listed(source: Source, piece: Piece) -> Iterator[_ArchiveEntry]:
     if source.file.size:
         with _reporting_damage(source.file.name, f" or not a {source.file.format} archive"):
             yield from _tar_entries(source, piece.start) if source.file.format == "tar" else _zip_entries(source)
 
 
-def _tar_entries(source: Source, start: int | None) -> Iterator[_Entry]:
+def _tar_entries(source: Source, start: int | None) -> Iterator[_ArchiveEntry]:
     stream: Any = SequentialFile(source)
     while start is not None:  # `cat a.tar b.tar` makes one file of several archives.
         stream.seek(start)
@@ -206,7 +206,7 @@ def _tar_entries(source: Source, start: int | None) -> Iterator[_Entry]:
             archive.members.clear()  # type: ignore[attr-defined]
             if not (member.isdir() or member.isdev() or member.type in _TAR_NOTES):
                 open = partial(archive.extractfile, member)
-                yield _Entry(member.name, member.offset, member.size, open, _tar_obstacle(member))
+                yield _ArchiveEntry(member.name, member.offset, member.size, open, _tar_obstacle(member))
         start = _after_end_mark(stream, archive.offset)
 
 
@@ -227,7 +227,7 @@ def _after_end_mark(stream: IO[bytes], offset: int) -> int | None:
     return None
 
 
-def _zip_entries(source: Source) -> Iterator[_Entry]:
+def _zip_entries(source: Source) -> Iterator[_ArchiveEntry]:
     opened = nullcontext(SequentialFile(source)) if source.is_addressable else spooled_file(source)
     with opened as stream:
         archive = zipfile.ZipFile(stream)
@@ -241,7 +241,7 @@ def _zip_entries(source: Source) -> Iterator[_Entry]:
                 raise zipfile.BadZipFile(f"its directory is wrong about {path}")
             if not path.endswith("/"):
                 open = partial(archive.open, member)
-                yield _Entry(path, member.header_offset, member.file_size, open, _zip_obstacle(member))
+                yield _ArchiveEntry(path, member.header_offset, member.file_size, open, _zip_obstacle(member))
 
 
 def _zip_obstacle(member: zipfile.ZipInfo) -> str:

@@ -17,7 +17,7 @@ _CACHED_BLOCK = 4 * MIB
 _SPOOLED_IN_MEMORY = 4 * MIB
 
 
-class _File(io.RawIOBase):
+class _SeekableFile(io.RawIOBase):
     def __init__(self, source: Source) -> None:
         self._source = source
         self._position = 0
@@ -48,12 +48,12 @@ class _File(io.RawIOBase):
         raise NotImplementedError
 
 
-class _RangedFile(_File):
+class _RangedFile(_SeekableFile):
     def _between(self, start: int, end: int) -> bytes:
         return self._source.read(start, min(end, self._source.file.size))
 
 
-class SequentialFile(_File):
+class SequentialFile(_SeekableFile):
     """The decompressed bytes, for reading mostly forwards. Far back in compressed data, it starts over."""
 
     def __init__(self, source: Source) -> None:
@@ -83,7 +83,7 @@ class SequentialFile(_File):
         return b"".join(reversed(parts))
 
 
-class _CachedFile(_File):
+class _CachedFile(_SeekableFile):
     def __init__(self, source: Source, cache: IO[bytes]) -> None:
         super().__init__(source)
         self._cache = cache

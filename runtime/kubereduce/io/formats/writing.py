@@ -44,9 +44,9 @@ def _write(storage: Storage, format: OutputFormat, batches: Iterable[Batch], url
 
         return partitioned.write(storage, format, shape, batches, url)
     if shape.partition_by:
-        from kubereduce.io.formats.writers.partition_values import Partitions
+        from kubereduce.io.formats.writers.partition_values import Partitioner
 
-        partitions = Partitions(shape.partition_by)
+        partitions = Partitioner(shape.partition_by)
         whole = _write(storage, format, map(partitions.checked, filter(len, batches)), url, Shape(shape.columns))
         return Written(whole.size, whole.columns, partition_by=partitions.columns)
     if format.name == "files":

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, BinaryIO, cast
 from kubereduce.base.sizes import GIB, MIB
 from kubereduce.io.storage.model import Children, Entry, StorageConfig, not_found
 from kubereduce.io.storage.s3_client import Connection, content_md5
-from kubereduce.io.storage.s3_errors import Refused, plain_code
-from kubereduce.io.storage.s3_streams import Arguments, Download, Multipart, Upload, address, head
+from kubereduce.io.storage.s3_errors import ConditionFailed, plain_code
+from kubereduce.io.storage.s3_streams import Arguments, Download, Multipart, ObjectUpload, address, head
 from kubereduce.io.storage.threads import concurrently
 from kubereduce.io.storage.urls import S3, bucket_and_key
 
@@ -65,7 +65,7 @@ class S3Store:
 
     @contextmanager
     def create(self, url: str) -> Iterator[BinaryIO]:
-        upload = Upload(self._connection, url)
+        upload = ObjectUpload(self._connection, url)
         try:
             yield cast(BinaryIO, upload)
             upload.finish()
@@ -94,7 +94,7 @@ class S3Store:
         request |= {"IfNoneMatch": "*"} if etag is None else {"IfMatch": etag}
         try:
             self._connection.call("write", url, lambda client: client.put_object(**request))
-        except Refused as refusal:
+        except ConditionFailed as refusal:
             # When the answer to a successful PUT is lost, its repeat is refused because of that very object.
             found = head(self._connection, url) if refusal.repeated else None
             return found is not None and writer in found["Metadata"].values()
@@ -107,7 +107,7 @@ class S3Store:
                 self._connection.call("write", target, lambda client: client.copy_object(**request))
             else:
                 self._copy_in_parts(source, target, size)
-        except Refused:
+        except ConditionFailed:
             raise not_found(source) from None
 
     def delete(self, urls: Sequence[str]) -> None:
@@ -134,7 +134,7 @@ class S3Store:
                             Bucket=scope["Bucket"], Key=upload["Key"], UploadId=upload["UploadId"]
                         )
 
-        with suppress(Refused):
+        with suppress(ConditionFailed):
             self._connection.call("remove unfinished uploads in", folder, abort_all)
 
     def _objects(self, folder: str, prefix: str = "") -> Iterator[Entry]:
@@ -148,7 +148,7 @@ class S3Store:
         while True:
             try:
                 page = self._connection.call("list", folder, lambda client: client.list_objects_v2(**request))
-            except Refused:
+            except ConditionFailed:
                 raise self._connection.not_s3("list", folder) from None
             if "IsTruncated" not in page:
                 raise self._connection.not_s3("list", folder)
@@ -177,7 +177,7 @@ class S3Store:
                 if plain_code(failure.get("Code")) != "NoSuchKey":
                     client.delete_object(Bucket=bucket, Key=failure["Key"])
 
-        with suppress(Refused):
+        with suppress(ConditionFailed):
             self._connection.call("remove", f"{S3}{bucket}/{keys[0]}", delete)
 
 

@@ -60,7 +60,7 @@ class Connection:
         self._ca_file: IO[str] | None = None
 
     def call(self, action: str, url: str, request: Callable[[S3Client], Result]) -> Result:
-        """Repeat `request` through passing failures. Raises `Refused`, or a KubereduceError about `action` on `url`."""
+        """Repeat `request` through passing failures. Raises `ConditionFailed`, or an error about `action` on `url`."""
         first_failure = None
         pause = 0.05
         while True:
@@ -70,7 +70,9 @@ class Connection:
             except s3_errors.FAILURES as error:
                 self._reached |= s3_errors.is_from_a_store(error)
                 if s3_errors.is_refusal(error):
-                    raise s3_errors.Refused(s3_errors.status_of(error) or 0, first_failure is not None) from None
+                    raise s3_errors.ConditionFailed(
+                        s3_errors.status_of(error) or 0, first_failure is not None
+                    ) from None
                 now = time.monotonic()
                 # A request that hung for the whole allowance still gets a second try.
                 first_failure = first_failure or (now if self._reached else started)

@@ -66,7 +66,7 @@ _CAUSES = {
 }
 
 
-class Refused(Exception):
+class ConditionFailed(Exception):
     """The store answered that a condition of the request does not hold. The caller knows what that means."""
 
     def __init__(self, status: int, repeated: bool) -> None:

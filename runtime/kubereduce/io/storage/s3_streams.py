@@ -14,7 +14,7 @@ from kubereduce.base.errors import KubereduceError, TransientStorageError
 from kubereduce.base.sizes import MIB
 from kubereduce.io.storage.model import changed, not_found
 from kubereduce.io.storage.s3_client import Connection, content_md5
-from kubereduce.io.storage.s3_errors import Refused, status_of
+from kubereduce.io.storage.s3_errors import ConditionFailed, status_of
 from kubereduce.io.storage.urls import bucket_and_key
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def head(connection: Connection, url: str) -> dict[str, Any] | None:
 
     try:
         found = connection.call("read", url, request)
-    except Refused:
+    except ConditionFailed:
         return None
     if "ETag" not in found:
         raise connection.not_s3("read", url)
@@ -89,7 +89,7 @@ class Download(io.RawIOBase):
     def _read(self, count: int) -> bytes:
         try:
             return self._connection.call("read", self._url, lambda client: self._try_read(client, count))
-        except Refused as refusal:
+        except ConditionFailed as refusal:
             # The range starts at or past the end. Stores say that before they look at the version.
             if refusal.status == 416 and self._is_unchanged():
                 self._end = self._position
@@ -129,7 +129,7 @@ class Multipart:
         self._connection, self._url = connection, url
         try:
             response = connection.call("write", url, lambda client: client.create_multipart_upload(**address(url)))
-        except Refused:
+        except ConditionFailed:
             raise connection.not_s3("write", url) from None
         self._upload: Arguments = address(url) | {"UploadId": response["UploadId"]}
 
@@ -137,7 +137,7 @@ class Multipart:
         part: Arguments = self._upload | {"PartNumber": number, "Body": data, "ContentMD5": content_md5(data)}
         try:
             return self._connection.call("write", self._url, lambda client: client.upload_part(**part))["ETag"]
-        except Refused:
+        except ConditionFailed:
             raise self._dropped() from None
 
     def copy(self, number: int, source: str, span: range) -> str:
@@ -151,20 +151,20 @@ class Multipart:
         request: Arguments = self._upload | {"MultipartUpload": {"Parts": parts}}
         try:
             self._connection.call("write", self._url, lambda client: client.complete_multipart_upload(**request))
-        except Refused as refusal:
+        except ConditionFailed as refusal:
             stored = head(self._connection, self._url) if refusal.repeated else None  # The first try may have done it.
             if stored is None or stored["ContentLength"] != size:
                 raise self._dropped() from None
 
     def abort(self) -> None:
-        with suppress(KubereduceError, Refused):  # The failure that led here is the one to report.
+        with suppress(KubereduceError, ConditionFailed):  # The failure that led here is the one to report.
             self._connection.call("remove", self._url, lambda client: client.abort_multipart_upload(**self._upload))
 
     def _dropped(self) -> TransientStorageError:
         return TransientStorageError(f"cannot write {self._url}: the store dropped the unfinished upload")
 
 
-class Upload(io.BufferedIOBase):
+class ObjectUpload(io.BufferedIOBase):
     """One PUT for a small object. A large one goes in parts, which are sent while the caller writes the next."""
 
     def __init__(self, connection: Connection, url: str) -> None:
@@ -198,7 +198,7 @@ class Upload(io.BufferedIOBase):
             request: Arguments = address(self._url) | {"Body": self._buffer, "ContentMD5": content_md5(self._buffer)}
             try:
                 self._connection.call("write", self._url, lambda client: client.put_object(**request))
-            except Refused:
+            except ConditionFailed:
                 raise self._connection.not_s3("write", self._url) from None
             return
         self._send_buffer()

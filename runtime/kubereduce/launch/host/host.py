@@ -20,9 +20,9 @@ from pathlib import Path
 from kubereduce.base.errors import KubereduceError
 from kubereduce.base.sizes import format_size
 from kubereduce.engine.protocol.control import EXIT_LOST_COORDINATOR, EXIT_OUT_OF_MEMORY, EXIT_TERMINATED
-from kubereduce.engine.protocol.messages import HEARTBEAT_SECONDS, Died, Heartbeat, Join, Kill, Leave, Setup, Welcome
+from kubereduce.engine.protocol.messages import HEARTBEAT_SECONDS, Died, Enlist, Heartbeat, Kill, Leave, Setup, Welcome
 from kubereduce.launch.host.channel import Channel, Connect, CoordinatorLost
-from kubereduce.launch.host.process import Worker
+from kubereduce.launch.host.process import WorkerProcess
 from kubereduce.launch.usercode import bundle, dependencies
 
 _MEMORY_CHECK_SECONDS = 0.05
@@ -31,8 +31,8 @@ _FORKS = sys.platform == "linux"  # Elsewhere, system libraries do not survive a
 
 
 @dataclass
-class Host:
-    identity: Join
+class WorkerHost:
+    identity: Enlist
     connect: Connect
     key: bytes
     folder: Path
@@ -122,7 +122,7 @@ class Host:
 
     def _start(self, channel: Channel, setup: Setup) -> None:
         name = f"{self.identity.host}/{next(self._serial)}"
-        worker = Worker(name, self.identity.host, self.connect, self.key, setup, self.folder, self.memory)
+        worker = WorkerProcess(name, self.identity.host, self.connect, self.key, setup, self.folder, self.memory)
         starter = multiprocessing.get_context("fork") if _FORKS else multiprocessing.get_context("spawn")
         process = starter.Process(target=worker.serve, args=(channel.fileno() if _FORKS else None,))
         self._forking = True

@@ -25,7 +25,7 @@ _WATCH_SECONDS = 0.25
 
 
 @dataclass
-class Worker:
+class WorkerProcess:
     name: str
     host: str
     connect: Connect

@@ -18,7 +18,7 @@ class InlineWorker(Polled):
         self._state = WorkerState(setup, key, memory, lambda blob_id: self.fetch(blob_id))
         self._assignments: deque[messages.Assign] = deque()
         self._events: list[Event] = [
-            ("host", messages.Join("local", None)),
+            ("host", messages.Enlist("local", None)),
             ("worker", messages.Ready("local", "main")),
         ]
 

@@ -43,7 +43,7 @@ def serve(task_listener: socket.socket, control_listener: socket.socket) -> int:
     for_tasks, for_polls = identities(key, "tasks", "polls")
     server = ControlServer(control_listener, for_polls)
     tee = Tee()
-    pod = _Coordinator(job, key, Network(tls.Entrance(task_listener, for_tasks)), server, tee)
+    pod = _Coordinator(job, key, Network(tls.TlsEntrance(task_listener, for_tasks)), server, tee)
     try:
         report = pod.run()
     except Superseded:

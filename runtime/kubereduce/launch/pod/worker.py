@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 
 from kubereduce.engine.protocol import control
-from kubereduce.engine.protocol.messages import Join
+from kubereduce.engine.protocol.messages import Enlist
 from kubereduce.engine.protocol.tls import Dialler
-from kubereduce.launch.host.host import Host
+from kubereduce.launch.host.host import WorkerHost
 from kubereduce.launch.pod.identity import identities
 from kubereduce.launch.pod.logs import Tee
 
@@ -22,8 +22,8 @@ def serve() -> int:
     key = Path(control.JOB_DIR, control.KEY_FILE).read_bytes()
     (identity,) = identities(key, "tasks")
     tee = Tee()
-    host = Host(
-        Join(
+    host = WorkerHost(
+        Enlist(
             environment[control.ENV_POD],
             "reduce" if environment[control.ENV_ROLE] == "reduce" else "map",
             int(rule) if rule else None,

@@ -27,7 +27,7 @@ _ENGINE_PACKAGES = ("boto3", "botocore", "cloudpickle", "isal", "msgspec", "nump
 _PIP_LINES_SHOWN = 15
 
 
-class _Header(msgspec.Struct, rename="kebab"):
+class _ScriptHeader(msgspec.Struct, rename="kebab"):
     dependencies: list[str] = []
     requires_python: str = ""
 
@@ -57,7 +57,7 @@ def provide(header: str, index: str | None, cache: Path) -> str | None:
 
 def _requirements(header: str) -> list[Requirement]:
     try:
-        declared = msgspec.convert(tomllib.loads(header), _Header)
+        declared = msgspec.convert(tomllib.loads(header), _ScriptHeader)
         pythons = SpecifierSet(declared.requires_python)
         requirements = [Requirement(text) for text in declared.dependencies]
     except ValueError as error:

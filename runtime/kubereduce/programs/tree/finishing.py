@@ -9,19 +9,19 @@ from kubereduce.programs.tree.arrays import Floats, Ints, run_starts
 from kubereduce.programs.tree.growth import grow
 from kubereduce.programs.tree.nodes import Tree, training_errors
 from kubereduce.programs.tree.pruning import Pruner, collapse, tally
-from kubereduce.programs.tree.rows import Column, Fragments, Rows, Table, join_tables, merge_duplicates
+from kubereduce.programs.tree.rows import CodedRows, Column, Fragments, Table, join_tables, merge_duplicates
 from kubereduce.programs.tree.schema import Problem
 
 
 @dataclass
-class Finished:
+class FinishedSubtrees:
     """Subtrees after pruning, and the training errors that each made before, on which collapsing above depends."""
 
     subtrees: Tree
     errors: Floats
 
 
-def parcels(rows: Rows, fragments: Fragments, bundle_of: Ints) -> Iterator[tuple[int, Table]]:
+def parcels(rows: CodedRows, fragments: Fragments, bundle_of: Ints) -> Iterator[tuple[int, Table]]:
     """The rows of the fragments, by the bundle of their node, which is added as a last column."""
     bundle = bundle_of[fragments.node]
     order = np.argsort(bundle, kind="stable")
@@ -32,10 +32,10 @@ def parcels(rows: Rows, fragments: Fragments, bundle_of: Ints) -> Iterator[tuple
         yield int(bundle[members[0]]), ([*columns, subtree], fragments.weight[members])
 
 
-def finish(received: Iterable[Table], counts: Floats, depth: Ints, problem: Problem) -> tuple[Ints, Finished]:
+def finish(received: Iterable[Table], counts: Floats, depth: Ints, problem: Problem) -> tuple[Ints, FinishedSubtrees]:
     """Builds the subtrees of one bundle. `counts` and `depth` cover all bundles; returns which of them these were."""
     (*columns, subtree), weight = merge_duplicates(*join_tables(list(received)))
-    rows = Rows(columns, weight, root=subtree.codes)
+    rows = CodedRows(columns, weight, root=subtree.codes)
     del columns
     members = subtree.levels.astype(np.int64)
 
@@ -50,4 +50,4 @@ def finish(received: Iterable[Table], counts: Floats, depth: Ints, problem: Prob
             problem=problem,
             run_pass=lambda course: tally(course, rows, classes, sees_all_rows=True),
         ).prune()
-    return members, Finished(tree.copy(tree.roots)[0], errors)
+    return members, FinishedSubtrees(tree.copy(tree.roots)[0], errors)

@@ -7,8 +7,8 @@ import numpy as np
 from kubereduce.programs.tree.arrays import TOLERANCE, Flags, Floats, Ints, sums
 from kubereduce.programs.tree.counts import Counts, count
 from kubereduce.programs.tree.nodes import NO_NODE, Tree, training_errors
-from kubereduce.programs.tree.routing import Walk, shares
-from kubereduce.programs.tree.rows import MISSING, Fragments, Rows
+from kubereduce.programs.tree.routing import Journey, shares
+from kubereduce.programs.tree.rows import MISSING, CodedRows, Fragments
 from kubereduce.programs.tree.schema import Problem
 from kubereduce.programs.tree.search import Offer, best_tests
 
@@ -76,11 +76,11 @@ def _totals(index: Ints, entries: Counts, length: int, classes: int) -> tuple[Fl
     return counts.reshape(length, classes), sums(index, entries.size, length)
 
 
-def grow(tree: Tree, rows: Rows, depth: Ints, problem: Problem) -> None:
+def grow(tree: Tree, rows: CodedRows, depth: Ints, problem: Problem) -> None:
     """Grows a tree of bare roots, at the given depths, to the full from rows that are all in memory."""
     labels = rows.labels()
     classes = len(problem.schema.classes)
-    for level in Walk(tree, rows).levels(Fragments.at_root(rows)):
+    for level in Journey(tree, rows).levels(Fragments.at_root(rows)):
         nodes = np.flatnonzero(np.bincount(level.node))
         nodes = nodes[may_split(tree.counts[nodes], depth[nodes], problem)]
         if not len(nodes):

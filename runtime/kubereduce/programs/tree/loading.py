@@ -18,7 +18,7 @@ import numpy as np
 import kubereduce as kr
 from kubereduce.programs.tree.arrays import Floats, sums
 from kubereduce.programs.tree.precision import as_float32
-from kubereduce.programs.tree.rows import MISSING, Column, Rows, Table, join_tables, merge_duplicates
+from kubereduce.programs.tree.rows import MISSING, CodedRows, Column, Table, join_tables, merge_duplicates
 from kubereduce.programs.tree.schema import Attribute, Schema
 from kubereduce.programs.tree.spellings import Positions, distinct
 
@@ -53,7 +53,7 @@ def not_among(wanted: str, columns: list[str]) -> str:
 
 
 @dataclass(frozen=True)
-class Layout:
+class ColumnChoices:
     """What the user said about the columns. The types of the others are inferred."""
 
     label: str
@@ -102,13 +102,13 @@ class Profile:
 @dataclass
 class TrainingSet:
     schema: Schema
-    blocks: kr.Dataset[None, Rows]
+    blocks: kr.Dataset[None, CodedRows]
     class_weights: Floats
     has_missing: bool
     respelled: dict[str, tuple[str, str]]  # By column: a word of the input, and the value that it was taken as.
 
 
-def load(job: kr.Job, layout: Layout, block_bytes: int) -> TrainingSet:
+def load(job: kr.Job, layout: ColumnChoices, block_bytes: int) -> TrainingSet:
     parsed, profile = _parse_input(job, layout, block_bytes)
     if mixed := profile.with_numbers & profile.words.keys():
         # Batches that saw only numbers in these columns did not keep their spelling.
@@ -136,7 +136,7 @@ def load(job: kr.Job, layout: Layout, block_bytes: int) -> TrainingSet:
     return TrainingSet(schema, blocks.cache(), class_weights, profile.has_missing, respelled)
 
 
-def _parse_input(job: kr.Job, layout: Layout, block_bytes: int) -> tuple[kr.Dataset[int, bytes], Profile]:
+def _parse_input(job: kr.Job, layout: ColumnChoices, block_bytes: int) -> tuple[kr.Dataset[int, bytes], Profile]:
     def parse_slices(frame: pl.DataFrame) -> pl.DataFrame | None:
         slices = frame.iter_slices(max(1, block_bytes // (CELL_BYTES * frame.width)))
         return as_pairs([batch for rows in slices if (batch := parse(rows, layout))])
@@ -158,7 +158,7 @@ def as_pairs(values: Sequence[object]) -> pl.DataFrame | None:
     return pl.DataFrame({"key": [0] * len(values), "value": pickled}) if values else None
 
 
-def parse(frame: pl.DataFrame, layout: Layout) -> ParsedBatch | None:
+def parse(frame: pl.DataFrame, layout: ColumnChoices) -> ParsedBatch | None:
     """Encodes the rows that have a label."""
     from kubereduce.programs.tree import cells
 
@@ -246,7 +246,7 @@ def recode(column: Column, words: Sequence[str], positions: Positions) -> Column
     return Column(column.codes, levels)
 
 
-def _encode(parsed: Iterable[tuple[int, bytes]], schema: Schema, block_bytes: int) -> Iterator[tuple[None, Rows]]:
+def _encode(parsed: Iterable[tuple[int, bytes]], schema: Schema, block_bytes: int) -> Iterator[tuple[None, CodedRows]]:
     positions = {attribute.name: Positions(attribute.values) for attribute in schema.attributes}
     positions[schema.label] = Positions(schema.classes)
     float32 = [attribute.name for attribute in schema.attributes if attribute.float32]
@@ -268,6 +268,6 @@ def _encode(parsed: Iterable[tuple[int, bytes]], schema: Schema, block_bytes: in
         yield None, _block(held)
 
 
-def _block(tables: list[Table]) -> Rows:
+def _block(tables: list[Table]) -> CodedRows:
     columns, weight = join_tables(tables)
-    return Rows(*merge_duplicates(columns, weight), first_seen=[column.first_rows() for column in columns])
+    return CodedRows(*merge_duplicates(columns, weight), first_seen=[column.first_rows() for column in columns])

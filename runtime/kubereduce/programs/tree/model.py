@@ -14,21 +14,21 @@ import numpy as np
 import kubereduce as kr
 from kubereduce.programs.tree.arrays import Flags, Floats, Ints
 from kubereduce.programs.tree.nodes import Tree
-from kubereduce.programs.tree.schema import Schema, Settings
+from kubereduce.programs.tree.schema import Schema, TreeSettings
 
 FORMAT = "kubereduce-tree"
 VERSION = 1
 WEIGHT_DECIMALS = 9  # Beyond these, weights show only the order in which workers added them.
 
 
-class _Header(msgspec.Struct):
+class _ModelHeader(msgspec.Struct):
     format: str
     version: int
 
 
-class _Document(_Header):
+class _Document(_ModelHeader):
     schema: Schema
-    settings: Settings
+    settings: TreeSettings
     attribute: list[Annotated[int, msgspec.Meta(ge=0)] | None]  # None at a leaf.
     threshold: list[float | None]  # None at a leaf or a nominal test.
     weights: list[list[Annotated[float, msgspec.Meta(ge=0)]]]  # By node and class.
@@ -39,7 +39,7 @@ class Model:
     """A single tree, with its nodes in level order."""
 
     schema: Schema
-    settings: Settings
+    settings: TreeSettings
     tree: Tree
 
     def to_data(self) -> dict[str, Any]:
@@ -58,7 +58,7 @@ class Model:
     @classmethod
     def from_json(cls, data: bytes, source: str) -> Model:
         try:
-            header = msgspec.json.decode(data, type=_Header)
+            header = msgspec.json.decode(data, type=_ModelHeader)
             if header.format != FORMAT:
                 raise ValueError(f"its format is {header.format!r}")
             if header.version != VERSION:

@@ -13,8 +13,8 @@ from kubereduce.programs.tree.arrays import Floats, Ints, first_greatest
 from kubereduce.programs.tree.loading import not_among, recode
 from kubereduce.programs.tree.model import Model
 from kubereduce.programs.tree.precision import highest_alike, lowest_alike
-from kubereduce.programs.tree.routing import Walk
-from kubereduce.programs.tree.rows import MISSING, Column, Fragments, Rows
+from kubereduce.programs.tree.routing import Journey
+from kubereduce.programs.tree.rows import MISSING, CodedRows, Column, Fragments
 from kubereduce.programs.tree.spellings import Positions
 
 SLICE_CELLS = 1 << 20  # Rows x classes of probabilities held at a time.
@@ -68,7 +68,7 @@ class Predictor:
         label, names = cells.words(cells.column(frame, self._schema.label, self._schema.missing))
         return label.levels[label.codes], names
 
-    def _encode(self, frame: pl.DataFrame) -> tuple[Rows, int]:
+    def _encode(self, frame: pl.DataFrame) -> tuple[CodedRows, int]:
         """The rows, and how many of their tested cells hold a value that training never saw."""
         # One more than there are attributes, so that there is a column even if the schema has none.
         columns = [Column(np.zeros(len(frame), np.uint8), np.zeros(1))] * (len(self._schema.attributes) + 1)
@@ -85,9 +85,9 @@ class Predictor:
                 found, words = cells.words(column)
                 columns[index] = recode(found, words, self._positions[index])
                 unseen += int(((found.levels >= 0) & (columns[index].levels < 0))[found.codes].sum())
-        return Rows(columns, np.ones(len(frame))), unseen
+        return CodedRows(columns, np.ones(len(frame))), unseen
 
-    def _predict(self, rows: Rows) -> tuple[Ints, Floats]:
+    def _predict(self, rows: CodedRows) -> tuple[Ints, Floats]:
         """The position of the likeliest class of each row, and its probability."""
         predicted, probability = np.empty(len(rows), np.int64), np.empty(len(rows))
         step = SLICE_CELLS // len(self._schema.classes) + 1
@@ -95,7 +95,7 @@ class Predictor:
             members = np.arange(start, min(start + step, len(rows)))
             fragments = Fragments(members, np.zeros(len(members), np.int64), rows.weight[members])
             votes = np.zeros((len(self._schema.classes), len(members)))
-            for arrived in Walk(self._tree, rows).leaves(fragments):
+            for arrived in Journey(self._tree, rows).leaves(fragments):
                 for vote, by_node in zip(votes, self._probabilities.T, strict=True):
                     np.add.at(vote, arrived.row - start, arrived.weight * by_node[arrived.node])
             predicted[members] = first_greatest(votes.T)

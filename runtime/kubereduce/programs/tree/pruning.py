@@ -14,8 +14,8 @@ import numpy as np
 
 from kubereduce.programs.tree.arrays import TOLERANCE, Flags, Floats, Ints, sums
 from kubereduce.programs.tree.nodes import NO_NODE, Tree, training_errors
-from kubereduce.programs.tree.routing import Walk, paths_to, shares
-from kubereduce.programs.tree.rows import Fragments, Rows
+from kubereduce.programs.tree.routing import Journey, paths_to, shares
+from kubereduce.programs.tree.rows import CodedRows, Fragments
 from kubereduce.programs.tree.schema import Problem
 
 COLLAPSE_SLACK = 1e-3
@@ -69,26 +69,26 @@ def _course(tree: Tree, sources: Ints, trials: Ints, copies: Tree) -> Course:
 
 
 @dataclass
-class Tally:
+class TrialTally:
     """What rows did in the trial subtrees: weight by leaf and class, and by node the weight that lacked its value."""
 
     counts: Floats
     undecided: Floats
 
-    def __add__(self, other: "Tally") -> "Tally":
-        return Tally(self.counts + other.counts, self.undecided + other.undecided)
+    def __add__(self, other: "TrialTally") -> "TrialTally":
+        return TrialTally(self.counts + other.counts, self.undecided + other.undecided)
 
 
-def tally(course: Course, rows: Rows, classes: int, sees_all_rows: bool) -> Tally:
+def tally(course: Course, rows: CodedRows, classes: int, sees_all_rows: bool) -> TrialTally:
     size = len(course.tree)
     labels = rows.labels()
     counts, undecided = np.zeros(size * classes), np.zeros(size)
-    walk = Walk(course.tree, rows, course.detour, sees_all_rows)
+    walk = Journey(course.tree, rows, course.detour, sees_all_rows)
     for arrived in walk.leaves(Fragments.at_root(rows)):
         np.add.at(counts, arrived.node * classes + labels.take(arrived.row), arrived.weight)
     for nodes, weight in walk.undecided:
         undecided[nodes] += weight
-    return Tally(counts.reshape(size, classes)[course.start :], undecided[course.start :])
+    return TrialTally(counts.reshape(size, classes)[course.start :], undecided[course.start :])
 
 
 @dataclass
@@ -108,7 +108,7 @@ class Pruner:
     Nodes marked in `settled` were pruned already, with the rows that they have now.
     """
 
-    def __init__(self, tree: Tree, settled: Flags, problem: Problem, run_pass: Callable[[Course], Tally]) -> None:
+    def __init__(self, tree: Tree, settled: Flags, problem: Problem, run_pass: Callable[[Course], TrialTally]) -> None:
         self._tree = tree
         self._confidence = problem.settings.confidence
         self._has_missing = problem.has_missing

@@ -10,7 +10,7 @@ import numpy as np
 
 from kubereduce.programs.tree.arrays import TOLERANCE, Floats, Ints, ranges, sums
 from kubereduce.programs.tree.nodes import NO_NODE, Tree
-from kubereduce.programs.tree.rows import MISSING, Fragments, Rows
+from kubereduce.programs.tree.rows import MISSING, CodedRows, Fragments
 
 MAX_FRAGMENTS = 1 << 20
 
@@ -21,14 +21,14 @@ def shares(known: Floats, family: Ints) -> Floats:
     return np.where(share > TOLERANCE, share, 0.0)
 
 
-class Walk:
+class Journey:
     """The journey of one block of rows.
 
     Rows that reach a node with a `detour` also start again from the node it names. `sees_all_rows` says that no other
     block exists: the tree's shares are then set from the rows as they pass, and not merely read.
     """
 
-    def __init__(self, tree: Tree, rows: Rows, detour: Ints | None = None, sees_all_rows: bool = False) -> None:
+    def __init__(self, tree: Tree, rows: CodedRows, detour: Ints | None = None, sees_all_rows: bool = False) -> None:
         self._tree = tree
         self._rows = rows
         self._detour = detour

@@ -24,7 +24,7 @@ class Schema(Struct, frozen=True):
     missing: tuple[str, ...] = ()  # Cells that mean a missing value, besides the usual ones.
 
 
-class Settings(Struct, frozen=True):
+class TreeSettings(Struct, frozen=True):
     """The choices that shape a tree. The defaults are J48's."""
 
     pruned: bool = True
@@ -45,6 +45,6 @@ class Problem(Struct, frozen=True):
     """All that a worker must know, besides the rows of a node, to grow and prune beneath it."""
 
     schema: Schema
-    settings: Settings
+    settings: TreeSettings
     training_rows: int
     has_missing: bool

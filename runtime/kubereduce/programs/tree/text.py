@@ -13,7 +13,7 @@ _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 
 @dataclass
-class Branch:
+class TreeBranch:
     """A node, by the answer that leads to it."""
 
     depth: int  # 0 for the branches of the root.
@@ -27,7 +27,7 @@ class Branch:
         return f"{self.attribute} {self.relation} {self.value}"
 
 
-def branches(model: Model) -> Iterator[Branch]:
+def branches(model: Model) -> Iterator[TreeBranch]:
     """Every node but the root, depth first."""
     tree, leaves = model.tree, leaf_texts(model)
     parents, first_child, fan_out = tree.parent.tolist(), tree.first_child.tolist(), tree.branches.tolist()
@@ -39,7 +39,7 @@ def branches(model: Model) -> Iterator[Branch]:
             parent = parents[node]
             attribute = model.schema.attributes[tree.attribute[parent]]
             relation, value = _answer(attribute, node - first_child[parent], tree.threshold[parent])
-            yield Branch(depth, printable(attribute.name), relation, value, None if fan_out[node] else leaves[node])
+            yield TreeBranch(depth, printable(attribute.name), relation, value, None if fan_out[node] else leaves[node])
 
 
 def leaf_texts(model: Model) -> list[str]:
@@ -63,7 +63,7 @@ def rule_lines(model: Model) -> Iterator[str]:
     """A rule a leaf. Of several bounds on one side of a number, only the tightest is kept."""
     if len(model.tree) == 1:
         yield f"IF true THEN {printable(model.schema.label)} = {leaf_texts(model)[0]}"
-    path: list[Branch] = []
+    path: list[TreeBranch] = []
     for branch in branches(model):
         path[branch.depth :] = [branch]
         if branch.leaf:

@@ -8,12 +8,12 @@ that much always is. So each block reports its last few records for each cut, an
 import numpy as np
 
 from kubereduce.programs.tree.arrays import TOLERANCE, Floats, Ints
-from kubereduce.programs.tree.rows import Rows
+from kubereduce.programs.tree.rows import CodedRows
 
 RECORDS = 16
 
 
-def last_records(rows: Rows, attributes: Ints, cuts: Floats) -> Floats:
+def last_records(rows: CodedRows, attributes: Ints, cuts: Floats) -> Floats:
     """A row a cut, ascending, and padded on the left with -inf."""
     records = np.full((len(cuts), RECORDS), -np.inf)
     for attribute in np.unique(attributes):

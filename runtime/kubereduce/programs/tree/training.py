@@ -14,16 +14,16 @@ import numpy as np
 import kubereduce as kr
 from kubereduce.programs.tree.arrays import Ints, batches
 from kubereduce.programs.tree.counts import Counts, count, first_place, merge_stream
-from kubereduce.programs.tree.finishing import Finished, finish, parcels
+from kubereduce.programs.tree.finishing import FinishedSubtrees, finish, parcels
 from kubereduce.programs.tree.growth import may_split, split
 from kubereduce.programs.tree.loading import TrainingSet
 from kubereduce.programs.tree.model import Model
 from kubereduce.programs.tree.nodes import ROOT, Tree, training_errors
 from kubereduce.programs.tree.precision import shortest
-from kubereduce.programs.tree.pruning import Course, Pruner, Tally, collapse, tally
-from kubereduce.programs.tree.routing import Walk, paths_to
-from kubereduce.programs.tree.rows import Column, Fragments, Rows, Table
-from kubereduce.programs.tree.schema import Problem, Settings
+from kubereduce.programs.tree.pruning import Course, Pruner, TrialTally, collapse, tally
+from kubereduce.programs.tree.routing import Journey, paths_to
+from kubereduce.programs.tree.rows import CodedRows, Column, Fragments, Table
+from kubereduce.programs.tree.schema import Problem, TreeSettings
 from kubereduce.programs.tree.search import Offer, best_tests
 from kubereduce.programs.tree.thresholds import last_records, merge_records, thresholds
 
@@ -35,7 +35,7 @@ REBASE_LEVELS = 16
 
 
 class Trainer:
-    def __init__(self, job: kr.Job, data: TrainingSet, settings: Settings) -> None:
+    def __init__(self, job: kr.Job, data: TrainingSet, settings: TreeSettings) -> None:
         self.job = job
         self.blocks = data.blocks
         self.block_sizes: list[int] = [
@@ -97,10 +97,10 @@ class Trainer:
         """Caches the rows at the open nodes, so that a deep tree does not cost the square of its depth in walking."""
         paths = self.job.broadcast(paths_to(self.tree, nodes, self.open_roots))
 
-        def advance(_: None, rows: Rows) -> Iterator[tuple[None, Rows]]:
+        def advance(_: None, rows: CodedRows) -> Iterator[tuple[None, CodedRows]]:
             for fragments in _fragments_at(rows, *paths.value):
                 columns = [Column.concatenate([column.take(fragments.row)]) for column in rows.columns]
-                yield None, Rows(columns, fragments.weight, root=fragments.node)
+                yield None, CodedRows(columns, fragments.weight, root=fragments.node)
 
         self.open_blocks, self.open_roots = self.open_blocks.map(advance).cache(), nodes
 
@@ -121,7 +121,7 @@ class Trainer:
         columns = len(attributes)
         chunk_entries = max(256, OVERLAP_ENTRIES // len(self.block_sizes))
 
-        def count_block(_: None, rows: Rows) -> Iterator[tuple[int, Counts]]:
+        def count_block(_: None, rows: CodedRows) -> Iterator[tuple[int, Counts]]:
             for fragments in _fragments_at(rows, *paths.value):
                 labels = rows.labels().take(fragments.row)
                 for index in range(columns):
@@ -140,7 +140,9 @@ class Trainer:
         )
         return [offer for _, offer in sorted(offers.collect(), key=itemgetter(0))]
 
-    def finish_subtrees(self, nodes: Ints, sizes: Ints, depths: Ints, bundle_rows: int) -> list[tuple[Ints, Finished]]:
+    def finish_subtrees(
+        self, nodes: Ints, sizes: Ints, depths: Ints, bundle_rows: int
+    ) -> list[tuple[Ints, FinishedSubtrees]]:
         """One round: the nodes' rows go to reducers in bundles, the largest first so that workers end together."""
         if not len(nodes):
             return []
@@ -152,25 +154,25 @@ class Trainer:
         routes = self.job.broadcast((*paths_to(self.tree, nodes), bundle_of))
         roots = self.job.broadcast((self.tree.counts[nodes], depths[order]))
 
-        def send(_: None, rows: Rows) -> Iterator[tuple[int, Table]]:
+        def send(_: None, rows: CodedRows) -> Iterator[tuple[int, Table]]:
             paths, position, bundle_of = routes.value
             for fragments in _fragments_at(rows, paths, position):
                 yield from parcels(rows, fragments, bundle_of)
 
-        def build(bundle: int, received: Iterable[Table]) -> Iterator[tuple[int, tuple[Ints, Finished]]]:
+        def build(bundle: int, received: Iterable[Table]) -> Iterator[tuple[int, tuple[Ints, FinishedSubtrees]]]:
             counts, depth = roots.value
             yield bundle, finish(received, counts, depth, problem.value)
 
         results = self.blocks.map_reduce(send, build, partitions=len(bundles), partitioner=mod).collect()
         return [(nodes[members], finished) for _, (members, finished) in results]
 
-    def run_pass(self, course: Course) -> Tally:
+    def run_pass(self, course: Course) -> TrialTally:
         shared, classes = self.job.broadcast(course), len(self.problem.schema.classes)
 
-        def tally_block(_: None, rows: Rows) -> Iterator[tuple[None, Tally]]:
+        def tally_block(_: None, rows: CodedRows) -> Iterator[tuple[None, TrialTally]]:
             yield None, tally(shared.value, rows, classes, sees_all_rows=False)
 
-        total: Tally = self.blocks.map(tally_block).reduce(add)
+        total: TrialTally = self.blocks.map(tally_block).reduce(add)
         return total
 
     def lower_thresholds(self) -> None:
@@ -185,7 +187,7 @@ class Trainer:
         self.tree.threshold[nodes] = np.where(float32[self.tree.attribute[nodes]], shortest(lowered), lowered)
 
 
-def _fragments_at(rows: Rows, paths: Tree, position: Ints) -> Iterator[Fragments]:
-    for arrived in Walk(paths, rows).leaves(Fragments.at_root(rows)):
+def _fragments_at(rows: CodedRows, paths: Tree, position: Ints) -> Iterator[Fragments]:
+    for arrived in Journey(paths, rows).leaves(Fragments.at_root(rows)):
         if len(fragments := arrived.renumbered(position)):
             yield fragments

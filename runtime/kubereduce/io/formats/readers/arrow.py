@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from kubereduce.base.errors import InputError
 from kubereduce.io.formats.parsed import Reading, Run
-from kubereduce.io.formats.readers.columnar import Table, read_table, slices
+from kubereduce.io.formats.readers.columnar import ColumnarFile, read_table, slices
 from kubereduce.io.formats.seeking import SequentialFile, random_access
 from kubereduce.io.formats.source import ARROW_FILE, Piece, Source
 
@@ -18,7 +18,7 @@ def read(source: Source, piece: Piece, reading: Reading) -> Iterator[Run]:
 
 
 @contextmanager
-def open_table(source: Source) -> Iterator[Table]:
+def open_table(source: Source) -> Iterator[ColumnarFile]:
     start = next(source.chunks(len(ARROW_FILE), 0, None if source.file.compression else 0), b"")
     if start.startswith(b"FEA1"):
         raise InputError(f"{source.file.name} is Feather of version 1: write it again as version 2, or as Parquet")

@@ -1,4 +1,4 @@
-"""The one way from a file that Arrow reads to runs of records. Each format supplies a `Table`.
+"""The one way from a file that Arrow reads to runs of records. Each format supplies a `ColumnarFile`.
 
 A table is made of parts: row groups, stripes or record batches. A part belongs to the piece that holds its middle.
 """
@@ -28,7 +28,7 @@ _MOST_BATCH_ROWS = 1 << 17
 _DAMAGE = (pa.ArrowException, OSError, ValueError, OverflowError, KeyError, TypeError)
 
 
-class Table(Protocol):
+class ColumnarFile(Protocol):
     schema: pa.Schema
     part_sizes: list[int]  # in proportion to each other
     types_vary: bool  # whether the values may decide a type that the schema leaves open
@@ -40,7 +40,7 @@ class Table(Protocol):
         """Validated batches of about that size, with at least these columns."""
 
 
-OpenTable = Callable[[Source], AbstractContextManager[Table]]
+OpenTable = Callable[[Source], AbstractContextManager[ColumnarFile]]
 
 
 def read_table(kind: str, open_table: OpenTable, source: Source, piece: Piece, reading: Reading) -> Iterator[Run]:

@@ -19,7 +19,7 @@ from kubereduce.io.formats.blocks import block_encoding, undecodable
 from kubereduce.io.formats.listing import InputFile
 from kubereduce.io.formats.options import ReadOptions
 from kubereduce.io.formats.readers.csv_quotes import QUOTES_HINT, Dialect
-from kubereduce.io.formats.readers.csv_top import Row, sample
+from kubereduce.io.formats.readers.csv_top import TopRow, sample
 from kubereduce.io.formats.source import Piece, Source
 from kubereduce.io.storage import Storage
 
@@ -86,11 +86,11 @@ def read_layout(source: Source, options: ReadOptions, sibling: InputFile | Piece
     return layout
 
 
-def _is_words(row: Row) -> bool:
+def _is_words(row: TopRow) -> bool:
     return not any(map(NUMBER.fullmatch, row.cells))
 
 
-def _labels(rows: list[Row], options: ReadOptions) -> Labels:
+def _labels(rows: list[TopRow], options: ReadOptions) -> Labels:
     labels: Labels = defaultdict(dict)
     for column in zip_longest(*(row.cells for row in rows), fillvalue=""):
         below = [found[1] for found in takewhile(bool, map(_NOT_A_WORD.fullmatch, reversed(column))) if found]
@@ -102,7 +102,7 @@ def _labels(rows: list[Row], options: ReadOptions) -> Labels:
     return {at: words for at, words in labels.items() if not at or _is_words(rows[at])}
 
 
-def _count_titles(rows: list[Row], labels: Labels, options: ReadOptions) -> int:
+def _count_titles(rows: list[TopRow], labels: Labels, options: ReadOptions) -> int:
     """Rows are passed over only if they are narrower than a row that is shown to be a header."""
     if not 0 < (at := min(labels, default=1)) < len(rows):
         return 0
@@ -116,7 +116,7 @@ def _count_titles(rows: list[Row], labels: Labels, options: ReadOptions) -> int:
     return 0
 
 
-def _like_data(first: Row, body: list[Row], is_named: bool) -> str | None:
+def _like_data(first: TopRow, body: list[TopRow], is_named: bool) -> str | None:
     """A header may hold years beside its names, but nothing else that its columns hold."""
     for cell, *below in zip_longest(first.cells, *(row.cells for row in body), fillvalue=""):
         if not cell or (is_named and (cell.isdigit() or not NUMBER.fullmatch(cell))):
@@ -137,7 +137,7 @@ def _layout_of(storage: Storage, file: InputFile, options: ReadOptions) -> Layou
     return read_layout(Source(storage, file), options)
 
 
-def _header(rows: list[Row], dialect: Dialect, is_told: bool, options: ReadOptions) -> Header:
+def _header(rows: list[TopRow], dialect: Dialect, is_told: bool, options: ReadOptions) -> Header:
     """The names, and as many unnamed columns as most rows have: some programs end each row with a delimiter."""
     record, body = rows[0].record, rows[not options.columns :]
     try:
@@ -162,7 +162,7 @@ def _header(rows: list[Row], dialect: Dialect, is_told: bool, options: ReadOptio
     return tuple(header)
 
 
-def _doubt(rows: list[Row], headers: list[Row], cause: str, options: ReadOptions) -> InputError:
+def _doubt(rows: list[TopRow], headers: list[TopRow], cause: str, options: ReadOptions) -> InputError:
     role = "first row of data" if options.columns else "header"
     return InputError(
         f"{rows[0].record.where()}: {cause}: {list(rows[0].cells)!r:.300}. "

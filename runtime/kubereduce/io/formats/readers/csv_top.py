@@ -26,7 +26,7 @@ _TOP_BYTES = 256 * KIB
 _SAMPLE_LINES = 50
 
 
-class Row(Struct, gc=False):
+class TopRow(Struct, gc=False):
     cells: tuple[str, ...]  # stripped
     record: Block
     above: int  # how many lines of the file lie above it
@@ -37,7 +37,7 @@ class Row(Struct, gc=False):
         return max((at for at, cell in enumerate(self.cells, 1) if cell), default=0)
 
 
-def sample(source: Source, options: ReadOptions) -> tuple[Block, Dialect, list[Row], list[Row]]:
+def sample(source: Source, options: ReadOptions) -> tuple[Block, Dialect, list[TopRow], list[TopRow]]:
     """The top below any comments, its dialect, its first different rows, and the last comment as a row."""
     top, comments, delimiter = _top(source, options)
     title = _TITLE.match(top.data)  # However long, it must not pass for a table of one column.
@@ -100,14 +100,14 @@ def _damage(data: bytes, dialect: Dialect) -> int:
     return widths.total() - max(widths.values(), default=0) - lines_read
 
 
-def _rows(lines: list[Block], dialect: Dialect, encoding: str) -> list[Row]:
+def _rows(lines: list[Block], dialect: Dialect, encoding: str) -> list[TopRow]:
     standard = dialect.standard(b"".join([line.data for line in lines])).splitlines(keepends=True)
     reader = dialect.parse([line.decode(encoding, "replace").removeprefix("\ufeff") for line in standard], strict=False)
-    rows, start, is_apart = dict[tuple[str, ...], Row](), 0, False
+    rows, start, is_apart = dict[tuple[str, ...], TopRow](), 0, False
     for raw in reader:
         record, cells, start = joined(lines[start : reader.line_num]), tuple(map(str.strip, raw)), reader.line_num
         dialect.require_unmerged(record, len(cells))
         if not (is_blank := not any(cells) and dialect.is_blank(record.data)):
-            rows.setdefault(cells, Row(cells, record, (record.line or 1) - 1, is_apart))
+            rows.setdefault(cells, TopRow(cells, record, (record.line or 1) - 1, is_apart))
         is_apart = is_blank
     return list(rows.values())

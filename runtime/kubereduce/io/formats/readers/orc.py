@@ -8,7 +8,7 @@ import pyarrow as pa
 from pyarrow import orc
 
 from kubereduce.io.formats.parsed import Reading, Run
-from kubereduce.io.formats.readers.columnar import FIRST_BATCH_ROWS, Table, fitting_rows, read_table, slices
+from kubereduce.io.formats.readers.columnar import FIRST_BATCH_ROWS, ColumnarFile, fitting_rows, read_table, slices
 from kubereduce.io.formats.seeking import cached_file, random_access
 from kubereduce.io.formats.source import Piece, Source
 from kubereduce.io.storage import is_remote
@@ -19,7 +19,7 @@ def read(source: Source, piece: Piece, reading: Reading) -> Iterator[Run]:
 
 
 @contextmanager
-def open_table(source: Source) -> Iterator[Table]:
+def open_table(source: Source) -> Iterator[ColumnarFile]:
     # The library reads each column 128 KiB at a time, which would be a request each.
     needs_cache = source.is_addressable and is_remote(source.file.url)
     with cached_file(source) if needs_cache else random_access(source) as stream:

@@ -12,7 +12,7 @@ from kubereduce.base.sizes import KIB, MIB
 from kubereduce.io.formats.arrow_values import leaves
 from kubereduce.io.formats.listing import InputFile
 from kubereduce.io.formats.parsed import Reading, Run
-from kubereduce.io.formats.readers.columnar import FIRST_BATCH_ROWS, Table, fitting_rows, read_table
+from kubereduce.io.formats.readers.columnar import FIRST_BATCH_ROWS, ColumnarFile, fitting_rows, read_table
 from kubereduce.io.formats.seeking import random_access
 from kubereduce.io.formats.source import Piece, Source
 
@@ -28,7 +28,7 @@ def read(source: Source, piece: Piece, reading: Reading) -> Iterator[Run]:
 
 
 @contextmanager
-def open_table(source: Source, shows_types: bool) -> Iterator[Table]:
+def open_table(source: Source, shows_types: bool) -> Iterator[ColumnarFile]:
     fetched = source.fetched
     with random_access(source) if fetched is None else pa.BufferReader(fetched) as stream:
         yield _RowGroups(stream, source.file if shows_types else None)

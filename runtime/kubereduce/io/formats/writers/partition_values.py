@@ -36,7 +36,7 @@ from kubereduce.pairs.rows import Rows
 _LONGEST_PATH = 700  # In bytes. S3 allows 1,024 for the whole key.
 
 
-class Partitions:
+class Partitioner:
     def __init__(self, columns: Columns) -> None:
         self._declared = columns
         self._wanted = arrow_schema(columns)

@@ -17,7 +17,7 @@ from kubereduce.io.formats.arrow_types import arrow_schema
 from kubereduce.io.formats.output_formats import OutputFormat, Shape, Written
 from kubereduce.io.formats.writers import files
 from kubereduce.io.formats.writers.arrow_rows import as_declared
-from kubereduce.io.formats.writers.partition_values import Partitions
+from kubereduce.io.formats.writers.partition_values import Partitioner
 from kubereduce.io.formats.writers.spool import Spool
 from kubereduce.io.storage import Storage, concurrently, is_remote
 from kubereduce.pairs.batch import Batch
@@ -29,7 +29,7 @@ _Finish = Callable[[Iterable[pa.Table], BinaryIO], object]
 
 def write(storage: Storage, format: OutputFormat, shape: Shape, batches: Iterable[Batch], url: str) -> Written:
     """Stages the files in the folder `url`, under their positions."""
-    partitions = Partitions(shape.partition_by)
+    partitions = Partitioner(shape.partition_by)
     is_parquet = format.name == "parquet"
     with Spool(arrow_schema(shape.columns) if is_parquet and shape.columns else None) as spool:
         columns, finish = (_spool_columns if is_parquet else _spool_lines)(
@@ -56,7 +56,7 @@ def write(storage: Storage, format: OutputFormat, shape: Shape, batches: Iterabl
 
 
 def _spool_columns(
-    format: OutputFormat, shape: Shape, partitions: Partitions, batches: Iterable[Batch], spool: Spool
+    format: OutputFormat, shape: Shape, partitions: Partitioner, batches: Iterable[Batch], spool: Spool
 ) -> tuple[bytes, _Finish]:
     from kubereduce.io.formats.writers import parquet
 
@@ -69,7 +69,7 @@ def _spool_columns(
 
 
 def _spool_lines(
-    format: OutputFormat, shape: Shape, partitions: Partitions, batches: Iterable[Batch], spool: Spool
+    format: OutputFormat, shape: Shape, partitions: Partitioner, batches: Iterable[Batch], spool: Spool
 ) -> tuple[bytes, _Finish]:
     text, header = io.BytesIO(), b""
 
