@@ -4,8 +4,8 @@ Data goes to standard output and everything else to standard error. The exit sta
 job and 2 for bad usage.
 
 Imports are most of a small job's time, so they are made here, each when its turn has come, and in `dispatch` for the
-chosen command. The workers' host has the most to import. Starting it before Click and the flags are loaded makes the
-1 KB job a tenth faster, which is why the first words are looked at before they are parsed.
+chosen command. The workers' host has the most to import. Starting it before Click and the flags are loaded takes a
+tenth off the 1 KB job, which is why the first words are looked at before they are parsed.
 """
 
 import os

@@ -1,5 +1,7 @@
 """Count each word, a frame of lines at a time. Words are what `str.split()` finds."""
 
+from __future__ import annotations  # Or each worker would import the planner, to learn what `kr.Job` is.
+
 from operator import add
 from typing import TYPE_CHECKING
 
@@ -11,7 +13,7 @@ if TYPE_CHECKING:
 OTHER_SPACES = r"[[\s\x1c-\x1f]--[ ]]"  # What Python takes for white space, except the space itself.
 
 
-def count_words(frame: "pl.DataFrame") -> "pl.DataFrame":
+def count_words(frame: pl.DataFrame) -> pl.DataFrame:
     words = frame["line"].str.replace_all(OTHER_SPACES, " ").str.split(" ").explode()
     counts = words.alias("key").value_counts(name="value")
     return counts.filter(counts["key"] != "")
