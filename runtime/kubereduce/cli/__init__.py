@@ -8,6 +8,7 @@ chosen command. The workers' host has the most to import. Starting it before Cli
 tenth off the 1 KB job, which is why the first words are looked at before they are parsed.
 """
 
+import gc
 import os
 import sys
 
@@ -23,6 +24,8 @@ def main(argv: list[str] | None = None) -> int:
         # `main` must hash text as its workers do, and Python takes its seed only as it starts.
         os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | hash_seed())
 
+    if argv is None:
+        gc.disable()  # Until the imports are done. Collecting takes a tenth of their time, and finds nothing.
     from contextlib import nullcontext
 
     from kubereduce.cli.progress.footer import footer

@@ -46,13 +46,14 @@ def dispatch(words: Sequence[str], host: HostProcess | None) -> int:
 
 
 def _carry_out(args: Arguments, host: HostProcess | None) -> int | None:
-    if host and (getattr(args, "workers", 0) == 0 or args.debug):
+    if host and (getattr(args, "debug", True) or args.workers == 0):  # Only a command that runs a job has --debug.
         host.close()
         host = None
     args.host = host
     module, _, function = args.command.target.partition(":")
     execute = getattr(importlib.import_module(f"kubereduce.cli.{module}"), function)
     gc.freeze()  # Or Python would search these modules for cycles, several times, as it exits.
+    gc.enable()
     status: int | None = execute(args)
     return status
 

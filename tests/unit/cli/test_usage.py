@@ -17,6 +17,8 @@ MISTAKES = {
     "run --input a.txt wordcount": "--input took wordcount as one of its paths",
     "run wordcount a.txt": "unexpected a.txt; input paths go after --input",
     "run wordcount -i a --param a=1 b=2": "unexpected b=2; each K=V needs its own flag",
+    "explain train -i a": "neither a .py file nor a built-in program",
+    "submit check -i s3://b": "neither a file nor a built-in program",
     "run job.yaml": "a manifest goes after -f",
     "run -f absent.yaml": "cannot read the manifest absent.yaml: No such file",
     "run wordcuont --input a": "neither a .py file nor a built-in program (wordcount,",
