@@ -112,3 +112,32 @@ def shouting_wheel():
         for name, text in files.items():
             archive.writestr(name, text)
     return wheel.getvalue()
+
+
+def test_tasks_in_pods_see_the_state_that_main_set(sandbox):
+    program = """
+        import decimal, multiprocessing, random
+        from concurrent.futures import ThreadPoolExecutor
+
+        decimal.getcontext().rounding = decimal.ROUND_HALF_UP
+        MISSING, dice = object(), random.Random(7)
+
+        class Settings:
+            factor = 1
+
+        def scaled(number):
+            return number * Settings.factor
+
+        def describe(key, text):
+            with multiprocessing.Pool(1) as pool:
+                total = sum(pool.map(scaled, [1, 2]))
+            yield key, (str(round(decimal.Decimal(text), 2)), total, hash(text), MISSING, dice.random())
+
+        def main(job):
+            Settings.factor = 5
+            data = job.pairs(enumerate(["2.665"] * 2)).map(describe).sort_by_key()
+            with ThreadPoolExecutor(2) as pool:
+                rows = [row for pairs in pool.map(lambda _: data.collect(), range(2)) for _, row in pairs]
+            return [row[:4] == ("2.67", 15, hash("2.665"), MISSING) for row in rows], len({row[4] for row in rows})
+    """
+    assert sandbox.submit(program).wait_succeeded()["result"] == [[True] * 4, 4]

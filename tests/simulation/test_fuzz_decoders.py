@@ -199,7 +199,8 @@ STRANGERS = {
 @pytest.mark.parametrize("context", STRANGERS.values(), ids=STRANGERS)
 def test_only_a_worker_with_the_key_is_heard(line, context):
     with line.connect() as client:
-        client.sendall(line.shake_hands(client, context)[1](framed(TO_COORDINATOR[0])))
+        with suppress(ConnectionError):  # It may have hung up already.
+            client.sendall(line.shake_hands(client, context)[1](framed(TO_COORDINATOR[0])))
         assert line.turns_away(client)
 
 
