@@ -6,7 +6,7 @@ from functools import reduce
 import pytest
 
 import kubereduce as kr
-from kubereduce.engine.actions import stages
+from kubereduce.engine.planning import sizing
 from kubereduce.io import formats
 from kubereduce.io.storage import Storage
 
@@ -37,7 +37,7 @@ def test_it_is_refused_before_its_splits_are_built(main, tasks, tmp_path, monkey
 
 
 def test_the_limit_itself_is_allowed_and_larger_splits_get_below_it(tmp_path, monkeypatch):
-    monkeypatch.setattr(stages, "MAX_TASKS", 10)
+    monkeypatch.setattr(sizing, "MAX_TASKS", 10)
     (tmp_path / "in.txt").write_text("a\n" * 10)
     for main in (lambda job: job.read().count(), lambda job: job.pairs([(1, 1)] * 20).count() // 2):
         with pytest.raises(kr.UsageError, match="20 tasks"):

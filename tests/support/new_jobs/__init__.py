@@ -74,7 +74,8 @@ def dedupe(folder):
         (folder / f"day={n % 4}" / f"{n}.json").write_text(json.dumps(record, indent=2))
 
     def check(answer):
-        latest = {record["id"]: record for record in sorted(records, key=lambda record: record["updated"])}
+        rows = [record | {"day": n % 4} for n, record in enumerate(records)]  # Its folder is a column.
+        latest = {record["id"]: record for record in sorted(rows, key=lambda record: record["updated"])}
         assert sorted(answer.rows(), key=lambda record: record["id"]) == [latest[id] for id in sorted(latest)]
 
     return ["--split-size", "8Ki"], check

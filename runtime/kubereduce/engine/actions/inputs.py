@@ -17,7 +17,6 @@ from kubereduce.base.errors import UsageError
 from kubereduce.base.wording import counted, step_name
 from kubereduce.capture.blobs import Blobs
 from kubereduce.capture.broadcast import Blob
-from kubereduce.engine.actions.stages import require_few_enough
 from kubereduce.engine.planning import sizing
 from kubereduce.engine.planning.pieces import Branch, Held, SourcePiece
 from kubereduce.engine.planning.plan import Input
@@ -89,7 +88,7 @@ class Inputs:
         # Even a few pairs get a task for each slot, since each may stand for a lot of work.
         split_size = self._settings.split_size or min(sizing.split_size(size, 1), size / self._settings.slots)
         count = max(min(math.ceil(size / split_size - 1e-9), len(keys)), 1) if keys else 1
-        require_few_enough(count)
+        sizing.require_few_enough(count)
         edges = [len(keys) * index // count for index in range(count + 1)]
         broadcasts: list[Blob] = []
         digest = hashlib.sha256()

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
-from kubereduce.engine.actions.stages import StageRun, Stages, require_few_enough
+from kubereduce.engine.actions.stages import StageRun, Stages
 from kubereduce.engine.planning import binding, plan
 from kubereduce.engine.planning.binding import Product
 from kubereduce.engine.planning.graph import Findings, Stage
@@ -40,8 +40,6 @@ class Runner:
     def _run(self, stages: list[Stage], products: dict[str, Product], running: dict[StageRun, Stage]) -> int | None:
         """Stops early with the id of a join's side, if that proves too large for this plan."""
         todo = _still_needed(stages, {*products, *(stage.key for stage in running.values())})
-        for stage in todo:
-            require_few_enough(stage.tasks)
         needs = {stage.key: stage.needs for stage in todo}
         users = Counter(key for keys in needs.values() for key in keys)
         blocked = {stage.key: sum(key not in products for key in needs[stage.key]) for stage in todo}

@@ -21,6 +21,7 @@ from kubereduce.engine.actions.law_checks import LawChecks
 from kubereduce.engine.planning.binding import Product
 from kubereduce.engine.planning.graph import Stage
 from kubereduce.engine.planning.pieces import Branch, Held
+from kubereduce.engine.planning.sizing import require_few_enough
 from kubereduce.engine.protocol import tasks
 from kubereduce.engine.protocol.tasks import TaskResult
 from kubereduce.engine.recovery.journal import Failed, Journal, Won
@@ -33,7 +34,6 @@ from kubereduce.io.storage import Storage
 from kubereduce.io.storage.scratch import Stored
 from kubereduce.pairs.keys import comparable
 
-MAX_TASKS = 1_000_000
 _INLINE_BYTES_A_STAGE = 32 * MIB
 _OFFSET_BYTES = 8
 _MANY_OFFSET_BYTES = 256 * MIB
@@ -41,14 +41,6 @@ _MANY_OFFSET_BYTES = 256 * MIB
 
 class StartOver(BaseException):
     """A replay has diverged and needs data that was already deleted. No Exception, so that `main` lets it pass."""
-
-
-def require_few_enough(count: int) -> None:
-    if count > MAX_TASKS:
-        raise errors.UsageError(
-            f"a round would have {count:,} tasks, and the limit is {MAX_TASKS:,}: use larger splits "
-            "(--split-size, or split_size where the read sets its own), fewer partitions, or fewer datasets in a union"
-        )
 
 
 class Stages:

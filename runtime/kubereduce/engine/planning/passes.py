@@ -69,6 +69,22 @@ def broadcast_small_sides(root: Node, facts: Facts) -> Node:
     return rewritten(root, rule)
 
 
+def refuse_too_many_tasks(root: Node, facts: Facts) -> Node:
+    """Before any stage is spelled out, since a union that doubles in a loop has more flows than would fit."""
+    tasks: dict[Node, int] = {}
+    for node in plan.in_order(root):
+        if isinstance(node, Input | Cached):
+            tasks[node] = node.tasks
+        elif isinstance(node, plan.Shuffle | plan.Sort | plan.Join):
+            tasks[node] = node.partitions
+        else:
+            tasks[node] = sum(
+                map(tasks.__getitem__, node.parents if isinstance(node, plan.Union) else node.parents[:1])
+            )
+        sizing.require_few_enough(tasks[node])
+    return root
+
+
 def cut_long_chains(root: Node, facts: Facts) -> Node:
     steps: dict[Node, int] = {}
 
@@ -98,7 +114,7 @@ def survey_schemas(root: Node, facts: Facts) -> Node:
     return rewritten(root, rule)
 
 
-PASSES = (size_shuffles, broadcast_small_sides, cut_long_chains, survey_schemas)
+PASSES = (size_shuffles, broadcast_small_sides, refuse_too_many_tasks, cut_long_chains, survey_schemas)
 
 
 def store_only_what_is_new(root: Node, label: str) -> Node:

@@ -7,13 +7,23 @@ the bytes of the inputs, and the number of pairs in cached datasets.
 import math
 from collections.abc import Collection, Iterable
 
+from kubereduce.base.errors import UsageError
 from kubereduce.base.sizes import KIB, MIB
 from kubereduce.engine.planning.plan import Cached, Input, Node
 
+MAX_TASKS = 1_000_000
 PAIR_BYTES = 32
 _MIN_SPLIT, _MAX_SPLIT = 256 * KIB, 64 * MIB
 _MAX_DEFAULT_PARTITIONS = 4096
 _MAX_DEFAULT_SPLITS = 4096  # A shuffle costs an offset in the coordinator, and a request, for each split and partition.
+
+
+def require_few_enough(count: int) -> None:
+    if count > MAX_TASKS:
+        raise UsageError(
+            f"a round would have {count:,} tasks, and the limit is {MAX_TASKS:,}: use larger splits "
+            "(--split-size, or split_size where the read sets its own), fewer partitions, or fewer datasets in a union"
+        )
 
 
 def split_size(data_bytes: int, slots: int) -> int:
