@@ -78,10 +78,9 @@ def refuse_too_many_tasks(root: Node, facts: Facts) -> Node:
         elif isinstance(node, plan.Shuffle | plan.Sort | plan.Join):
             tasks[node] = node.partitions
         else:
-            tasks[node] = sum(
-                map(tasks.__getitem__, node.parents if isinstance(node, plan.Union) else node.parents[:1])
-            )
-        sizing.require_few_enough(tasks[node])
+            read = node.parents if isinstance(node, plan.Union) else node.parents[:1]
+            tasks[node] = sum(tasks[parent] for parent in read)
+    sizing.require_few_enough(max(tasks.values()))
     return root
 
 
