@@ -10,8 +10,9 @@ from kubereduce.base.wording import placed
 
 def label_of(function: Any) -> str:
     """`tokenise (job.py:12)`. One that is not written in Python has the line that passed it."""
+    given = getattr(function, "__name__", None)
     function = inspect.unwrap(getattr(function, "func", function))
-    name = str(getattr(function, "__name__", type(function).__name__)).strip("<>")
+    name = str(given or getattr(function, "__name__", type(function).__name__)).strip("<>")
     code = getattr(function, "__code__", None) or getattr(getattr(type(function), "__call__", None), "__code__", None)  # noqa: B004
     if code is None:
         return label_here(name)

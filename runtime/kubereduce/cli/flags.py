@@ -35,8 +35,8 @@ def _taking(option: Option) -> dict[str, Any]:
         return ASSIGNMENTS
     if get_origin(option.keyword_type) is Literal:
         return {"type": click.Choice(get_args(kind))}
-    if get_origin(kind) is Literal:  # The keyword is any text, so the engine checks it, and has advice.
-        return {"type": Value("WORD", words=get_args(kind))}
+    if option.words or get_origin(kind) is Literal:  # The keyword is any text, so the engine checks it, and has advice.
+        return {"type": Value("WORD", words=option.words or get_args(kind))}
     return {"type": SIZE if kind == Size else kind}
 
 

@@ -19,6 +19,7 @@ class Declared(NamedTuple):
     accepts: Any = None  # The type of the field and the flag, where it is narrower than the keyword's.
     metavar: str | None = None
     flag: str | None = None  # By default, the keyword with dashes.
+    words: tuple[str, ...] = ()  # What a shell offers for a flag that takes other text too.
 
 
 class JobOptions(Struct, frozen=True, kw_only=True):
@@ -51,6 +52,7 @@ class JobOptions(Struct, frozen=True, kw_only=True):
             "`jsonl` (the default), `text`, `csv`, `parquet` or `files`. The first three take a compression: "
             "`jsonl.gz`.",
             Name,
+            words=("jsonl", "text", "csv", "parquet", "files"),
         ),
     ] = None
     overwrite: Annotated[
@@ -137,6 +139,7 @@ class Option(NamedTuple):
     attribute: str
     accepts: Any
     meaning: str
+    words: tuple[str, ...]
 
     @property
     def field(self) -> str:
@@ -151,7 +154,8 @@ def job_options() -> list[Option]:
         section, _, attribute = declared.field.rpartition(".")
         flag = declared.flag or f"--{field.name.replace('_', '-')}"
         place = (section, attribute, declared.accepts or kind)
-        options.append(Option(field.name, kind, field.default, flag, declared.metavar, *place, declared.meaning))
+        described = (declared.meaning, declared.words)
+        options.append(Option(field.name, kind, field.default, flag, declared.metavar, *place, *described))
     return options
 
 

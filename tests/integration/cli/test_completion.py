@@ -21,6 +21,7 @@ echo "${{COMPREPLY[@]}}"
         ("run sort -i a b --no-sp", "--no-speculation"),
         ("run sort --input a w", "FILES"),
         ("submit sort --format js", "json jsonl"),
+        ("run sort --output-format p", "parquet"),
         ("run sort --laws w", "warn"),
     ],
 )

@@ -90,7 +90,8 @@ class Display:
                 self._unmentioned.append((now + _SECONDS_BEFORE_A_RETRY_IS_NEWS, failure))
         while self._unmentioned and (self._unmentioned[0][0] <= now or progress.phase == "Succeeded"):
             _, failure = self._unmentioned.pop(0)
-            say(f"{failed_attempt(failure)}: {failure.message}")
+            cause = failure.message.removeprefix(f"{failure.task} failed: ")
+            say(f"{failed_attempt(failure)}: {cause}")
 
     def _write_line(self, progress: Progress, readings: list[MeterReading], remark: str, now: float) -> None:
         phase = (progress.round, remark or progress.phase)

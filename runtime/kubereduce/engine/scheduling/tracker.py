@@ -77,6 +77,7 @@ class Tracker:
         for counts in stage.keys.values():
             counts.hottest = dict(Counter(counts.hottest).most_common(_HOT_KEYS))
         self._open = [each for each in self._open if each is not stage]
+        self._round_goes_on &= stage.done == stage.tasks  # If `main` catches a failure, its next action starts afresh.
         self._name_steps()
 
     def started(self, stage: StageRecord, attempt: RunningAttempt) -> None:
@@ -135,9 +136,11 @@ class Tracker:
         return History(self._name, self._began_at, now, progress, list(self._stages))
 
     def _name_steps(self) -> None:
-        """Of stages that run side by side, the oldest has the workers first."""
-        for stage in reversed(self._open):
-            (self.progress.map if stage.role == "map" else self.progress.reduce).step = step_name(stage.steps)
+        """Stages that run side by side share a tally, so it names the first step of each."""
+        for role, tally in (("map", self.progress.map), ("reduce", self.progress.reduce)):
+            if chains := [stage.steps for stage in self._open if stage.role == role]:
+                firsts = dict.fromkeys(step for steps in chains for step in steps[:1])
+                tally.step = step_name(list(firsts) if len(firsts) > 1 else chains[0])
 
     def _tally(self, task: TaskState) -> Tally:
         return self.progress.map if task.pool[0] == "map" else self.progress.reduce

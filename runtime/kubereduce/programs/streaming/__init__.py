@@ -7,7 +7,7 @@ A line's key is its first `key_fields` tab-separated fields, or the whole line i
 from __future__ import annotations
 
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -16,6 +16,7 @@ from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 from kubereduce.base.errors import ProgramError, UsageError
+from kubereduce.base.wording import encodable
 from kubereduce.pairs.rows import Collector
 from kubereduce.programs.streaming.commands import pipe_lines
 
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 Line = tuple[str, str]
 
 _COMBINER_BYTES = 4 << 20  # Sorted in memory for each run of the combiner, where they take a few times as much.
+_COMMAND_SHOWN = 30
 _key_of, _value_of = itemgetter(0), itemgetter(1)
 
 
@@ -56,14 +58,21 @@ class Streaming:
 
     def __call__(self, job: Job) -> None:
         reduces = self.reducer not in (None, "NONE") and job.partitions != 0
-        lines = job.read(format="text", offsets=False).map_partitions(partial(self._map, reduces))
+        lines = job.read(format="text", offsets=False).map_partitions(self._named("mapper", self._map, reduces))
         if reduces:
             if self.combiner:
-                lines = lines.map_partitions(self._combine)
+                lines = lines.map_partitions(self._named("combiner", self._combine))
             partitioner = self._partition if self.partition_fields else None
             lines = lines.map_reduce(None, None, partitions=job.partitions or 1, partitioner=partitioner)
-            lines = lines.map_partitions(self._reduce)
+            lines = lines.map_partitions(self._named("reducer", self._reduce))
         lines.write(format=job.output_format or "text")
+
+    def _named(self, role: str, method: Callable[..., Any], *arguments: object) -> Callable[..., Any]:
+        """A step that progress, errors and the report call by its command."""
+        step, command = partial(method, *arguments), encodable(" ".join(getattr(self, role).split()))
+        shown = command if len(command) <= _COMMAND_SHOWN else f"{command[:_COMMAND_SHOWN]}..."
+        vars(step)["__name__"] = f"{role} `{shown}`"
+        return step
 
     def _map(self, reduces: bool, records: Iterable[tuple[str, str]]) -> Iterator[tuple[str, Any]]:
         # A task may hold several small files, and each needs its own name in the environment.
