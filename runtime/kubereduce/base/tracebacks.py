@@ -24,6 +24,8 @@ def describe(error: BaseException, place: str = "") -> Failure:
     """`place` says where in the data it happened."""
     if isinstance(error, KubereduceError):
         reason, what = type(error).__name__, str(error)
+    elif isinstance(error, KeyboardInterrupt):
+        reason, what = "Interrupted", "the job was stopped by Ctrl-C or a signal"
     else:
         reason = "OutOfMemory" if isinstance(error, MemoryError) else "Exception"
         what = traceback.format_exception_only(error)[-1 if isinstance(error, SyntaxError) else 0]

@@ -10,7 +10,8 @@ from kubereduce.base.progress import Failure, History
 from kubereduce.base.wording import encodable
 from kubereduce.cli.parsing import invocation, without
 
-_NOTHING_TO_DEBUG = {"InputError", "StorageError", "UsageError", "BrokenLaw"}  # One split alone is not checked.
+# The laws are not checked on one split alone.
+_NOTHING_TO_DEBUG = {"InputError", "StorageError", "UsageError", "BrokenLaw", "Interrupted"}
 
 
 def rerun_command(failure: Failure, argv: Sequence[str], unquoted_ending: str = "") -> str:

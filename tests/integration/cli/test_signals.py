@@ -40,6 +40,16 @@ def test_a_signal_stops_the_workers_leaves_nothing_and_is_the_cause_of_death(fol
     assert [path for path in temporary.rglob("*") if path.is_file()] == []
 
 
+def test_the_report_on_an_interrupted_job_blames_no_code(folder):
+    process, _ = start_held(folder)
+    process.terminate()
+    process.communicate(timeout=60)
+    folder.run("report")
+    page = (folder.path / "job-report.html").read_text()
+    assert "stopped by Ctrl-C or a signal" in page
+    assert "--debug" not in page
+
+
 @pytest.mark.parametrize("ending", ["finishes", "is terminated"])
 def test_a_stopped_host_cannot_hang_the_exit(folder, ending):
     process, worker = start_held(folder)
