@@ -5,8 +5,10 @@ object has to be copied, since functions may change what they are given. So is a
 as by `setattr`.
 """
 
+import functools
 import importlib
 import itertools
+import operator
 import operator
 import sys
 from collections.abc import Callable, Iterator
@@ -71,6 +73,8 @@ class Constants:
     def __init__(self, modules: Modules) -> None:
         self._modules = modules
         self._tokens: list[int] = []
+        self._bound: dict[str, list[int]] = {}
+        self._may_be_constant = functools.cache(self._is_plain_class)
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
@@ -85,12 +89,21 @@ class Constants:
                 reducers.clear()
 
     def find_globals(self) -> None:
+        """It runs at each capture, so of a large code base it looks again only at modules whose names were rebound."""
         for module in self._modules.users:
+            names = dict(vars(module))
+            bound = list(map(id, names.values()))
+            if bound == self._bound.get(module.__name__) and module.__name__ != self._modules.home:
+                continue
+            self._bound[module.__name__] = bound
             imported = not self._modules.namespace(vars(module)).stand_in
-            for name, value in list(vars(module).items()):
-                self._consider(value, (module.__name__, name) if imported else None)
-                for member in () if name.startswith("__") else self._members(value):
-                    self._consider(member, None)
+            for name, value in names.items():
+                if self._may_be_constant(type(value)):
+                    self._consider(value, (module.__name__, name) if imported else None)
+                elif not name.startswith("__") and (members := self._members(value)):
+                    kinds = set(filter(self._may_be_constant, set(map(type, members))))
+                    for member in [each for each in members if type(each) in kinds] if kinds else ():
+                        self._consider(member, None)
 
     def add_sentinel(self, sentinel: object) -> None:
         """A bare `object()`, wherever it was made."""
@@ -105,9 +118,13 @@ class Constants:
         return []
 
     def _consider(self, item: Any, place: Place | None) -> None:
-        kind = type(item)
-        if has_identity(kind) and id(item) not in _by_id and (kind is object or self._cannot_change(item)):
+        if id(item) not in _by_id and (type(item) is object or self._cannot_change(item)):
             self._add(item, place)
+
+    def _is_plain_class(self, kind: type) -> bool:
+        """`object`, or a class of the user's that compares by identity."""
+        own = all(self._modules.defines(each) and not vars(each).get("__slots__") for each in kind.__mro__[:-1])
+        return own and has_identity(kind)
 
     def _add(self, item: Any, place: Place | None) -> None:
         self._tokens.append(next(_serial))
@@ -116,16 +133,15 @@ class Constants:
     def _in_library(self, item: Any) -> Place | None:
         """A library compares with its own object, so a worker must take that one."""
         for name, module in list(sys.modules.items()) if type(item) is object else ():
-            for attribute, value in list(getattr(module, "__dict__", {}).items()):
-                if value is item and not self._modules.is_users(module):
-                    return name, attribute
+            names = getattr(module, "__dict__", {})
+            if any(map(operator.is_, list(names.values()), itertools.repeat(item))) and not self._modules.is_users(
+                module
+            ):
+                return name, next(attribute for attribute, value in list(names.items()) if value is item)
         return None
 
     def _cannot_change(self, item: Any) -> bool:
-        """An instance of the user's classes whose fields are scalars, which only its constructor assigns."""
-        *classes, _ = type(item).__mro__
-        if not all(self._modules.defines(each) and not vars(each).get("__slots__") for each in classes):
-            return False
+        """Whether its fields are scalars, which only its constructor assigns."""
         if not is_immutable(_fields(item).values()):
             return False
         functions = itertools.chain.from_iterable(map(functions_of, self._modules.users))
