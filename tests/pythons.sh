@@ -15,7 +15,7 @@ for version in "$@"; do
   [ -x "$prefix/bin/python" ] || micromamba create -qy -p "$prefix" -c conda-forge "python=$version" pip
   if ! [ "$prefix/.installed" -nt pyproject.toml ] || ! [ "$prefix/.installed" -nt constraints.txt ]; then
     "$prefix/bin/python" -m pip install --quiet --no-compile --constraint constraints.txt --editable . \
-      hypothesis pytest pytest-timeout pytest-xdist
+      hypothesis pandas pytest pytest-timeout pytest-xdist
     touch "$prefix/.installed"
   fi
   "$prefix/bin/python" -m pytest -n auto tests/integration/capture tests/integration/api/test_{examples,rounds}.py

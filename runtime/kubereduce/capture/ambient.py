@@ -204,6 +204,13 @@ class Ambient:
                 self._before[name] = _exchange(name, value)
 
 
+def _apply_zone() -> None:
+    if hasattr(time, "tzset"):
+        time.tzset()
+    else:  # Some builds, such as conda-forge's 3.11 for Arm, lack it. In C, `mktime` calls it.
+        time.mktime(time.localtime())
+
+
 def _exchange(name: str, value: Any) -> Any:
     """Sets one, and returns what it was."""
     before: Any
@@ -218,7 +225,7 @@ def _exchange(name: str, value: Any) -> Any:
         before = os.environ.pop(name[1:], None)
         if value is not None:
             os.environ[name[1:]] = value
-        time.tzset()
+        _apply_zone()
     else:
         setting = _TABLE[name]
         module = importlib.import_module(setting.module)

@@ -4,8 +4,9 @@ import os
 import time
 from datetime import datetime
 
+apply_zone = getattr(time, "tzset", lambda: time.mktime(time.localtime()))  # Not every build has it.
 os.environ["TZ"] = "JST-9"
-time.tzset()
+apply_zone()
 
 
 def stamp(key, seconds):
@@ -16,5 +17,5 @@ def main(job):
     times = job.pairs(enumerate([0, 86400]))
     first = times.map(stamp).collect()
     os.environ |= {"TZ": "EST5", "REGION_OF_TEST": "east"}
-    time.tzset()
+    apply_zone()
     return first, times.map(stamp).collect()
