@@ -9,7 +9,6 @@ import functools
 import importlib
 import itertools
 import operator
-import operator
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
