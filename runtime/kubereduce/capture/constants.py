@@ -73,7 +73,7 @@ class Constants:
         self._modules = modules
         self._tokens: list[int] = []
         self._bound: dict[str, list[int]] = {}
-        self._may_be_constant = functools.cache(self._is_plain_class)
+        self._may_be_constant: Callable[[type], bool] = functools.cache(self._is_plain_class)
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
