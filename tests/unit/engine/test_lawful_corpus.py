@@ -1,6 +1,7 @@
 """Reductions as people write them. A lawful one never fails a job, and its broken neighbour does."""
 
 import bisect
+import dataclasses
 import decimal
 import functools
 import heapq
@@ -28,6 +29,7 @@ import pytest
 
 from kubereduce.base.errors import BrokenLaw
 from kubereduce.engine import laws
+from kubereduce.engine.laws import search
 from kubereduce.pairs.operations import Folding, Grouping
 
 SEEDS = 4
@@ -381,6 +383,12 @@ BROKEN = {
 }
 
 
+@pytest.fixture
+def unhurried(monkeypatch):
+    """A job's trials, on a machine of any speed."""
+    monkeypatch.setattr(search, "CHEAP", dataclasses.replace(search.CHEAP, cpu_seconds=60, seconds=60))
+
+
 def enforce(operation, kind, seed, level="fail", values=14):
     rng, found = random.Random(seed), []
     groups = [(key, [kind(rng) for _ in range(values)]) for key in range(2)]
@@ -424,7 +432,7 @@ BROKEN_AMONG_MANY = {
 
 
 @pytest.mark.parametrize(("operation", "kind"), BROKEN_AMONG_MANY.values(), ids=BROKEN_AMONG_MANY)
-def test_a_fault_that_takes_many_values_fails_too(operation, kind):
+def test_a_fault_that_takes_many_values_fails_too(operation, kind, unhurried):
     with pytest.raises(BrokenLaw, match=r"on the [\d,]+ values .* the first 2 .* where the sequential answer is"):
         enforce(operation, kind, 0, values=200)
 
@@ -466,3 +474,9 @@ def test_a_check_leaves_no_trace(caplog, recwarn):
     assert enforce(Folding(noisy), prices, 0) == enforce(*LAWFUL["rounded sum"], 0) == []
     assert (random.getstate(), repr(np.random.get_state()), round) == before
     assert (caplog.records, recwarn.list) == ([], [])
+
+
+def test_a_slow_first_call_does_not_end_the_check_before_it_could_find_anything(monkeypatch):
+    monkeypatch.setattr(search, "CHEAP", dataclasses.replace(search.CHEAP, cpu_seconds=0))
+    with pytest.raises(BrokenLaw):
+        enforce(Folding(sub), floats, 0)

@@ -3,10 +3,11 @@
 A disagreement proves a law broken only once chance, rounding, ties and layout have been ruled out as its cause.
 """
 
+import gc
 import reprlib
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain, cycle, islice, takewhile
 from typing import Any
@@ -112,6 +113,18 @@ class _Unjudgeable(Exception):
     """The function gives different results for the same arguments."""
 
 
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """One pass over a large heap would use up the budget, and whether a law is found broken would depend on that."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 class LawSearch:
     """The budget of one check, which all of its laws share."""
 
@@ -130,7 +143,7 @@ class LawSearch:
         then on long runs of `largest`, the values that its sample came from.
         """
         doubt = None
-        with randomness.shared_kept(), suppress(_Unjudgeable):
+        with randomness.shared_kept(), _without_collections(), suppress(_Unjudgeable):
             for law, run in chain(self._runs(samples), self._long_runs(samples[0][0], largest) if samples else ()):
                 if doubt and is_long(len(run)):
                     break
@@ -138,7 +151,9 @@ class LawSearch:
                     if found.proven:
                         return found
                     doubt = doubt or found
-                if time.thread_time() > self._cpu_deadline or time.monotonic() > self._deadline:
+                # Shorter runs cannot refute associativity, so a slow first call must not end the search among them.
+                has_had_its_share = len(run) >= CHEAP.longest_run and time.thread_time() > self._cpu_deadline
+                if has_had_its_share or time.monotonic() > self._deadline:
                     break
             return doubt
         return None
