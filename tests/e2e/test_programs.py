@@ -138,6 +138,7 @@ def test_tasks_in_pods_see_the_state_that_main_set(sandbox):
             data = job.pairs(enumerate(["2.665"] * 2)).map(describe).sort_by_key()
             with ThreadPoolExecutor(2) as pool:
                 rows = [row for pairs in pool.map(lambda _: data.collect(), range(2)) for _, row in pairs]
+            job.pairs([]).write()
             return [row[:4] == ("2.67", 15, hash("2.665"), MISSING) for row in rows], len({row[4] for row in rows})
     """
     assert sandbox.submit(program).wait_succeeded()["result"] == [[True] * 4, 4]
