@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import hashlib
 import io
 import marshal
@@ -15,6 +16,7 @@ from kubereduce.base import context
 from kubereduce.capture.constants import is_immutable
 
 T = TypeVar("T")
+_CONTAINERS = {list, tuple, dict, set, frozenset}
 
 
 @dataclass(eq=False)
@@ -75,7 +77,7 @@ class Copier:
         ):
             self._data, self._copy = b"", value.copy
         else:
-            self._digest = None if has_classes else _digest(value)
+            self._digest = None if has_classes or _holds_bytes(value) else _digest(value)
             return value, generators
         return self._copy(), []
 
@@ -89,6 +91,18 @@ class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         self.has_classes |= (module, name) != ("builtins", "list")  # That one makes the list of generators.
         return super().find_class(module, name)
+
+
+def _holds_bytes(value: Any) -> bool:
+    """marshal writes all buffers alike, so a digest would miss bytes that a task has turned into an array."""
+    level, seen = [value], set[int]()
+    while level:
+        if not {bytes, bytearray}.isdisjoint(map(type, level)):
+            return True
+        unseen = {id(each): each for each in level if type(each) in _CONTAINERS and id(each) not in seen}
+        seen.update(unseen)
+        level = gc.get_referents(*unseen.values())
+    return False
 
 
 def _digest(value: Any) -> bytes | None:

@@ -46,6 +46,21 @@ def test_a_task_changes_only_its_own_rows_of_a_broadcast_table(table, rows):
     assert kr.run(main, workers=0, **ONE_EACH).result == [(repr(table(rows)), rows[0] is rows[1])] * 2
 
 
+@pytest.mark.parametrize(("kind", "other"), [(bytes, bytearray), (bytes, memoryview), (bytearray, bytes)])
+def test_bytes_that_a_task_converts_in_a_broadcast_keep_their_type_for_the_next(kind, other):
+    def main(job):
+        shared = job.broadcast({"rows": [kind(b"abc")]})
+
+        def convert(key, _):
+            rows = shared.value["rows"]
+            yield key, type(rows[0]).__name__
+            rows[0] = other(rows[0])
+
+        return [value for _, value in job.pairs(enumerate("abc")).map(convert).collect()]
+
+    assert kr.run(main, workers=0, **ONE_EACH).result == [kind.__name__] * 3
+
+
 def test_a_task_is_told_that_its_totals_are_its_own():
     def main(job):
         totals = {"rows": 0}
