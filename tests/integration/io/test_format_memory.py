@@ -14,23 +14,15 @@ from tests.support.files import zstd
 from tests.support.packing import table_of, tar_of, zip_of
 
 MEASURED = """
-import os, sys, threading, time
-import polars, psutil, pyarrow.parquet  # The size of the libraries does not depend on the data.
+import os, sys
+import polars, pyarrow.parquet  # The size of the libraries does not depend on the data.
 from kubereduce.io.formats import output_format, write_part
 from tests.support.files import LOCAL, ListBatch, batches
+from tests.support.memory import watch_growth
 
-# Sampled, because getrusage's peak is inherited from the parent process.
-process = psutil.Process()
-sizes = [process.memory_info().rss]
-
-def sample():
-    while True:
-        sizes.append(process.memory_info().rss)
-        time.sleep(0.005)
-
-threading.Thread(target=sample, daemon=True).start()
+growth = watch_growth()
 path = sys.argv[1]
-print({count}, max(sizes) - sizes[0])
+print({count}, growth())
 """
 READ = "sum(map(len, batches(path)))"
 WRITE = """write_part(

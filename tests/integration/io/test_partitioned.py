@@ -193,26 +193,19 @@ def test_a_write_cannot_go_into_a_partition_of_another(tmp_path):
 
 
 MANY_PARTITIONS = """
-import os, resource, sys, threading, time
-import psutil, polars, pyarrow.parquet
+import os, resource, sys
+import polars, pyarrow.parquet
 from kubereduce.io.formats import output_format, write_part
 from kubereduce.io.formats.output_formats import Shape
 from tests.support.files import LOCAL, ListBatch
+from tests.support.memory import watch_growth
 
 resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
-process = psutil.Process()
-sizes = [process.memory_info().rss]
-
-def sample():
-    while True:
-        sizes.append(process.memory_info().rss)
-        time.sleep(0.01)
-
-threading.Thread(target=sample, daemon=True).start()
+growth = watch_growth()
 rows = ([{"p": (n * 400 + i) % 10_000, "text": "x" * 10_000} for i in range(400)] for n in range(60))
 batches = (ListBatch([None] * 400, batch) for batch in rows)
 written = write_part(LOCAL, output_format(sys.argv[1]), batches, sys.argv[2], Shape(partition_by={"p": "null"}))
-print(len(written.files), max(sizes) - sizes[0])
+print(len(written.files), growth())
 """
 
 
