@@ -50,13 +50,14 @@ def batches(
     columnar=False,
     storage=LOCAL,
     skipped=None,
+    fields=None,
     **options,
 ):
     """`skipped` is a Counter, for the lines that are no records."""
     checked = formats.read_options(format, options)
     on_skip = None if skipped is None else lambda kind, lines: skipped.update({kind: lines})
     for split in pickle.loads(pickle.dumps(plan(paths, split_size, format, storage, **options))):
-        yield from formats.read_split(storage, split, checked, batch_bytes, on_bad, columnar, on_skip)
+        yield from formats.read_split(storage, split, checked, batch_bytes, on_bad, columnar, on_skip, fields=fields)
 
 
 def pairs(paths, *args, **options):

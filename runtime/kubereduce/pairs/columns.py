@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from enum import Enum
 from importlib import import_module
 from typing import Any
 
@@ -24,6 +25,15 @@ class Fields:
 
 
 Column = pl.Series | list[Any] | Fields
+
+
+class Absent(Enum):
+    """In a list among `Fields`, this stands for a record that lacks the field."""
+
+    ABSENT = "absent"
+
+
+ABSENT = Absent.ABSENT
 
 
 @dataclass

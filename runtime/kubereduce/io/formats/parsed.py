@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from itertools import chain, repeat
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from msgspec import Struct
 
@@ -16,6 +16,11 @@ from kubereduce.io.formats.options import ReadOptions
 if TYPE_CHECKING:
     import polars as pl
     import pyarrow as pa
+
+    from kubereduce.pairs.columns import Column
+
+# The fields of a record that a caller will look at, as columns.
+Wanted = tuple[str, ...] | Literal["all"]
 
 
 class Place(Protocol):
@@ -35,6 +40,7 @@ class Reading(Struct, frozen=True):
     on_skip: Callable[[str, int], None] | None = None
     as_stored: bool = False  # what Arrow reads stays in its batches, for a writer that keeps their types
     surveyed: set[object] | None = None  # where only types are wanted: the schemas whose first rows have been given
+    fields: Wanted | None = None
 
     def skip(self, kind: str, lines: int) -> None:
         """Counts lines that are no records."""
@@ -75,8 +81,10 @@ class Run(Struct):
 class InputBatch:
     """A batch of input pairs. It may span many small files."""
 
-    def __init__(self, runs: list[Run], offsets: bool) -> None:
+    def __init__(self, runs: list[Run], offsets: bool, fields: Wanted | None = None) -> None:
         self.shape = runs[0].shape
+        self.size = sum(run.size for run in runs)  # bytes of input
+        self._fields = fields
         self._runs = runs
         self._lengths = [len(run.records) for run in runs]
         self._offsets = offsets
@@ -91,6 +99,21 @@ class InputBatch:
     @cached_property
     def values(self) -> list[Any]:
         return _joined([self._values(run) for run in self._runs])
+
+    def key_column(self) -> str | Column:
+        """A string if it is every record's key."""
+        from kubereduce.io.formats.value_columns import column_of
+
+        first = self._runs[0]
+        if not self._offsets and all(run.keys is None and run.name == first.name for run in self._runs):
+            return first.name
+        return column_of(self.keys)
+
+    def value_column(self) -> Column:
+        """Exactly `values`, though dicts may be left with only the fields that were asked for."""
+        from kubereduce.io.formats.value_columns import column_of, fields_of
+
+        return fields_of(self.values, self._fields) if isinstance(self._fields, tuple) else column_of(self.values)
 
     def frame(self) -> pl.DataFrame:
         import polars as pl

@@ -1,0 +1,42 @@
+"""Python values as the columns in which a translated mapper runs. Each comes back as it went in, type and all."""
+
+from contextlib import suppress
+from itertools import repeat
+from operator import itemgetter
+from types import NoneType
+from typing import Any
+
+import polars as pl
+
+from kubereduce.pairs.columns import ABSENT, Column, Fields
+
+_DTYPES = {str: pl.String, int: pl.Int64, float: pl.Float64, bool: pl.Boolean}
+_DEEPEST = 8
+
+
+def column_of(values: list[Any], depth: int = 0) -> Column:
+    """A series for values of one simple type, fields for dicts with the same keys in the same order, else the list."""
+    kinds = set(map(type, values))
+    if kinds == {dict} and depth < _DEEPEST:
+        names = tuple(values[0])
+        if names and set(map(type, names)) == {str} and all(map(names.__eq__, map(tuple, values))):
+            columns = {name: column_of(list(map(itemgetter(name), values)), depth + 1) for name in names}
+            return Fields(columns, are_tuples=False)
+    kinds.discard(NoneType)
+    if len(kinds) == 1 and (dtype := _DTYPES.get(kinds.pop())):
+        with suppress(TypeError, OverflowError, UnicodeEncodeError):  # an integer past 64 bits, or a lone surrogate
+            return pl.Series(values=values, dtype=dtype)
+    return values
+
+
+def fields_of(records: list[Any], names: tuple[str, ...]) -> Column:
+    """Only these fields, if every record is a dict."""
+    if set(map(type, records)) != {dict}:
+        return column_of(records)
+    return present({name: list(map(dict.get, records, repeat(name), repeat(ABSENT))) for name in names})
+
+
+def present(fields: dict[str, list[Any]]) -> Fields:
+    """Without the fields that no record has."""
+    had = {name: values for name, values in fields.items() if any(value is not ABSENT for value in values)}
+    return Fields({name: column_of(values, depth=1) for name, values in had.items()}, are_tuples=False)
