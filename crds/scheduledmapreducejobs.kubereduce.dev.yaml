@@ -1812,6 +1812,16 @@ spec:
                         - 'off'
                         - warn
                         default: fail
+                      vectorize:
+                        description: Run the functions that can be translated in columns, or with `off` call them for every
+                          record. The answer is the same. It is read once, when the job first starts.
+                        x-kubernetes-preserve-unknown-fields: true
+                        enum:
+                        - 'off'
+                        - 'on'
+                        - true
+                        - false
+                        default: 'on'
                       taskTimeoutSeconds:
                         description: An attempt fails after this long without progress.
                         type: integer

@@ -17,6 +17,7 @@ INVALID = [
     ({"program": {"streaming": {"mapper": "cat", "partitionFields": 2}}}, "lower partitionFields or raise keyFields"),
     ({"reduce": {"partitions": 0}}, "set reduce.partitions to 1 or more"),
     ({"laws": "ignore"}, "supported values"),
+    ({"vectorize": "never"}, "supported values"),
     ({"input": {"paths": ["books/"]}}, "write each of paths as s3://bucket/key"),
     ({"input": {"paths": []}}, "spec.input.paths"),
     ({"input": {"splitSize": "lots"}}, "spec.input.splitSize"),
@@ -61,7 +62,7 @@ def test_an_invalid_job_is_refused_in_words_that_say_what_to_change(sandbox):
 def test_only_the_mutable_fields_can_be_edited(sandbox):
     resources = {"resources": {"requests": {"cpu": 0.5}}}
     spec = {"params": {"nested": {"k": 1}}, "map": resources, **in_template(tolerations=[{"key": "spot"}])}
-    job = sandbox.submit(WORDCOUNT, suspend=True, **spec)
+    job = sandbox.submit(WORDCOUNT, suspend=True, vectorize=False, **spec)
     job.wait_phase("Suspended")
     for edit in FORBIDDEN_EDITS:
         with pytest.raises(ApiError, match=rf"spec\.{next(iter(edit))}.*cannot be changed: delete the job"):

@@ -8,6 +8,8 @@ Role = Literal["map", "reduce"]
 Phase = Literal["Pending", "Mapping", "Reducing", "Succeeded", "Failed"]
 Outcome = Literal["running", "won", "lost", "failed", "interrupted"]
 
+AS_COMBINER = " as combiner"  # After a label. It tells that use of a function from its use as a reducer.
+
 
 class Tally(Struct):
     """Tasks of one role in the current round. `failed` counts attempts."""
@@ -71,6 +73,14 @@ class Spot(Struct, array_like=True):
     seconds: float
 
 
+class Mode(Struct, array_like=True):
+    """How a step ran: how many records, or a reducer's values, went each way."""
+
+    in_columns: int = 0
+    interpreted: int = 0
+    reason: str = ""  # Why any were interpreted, such as `job.py:14: a call to print`.
+
+
 class StageRecord(Struct):
     """One batch of map or reduce tasks."""
 
@@ -90,6 +100,7 @@ class StageRecord(Struct):
     done: int | None = None  # Tasks that have a winner, an earlier coordinator's included. None in a history of 0.1.0.
     keys: dict[str, KeyCounts] = {}  # By what was counted: `yielded`, `reduced`, `left`, `right` or `joined ID`.
     spots: list[Spot] = []
+    modes: dict[str, Mode] = {}  # By step. One has none if its input was too small to translate, or vectorize was off.
 
 
 class History(Struct):

@@ -31,6 +31,8 @@ def _taking(option: Option) -> dict[str, Any]:
         return {"is_flag": True}
     if kind is int:
         return {"type": at_least(limits[0].ge if limits else 0)}
+    if bool in get_args(kind):  # Words, which a manifest may also spell as booleans.
+        return {"type": click.Choice(get_args(get_args(kind)[0]))}
     if kind == Object:
         return ASSIGNMENTS
     if get_origin(option.keyword_type) is Literal:

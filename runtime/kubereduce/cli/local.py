@@ -37,6 +37,7 @@ def run_job(args: Arguments, **keywords: Any) -> RunResult:
             raise UsageError("--debug runs in-process: leave out --workers, or make it 0")
         # One split's pairs are of no use, and not every format can be printed.
         request = replace(request, workers=0, max_attempts=1, output=None if args.split else request.output)
+        request = replace(request, vectorize="off")  # So that a breakpoint sees every record.
     style = choose_style(args.quiet)
     if style == "bars" and request.workers == 0:
         style = "lines"  # The terminal may be wanted for a breakpoint.

@@ -27,6 +27,7 @@ class Tuning(Struct, frozen=True):
 
     buffer_bytes: int | None = None  # By default, a share of the worker's memory.
     batch_pairs: int | None = None
+    vectorize_bytes: int = MIB // 16  # A smaller batch is not worth translating into columns.
     inline_bytes: int = MIB // 4  # A task's output up to this size rides in its report.
     merge_width: int = 64  # More partial results than this are merged by tasks first,
     merge_bytes: int = 32 * MIB  # and so are larger ones.
@@ -52,6 +53,7 @@ class Settings(JobOptions, frozen=True, kw_only=True):
     options: Mapping[str, Any] = {}
     split_size: int | None = None
     laws: LawCheck = "fail"
+    vectorize: bool = True
 
     def __post_init__(self) -> None:
         encoding = {"encoding": self.encoding} if self.encoding else {}
@@ -65,6 +67,9 @@ class Settings(JobOptions, frozen=True, kw_only=True):
             raise UsageError(f"partitions must be from 0 to {MAX_PARTITIONS}, not {self.partitions}")
         if self.laws not in ("fail", "warn", "off", "full"):
             raise UsageError(f"laws must be 'fail', 'warn', 'off' or 'full', not {self.laws!r}")
+        if self.vectorize not in ("on", "off", True, False):
+            raise UsageError(f"vectorize must be 'on' or 'off', not {self.vectorize!r}")
+        force_setattr(self, "vectorize", self.vectorize in ("on", True))
         if self.max_attempts < 1:
             raise UsageError(f"max_attempts must be at least 1, not {self.max_attempts}")
 

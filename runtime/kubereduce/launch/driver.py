@@ -164,7 +164,8 @@ class Coordinator:
 
 def setup_for(program: Program, settings: Settings, scratch: Scratch) -> Setup:
     tuning = settings.tuning
-    return Setup(scratch.storage.config, scratch.folder, program.bundle, tuning.buffer_bytes, tuning.batch_pairs)
+    sizes = tuning.buffer_bytes, tuning.batch_pairs, tuning.vectorize_bytes if settings.vectorize else None
+    return Setup(scratch.storage.config, scratch.folder, program.bundle, *sizes)
 
 
 def failed(progress: Progress, error: BaseException) -> Progress:

@@ -121,6 +121,14 @@ class JobOptions(Struct, frozen=True, kw_only=True):
             Literal["fail", "warn", "off"],
         ),
     ] = "fail"
+    vectorize: Annotated[
+        Literal["on", "off"] | bool,  # YAML reads a bare off as false.
+        Declared(
+            "vectorize",
+            "Run the functions that can be translated in columns, or with `off` call them for every record. The answer "
+            "is the same. It is read once, when the job first starts.",
+        ),
+    ] = "on"
     task_timeout: Annotated[
         float,
         Declared("task_timeout_seconds", "An attempt fails after this long without progress.", Positive, "SECONDS"),

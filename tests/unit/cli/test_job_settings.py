@@ -1,5 +1,6 @@
 """A setting means the same as a flag of `run`, as a flag of `submit` and in a manifest."""
 
+import json
 from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
@@ -35,6 +36,28 @@ def test_the_laws_are_set_by_a_flag_or_by_the_manifest_that_submit_writes(cli, f
     for program in (["job.py", *flags], ["-f", "job.yaml"]):
         done = cli("run", "-q", "--workers", "0", *program)
         assert (done.status, "not associative" in done.err, "--debug" in done.err) == (status, said, False)
+
+
+@pytest.mark.parametrize(
+    ("field", "flags", "smallest"),
+    [
+        ("", [], 65536),
+        ("vectorize: on", [], 65536),
+        ("vectorize: off", [], None),
+        ("vectorize: 'off'", [], None),
+        ("vectorize: off", ["--vectorize", "on"], 65536),
+        ("", ["--vectorize", "off"], None),
+        ("vectorize: on", ["--debug"], None),
+    ],
+)
+def test_vectorize_reaches_the_workers_however_it_is_spelled(cli, field, flags, smallest):
+    Path("job.py").write_text(
+        "from kubereduce.base import context\n"
+        "def ask(key, value): yield key, context.current().worker.vectorize_bytes\n"
+        "def main(job): return job.pairs([(0, 0)]).map(ask).collect()"
+    )
+    Path("job.yaml").write_text(f"{cli('submit', 'job.py', '--dry-run').out}  {field}\n")
+    assert json.loads(cli("run", "-q", "--workers", "0", "-f", "job.yaml", *flags).out) == [[0, smallest]]
 
 
 def test_a_bare_off_in_a_manifest_gets_advice(cli):

@@ -1913,6 +1913,16 @@ spec:
                 - rule: self == oldSelf
                   message: 'cannot be changed: delete the job and apply it again, or give it a new name. Only suspend, map.parallelism,
                     reduce.parallelism, activeDeadlineSeconds, pendingTimeoutSeconds, ttlSecondsAfterFinished can change'
+              vectorize:
+                description: Run the functions that can be translated in columns, or with `off` call them for every record.
+                  The answer is the same. It is read once, when the job first starts.
+                x-kubernetes-preserve-unknown-fields: true
+                enum:
+                - 'off'
+                - 'on'
+                - true
+                - false
+                default: 'on'
               taskTimeoutSeconds:
                 description: An attempt fails after this long without progress.
                 type: integer

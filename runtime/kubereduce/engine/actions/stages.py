@@ -156,6 +156,7 @@ class StageRun:
         self._max_attempts = settings.max_attempts
         self._law_checks = law_checks
         self._name, self._steps, self._sink = stage.name, stage.labels, stage.sink
+        self._label_of = stage.labeller()
         self._branches = branches
         self._is_partial = window is not None
         require_few_enough(sum(len(branch.pieces) for branch in branches))
@@ -254,6 +255,8 @@ class StageRun:
         tracker = self._tracker
         self._law_checks.drop_repeated_findings(result)
         tracker.won(self._record, task, node, result)
+        for counter, mode in (result.modes or {}).items():
+            tracker.ran(self._record, self._label_of(counter), mode)
         if not result.counts:
             return
         number, at = self._places[task.index]

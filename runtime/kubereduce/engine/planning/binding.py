@@ -96,7 +96,7 @@ def _step(step: Operation | Fusion, products: Products, needs: list[Held | Blob]
         case plan.Transform():
             return _apply(step, needs)
         case plan.MapBatches():
-            frames = tasks.MapFrames(node.function.id, f"{node.id}.{step.flow}", by_file=node.by_file)
+            frames = tasks.MapFrames(node.function.id, step.counter, by_file=node.by_file)
             needs.append(node.function)
             if node.declared:
                 frames.declared = node.declared.id
@@ -116,7 +116,7 @@ def _apply(operation: Operation, needs: list[Held | Blob]) -> tasks.Apply:
     node = operation.node
     assert isinstance(node, plan.Transform)
     needs.append(node.function)
-    return tasks.Apply(node.how, node.function.id, f"{node.id}.{operation.flow}")
+    return tasks.Apply(node.how, node.function.id, operation.counter)
 
 
 def _reduce_side(node: plan.Shuffle | plan.Sort | plan.Join, products: list[Product]) -> Branch:

@@ -3,10 +3,12 @@
 Stages name each other by key. A key stays the same when an action is planned again, so what has run is not run twice.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from kubereduce.base.progress import AS_COMBINER
 from kubereduce.engine.planning import plan
-from kubereduce.engine.protocol.tasks import Fold, Sink
+from kubereduce.engine.protocol.tasks import Fold, Partition, Sink
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,10 @@ class Operation:
     flow: int  # Among those of the node. With its id, this names the counts of the step.
     small: Scan | Reread | None = None  # The side that is sent to every worker.
     after: str | None = None  # The stage that surveys its frames, or weighs that side.
+
+    @property
+    def counter(self) -> str:
+        return f"{self.node.id}.{self.flow}"
 
 
 @dataclass(frozen=True)
@@ -107,6 +113,14 @@ class Stage:
         if self.combines or isinstance(self.sink, Fold) or not any(labels):
             labels.append(self.label or self.name)
         return list(filter(None, dict.fromkeys(labels)))
+
+    def labeller(self) -> Callable[[str], str]:
+        """From the `counter` of a task's source, step or sink to its label. It keeps no dataset alive."""
+        labels = {each.counter: each.node.label for flow in self.flows for each in flow.operations}
+        reduced = [flow.origin.node for flow in self.flows if isinstance(flow.origin, Reduce)]
+        labels |= {str(node.id): node.label for node in reduced}
+        of_sink = self.label + AS_COMBINER if isinstance(self.sink, Partition) else self.label
+        return lambda counter: labels.get(counter, of_sink)
 
 
 def stages_of(origin: Origin | None) -> tuple[str, ...]:

@@ -37,6 +37,7 @@ class Setup(Struct):
     bundle: Bundle
     buffer_bytes: int | None = None
     batch_pairs: int | None = None
+    vectorize_bytes: int | None = None  # The smallest batch to translate into columns. With None, no batch is.
 
 
 class _Message(Struct, tag=True, array_like=True):

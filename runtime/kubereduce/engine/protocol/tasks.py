@@ -9,7 +9,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from kubereduce.base.context import Counts
-from kubereduce.base.progress import Failure, KeyCounts, Spot
+from kubereduce.base.progress import Failure, KeyCounts, Mode, Spot
 from kubereduce.io.storage.scratch import Extent, Stored
 
 BAD_RECORDS = "kubereduce.bad_records"
@@ -200,6 +200,7 @@ class TaskResult(Struct, omit_defaults=True, gc=False):
     warnings: list[str] | None = None
     keys: dict[str, KeyCounts] | None = None
     spots: list[Spot] | None = None
+    modes: dict[str, Mode] | None = None  # By the `counter` of the step.
     pairs_in: int = 0
     spills: int = 0
     weight: int = 0  # It stops once past MAX_BROADCAST_BYTES.

@@ -13,6 +13,7 @@ from kubereduce.base.progress import (
     Failure,
     History,
     KeyCounts,
+    Mode,
     Outcome,
     Progress,
     Spot,
@@ -107,6 +108,12 @@ class Tracker:
             stage.spots = _pooled_spots([*stage.spots, *result.spots])
         for warning in result.warnings or ():
             self.warn(warning)
+
+    def ran(self, stage: StageRecord, step: str, mode: Mode) -> None:
+        total = stage.modes.setdefault(step, Mode())
+        total.in_columns += mode.in_columns
+        total.interpreted += mode.interpreted
+        total.reason = total.reason or mode.reason
 
     def warn(self, warning: str) -> None:
         if warning not in self.progress.warnings and len(self.progress.warnings) < _WARNINGS_KEPT:

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from kubereduce.base.context import Context, RawCounts
 from kubereduce.base.errors import BadKeyInBatch
+from kubereduce.base.progress import Mode
 from kubereduce.base.wording import encodable
 from kubereduce.capture.scope import Scopes
 from kubereduce.engine.protocol.messages import Assign
@@ -77,6 +78,7 @@ class Attempt(Context):
         self.step_counts: defaultdict[str, RawCounts] = defaultdict(lambda: defaultdict(int))
         self.key_kinds: set[tuple[str, bool, Any]] = set()
         self.hot_keys: defaultdict[str, HotKeys] = defaultdict(HotKeys)
+        self.modes: defaultdict[str, Mode] = defaultdict(Mode)  # By the `counter` of the step.
         self.samples = Samples()
         self.error: BaseException | None = None
         self.place = ""

@@ -98,6 +98,7 @@ def _result(attempt: Attempt) -> tasks.TaskResult:
     result.key_kinds = list(attempt.key_kinds) or None
     result.keys = {what: hot.counts() for what, hot in attempt.hot_keys.items()} or None
     result.spots = attempt.samples.spots() or None
+    result.modes = dict(attempt.modes) or None
     result.spills = attempt.spill.count
     return result
 

@@ -30,6 +30,7 @@ class WorkerState:
         room = max(memory - _INTERPRETER_BYTES, 32 * MIB)
         self.buffer_bytes = setup.buffer_bytes or min(room // 10, _MAX_BUFFER_BYTES)
         self.batch_pairs = setup.batch_pairs or MAX_PAIRS
+        self.vectorize_bytes = setup.vectorize_bytes
         self.cache_room = room // 4
         self.scopes = Scopes("", {})  # Of the task at hand.
         self.cached_functions: dict[Any, tuple[str, Any]] = {}

@@ -96,13 +96,18 @@ def _resource_schema(resource: Resource) -> Object:
     }
 
 
+def _has_type(schema: Object) -> bool:
+    """The API server refuses a rule that names any other field."""
+    return "type" in schema or "x-kubernetes-int-or-string" in schema
+
+
 def _freeze(schema: Object, prefix: str = "") -> None:
     """Add rules that refuse a change to any field but the mutable ones."""
     for name, child in schema["properties"].items():
         path = prefix + name
         if any(mutable.startswith(f"{path}.") for mutable in MUTABLE_FIELDS):
             _freeze(child, f"{path}.")
-        elif path not in MUTABLE_FIELDS:
+        elif path not in MUTABLE_FIELDS and _has_type(child):
             child.setdefault(RULES, []).append({"rule": "self == oldSelf", "message": FROZEN})
             # That rule runs only where both values exist, so the parent must refuse an addition or a removal.
             presence = {"rule": f"has(self.{name}) == has(oldSelf.{name})", "fieldPath": f".{name}", "message": FROZEN}

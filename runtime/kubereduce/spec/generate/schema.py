@@ -91,7 +91,9 @@ def _union_schema(union: types.UnionType) -> Object:
         return {"type": "number", **bounds}
     if names == {"integer", "string"}:
         return {"x-kubernetes-int-or-string": True, **bounds}
-    return {**ANYTHING, **bounds}  # A quantity. A Pod takes `cpu: 0.5`, which int-or-string would refuse.
+    if names == {"boolean", "string"}:
+        bounds["enum"] += [True, False]
+    return {**ANYTHING, **bounds}  # Also a quantity. A Pod takes `cpu: 0.5`, which int-or-string would refuse.
 
 
 def _given(**keywords: Any) -> Object:
