@@ -1,6 +1,6 @@
 """Made-up histories, for the situations that a real job would take minutes to get into."""
 
-from kubereduce.base.progress import AttemptRecord, Failure, History, Progress, StageRecord
+from kubereduce.base.progress import AttemptRecord, Failure, History, Mode, Progress, StageRecord
 
 
 def stage(role="map", durations=(1, 1, 1, 1), started=0, workers=2, **fields):
@@ -26,6 +26,7 @@ def troubled(text="sessions"):
     """A job with something in every section of the report, and `text` wherever a user's text can go."""
     maps = stage("map", [3, 4, 3, 3, 4, 3, 3, 3], workers=3, name=text, pairs_in=900_000, pairs_out=900_000)
     maps.partition_bytes = [3 << 20] * 5 + [40 << 20] + [2 << 20] * 10
+    maps.modes = {text: Mode(600_000, 300_000, text)}
     maps.attempts += [
         AttemptRecord(6, text, 0.5, 2.5, "failed", spills=2),
         AttemptRecord(7, text, 3, 5, "interrupted"),

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from statistics import median
 
 from kubereduce.base.excerpts import excerpt
-from kubereduce.base.progress import History, StageRecord
+from kubereduce.base.progress import History, Mode, StageRecord
 from kubereduce.base.sizes import MIB, format_size
 from kubereduce.base.wording import counted, format_duration
 from kubereduce.report import facts
@@ -21,6 +21,7 @@ _GOOD_LOCALITY = 0.8
 _MANY_TASKS = 500
 _BRIEF_SECONDS = 0.25
 _FEW_PAIRS = 100
+_INTERPRETED_SHARE = 0.1
 
 
 def advise(history: History) -> list[str]:
@@ -31,7 +32,7 @@ def advise(history: History) -> list[str]:
     for check in (_hot_key, _no_combiner, _uneven_partitions, _spills, _idle_workers, _straggler):
         if found := next(filter(None, (check(stage, history) for stage in stages)), None):
             advice.append(found)
-    return [*advice, *_about_the_job(history)]
+    return [*advice, *_about_columns(history), *_about_the_job(history)]
 
 
 def _hot_key(stage: StageRecord, _history: History) -> str | None:
@@ -140,6 +141,23 @@ def _about_the_end(history: History) -> Iterator[str]:
         yield f"The job failed{': ' * bool(stopped)}{'; '.join(stopped[-3:])}. Start with the error above."
     elif stopped:
         yield f"The program went on although {stopped[-1]}."
+
+
+def _about_columns(history: History) -> Iterator[str]:
+    """Of the slowest step. Without samples, that is the one of the slowest stage that was called most."""
+    if not (stage := facts.slowest(history)):
+        return
+    sampled = next(iter(facts.step_times(stage)), None)
+    modes = facts.modes_of(stage, sampled) if sampled else stage.modes
+    step, mode = max(modes.items(), key=lambda entry: entry[1].interpreted, default=("", Mode()))
+    matters = mode.interpreted >= _PAIRS_THAT_MATTER or duration(stage, history) >= _SECONDS_THAT_MATTER
+    if not (matters and mode.reason and mode.interpreted > _INTERPRETED_SHARE * (mode.in_columns + mode.interpreted)):
+        return
+    extent = f"ran only {facts.share_in_columns(mode)} of its records" if mode.in_columns else "did not run"
+    yield (
+        f"In round {stage.round}, {step} {extent} in columns, which is usually several times faster. "
+        f"What prevented it: {mode.reason}."
+    )
 
 
 def _about_the_job(history: History) -> Iterator[str]:

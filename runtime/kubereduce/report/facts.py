@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from kubereduce.base.progress import History, KeyCounts, StageRecord
+from kubereduce.base.progress import AS_COMBINER, History, KeyCounts, Mode, StageRecord
 from kubereduce.base.wording import step_name
 
 _LEAST_SAMPLED_SECONDS = 0.2
@@ -88,3 +88,14 @@ def step_times(stage: StageRecord) -> dict[str, StepTime]:
         if (seconds := sum(at.values())) >= max(_LEAST_SAMPLED_SECONDS, _LEAST_SAMPLED_SHARE * work)
     }
     return dict(sorted(times.items(), key=lambda entry: -entry[1].share))
+
+
+def modes_of(stage: StageRecord, step: str) -> dict[str, Mode]:
+    """How a function ran, by the name of each use of it that was given any records."""
+    uses = ((name, stage.modes.get(name, Mode())) for name in (step, step + AS_COMBINER))
+    return {name: mode for name, mode in uses if mode.in_columns or mode.interpreted}
+
+
+def share_in_columns(mode: Mode) -> str:
+    """Never rounded to all or none."""
+    return f"{min(max(mode.in_columns / (mode.in_columns + mode.interpreted), 0.001), 0.999):.1%}"

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from xml.etree.ElementTree import Element
 
-from kubereduce.base.progress import History, StageRecord
+from kubereduce.base.progress import AS_COMBINER, History, Mode, StageRecord
 from kubereduce.base.sizes import format_size
 from kubereduce.base.wording import format_duration
 from kubereduce.report import facts
@@ -78,8 +78,18 @@ def _row(stage: StageRecord, history: History, is_slowest: bool) -> list[Content
 def _steps(stage: StageRecord, is_slowest: bool) -> Iterator[Element]:
     times = facts.step_times(stage)
     marked = next(iter(times), None) if is_slowest else None
-    for step in dict.fromkeys([*stage.steps[:_STEPS_LISTED], *times]):
+    lifted = [step for name in stage.modes if (step := name.removesuffix(AS_COMBINER)) not in stage.steps]
+    for step in dict.fromkeys([*stage.steps[:_STEPS_LISTED], *lifted, *times]):
         share = f" {times[step].share:.0%}, most at {times[step].line}" if step in times else ""
         yield tag("div", tag("mark", step) if step == marked else step, tag("span", share, class_="aside"))
+        for name, mode in facts.modes_of(stage, step).items():
+            yield tag("div", "combined " * (name != step), _how_it_ran(mode), class_="aside mode")
     if unlisted := len(set(stage.steps[_STEPS_LISTED:]) - set(times)):
         yield tag("div", f"and {unlisted:,} more", class_="aside")
+
+
+def _how_it_ran(mode: Mode) -> str:
+    if not mode.interpreted:
+        return "in columns"
+    some = f"{facts.share_in_columns(mode)} in columns, the rest " if mode.in_columns else ""
+    return f"{some}in the interpreter{': ' * bool(mode.reason)}{mode.reason}"

@@ -1,13 +1,16 @@
+import re
+
 import pytest
 
 import kubereduce as kr
-from kubereduce.base.progress import AttemptRecord, KeyCounts
+from kubereduce.base.progress import AttemptRecord, KeyCounts, Mode, Spot
 from kubereduce.report import render
 from kubereduce.report.advice import advise
 from tests.support.histories import history, stage
 
 MIB = 1 << 20
 MANY = {"pairs_in": 90_000, "pairs_out": 100}
+PRINTS = Mode(0, 90_000, "job.py:14: a call to print")
 
 ADVISED = {
     "The key 'the' is 33% of the pairs": history(stage("reduce", hot_keys=[("'a'", 9), ("'the'", 30_000)], **MANY)),
@@ -26,6 +29,12 @@ ADVISED = {
     "The key 7 is 60% of the pairs that reach reduce in round 1": history(
         stage("reduce", keys={"left": KeyCounts(19_000, {"7": 11_999}), "right": KeyCounts(1000, {"7": 1})})
     ),
+    "parse did not run in columns, which is usually several times faster. What prevented it: job.py:14": history(
+        stage(modes={"split": Mode(900_000), "parse": PRINTS})
+    ),
+    "total as combiner ran only 25.0% of its records in columns": history(
+        stage(modes={"total as combiner": Mode(30_000, 90_000, "a NaN"), "b": PRINTS}, spots=[Spot("total", "", 3)])
+    ),
     "Only 25% of the input": history(stage(), ruled_bytes=400, local_bytes=100),
 }
 LEFT_ALONE = {
@@ -38,6 +47,10 @@ LEFT_ALONE = {
     "its many tasks are long": history(stage(durations=[2] * 2000)),
     "it was taken from the journal": history(stage(attempts=[], done=4), stage()),
     "the skew is of a few bytes": history(stage(partition_bytes=[1, 900, 1, 1])),
+    "few records are odd": history(stage(modes={"parse": Mode(9_000_000, 90_000, "a NaN")})),
+    "few records are interpreted": history(stage(modes={"parse": Mode(0, 900, PRINTS.reason)})),
+    "the interpreted step is not the slow one": history(stage(modes={"parse": PRINTS}, spots=[Spot("other", "", 3)])),
+    "the interpreted stage is not the slow one": history(stage(modes={"parse": PRINTS}), stage(durations=[2] * 4)),
     "the straggler costs a second": history(stage(durations=[0.1, 0.1, 1, 0.1])),
 }
 
@@ -72,6 +85,15 @@ def test_a_huge_job_makes_a_small_page_that_still_shows_its_one_failure_and_its_
 @pytest.mark.parametrize(("pairs", "listed"), [(4, False), (900, True)])
 def test_keys_are_listed_only_if_one_stands_out(pairs, listed):
     assert ("Hottest keys" in render(history(stage("reduce", hot_keys=[("'a'", pairs)], **MANY)))) == listed
+
+
+def test_each_step_says_how_it_ran():
+    modes = {"a": Mode(5), "b": Mode(999_999, 1, "a NaN"), "c": PRINTS, "a as combiner": Mode(0, 5, "a list")}
+    page = render(history(stage(steps=["a", "b", "c", "small"], modes=modes | {"lifted as combiner": Mode(5)})))
+    assert "|".join(re.findall("[^<>]+(?=<)", page[page.index("<div>a<") :])).startswith(
+        "a|in columns|combined in the interpreter: a list|b|99.9% in columns, the rest in the interpreter: a NaN|"
+        "c|in the interpreter: job.py:14: a call to print|small|lifted|combined in columns|"
+    )
 
 
 def test_an_old_history_does_not_pass_a_combiners_results_off_as_pairs():
