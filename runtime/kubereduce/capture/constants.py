@@ -6,12 +6,15 @@ as by `setattr`.
 """
 
 import functools
+import gc
 import importlib
 import itertools
 import operator
 import sys
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 from kubereduce.base.scalars import SCALAR_TYPES
@@ -33,7 +36,9 @@ class _Known(NamedTuple):
         return now.keys() == self.fields.keys() and all(map(operator.is_, now.values(), self.fields.values()))
 
 
-_MAX_MEMBERS = 1000  # Of a list or dict that is searched for constants.
+_CONTAINERS = (list, tuple, set, frozenset, dict, deque)
+_MAX_MEMBERS = 1000  # At each level of a global that is searched for constants.
+_MAX_DEPTH = 3
 _serial = itertools.count()
 _by_token: dict[int, _Known] = {}
 _by_id: dict[int, _Known] = {}
@@ -72,7 +77,8 @@ class Constants:
     def __init__(self, modules: Modules) -> None:
         self._modules = modules
         self._tokens: list[int] = []
-        self._bound: dict[str, list[int]] = {}
+        self._assigned: set[str] = set()  # The fields that functions are known to assign.
+        self._is_holder: Callable[[type], bool] = functools.cache(self._has_members)
         self._may_be_constant: Callable[[type], bool] = functools.cache(self._is_plain_class)
 
     @contextmanager
@@ -88,37 +94,61 @@ class Constants:
                 reducers.clear()
 
     def find_globals(self) -> None:
-        """It runs at each capture, so of a large code base it looks again only at modules whose names were rebound."""
+        """It runs at each capture, since `main` may have added to any global without rebinding its name."""
+        found: list[tuple[Any, Place | None]] = []
+        holders: dict[int, Any] = {}
         for module in self._modules.users:
             names = dict(vars(module))
-            bound = list(map(id, names.values()))
-            if bound == self._bound.get(module.__name__) and module.__name__ != self._modules.home:
-                continue
-            self._bound[module.__name__] = bound
-            imported = not self._modules.namespace(vars(module)).stand_in
-            for name, value in names.items():
-                if self._may_be_constant(type(value)):
-                    self._consider(value, (module.__name__, name) if imported else None)
-                elif not name.startswith("__") and (members := self._members(value)):
-                    kinds = set(filter(self._may_be_constant, set(map(type, members))))
-                    for member in [each for each in members if type(each) in kinds] if kinds else ():
-                        self._consider(member, None)
+            for name in itertools.compress(names, map(self._may_be_constant, map(type, names.values()))):
+                imported = not self._modules.namespace(vars(module)).stand_in
+                found.append((names[name], (module.__name__, name) if imported else None))
+            for name in itertools.compress(names, map(self._is_holder, map(type, names.values()))):
+                if not name.startswith("__"):
+                    holders[id(names[name])] = names[name]
+        found += [(item, None) for holder in holders.values() for item in self._held_by(holder)]
+        if any(self._is_new_constant(item) for item, _ in found):
+            for function in itertools.chain.from_iterable(map(functions_of, self._modules.users)):
+                self._assigned |= uses_of(function.__code__).fields_set
+            for item, place in found:
+                if self._is_new_constant(item):
+                    self._add(item, place)
 
     def add_sentinel(self, sentinel: object) -> None:
         """A bare `object()`, wherever it was made."""
         if id(sentinel) not in _by_id:
             self._add(sentinel, None)
 
-    def _members(self, value: Any) -> list[Any]:
-        if issubclass(type(value), type) and self._modules.defines(value):
-            return list(vars(value).values())
-        if type(value) in (list, tuple, set, frozenset, dict) and len(value) <= _MAX_MEMBERS:
-            return [*value, *value.values()] if type(value) is dict else list(value)
-        return []
+    def _held_by(self, holder: Any) -> list[Any]:
+        """Those that may be constants, as deep as there are few members."""
+        found, members = [], self._members(holder)
+        for _ in range(_MAX_DEPTH):
+            kinds = list(map(type, members))
+            found += itertools.compress(members, map(self._may_be_constant, kinds))
+            inner = map(self._members, itertools.compress(members, map(self._is_holder, kinds)))
+            members = list(itertools.islice(itertools.chain.from_iterable(inner), _MAX_MEMBERS))
+            if not members:
+                break
+        return found
 
-    def _consider(self, item: Any, place: Place | None) -> None:
-        if id(item) not in _by_id and (type(item) is object or self._cannot_change(item)):
-            self._add(item, place)
+    def _has_members(self, kind: type) -> bool:
+        is_users = bool(kind.__dictoffset__) and self._modules.defines(kind)
+        return is_users or issubclass(kind, (*_CONTAINERS, type, SimpleNamespace))
+
+    def _members(self, holder: Any) -> list[Any]:
+        if issubclass(type(holder), _CONTAINERS):
+            return gc.get_referents(holder) if len(holder) <= _MAX_MEMBERS else []
+        if issubclass(type(holder), type) and not self._modules.defines(holder):
+            return []
+        return [value for name, value in list(_fields(holder).items()) if not str(name).startswith("__")]
+
+    def _is_new_constant(self, item: Any) -> bool:
+        """Whether its fields are scalars, which only its constructor assigns."""
+        if type(item) is object or id(item) in _by_id:
+            return id(item) not in _by_id
+        if not self._assigned.isdisjoint(_fields(item)) or not is_immutable(_fields(item).values()):
+            return False
+        defaults = self._assigned.intersection(dir(item))  # `Mark.END = Mark()` gives no field a default.
+        return all(type(vars(type(item)).get(name)) is type(item) for name in defaults)
 
     def _is_plain_class(self, kind: type) -> bool:
         """`object`, or a class of the user's that compares by identity."""
@@ -138,14 +168,6 @@ class Constants:
             ):
                 return name, next(attribute for attribute, value in list(names.items()) if value is item)
         return None
-
-    def _cannot_change(self, item: Any) -> bool:
-        """Whether its fields are scalars, which only its constructor assigns."""
-        if not is_immutable(_fields(item).values()):
-            return False
-        functions = itertools.chain.from_iterable(map(functions_of, self._modules.users))
-        fields = set(dir(item))
-        return not any(fields & uses_of(function.__code__).fields_set for function in functions)
 
 
 def has_identity(kind: Any) -> bool:

@@ -13,7 +13,7 @@ import pytest
 import kubereduce as kr
 
 SERVICE = """
-import sqlite3, threading
+import collections, sqlite3, threading
 
 class Client:
     def __init__(self, url):
@@ -23,6 +23,15 @@ client = Client("real")
 db = sqlite3.connect(":memory:")
 db.execute("create table t(a)")
 RATE = 1
+
+class Mark:
+    pass
+
+class Registry:
+    def __init__(self):
+        self.marks = []
+
+MARKS, BY_NAME, registry = [], collections.defaultdict(list), Registry()
 
 def url(key, _):
     yield key, client.url
@@ -118,3 +127,26 @@ def test_a_local_class_with_lazy_annotations_is_sent():
         size: int
 
     assert seen_by(lambda key, _: [(key, Row(size="3").size)]) == 3
+
+
+@pytest.mark.parametrize(
+    ("place", "change"),
+    [
+        ("a_service.MARKS[-1]", "a_service.MARKS.append(a_service.Mark())"),
+        ("a_service.BY_NAME['end']", "a_service.BY_NAME['end'] = a_service.Mark()"),
+        ("a_service.BY_NAME['all'][0]", "a_service.BY_NAME['all'].append(a_service.Mark())"),
+        ("a_service.Mark.END", "a_service.Mark.END = a_service.Mark()"),
+        ("a_service.registry.marks[0]", "a_service.registry.marks.append(a_service.Mark())"),
+    ],
+)
+def test_a_sentinel_that_main_adds_to_a_helper_keeps_its_identity(service, tmp_path, place, change):
+    (tmp_path / "program.py").write_text(f"""
+import a_service
+
+def main(job):
+    {change}
+    marked = job.pairs([(0, {place})]).map(lambda key, mark: [(key, mark), (key, {place})])
+    same = marked.map_reduce(None, lambda key, marks: [(key, [mark is {place} for mark in marks])])
+    return same.collect(), [mark is {place} for _, mark in marked.collect()]
+""")
+    assert kr.run(tmp_path / "program.py", workers=0).result == ([(0, [True, True])], [True, True])
