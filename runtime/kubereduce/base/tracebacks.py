@@ -1,8 +1,6 @@
 """An exception as its user should see it: their frames, and none of ours."""
 
-import linecache
 import os
-import re
 import traceback
 from itertools import dropwhile
 from types import TracebackType
@@ -15,7 +13,6 @@ _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _BUILT_INS = _PACKAGE + "programs"
 _STANDARD_LIBRARY = os.path.dirname(traceback.__file__) + os.sep
 _IMPORTER = "<frozen importlib"
-_FRAME_WITHOUT_SOURCE = re.compile(r'^  File "(.*)", line (\d+), in .*\n(?!    )', re.MULTILINE)
 _MAX_MESSAGE = 2000
 _MAX_TRACEBACK = 8000
 
@@ -57,22 +54,14 @@ def _is_wrong_signature(error: BaseException) -> bool:
 
 
 def present(error: KubereduceError) -> None:
-    """Readies `error` for a caller in Python: it loses our frames, and gains the lines that workers could not read."""
+    """Readies `error` for a caller in Python: it loses our frames."""
     kept = None
     for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
         if not is_ours(frame.f_code.co_filename) and not _is_pythons(frame.f_code.co_filename):
             kept = TracebackType(kept, frame, frame.f_lasti, line)
     error.__traceback__ = kept
-    if error.failure:
-        error.failure.traceback = _FRAME_WITHOUT_SOURCE.sub(_with_source, error.failure.traceback)
-        if error.failure.task not in error.failure.message:
-            error.add_note(f"In {error.failure.task}.")
-
-
-def _with_source(frame: re.Match[str]) -> str:
-    """A notebook's cells are in no file, only in this process."""
-    source = linecache.getline(frame[1], int(frame[2])).strip()
-    return f"{frame[0]}    {source}\n" if source else frame[0]
+    if error.failure and error.failure.task not in error.failure.message:
+        error.add_note(f"In {error.failure.task}.")
 
 
 def _user_traceback(error: BaseException) -> str:

@@ -7,6 +7,7 @@ A function's blob holds the process's settings, the state that the function can 
 import hashlib
 import io
 import itertools
+import linecache
 import os
 import pickle
 import sys
@@ -80,6 +81,7 @@ class Blobs:
             value=value,
             kept=[_kept(each, reach) for each in kept],
             hashers=[state.modules.namespace(each.__globals__) for each in reach.functions if _calls_hash(each)],
+            sources=_sources_in_no_file(reach.functions, state.modules),
         )
         stream = io.BytesIO()
         Pickler(stream).dump((self._start.changes(), scope.hash_of_text() if contents.hashers else None))
@@ -156,6 +158,14 @@ def _kept(binding: Binding, reach: Reach) -> scope.Kept:
 
 def _calls_hash(function: FunctionType) -> bool:
     return "hash" in uses_of(function.__code__).globals and "hash" not in function.__globals__
+
+
+def _sources_in_no_file(functions: list[FunctionType], modules: Modules) -> dict[str, list[str]]:
+    """A worker has the source of what it imports, and shares the disk of a script that starts a job."""
+    names = [each.__code__.co_filename for each in functions if modules.namespace(each.__globals__).stand_in]
+    unread = [name for name in dict.fromkeys(names) if not (os.path.isabs(name) and os.path.isfile(name))]
+    # Whatever `exec` compiles is called "<string>", so the lines under that name may be another function's.
+    return {name: lines for name in unread if name != "<string>" and (lines := linecache.getlines(name))}
 
 
 def _callers(modules: Modules) -> Iterator[tuple[Any, dict[str, Any]]]:

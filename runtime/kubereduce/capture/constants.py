@@ -120,7 +120,8 @@ class Constants:
 
     def _held_by(self, holder: Any) -> list[Any]:
         """Those that may be constants, as deep as there are few members."""
-        found, members = [], self._members(holder)
+        found: list[Any] = []
+        members = self._members(holder)
         for _ in range(_MAX_DEPTH):
             kinds = list(map(type, members))
             found += itertools.compress(members, map(self._may_be_constant, kinds))

@@ -10,6 +10,7 @@ import builtins
 import datetime
 import io
 import itertools
+import linecache
 import os
 import pickle
 import sys
@@ -68,6 +69,7 @@ class Contents:
     value: Any
     kept: list[Kept]
     hashers: list[Owner]  # The modules whose functions call `hash`.
+    sources: dict[str, list[str]]  # The lines of code that is in no file, such as a notebook's cells.
 
 
 @dataclass(eq=False)
@@ -152,6 +154,8 @@ class Scopes:
         contents: Contents = unpickler.load()
         generators, closures, broadcasts = unpickler.load()
         self.broadcasts += broadcasts
+        for name, lines in contents.sources.items():
+            linecache.cache[name] = sum(map(len, lines)), None, lines, name
         for owner, name, label, kind, only_in, has_generator in contents.kept:
             if (own := _names(owner).get(name)) is None:
                 raise ProgramError(f"{label} cannot be sent to the workers, and importing its module does not set it")

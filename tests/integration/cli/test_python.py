@@ -1,5 +1,6 @@
 """`kr.run` from a test and from a notebook, and the API as a type checker sees it."""
 
+import doctest
 import io
 import linecache
 import re
@@ -24,6 +25,16 @@ def parse(key, text):
 
 def main(job, texts):
     return job.pairs(enumerate(texts)).map(parse).collect()
+"""
+OWN_LINE = """
+import linecache
+
+def own_line(key, value):
+    code = own_line.__code__
+    yield key, linecache.getlines(code.co_filename, own_line.__globals__)[code.co_firstlineno - 1].strip()
+
+def main(job):
+    return job.pairs([(0, 0)]).map(own_line).collect()[0][1]
 """
 TYPED = """
 from collections.abc import Iterator
@@ -85,6 +96,25 @@ def test_a_failure_shows_the_cells_line_and_none_of_our_frames(notebook):
     assert "in parse\n    yield key, Reading(float(text))\n" in str(raised.value)
     assert isinstance(raised.value.__cause__, ValueError)
     assert [frame.name for frame in traceback.extract_tb(raised.tb)][1:] == ["main"]
+
+
+def test_a_worker_has_the_source_of_a_cell(notebook, monkeypatch):
+    monkeypatch.setitem(linecache.cache, "<cell 2>", (len(OWN_LINE), None, OWN_LINE.splitlines(True), "<cell 2>"))
+    exec(compile(OWN_LINE, "<cell 2>", "exec"), vars(notebook))
+    assert kr.run(notebook.main, workers=1).result == "def own_line(key, value):"
+
+
+def test_a_worker_has_the_source_of_a_doctest():
+    examples = [doctest.Example(part, "") for part in OWN_LINE.strip().split("\n\n")]
+    examples.append(doctest.Example("kr.run(main, workers=1).result", "'def own_line(key, value):'"))
+    test = doctest.DocTest(examples, {"__name__": "__main__", "kr": kr}, "manual", None, 0, "")
+    assert doctest.DocTestRunner(verbose=False).run(test).failed == 0
+
+
+def test_a_worker_has_the_source_of_a_script(tmp_path):
+    (tmp_path / "script.py").write_text(f"{OWN_LINE}import kubereduce\nprint(kubereduce.run(main, workers=1).result)")
+    done = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True)
+    assert done.stdout == "def own_line(key, value):\n", done.stderr
 
 
 def test_printing_where_standard_output_takes_only_text_is_refused_before_the_work():
