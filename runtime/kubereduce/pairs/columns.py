@@ -7,12 +7,12 @@ from enum import Enum
 from importlib import import_module
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from kubereduce.base.errors import ProgramError
 from kubereduce.pairs import layout
 from kubereduce.pairs.layout import DTYPES, Layout, Record
+from kubereduce.pairs.lists import items_of
 from kubereduce.pairs.records import dicts
 
 
@@ -88,19 +88,6 @@ def fields_of(series: pl.Series) -> dict[str, pl.Series]:
     """Polars takes a name such as `*` or `^a$` for a pattern, in `struct.field` and in a series' own methods."""
     fields = series.struct.unnest() if series.struct.fields else ()
     return {field.name: field.alias(field.name.lstrip("^")) for field in fields}
-
-
-def lists(items: pl.Series, lengths: pl.Series) -> pl.Series:
-    """The items in turn, as lists of these lengths. A null length makes a null."""
-    counts = lengths.fill_null(0).to_numpy()
-    rows = pl.DataFrame({"row": np.repeat(np.arange(len(counts)), counts), "item": items})
-    filled = rows.group_by("row", maintain_order=True).agg("item").get_column("item")
-    places = pl.Series(np.cumsum(counts > 0) * (counts > 0)).set(lengths.is_null(), None)
-    return pl.concat([items.clear().implode(), filled]).gather(places)
-
-
-def items_of(series: pl.Series) -> pl.Series:
-    return series.explode(empty_as_null=False, keep_nulls=False)
 
 
 def to_values(column: Column) -> list[Any]:

@@ -15,6 +15,7 @@ import polars as pl
 from kubereduce.base.errors import ProgramError
 from kubereduce.pairs import columns
 from kubereduce.pairs.columns import Column, Draft, Fields
+from kubereduce.pairs.lists import items_of, lists
 from kubereduce.pairs.rows import brief
 from kubereduce.pairs.survey import Survey, plain_values
 from kubereduce.pairs.times import fine_time, is_fine_time
@@ -110,8 +111,8 @@ def _cast(path: str, series: pl.Series, dtype: Any) -> pl.Series | None:
         given = columns.fields_of(series)
         return columns.struct(_fields(f"{path}.", given, dtype.to_schema(), len(series)), series.is_null())
     if isinstance(source, pl.List) and isinstance(dtype, pl.List):
-        items = columns.items_of(series)
-        return columns.lists(_fitted(path, items, dtype.inner, len(items)), series.list.len())
+        items = items_of(series)
+        return lists(_fitted(path, items, dtype.inner, len(items)), series.list.len())
     if source.is_float() and dtype.is_float():  # To declare a narrower float is to ask for rounding.
         return series.cast(dtype)
     if _family(source) in _holds(dtype) and _family(source) is not dict and _clock(source) == _clock(dtype):
@@ -168,7 +169,7 @@ def _build(path: str, values: list[Any], types: set[type], dtype: Any) -> pl.Ser
     if isinstance(dtype, (pl.List, pl.Array)) and all(issubclass(kind, (list, tuple)) for kind in types):
         items = _built(path, list(chain.from_iterable(filter(None, values))), dtype.inner)
         lengths = pl.Series([None if value is None else len(value) for value in values], dtype=pl.Int64)
-        return columns.lists(items, lengths).cast(dtype)
+        return lists(items, lengths).cast(dtype)
     if (clock := _clock(dtype)) and all(kind in _holds(dtype) or is_fine_time(kind) for kind in types):
         return _times(values, clock, _NANOSECONDS[dtype.time_unit]).cast(dtype)
     if not types <= _holds(dtype):

@@ -19,7 +19,7 @@ from kubereduce.pairs.batch import Batch
 from kubereduce.pairs.columns import Draft, from_layout
 from kubereduce.pairs.conforming import settled
 from kubereduce.pairs.keys import collate, reverse
-from kubereduce.pairs.layout import COLLATED, PICKLED, Layout, Record
+from kubereduce.pairs.layout import COLLATED, PICKLED, Layout, ListOf, Record
 from kubereduce.pairs.rows import Rows
 from kubereduce.pairs.values import ITEM_BYTES, dumps
 
@@ -63,7 +63,9 @@ class Frame:
     def to_bytes(self) -> bytes:
         stream = io.BytesIO()
         pickle.dump((self.key_layout, self.value_layout), stream)
-        self.table.rechunk().write_ipc_stream(stream, compression="lz4")
+        # In the newest form, a few lists of text would take all the text of their source with them.
+        form = pl.CompatLevel.oldest() if self._list_columns else pl.CompatLevel.newest()
+        self.table.rechunk().write_ipc_stream(stream, compression="lz4", compat_level=form)
         return stream.getvalue()
 
     @property
@@ -90,7 +92,18 @@ class Frame:
     @cached_property
     def size(self) -> int:
         """Bytes in memory."""
-        return int(self.table.estimated_size()) + ITEM_BYTES * self.table.width * len(self)
+        items = self.table.width * len(self) + (int(self.list_items.sum()) if self._list_columns else 0)
+        return int(self.table.estimated_size()) + ITEM_BYTES * items
+
+    @cached_property
+    def list_items(self) -> Indexes:
+        """How many items the lists of each row hold. Taking a row copies those, whereas it shares any text."""
+        lengths = (self.table.get_column(name).list.len().to_numpy() for name in self._list_columns)
+        return sum(lengths, np.zeros(len(self), np.int64))
+
+    @property
+    def _list_columns(self) -> list[str]:
+        return [name for name, leaf in layout.leaves(VALUE, self.value_layout) if isinstance(leaf, ListOf)]
 
     @property
     def key_columns(self) -> list[str]:
@@ -110,11 +123,13 @@ class Frame:
         if _SMALL_PART * self.size > source_bytes:
             return self
         copy = self.table[np.arange(len(self))]
-        return self.with_table(copy.with_columns(pl.col(pl.String) + "", pl.col(pl.Binary) + b""))
+        for dtype, nothing in ((pl.String, ""), (pl.Binary, b"")):
+            copy = copy.with_columns(pl.col(dtype) + nothing, pl.col(pl.List(dtype)).list.eval(pl.element() + nothing))
+        return self.with_table(copy)
 
     def only_keys(self) -> Frame:
         keys = layout.convert(KEY, self.key_layout, self.key_layout, self.table)
-        nothing = pl.Series(VALUE, dtype=layout.DTYPES[layout.NONE]).extend_constant(None, len(self))
+        nothing = layout.nulls(VALUE, layout.NONE, len(self))
         return Frame(self.key_layout, layout.NONE, pl.DataFrame([*keys, nothing]))
 
     def with_values_of(self, frames: Sequence[Frame]) -> Frame:

@@ -5,7 +5,7 @@ from typing import Any
 import polars as pl
 
 from kubereduce.pairs import columns, layout
-from kubereduce.pairs.layout import COLLATED, DTYPES, NONE, Encoded, Record
+from kubereduce.pairs.layout import COLLATED, DTYPES, NONE, Encoded, ListOf, Record
 
 _LEAVES: dict[Any, str] = {
     **dict.fromkeys([pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32], "int"),
@@ -22,6 +22,9 @@ def from_series(name: str, series: pl.Series, opaque: str) -> Encoded:
     """A struct becomes a tuple if it is a key or came from one, and otherwise a dict."""
     if leaf := _LEAVES.get(series.dtype.base_type()):
         return leaf, [series.cast(DTYPES[leaf]).alias(name)]
+    is_list = isinstance(series.dtype, pl.List) and opaque != COLLATED and not series.has_nulls()
+    if is_list and (leaf := _LEAVES.get(series.dtype.inner.base_type())):  # type: ignore[attr-defined]
+        return ListOf(leaf), [series.cast(pl.List(DTYPES[leaf])).alias(name)]
     if not isinstance(series.dtype, pl.Struct) or not series.dtype.fields:
         return layout.encode(name, columns.to_values(series), opaque)
     names = series.struct.fields

@@ -6,17 +6,22 @@ from datetime import UTC, date, datetime
 from decimal import Decimal
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from kubereduce.engine.shuffle.groups import unordered_groups
+from kubereduce.engine.shuffle.join import match
 from kubereduce.engine.shuffle.merge import sorted_frames
 from kubereduce.engine.shuffle.order import sort
 from kubereduce.engine.shuffle.partition import partitions_of
 from kubereduce.engine.shuffle.spill import Spill
 from kubereduce.pairs.frame import Frame, concat
 from kubereduce.pairs.keys import collate
+from kubereduce.pairs.layout import ListOf
 from kubereduce.pairs.rows import Rows
+from kubereduce.pairs.values import weigh
 
 SCALARS = [
     st.none(),
@@ -129,3 +134,49 @@ def test_keys_keep_the_partitions_that_they_have_always_had():
         (1, noon),
     ]
     assert partitions_of(frame_of(keys), 1000).tolist() == [0, 326, 712, 836, 381, 750, 824, 654, 5, 444, 725]
+
+
+value_lists = st.sampled_from(SCALARS).flatmap(lambda kind: st.lists(st.lists(kind | st.none()), min_size=1))
+
+
+@settings(max_examples=60)
+@given(st.lists(value_lists, min_size=1, max_size=3))
+@example([[[]], [[None, None], []], [[date(2024, 3, 4)]]])
+@example([[[1]], [[True]], [None]])
+def test_lists_come_back_as_they_went_in(batches):
+    whole = concat([Frame.of(Rows([0] * len(values), values)) for values in batches])
+    values = [value for batch in batches for value in batch]
+    assert repr(Frame.from_bytes(whole.to_bytes()).values) == repr(values)
+    assert repr(whole.apart_from(float("inf")).values) == repr(values)
+    assert repr([list(group) for rows in unordered_groups(whole) for group in rows.values]) == repr([values])
+
+
+@pytest.mark.parametrize(
+    ("values", "dtype", "stored"),
+    [
+        ([["a"], []], pl.Categorical, ListOf("str")),
+        ([[1, None]], pl.UInt8, ListOf("int")),
+        ([[], [None]], pl.Null, ListOf("none")),
+        ([[1], None], pl.Int64, "pickled"),
+        ([[[1]]], pl.List(pl.Int64), "pickled"),
+    ],
+)
+def test_lists_of_one_simple_type_take_a_column(values, dtype, stored):
+    table = pl.DataFrame({"key": range(len(values)), "value": pl.Series(values, dtype=pl.List(dtype))})
+    for frame in Frame.from_table(table), Frame.of(Rows([0] * len(values), values)):
+        assert (frame.value_layout, frame.values) == (stored, values)
+
+
+def test_a_few_lists_weigh_and_store_only_their_own_items():
+    values = [[random.Random(row).randbytes(50).hex()] * 10 for row in range(1000)]
+    few = Frame.of(Rows([0] * 1000, values)).slice(5, 7)
+    assert 1 <= few.size / weigh(values[5:7], 10**6) < 1.1
+    assert len(few.to_bytes()) < 2 * few.size
+
+
+def test_a_long_list_that_matches_many_rows_is_copied_for_few_at_a_time(monkeypatch):
+    right = Frame.of(Rows(list(range(5000)), [[0] * 100_000, *[[0]] * 4999]))
+    sizes, take = [], Frame.take
+    monkeypatch.setattr(Frame, "take", lambda *given: sizes.append((taken := take(*given)).size) or taken)
+    assert sum(map(len, match(frame_of([0] * 20), right, False, False))) == 20
+    assert max(sizes) < 3 * right.size

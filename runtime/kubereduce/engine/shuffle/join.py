@@ -16,6 +16,7 @@ from kubereduce.pairs.batch import Batch
 from kubereduce.pairs.frame import KEY, Frame, Indexes, buffers, concat
 from kubereduce.pairs.keys import collate, kind_of
 from kubereduce.pairs.rows import MAX_PAIRS, Rows
+from kubereduce.pairs.values import ITEM_BYTES
 
 _OUTPUT_BYTES = 2 * MIB
 _MISSING = -1
@@ -99,8 +100,14 @@ def match(
         entries = positions if total == len(ends) else np.searchsorted(ends, positions, side="right")
         from_left = left_rows[entries]
         from_right = first_right[entries] + positions - (ends[entries] - counts[entries])
-        lefts, rights = left.take(from_left[from_left != _MISSING]), right.take(from_right[from_right != _MISSING])
-        if lefts.size + rights.size > 2 * _OUTPUT_BYTES and width > 1:  # A large row may match many times.
+        in_left, in_right = from_left[from_left != _MISSING], from_right[from_right != _MISSING]
+        # A large row may match many times.
+        copied = ITEM_BYTES * int(left.list_items[in_left].sum() + right.list_items[in_right].sum())
+        if copied > 2 * _OUTPUT_BYTES and width > 1:
+            width //= 2
+            continue
+        lefts, rights = left.take(in_left), right.take(in_right)
+        if lefts.size + rights.size > 2 * _OUTPUT_BYTES and width > 1:
             width //= 2
             continue
         # Of equal keys, such as 1 and 1.0, the one that comes out on the left gives the spelling.
