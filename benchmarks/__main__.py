@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 from benchmarks import cache, cluster_rows, local_rows, publishing, report
+from benchmarks.arguments import count, positive
 from benchmarks.comparison import went_wrong
 from benchmarks.model import LIMIT, Row, Skipped, is_ours
 from benchmarks.process import isolation
@@ -37,17 +38,6 @@ def parser() -> argparse.ArgumentParser:
     instead("--report", action="store_true", help="only print the saved results")
     instead("--publish", action="store_true", help="only write the saved results into docs/ and the README")
     return parser
-
-
-def positive(text: str) -> float:
-    if not float(text) > 0:
-        raise ValueError(text)
-    return float(text)
-
-
-def count(text: str) -> int:
-    positive(text)
-    return int(text)
 
 
 def chosen_engines(row: Row, wanted: list[str] | None) -> list[str]:

@@ -34,12 +34,20 @@ def layout(jobs: Lines, machines: Lines, engines: Lines) -> str:
         return "No figures yet."
     versions = {line[1] for line in jobs}
     used = sorted({(version, machine) for version, machine in machines if version in versions})
-    every_engine = f"<details><summary>Every engine</summary>\n\n{table(ENGINES, engines)}\n\n</details>"
+    every_engine = folded("Every engine", table(ENGINES, engines))
     return "\n\n".join([table(JOBS, jobs), table(MACHINES, used), every_engine])
 
 
 def table(header: Sequence[str], lines: Sequence[Sequence[str]]) -> str:
-    return "\n".join(f"| {' | '.join(line)} |" for line in [header, ["---"] * len(header), *lines])
+    return "\n".join(map(table_line, [header, ["---"] * len(header), *lines]))
+
+
+def table_line(cells: Sequence[str]) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def folded(title: str, body: str) -> str:
+    return f"<details><summary>{title}</summary>\n\n{body}\n\n</details>"
 
 
 def _job_lines(row: Row, version: str, results: Results) -> Iterator[list[str]]:
