@@ -166,22 +166,25 @@ class Start:
     """The process before the program ran. Workers start alike, or differ for a reason, as pods' variables do."""
 
     def __init__(self) -> None:
-        self._environment = dict(os.environ)
+        self._environment = _environment()
         self._folder = os.getcwd()
         self._path = list(sys.path)
 
     def changes(self) -> Settings:
         loaded = {name: each.get(module) for name, each in _TABLE.items() if (module := sys.modules.get(each.module))}
         settings = {name: value for name, value in loaded.items() if value != _TABLE[name].default}
-        if (environment := dict(os.environ)) != self._environment:
-            names = sorted({*environment, *self._environment}.difference(_SET_BY_LIBRARIES))
-            changed = (name for name in names if environment.get(name) != self._environment.get(name))
-            settings |= {_VARIABLE + name: environment.get(name) for name in changed}
+        changed = {os.fsdecode(name) for name, _ in _environment().items() ^ self._environment.items()}
+        settings |= {_VARIABLE + name: os.environ.get(name) for name in sorted(changed.difference(_SET_BY_LIBRARIES))}
         if (folder := os.getcwd()) != self._folder:
             settings["folder"] = folder
         if added := [entry for entry in sys.path if entry not in self._path]:
             settings["path"] = added
         return settings
+
+
+def _environment() -> dict[Any, Any]:
+    """Undecoded where possible: decoding it would be a third of a capture's time."""
+    return dict(getattr(os.environ, "_data", os.environ))
 
 
 class Ambient:
@@ -228,7 +231,7 @@ def _exchange(name: str, value: Any) -> Any:
         _apply_zone()
     else:
         setting = _TABLE[name]
-        module = importlib.import_module(setting.module)
+        module = sys.modules.get(setting.module) or importlib.import_module(setting.module)
         if (before := setting.get(module)) != value:
             setting.set(module, value)
     return before

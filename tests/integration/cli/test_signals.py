@@ -7,6 +7,7 @@ import psutil
 import pytest
 
 from kubereduce.launch.local import processes
+from kubereduce.launch.local.hosting import HostProcess
 
 HELD = """
     import os, time
@@ -86,7 +87,7 @@ def test_a_host_that_will_not_end_is_killed_with_its_workers(monkeypatch):
     monkeypatch.setattr(processes, "_ENDING_SECONDS", 0)
     with subprocess.Popen(["sh", "-c", "trap '' TERM; sleep 600 & echo; wait"], stdout=subprocess.PIPE) as host:
         host.stdout.readline()
-        processes._end(host)
+        processes._end(HostProcess(host.pid))
         assert host.stdout.read() == b""  # The child held it too.
 
 

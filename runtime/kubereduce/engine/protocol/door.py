@@ -4,11 +4,12 @@ There is no port and no path, so no other process can connect or listen in, and 
 """
 
 import socket
+from collections.abc import Iterable
 
 
 class Door:
-    def __init__(self) -> None:
-        self.listener, self.outside = socket.socketpair()
+    def __init__(self, ends: Iterable[socket.socket] = ()) -> None:
+        self.listener, self.outside = ends or socket.socketpair()
 
     def accept(self) -> socket.socket:
         _, numbers, _, _ = socket.recv_fds(self.listener, 1, 1)

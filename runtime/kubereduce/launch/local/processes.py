@@ -3,7 +3,7 @@
 import json
 import os
 import signal
-import subprocess
+import socket
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
@@ -11,6 +11,8 @@ from pathlib import Path
 
 from kubereduce.base.errors import JobFailed
 from kubereduce.base.progress import Failure
+from kubereduce.engine.protocol.door import Door
+from kubereduce.engine.scheduling.network import Network
 from kubereduce.engine.scheduling.transport import Transport
 from kubereduce.launch.local.hosting import HostProcess
 
@@ -24,38 +26,33 @@ def cores() -> int:
 
 @contextmanager
 def worker_processes(
-    started: HostProcess, count: int, key: bytes, folder: Path, memory: int, police_memory: bool
+    host: HostProcess, count: int, key: bytes, folder: Path, memory: int, police_memory: bool
 ) -> Iterator[tuple[Transport, Callable[[], None]]]:
     """The transport to the workers, and a check that raises if they are gone."""
-    host, door = started.process, started.door
-    arguments = {"door": door.outside.fileno(), "key": key.hex(), "folder": str(folder), "processes": count}
-    arguments |= {"memory": memory, "police_memory": police_memory}
-    from kubereduce.engine.scheduling.network import Network  # With asyncio, while the host does its own imports.
-
+    door = Door([socket.socket(fileno=os.dup(end)) for end in host.door])
+    arguments = [key.hex(), str(folder), count, memory, police_memory]
+    door.listener.sendall(json.dumps(arguments).encode() + b"\n")
     with closing(Network(door)) as network:
 
         def require_alive() -> None:
-            if (code := host.poll()) is not None:
+            if (code := host.exit_code()) is not None:
                 raise JobFailed(Failure("Crashed", f"the process that runs the workers ended with code {code}"))
             host.send_signal(signal.SIGCONT)  # If it were stopped, no worker would be started or killed.
 
         try:
-            assert host.stdin
-            with host.stdin:
-                host.stdin.write(json.dumps(arguments).encode())
             yield network, require_alive
         finally:
             _end(host)
 
 
-def _end(host: subprocess.Popen[bytes]) -> None:
+def _end(host: HostProcess) -> None:
     """It kills its workers as it goes. Should it not go, as under a debugger, they are all killed from here."""
-    host.terminate()
+    host.send_signal(signal.SIGTERM)
     host.send_signal(signal.SIGCONT)
     impatience = threading.Timer(_ENDING_SECONDS, _kill_family, [host.pid])  # A wait with a timeout would poll.
     impatience.start()
     try:
-        host.wait()
+        host.exit_code(wait=True)
     finally:
         impatience.cancel()
 

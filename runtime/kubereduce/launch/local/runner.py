@@ -105,7 +105,7 @@ def run(request: RunRequest) -> RunResult:
     Raises JobFailed if the program raises, and another KubereduceError for any other fault. Nothing is then committed.
     """
     streams.fill_closed()
-    with termination_deferred(), nullcontext() if request.workers == 0 else closing(HostProcess()) as host:
+    with termination_deferred(), nullcontext() if request.workers == 0 else closing(HostProcess.start()) as host:
         return prepare(request).run(host)
 
 
