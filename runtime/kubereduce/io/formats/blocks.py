@@ -11,7 +11,7 @@ from collections.abc import Generator, Iterator
 from msgspec import Struct
 
 from kubereduce.base.errors import InputError
-from kubereduce.base.sizes import format_size
+from kubereduce.base.sizes import MIB, format_size
 from kubereduce.io.formats.compression import split_compression
 from kubereduce.io.formats.options import ReadOptions
 from kubereduce.io.formats.signatures import other_than_text
@@ -19,6 +19,7 @@ from kubereduce.io.formats.source import Piece, Source, as_utf8, is_line_address
 
 LINE_END = re.compile(rb"\r\n?|\n")
 _LONE_CR = re.compile(rb"\r(?!\n)")
+_LARGE = 2 * MIB  # Such blocks are read for columns, by a process that has NumPy loaded.
 # Python's utf-16 and utf-32 need a byte order mark, so a file without one must be told by its order.
 _ENCODING_STARTS = {
     "utf-8": re.compile(BOM_UTF8),
@@ -57,7 +58,11 @@ class Block(Struct, gc=False):
 
 
 def count_line_ends(data: bytes) -> int:
-    return data.count(b"\n") + (len(_LONE_CR.findall(data)) if b"\r" in data else 0)
+    if len(data) < _LARGE:
+        return data.count(b"\n") + (len(_LONE_CR.findall(data)) if b"\r" in data else 0)
+    import numpy as np
+
+    return int(np.count_nonzero(np.frombuffer(without_lone_cr(data), np.uint8) == ord("\n")))
 
 
 def without_lone_cr(data: bytes) -> bytes:

@@ -2,14 +2,19 @@
 
 import re
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal, InvalidOperation
 from functools import cache
 from typing import Any
 
+from msgspec.json import Decoder
+
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _NUMBERS = ("int", "float", "decimal")
 _OTHER_MARK = {".": ",", ",": "."}
+_NUMBER_LISTS: dict[str, Decoder[list[Any]]] = {"int": Decoder(list[int]), "float": Decoder(list[float])}
+_MINUS_ZERO = re.compile(r"-0(?!\.)")
 
 
 def _bool(cell: str) -> bool:
@@ -56,6 +61,21 @@ def typed_cell(cell: str, kind: str, missing: Collection[str], decimal_mark: str
     if decimal_mark and kind in _NUMBERS:
         cell = _plain_number(cell, decimal_mark)
     return CELL_TYPES[kind](cell)
+
+
+def typed_cells(cells: list[str], name: str, kind: str, missing: Collection[str], mark: str | None) -> list[Any]:
+    """Raises ValueError, with the cause, if a cell is not of its type."""
+    if not (missing or mark):
+        with suppress(ValueError):  # Most numbers are spelled as in JSON, which is thrice as fast but reads -0 as 0.
+            is_json = kind in _NUMBER_LISTS and not _MINUS_ZERO.search(text := f"[{','.join(cells)}]")
+            if is_json and len(numbers := _NUMBER_LISTS[kind].decode(text)) == len(cells):
+                return numbers
+        with suppress(ValueError):
+            return list(map(CELL_TYPES[kind], cells))
+    try:
+        return [typed_cell(last := cell, kind, missing, mark) for cell in cells]
+    except ValueError:
+        raise ValueError(not_of_type(last, name, kind, mark)) from None
 
 
 def not_of_type(cell: str, column: str, kind: str, decimal_mark: str | None) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections import deque
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
 from itertools import compress, repeat
@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from kubereduce.base.errors import InputError
 from kubereduce.io.formats.listing import InputFile
-from kubereduce.io.formats.parsed import Run
+from kubereduce.io.formats.parsed import Columns, Place, Reading, Run
 from kubereduce.io.formats.partitions import Cell
 from kubereduce.pairs.records import dicts
 
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 Select = tuple[str, ...] | None
+Places = Callable[[], Iterable[Place]]
 
 _CELL_BYTES = 8
 _SIMPLE_TYPES = {"string": "String", "int64": "Int64", "date": "Date"}  # With their names in Polars.
@@ -41,8 +42,15 @@ def columns_to_read(file: InputFile, stored: Collection[str], select: Select) ->
     return list(filter(set(select).__contains__, stored))
 
 
-def with_columns(runs: Iterator[Run], file: InputFile, select: Select) -> Iterator[Run]:
-    return _with_columns(runs, file, select) if file.partition or select else runs
+def wanted_columns(file: InputFile, stored: Collection[str], reading: Reading) -> list[str]:
+    """Of `columns_to_read`, those that the caller will look at, and those that give a partition folder its type."""
+    in_folders = {cell.name for cell in file.partition}
+    names = columns_to_read(file, stored, reading.options.select)
+    return [name for name in names if reading.wants(name) or name in in_folders]
+
+
+def with_columns(runs: Iterator[Run], file: InputFile, reading: Reading) -> Iterator[Run]:
+    return _with_columns(runs, file, reading) if file.partition or reading.options.select else runs
 
 
 class _Shape(Struct, frozen=True):
@@ -57,7 +65,8 @@ class _Shape(Struct, frozen=True):
         return repr((self.inner, self.types))
 
 
-def _with_columns(runs: Iterator[Run], file: InputFile, select: Select) -> Iterator[Run]:
+def _with_columns(runs: Iterator[Run], file: InputFile, reading: Reading) -> Iterator[Run]:
+    select, has_schema = reading.options.select, file.format not in ("json", "jsonl")
     cells = tuple(cell for cell in file.partition if select is None or cell.name in select)
     for run in runs:
         if not len(run.records):
@@ -65,8 +74,11 @@ def _with_columns(runs: Iterator[Run], file: InputFile, select: Select) -> Itera
         typed = _as_stored(cells, run.shape)
         shape = _Shape(run.shape, tuple((cell.name, cell.type) for cell in typed), typed)
         run.size += _CELL_BYTES * len(cells) * len(run.records)
-        if isinstance(run.records, list):
-            run.records = _rows(run, typed, select, has_schema=file.format not in ("json", "jsonl"))
+        if isinstance(run.records, (list, Columns)):
+            if isinstance(run.records, list):
+                run.records = _rows(run.records, run.places, typed, select, has_schema)
+            else:
+                run.records = _columns(run.records, run.places, typed, reading)
             run.shape, run.to_frame = shape, partial(_made_frame, file, run.to_frame, typed, select)
         else:
             with _holding(file):
@@ -94,14 +106,13 @@ def _cast(cell: Cell, stored: pa.DataType) -> Cell:
     return cell
 
 
-def _rows(run: Run, cells: tuple[Cell, ...], select: Select, has_schema: bool) -> list[Any]:
+def _rows(records: list[Any], places: Places, cells: tuple[Cell, ...], select: Select, has_schema: bool) -> list[Any]:
     """A JSON value that is not an object has no place for a column, and stays as it is."""
-    records: list[Any] = list(run.records)
     rows = records
     if set(map(type, records)) != {dict}:
         are_rows = list(map(is_, map(type, records), repeat(dict)))
         if select is not None:
-            place = list(run.places())[are_rows.index(False)]
+            place = list(places())[are_rows.index(False)]
             raise InputError(f"{place.where()}: the record is not an object, so select has no columns to choose from")
         rows = list(compress(records, are_rows))
     for cell in cells:
@@ -110,6 +121,25 @@ def _rows(run: Run, cells: tuple[Cell, ...], select: Select, has_schema: bool) -
     if select is None or (has_schema and tuple(rows[0]) == select):
         return records
     return dicts(select, [map(dict.get, rows, repeat(name)) for name in select])
+
+
+def _columns(records: Columns, places: Places, cells: tuple[Cell, ...], reading: Reading) -> Columns:
+    """As `_rows` does, for records that are all dicts."""
+    from kubereduce.io.formats.value_columns import filled
+    from kubereduce.pairs.columns import Fields
+
+    assert isinstance(records.column, Fields)
+    columns, select = dict(records.column.columns), reading.options.select
+    for cell in cells:
+        if reading.wants(cell.name):
+            columns[cell.name] = filled(None if cell.is_in_path else columns.get(cell.name), cell.value, len(records))
+    if select is not None:
+        columns = {name: filled(columns.get(name), None, len(records)) for name in select if reading.wants(name)}
+
+    def whole(start: int, stop: int) -> list[Any]:
+        return _rows(records.whole(start, stop), places, cells, select, has_schema=False)
+
+    return Columns(len(records), Fields(columns, are_tuples=False), whole)
 
 
 def _made_frame(

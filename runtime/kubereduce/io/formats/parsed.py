@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from itertools import chain, repeat
+from itertools import chain, groupby, repeat
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from msgspec import Struct
@@ -42,6 +42,13 @@ class Reading(Struct, frozen=True):
     surveyed: set[object] | None = None  # where only types are wanted: the schemas whose first rows have been given
     fields: Wanted | None = None
 
+    def wants(self, field: str) -> bool:
+        return not isinstance(self.fields, tuple) or field in self.fields
+
+    def again(self) -> Reading:
+        """For reading whole records a second time, when their faults have been told."""
+        return Reading(self.options, self.batch_bytes, columnar=False, on_bad=lambda message: None)
+
     def skip(self, kind: str, lines: int) -> None:
         """Counts lines that are no records."""
         if lines and self.on_skip:
@@ -62,13 +69,27 @@ class Reading(Struct, frozen=True):
             return None
 
 
+class Columns(Struct):
+    """Records that were read for `value_column()`, perhaps with only some of their fields."""
+
+    height: int
+    column: Column
+    whole: Callable[[int, int], list[Any]]  # from a start to a stop, with all their fields; slow, as it reads again
+
+    def __len__(self) -> int:
+        return self.height
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.whole(0, self.height))
+
+
 class Run(Struct):
-    """Consecutive records of one file, as Python values, as a frame, or as they were stored."""
+    """Consecutive records of one file, as Python values, as columns, as a frame, or as they were stored."""
 
     name: str
     size: int  # bytes of input
     shape: object  # runs share a batch only if their shapes are equal, so that they make one frame
-    records: list[Any] | pl.DataFrame | pa.RecordBatch
+    records: list[Any] | Columns | pl.DataFrame | pa.RecordBatch
     places: Callable[[], Iterable[Place]]  # of each record; slow, so asked only for `offsets` or after a fault
     to_frame: Callable[[list[Any]], pl.DataFrame]
     keys: list[Any] | None = None  # where the file holds its own
@@ -102,18 +123,35 @@ class InputBatch:
 
     def key_column(self) -> str | Column:
         """A string if it is every record's key."""
-        from kubereduce.io.formats.value_columns import column_of
+        from kubereduce.io.formats.value_columns import column_of, each_repeated
 
-        first = self._runs[0]
-        if not self._offsets and all(run.keys is None and run.name == first.name for run in self._runs):
-            return first.name
-        return column_of(self.keys)
+        if self._offsets or any(run.keys is not None for run in self._runs):
+            return column_of(self.keys)
+        names = [run.name for run in self._runs]
+        return names[0] if len(set(names)) == 1 else each_repeated(names, self._lengths)
 
     def value_column(self) -> Column:
         """Exactly `values`, though dicts may be left with only the fields that were asked for."""
-        from kubereduce.io.formats.value_columns import column_of, fields_of
+        from kubereduce.io.formats.value_columns import column_of, fields_of, joined
+        from kubereduce.pairs.columns import Fields
 
-        return fields_of(self.values, self._fields) if isinstance(self._fields, tuple) else column_of(self.values)
+        names = self._fields if isinstance(self._fields, tuple) else None
+        parts: list[tuple[Column, int]] = []
+        for are_columns, runs in groupby(self._runs, lambda run: isinstance(run.records, Columns)):
+            if are_columns:
+                parts += [(run.records.column, len(run.records)) for run in runs]  # type: ignore[union-attr]
+            else:
+                values = _joined(list(map(self._values, runs)))
+                parts.append((column_of(values) if names is None else fields_of(values, names), len(values)))
+        columns, heights = map(list, zip(*parts, strict=True))
+        if names is not None and len({isinstance(each, Fields) for each in columns}) > 1:
+            return self.values  # Some records are no dicts, and a list holds whole records.
+        return joined(columns, heights, is_pruned=names is not None)
+
+    def value_at(self, index: int) -> Any:
+        """One whole record. Where the fields that were left out are large, all of `values` may not fit in memory."""
+        run, index = self._find(index)
+        return run.records.whole(index, index + 1)[0] if isinstance(run.records, Columns) else self._values(run)[index]
 
     def frame(self) -> pl.DataFrame:
         import polars as pl
@@ -137,11 +175,17 @@ class InputBatch:
         return pa.Table.from_batches([run.records for run in self._runs]) if is_stored else None
 
     def where(self, index: int) -> str:
+        if index >= len(self):
+            return self._runs[-1].name
+        run, index = self._find(index)
+        return list(run.places())[index].where()
+
+    def _find(self, index: int) -> tuple[Run, int]:
         for run, length in zip(self._runs, self._lengths, strict=True):
             if index < length:
-                return list(run.places())[index].where()
+                return run, index
             index -= length
-        return self._runs[-1].name
+        raise IndexError(index)
 
     def _keys(self, run: Run, length: int) -> list[Any]:
         if run.keys is not None:
@@ -152,8 +196,8 @@ class InputBatch:
 
     @staticmethod
     def _frame(run: Run) -> pl.DataFrame:
-        if isinstance(run.records, list):
-            return run.to_frame(run.records)
+        if isinstance(run.records, (list, Columns)):
+            return run.to_frame(InputBatch._values(run))
         if run.is_as_stored:
             from kubereduce.io.formats.arrow_values import as_frame
 
@@ -164,6 +208,8 @@ class InputBatch:
     def _values(run: Run) -> list[Any]:
         if isinstance(run.records, list):
             return run.records
+        if isinstance(run.records, Columns):
+            return list(run.records)
         if run.is_as_stored:
             from kubereduce.io.formats.arrow_values import as_dicts
 

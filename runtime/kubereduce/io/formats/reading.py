@@ -79,7 +79,7 @@ def _files(storage: Storage, split: Split, options: ReadOptions) -> Iterator[tup
 def _runs(source: Source, piece: Piece, reading: Reading) -> Iterator[Run]:
     file, runs = piece.file, _reader(piece.file.format)(source, piece, reading)
     # Only the reader of pairs can tell which of them are rows.
-    return runs if file.format in (*WITHOUT_COLUMNS, "pairs") else with_columns(runs, file, reading.options.select)
+    return runs if file.format in (*WITHOUT_COLUMNS, "pairs") else with_columns(runs, file, reading)
 
 
 @cache

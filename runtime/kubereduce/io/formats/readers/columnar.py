@@ -11,12 +11,13 @@ from itertools import accumulate
 from typing import Any, Protocol
 
 import pyarrow as pa
+from msgspec.structs import replace
 
 from kubereduce.base.errors import InputError
 from kubereduce.io.formats.arrow_values import as_dicts
-from kubereduce.io.formats.columns import columns_to_read
+from kubereduce.io.formats.columns import wanted_columns
 from kubereduce.io.formats.listing import InputFile
-from kubereduce.io.formats.parsed import Reading, Run
+from kubereduce.io.formats.parsed import Columns, Reading, Run
 from kubereduce.io.formats.readers import pandas_columns
 from kubereduce.io.formats.readers.delta_columns import DeltaColumns
 from kubereduce.io.formats.readers.row_numbers import row_places
@@ -25,6 +26,7 @@ from kubereduce.io.formats.source import Piece, Source
 
 FIRST_BATCH_ROWS = 16
 _MOST_BATCH_ROWS = 1 << 17
+_LEAST_ROW_BYTES = 8  # Rows of which no column is read still fill a batch.
 _DAMAGE = (pa.ArrowException, OSError, ValueError, OverflowError, KeyError, TypeError)
 
 
@@ -56,9 +58,9 @@ def read_table(kind: str, open_table: OpenTable, source: Source, piece: Piece, r
                 raise InputError(f"{name} has duplicate column names: {', '.join(map(repr, repeated))}")
             parts = _parts_in(piece, table.part_sizes)
             index = pandas_columns.named_range(table.schema, partial(table.rows_in, range(len(table.part_sizes))))
-            names, select = table.schema.names + ([index.name] if index else []), reading.options.select
-            delta = DeltaColumns(piece.file, names, select) if piece.file.schemas else None
-            columns = delta.to_read if delta else columns_to_read(piece.file, names, select)
+            names = table.schema.names + ([index.name] if index else [])
+            delta = DeltaColumns(piece.file, names, reading) if piece.file.schemas else None
+            columns = delta.to_read if delta else wanted_columns(piece.file, names, reading)
             index = index if index and index.name in columns else None
             if index:
                 columns.remove(index.name)
@@ -70,6 +72,7 @@ def read_table(kind: str, open_table: OpenTable, source: Source, piece: Piece, r
             rows_before = cache(partial(_rows_before, open_table, source, parts.start))
             has_dictionaries = any(map(pa.types.is_dictionary, table.schema.types))
             has_pandas_types = pandas_columns.has_own_types(table.schema)
+            again = partial(read_table, kind, open_table, source, piece)
             for batch in table.batches(parts, columns, reading.batch_bytes):
                 if batch.schema.names != columns:
                     batch = batch.select(columns)
@@ -79,9 +82,11 @@ def read_table(kind: str, open_table: OpenTable, source: Source, piece: Piece, r
                     batch = pandas_columns.with_index(batch, index, rows_before() + done)
                 if delta:
                     batch = delta.of(batch)
-                records = as_records(name, batch, reading)
+                records = as_records(name, batch, reading, partial(_whole_rows, again, reading, done))
                 places = partial(row_places, name, rows_before, done, batch.num_rows)
                 size = expanded_size(batch) if has_dictionaries else batch.nbytes
+                if reading.fields is not None:
+                    size = max(size, _LEAST_ROW_BYTES * batch.num_rows)
                 if kind_of_file and batch.num_rows and reading.surveyed is not None:
                     reading.surveyed.add(kind_of_file)
                 yield Run(name, size, tuple(batch.schema), records, places, records_frame)
@@ -101,9 +106,30 @@ def _kind_of_file(file: InputFile, schema: pa.Schema, index: str | None) -> obje
     return schema.remove_metadata().serialize().to_pybytes(), index, cells, file.schemas
 
 
-def as_records(name: str, batch: pa.RecordBatch, reading: Reading) -> Any:
+def as_records(name: str, batch: pa.RecordBatch, reading: Reading, whole: Callable[[int, int], list[Any]]) -> Any:
     """A frame is made later, and once for all the small files of a batch."""
-    return batch if reading.as_stored or reading.columnar else as_dicts(name, batch)
+    if reading.as_stored or reading.columnar:
+        return batch
+    if reading.fields is None:
+        return as_dicts(name, batch)
+    from kubereduce.io.formats.arrow_fields import as_fields
+
+    return Columns(batch.num_rows, as_fields(name, batch, reading.wants), whole)
+
+
+def _whole_rows(
+    read: Callable[[Reading], Iterator[Run]], reading: Reading, before: int, start: int, stop: int
+) -> list[Any]:
+    """Reads the piece from its top. Only the rows that are asked for become Python's."""
+    rows: list[Any] = []
+    start, stop = before + start, before + stop
+    for run in read(replace(reading.again(), as_stored=True)):
+        batch: pa.RecordBatch = run.records
+        rows += as_dicts(run.name, batch[max(start, 0) : stop])
+        start, stop = start - batch.num_rows, stop - batch.num_rows
+        if stop <= 0:
+            break
+    return rows
 
 
 def fitting_rows(rows: int, size: int, batch_bytes: int) -> int:

@@ -5,24 +5,22 @@ Any other goes through `_parse_each`, which defines the result and names each fa
 """
 
 import csv
-import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial, reduce
-from itertools import chain, pairwise
+from itertools import chain, islice, pairwise
 from operator import iadd
 from typing import Any
 
-from msgspec.json import Decoder
 from msgspec.structs import replace
 
 from kubereduce.io.formats import guard
 from kubereduce.io.formats.blocks import Block, block_encoding, count_line_ends, too_large, with_plain_line_ends
-from kubereduce.io.formats.cells import CELL_TYPES, not_of_type, typed_cell
+from kubereduce.io.formats.cells import typed_cells
 from kubereduce.io.formats.columns import columns_to_read
 from kubereduce.io.formats.listing import InputFile
 from kubereduce.io.formats.options import ReadOptions
-from kubereduce.io.formats.parsed import Reading, Run
+from kubereduce.io.formats.parsed import Columns, Reading, Run
 from kubereduce.io.formats.readers import csv_frames, csv_lookalikes
 from kubereduce.io.formats.readers.csv_cuts import row_blocks
 from kubereduce.io.formats.readers.csv_layout import Layout, read_layout
@@ -31,9 +29,7 @@ from kubereduce.io.formats.readers.text import SMALLEST_FRAME
 from kubereduce.io.formats.source import Piece, Source
 from kubereduce.pairs.records import dicts
 
-_NUMBER_LISTS: dict[str, Decoder[list[Any]]] = {"int": Decoder(list[int]), "float": Decoder(list[float])}
 _FEW_BYTES = 1024
-_MINUS_ZERO = re.compile(r"-0(?!\.)")
 Known = dict[int | None, str]  # by offset, the lines that their place shows to be units or totals
 
 
@@ -44,7 +40,9 @@ def read(source: Source, piece: Piece, reading: Reading) -> Iterator[Run]:
     for block, following in pairwise(chain(_blocks(source, piece, layout, reading), [None])):
         assert block
         totals_at = None if following else csv_lookalikes.final_totals(source, piece, block, layout, reading.options)
-        yield from _runs(block, {layout.units_at: "units", totals_at: "totals"}, layout, reading)
+        known = {layout.units_at: "units", totals_at: "totals"}
+        run = _in_columns(block, known, layout, reading)
+        yield from [run] if run else _runs(block, known, layout, reading)
 
 
 def _for_file(file: InputFile, layout: Layout, options: ReadOptions) -> ReadOptions:
@@ -54,10 +52,36 @@ def _for_file(file: InputFile, layout: Layout, options: ReadOptions) -> ReadOpti
     return replace(guard.options_for(file.name, options), types=types, select=options.select and tuple(names))
 
 
+def _frame_maker(layout: Layout, options: ReadOptions) -> Callable[[list[Any]], Any]:
+    names = layout.names if options.select is None else options.select
+    return partial(csv_frames.from_rows, names, dict(options.types))
+
+
+def _in_columns(block: Block, known: Known, layout: Layout, reading: Reading) -> Run | None:
+    """None unless columns are wanted and most records are regular. The others go the slow way, each by itself."""
+    if reading.fields is None or len(block.data) < SMALLEST_FRAME:
+        return None
+    from kubereduce.io.formats.readers import csv_fields
+
+    if not (sifted := csv_fields.parse(block, [at for at in known if at is not None], layout, reading)):
+        return None
+    odd_rows = [_parse_each(record, known, layout, reading)[0] for record in sifted.odd]
+    dropped = {record.offset for record, rows in zip(sifted.odd, odd_rows, strict=True) if not rows}
+
+    def whole(start: int, stop: int) -> list[Any]:
+        runs = _runs(block, known, layout, reading.again())
+        return list(islice(chain.from_iterable(run.records for run in runs), start, stop))
+
+    def places() -> Iterator[Block]:
+        return (record for record in layout.dialect.records(block) if record.offset not in dropped)
+
+    records = Columns(sifted.height + len(sifted.odd) - len(dropped), sifted.with_rows(odd_rows), whole)
+    return Run(block.name, len(block.data), layout.names, records, places, _frame_maker(layout, reading.options))
+
+
 def _runs(block: Block, known: Known, layout: Layout, reading: Reading) -> Iterator[Run]:
     """A block is halved until few records go the slow way."""
-    names = layout.names if reading.options.select is None else reading.options.select
-    size, to_frame = len(block.data), partial(csv_frames.from_rows, names, dict(reading.options.types))
+    size, to_frame = len(block.data), _frame_maker(layout, reading.options)
     is_known = any(at is not None and 0 <= at - block.offset < size for at in known)
     cut = block.data.find(b"\n", size // 2, -1) + 1
     if not is_known and (rows := _parse_all(block, layout, reading)) is not None:
@@ -135,25 +159,13 @@ def _rows(cells: list[Any], block: Block, layout: Layout, options: ReadOptions) 
             del cells[index::width]
             width -= 1
         elif types.get(name, "str") != "str":
-            cells[index::width] = _typed(cells[index::width], name, types[name], options)
+            cells[index::width] = typed_cells(
+                cells[index::width], name, types[name], options.missing, options.decimal_mark
+            )
     if options.select is None:
         return dicts(layout.names, [cells[index::width] for index in range(width)])
     names = options.select or layout.names[:1]  # Even a row of no columns must be there.
     return dicts(names, [cells[layout.names.index(name) :: width] for name in names])
-
-
-def _typed(cells: list[str], name: str, kind: str, options: ReadOptions) -> list[Any]:
-    if not (options.missing or options.decimal_mark):
-        with suppress(ValueError):  # Most numbers are spelled as in JSON, which is thrice as fast but reads -0 as 0.
-            is_json = kind in _NUMBER_LISTS and not _MINUS_ZERO.search(text := f"[{','.join(cells)}]")
-            if is_json and len(numbers := _NUMBER_LISTS[kind].decode(text)) == len(cells):
-                return numbers
-        with suppress(ValueError):
-            return list(map(CELL_TYPES[kind], cells))
-    try:
-        return [typed_cell(last := cell, kind, options.missing, options.decimal_mark) for cell in cells]
-    except ValueError:
-        raise ValueError(not_of_type(last, name, kind, options.decimal_mark)) from None
 
 
 def _parse_each(block: Block, known: Known, layout: Layout, reading: Reading) -> tuple[list[Any], list[Block]]:

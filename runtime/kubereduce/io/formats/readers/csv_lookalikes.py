@@ -5,6 +5,7 @@ a bad record, except that a blank one is skipped.
 """
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 
 from kubereduce.base.sizes import KIB
@@ -29,8 +30,16 @@ _CAUSES = {
 
 def may_hold_any(lines: bytes, layout: Layout, options: ReadOptions) -> bool:
     """Empty lines are left to the bulk parser, unless they are as wide as the table."""
+    return next(suspect_lines(lines, layout, options), None) is not None
+
+
+def suspect_lines(lines: bytes, layout: Layout, options: ReadOptions) -> Iterator[int]:
+    """Where each line starts that may be no row."""
     lines = b"".join((b"\n", without_lone_cr(lines), b"" if lines.endswith((b"\n", b"\r")) else b"\n"))
-    return bool(_suspects(layout, block_encoding(options)).search(lines))
+    search, start = _suspects(layout, block_encoding(options)).search, 0
+    while found := search(lines, start):
+        yield found.start()
+        start = found.start() + 1
 
 
 @lru_cache(maxsize=64)

@@ -2,16 +2,17 @@
 
 import pyarrow as pa
 
-from kubereduce.io.formats.columns import Select, columns_to_read
+from kubereduce.io.formats.columns import wanted_columns
 from kubereduce.io.formats.listing import InputFile
+from kubereduce.io.formats.parsed import Reading
 
 
 class DeltaColumns:
-    def __init__(self, file: InputFile, names: list[str], select: Select) -> None:
+    def __init__(self, file: InputFile, names: list[str], reading: Reading) -> None:
         """`names` are those of the file's own columns."""
         assert file.schemas
         stored, shown = (pa.ipc.read_schema(pa.py_buffer(schema)) for schema in file.schemas)
-        positions = list(map(shown.get_field_index, columns_to_read(file, shown.names, select)))
+        positions = list(map(shown.get_field_index, wanted_columns(file, shown.names, reading)))
         present = {name.lower(): name for name in names}  # Delta takes no notice of case.
         self._sources = [(present.get(stored[at].name.lower()), stored[at].type) for at in positions]
         self._schema = pa.schema([shown[at] for at in positions])

@@ -3,7 +3,7 @@
 import json
 import math
 from array import array
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import partial
 from io import BytesIO
 from itertools import accumulate
@@ -13,6 +13,7 @@ import msgspec
 
 from kubereduce.io.formats.blocks import Block, block_encoding, line_blocks, without_lone_cr
 from kubereduce.io.formats.parsed import Reading, Run
+from kubereduce.io.formats.readers.text import SMALLEST_FRAME
 from kubereduce.io.formats.rows import records_frame
 from kubereduce.io.formats.source import Piece, Source
 
@@ -26,11 +27,19 @@ _DEPTH_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 
 def read(source: Source, piece: Piece, reading: Reading) -> Iterator[Run]:
     for block in line_blocks(source, piece, reading.options, reading.batch_bytes):
-        yield parse_sound(block, reading) or parse_each(block, reading)
+        yield parse_sound(block, reading, rejects=True) or parse_each(block, reading)
 
 
-def parse_sound(block: Block, reading: Reading) -> Run | None:
-    """None if a line is bad."""
+def parse_sound(block: Block, reading: Reading, rejects: bool = False) -> Run | None:
+    """None if a line is bad, unless it `rejects` such lines and finds them quickly."""
+    if reading.fields is not None and len(block.data) >= SMALLEST_FRAME:
+        from kubereduce.io.formats.readers import jsonl_fields
+
+        if (found := jsonl_fields.parse(block, reading)) and (rejects or not found.bad):
+            for line in found.bad:
+                parse_each(line, reading)
+            places = partial(_places, block, {line.offset for line in found.bad})
+            return Run(block.name, len(block.data), "jsonl", found.records, places, records_frame)
     try:
         values = _parse_all(block.data, block_encoding(reading.options), reading.options.errors)
     except ValueError:
@@ -95,5 +104,5 @@ def check_nesting(line: bytes) -> None:
         raise ValueError(TOO_DEEP)
 
 
-def _places(block: Block) -> Iterator[Block]:
-    return (line for line in block.lines() if line.data.strip())
+def _places(block: Block, bad: Container[int] = ()) -> Iterator[Block]:
+    return (line for line in block.lines() if line.data.strip() and line.offset not in bad)

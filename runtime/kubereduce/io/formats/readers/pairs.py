@@ -5,6 +5,8 @@ from contextlib import suppress
 from operator import itemgetter
 from typing import Any
 
+from msgspec.structs import replace
+
 from kubereduce.io.formats.key_types import restore_key
 from kubereduce.io.formats.parsed import Place, Reading, Run
 from kubereduce.io.formats.partitions import Cell
@@ -16,7 +18,8 @@ _TYPED_FIELDS = {"key", "value", "key_type"}
 
 
 def read(source: Source, piece: Piece, reading: Reading) -> Iterator[Run]:
-    return (_as_pairs(run, reading, piece.file.partition) for run in jsonl.read(source, piece, reading))
+    runs = jsonl.read(source, piece, replace(reading, fields=None))
+    return (_as_pairs(run, reading, piece.file.partition) for run in runs)
 
 
 def _as_pairs(run: Run, reading: Reading, partition: tuple[Cell, ...]) -> Run:

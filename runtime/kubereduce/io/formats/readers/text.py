@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from kubereduce.io.formats.blocks import Block, block_encoding, line_blocks, with_plain_line_ends, without_lone_cr
-from kubereduce.io.formats.parsed import Reading, Run
+from kubereduce.io.formats.parsed import Columns, Reading, Run
 from kubereduce.io.formats.source import Piece, Source
 
 if TYPE_CHECKING:
@@ -20,8 +21,10 @@ def read(source: Source, piece: Piece, reading: Reading) -> Iterator[Run]:
     encoding, errors = block_encoding(reading.options), reading.options.errors
     for block in line_blocks(source, piece, reading.options, reading.batch_bytes):
         try:
-            if reading.columnar and len(block.data) >= SMALLEST_FRAME:
-                lines: list[str] | pl.DataFrame = _parse_frame(as_checked_utf8(block.data, encoding, errors))
+            lines: list[str] | Columns | pl.DataFrame
+            if (reading.columnar or reading.fields is not None) and len(block.data) >= SMALLEST_FRAME:
+                frame = _parse_frame(as_checked_utf8(block.data, encoding, errors))
+                lines = frame if reading.columnar else _as_columns(frame.to_series())
             else:
                 lines = _split_lines(block.data, encoding, errors)
         except UnicodeDecodeError:
@@ -31,10 +34,19 @@ def read(source: Source, piece: Piece, reading: Reading) -> Iterator[Run]:
 
 
 def as_checked_utf8(data: bytes, encoding: str, errors: str = "strict") -> bytes:
+    import polars as pl
+
     if data.isascii():
         return data
-    text = data.decode(encoding, errors)
-    return data if (encoding, errors) == ("utf-8", "strict") else text.encode()
+    if encoding == "utf-8":
+        with suppress(pl.exceptions.PolarsError):
+            pl.Series([data]).cast(pl.String)  # four times as fast as decoding
+            return data
+    return data.decode(encoding, errors).encode()
+
+
+def _as_columns(lines: pl.Series) -> Columns:
+    return Columns(len(lines), lines, lambda start, stop: lines[start:stop].to_list())
 
 
 def _split_lines(data: bytes, encoding: str, errors: str) -> list[str]:
