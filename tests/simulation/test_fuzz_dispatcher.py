@@ -54,7 +54,7 @@ class Storm(Polled):
         self.dispatcher.stop(stage)
         return stage
 
-    def describe(self, task):
+    def describe(self, task, step):
         return f"task {task.index}", ""
 
     def ended(self, attempt, outcome, result):

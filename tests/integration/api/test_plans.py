@@ -178,6 +178,27 @@ def test_a_failure_on_one_side_of_a_join_ends_the_other_and_main_may_go_on():
     assert re.fullmatch(r"map task 0 of lambda \(test_plans.py:\d+\)", task) and count == 1
 
 
+@pytest.mark.parametrize("between", ["map", "map_partitions"])
+@pytest.mark.parametrize("number, step", [(1, "first"), (2, "second"), (3, "third"), (4, "second")])
+def test_a_failure_in_a_long_stage_is_named_after_its_step(number, step, between):
+    def first(key, n):
+        yield key, n + 0 // (n - 1)
+
+    def second(key, n):
+        yield (key, n + 0 // (n - 2)) if n != 4 else "no pair"
+
+    def third(key, n):
+        yield key, n + 0 // (n - 3)
+
+    def main(job):
+        passed = getattr(job.pairs([(0, number)]).map(first), between)
+        passed((lambda key, n: [(key, n)]) if between == "map" else iter).map(second).map(third).count()
+
+    with pytest.raises(kr.KubereduceError) as raised:
+        kr.run(main, workers=0, max_attempts=1)
+    assert raised.value.failure.task.startswith(f"map task 0 of {step} (test_plans.py:")
+
+
 def test_progress_is_reported_while_main_is_in_a_long_call():
     heard = threading.Event()
 

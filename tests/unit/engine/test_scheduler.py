@@ -28,7 +28,7 @@ class Bench:
         elif isinstance(message, messages.Kill):
             self.killed.append(message.worker)
 
-    def describe(self, task):
+    def describe(self, task, step):
         return f"task {task.index}", ""
 
     def started(self, attempt):

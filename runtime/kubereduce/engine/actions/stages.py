@@ -200,9 +200,9 @@ class StageRun:
             _require_comparable_keys([result for results in by_flow for result in results])
         return by_flow
 
-    def describe(self, task: TaskState) -> tuple[str, str]:
+    def describe(self, task: TaskState, step: str) -> tuple[str, str]:
         piece = self._pieces[task.index]
-        name = f"{piece.role} task {task.index} of {step_name(self._steps)}"
+        name = f"{piece.role} task {task.index} of {self._label_of(step) if step else step_name(self._steps)}"
         return (f"{name}, on {piece.label}" if piece.label else name), piece.split
 
     def started(self, attempt: RunningAttempt) -> None:

@@ -214,6 +214,7 @@ class TaskError(Struct):
     failure: Failure
     retry: bool
     exception: bytes = b""  # The user's own, pickled if it could be.
+    step: str = ""  # The `counter` of the step that raised it, if one did.
 
 
 def packed(counts: Counts) -> PackedCounts:

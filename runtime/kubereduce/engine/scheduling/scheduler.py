@@ -255,7 +255,7 @@ class Scheduler:
             task.out_of_memory += 1
             task.alone = True
             self._note_memory(task)
-        failure.task, failure.split = stage.observer.describe(task)
+        failure.task, failure.split = stage.observer.describe(task, error.step)
         failure.attempt, failure.worker = task.failures, worker
         if not failure.traceback and error.retry:
             failure.message = f"{failure.task} failed: {failure.message}"

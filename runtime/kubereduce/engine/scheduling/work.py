@@ -62,8 +62,8 @@ class Worker:
 
 
 class Observer(Protocol):
-    def describe(self, task: TaskState) -> tuple[str, str]:
-        """The task's name in a message, and the argument that reruns its split."""
+    def describe(self, task: TaskState, step: str) -> tuple[str, str]:
+        """The task's name in a message, by the step with this counter if any, and the argument that reruns its split."""
 
     def started(self, attempt: RunningAttempt) -> None: ...
 

@@ -30,7 +30,8 @@ T = TypeVar("T")
 class Feed:
     """Hands records to a user's function. The position is read off the list iterator, so it costs nothing a record."""
 
-    def __init__(self) -> None:
+    def __init__(self, counter: str | None = None) -> None:
+        self.counter = counter  # Of its function, if that shares a step with others.
         self._batch: Batch | None = None
         self._keys: list[Any] = []
         self._values: list[Any] = []
@@ -82,6 +83,7 @@ class Attempt(Context):
         self.samples = Samples()
         self.error: BaseException | None = None
         self.place = ""
+        self.failed_step: str | None = None  # The `counter` of the step that raised the error.
         self._feeds: list[Feed] = []
         self._ticks = 0
         self.scopes = Scopes(self.task.stream, self.task.shared_states)
@@ -123,6 +125,7 @@ class Attempt(Context):
         """Note where an error arose. The innermost step sees it first, and knows best."""
         if error is not self.error:
             self.error, self.place = error, feed.place(error) if feed else ""
+            self.failed_step = feed.counter if feed else None
 
     def counting_for(self, counter: str | None) -> AbstractContextManager[None]:
         return self.counting(self.step_counts[counter]) if counter else nullcontext()
@@ -144,6 +147,8 @@ class Attempt(Context):
                 return
             except Exception as error:
                 self.blame(error)
+                if self.failed_step is None:
+                    self.failed_step = counter or ""
                 raise
             finally:
                 scope = self.scopes.current

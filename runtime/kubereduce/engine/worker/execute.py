@@ -105,7 +105,7 @@ def _result(attempt: Attempt) -> tasks.TaskResult:
 
 def _error(error: BaseException, attempt: Attempt) -> tasks.TaskError:
     retry = not isinstance(error, KubereduceError) or error.retried
-    report = tasks.TaskError(tracebacks.describe(error, attempt.place), retry)
+    report = tasks.TaskError(tracebacks.describe(error, attempt.place), retry, step=attempt.failed_step or "")
     if isinstance(source := attempt.task.source, tasks.ReadSplit):
         split = pickle.loads(source.split)
         report.failure.message = with_line_numbers(

@@ -105,12 +105,12 @@ def _run(attempt: Attempt, mappers: list[Mapper], batches: Iterable[Batch]) -> I
     if len(mappers) == 1:
         yield from map_pairs(attempt, mappers[0].function, batches)
         return
-    collector, source = Collector(attempt.worker.batch_pairs), Feed()
+    collector, source = Collector(attempt.worker.batch_pairs), Feed(mappers[0].counter)
     counts = [attempt.step_counts[each.counter] if each.conduct.counts else None for each in mappers]
     with ExitStack() as stack:
         links: list[_Link] = []
         for mapper, own in zip(mappers[1:], counts[1:], strict=True):
-            links.append(_Link(mapper.function, source, links[-1] if links else source, own))
+            links.append(_Link(mapper, source, links[-1] if links else source, own))
             stack.enter_context(feeding(attempt, links[-1]))
         for batch, pairs in _stretches(attempt, mappers[0], source, batches):
             if counts[0] is not None and any(each is not None for each in counts[1:]):
@@ -146,9 +146,9 @@ def _counting_for(counts: RawCounts, pairs: Iterator[Any]) -> Iterator[Any]:
 class _Link(Feed):
     """Hands pairs to a map that is not its chain's first, with the checks that a batch would have had."""
 
-    def __init__(self, function: Any, source: Feed, before: Feed, counts: RawCounts | None) -> None:
-        super().__init__()
-        self._call, self._source, self._before, self._counts = checked(function), source, before, counts
+    def __init__(self, mapper: Mapper, source: Feed, before: Feed, counts: RawCounts | None) -> None:
+        super().__init__(mapper.counter)
+        self._call, self._source, self._before, self._counts = checked(mapper.function), source, before, counts
         self._pair: Any = None
         self._has_moved, self._moves = False, 0
 
