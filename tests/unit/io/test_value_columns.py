@@ -3,6 +3,7 @@
 import gzip
 import json
 import random
+import shutil
 from collections import Counter
 from datetime import date, datetime
 from decimal import Decimal
@@ -120,7 +121,7 @@ def test_json_lines(tmp_path, small_blocks_count, seed):
 
 
 CSV_CELLS = [
-    [b"x", b"", b" y ", "é".encode(), b"\0", b"'=1"],
+    [b"x", b"", b" y\x1f", "é".encode(), b"\0", b"'=1"],
     [b'"x"', b'""', b'"a,b"', b'"say ""hi"""', b"plain"],
     [b'"two\nlines"', b'"cr\r\nlf\r"', b'"\n1,2,3\n"', b'"\n\na,b,c\n"', b"x"],
 ]
@@ -148,15 +149,17 @@ CSV_OPTIONS = [
 @pytest.mark.parametrize("seed", SEEDS)
 def test_csv(tmp_path, small_blocks_count, seed):
     rng = random.Random(seed)
-    delimiter, width = rng.choice([b",", b",", b",", b"\t", b"|"]), rng.choice([3, 3, 3, 3, 1])
+    delimiter, width = rng.choice([b",", b",", b",", b"\t", b"|", b" "]), rng.choice([3, 3, 3, 3, 1])
 
     def content():
         kinds = [rng.choice(CSV_CELLS), rng.choice(CSV_NUMBERS), rng.choice(CSV_NUMBERS + CSV_CELLS)][:width]
-        rows = lines_of(rng, lambda: b",".join(map(rng.choice, kinds)), ODD_CSV)
+        gap, end = rng.choice([(b",", b"")] * 3 + [(b", ", b""), (b",", b",")])
+        rows = lines_of(rng, lambda: gap.join(map(rng.choice, kinds)) + end, ODD_CSV)
         return (b"a,b,c"[: 2 * width - 1] + b"\n" + rows).replace(b",", delimiter)
 
     name = rng.choice(["x.csv", "x.csv", f"part-00000-{'0' * 18}.csv"])
     options = {"skip_lines": 0, "delimiter": delimiter.decode()} | rng.choice(CSV_OPTIONS) | rng.choice(CSV_OPTIONS)
+    options |= {"trim": True} if rng.random() < 0.15 else {}
     assert_same_files(rng, tmp_path, name, content, **options)
 
 
@@ -237,3 +240,20 @@ def test_a_byte_order_mark_that_starts_the_first_row_is_kept(tmp_path, small_blo
     path = save(tmp_path / "x.csv", "a,b\n\ufeffx,1\ny,2\n")
     [batch], [framed] = batches(path, fields=("a",)), batches(path, columnar=True)
     assert batch.value_column().columns["a"].to_list() == framed.frame()["a"].to_list() == ["\ufeffx", "y"]
+
+
+@pytest.mark.parametrize("rows", [10, 100_000])
+def test_a_whole_record_of_an_archive_that_has_been_read_to_its_end(tmp_path, rows):
+    (tmp_path / "in").mkdir()
+    pq.write_table(pa.table({"a": range(rows), "b": range(rows)}), tmp_path / "in/x.parquet", compression="none")
+    shutil.make_archive(tmp_path / "outer/inner", "zip", tmp_path / "in")
+    first, *_ = batches(shutil.make_archive(tmp_path / "all", "zip", tmp_path / "outer"), fields=("a",))
+    assert first.value_at(3) == {"a": 3, "b": 3}
+
+
+def test_a_table_column_that_is_not_wanted_is_not_read(tmp_path):
+    pq.write_table(pa.table({"a": [1], "b": pa.array([1], pa.timestamp("ns"))}), tmp_path / "x.parquet")
+    [batch] = batches(tmp_path / "x.parquet", fields=("a",))
+    assert values_of(batch.value_column(), 1) == [{"a": 1}]
+    with pytest.raises(InputError, match="'b' has nanoseconds"):
+        list(batches(tmp_path / "x.parquet", fields=("b",)))

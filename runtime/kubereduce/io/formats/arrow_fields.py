@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from types import SimpleNamespace
 
 import polars as pl
 import pyarrow as pa
@@ -41,4 +42,6 @@ def _column(name: str, column: str, array: pa.Array) -> Column:
 
 
 def _series(array: pa.Array) -> pl.Series:
-    return pl.Series(array).cast(_DTYPES[array.type.id])
+    """Given the array itself, Polars would import `pyarrow.compute`, which takes longer than reading most files."""
+    series = pl.Series(values=SimpleNamespace(__arrow_c_array__=array.__arrow_c_array__))
+    return series.cast(_DTYPES[array.type.id])

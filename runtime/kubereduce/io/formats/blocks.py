@@ -11,7 +11,7 @@ from collections.abc import Generator, Iterator
 from msgspec import Struct
 
 from kubereduce.base.errors import InputError
-from kubereduce.base.sizes import MIB, format_size
+from kubereduce.base.sizes import KIB, MIB, format_size
 from kubereduce.io.formats.compression import split_compression
 from kubereduce.io.formats.options import ReadOptions
 from kubereduce.io.formats.signatures import other_than_text
@@ -152,6 +152,20 @@ def undecodable(record: Block, error: UnicodeDecodeError, options: ReadOptions) 
         f"not valid {options.encoding} at byte {record.offset + error.start} "
         "(set encoding to the file's own, such as cp1252 or utf-16, or set errors=replace to keep the rest of it)"
     )
+
+
+def undecodable_lines(lines: bytes, options: ReadOptions) -> Iterator[tuple[int, int]]:
+    """The start and end of each. An error copies what was being decoded, so little is decoded at a time."""
+    lines, start = without_lone_cr(lines), 0
+    while start < len(lines):
+        end = lines.find(b"\n", start + 16 * KIB) + 1 or len(lines)
+        try:
+            lines[start:end].decode(block_encoding(options), options.errors)
+        except UnicodeDecodeError as error:
+            at = start + error.start
+            end = lines.find(b"\n", at) + 1 or len(lines)
+            yield lines.rfind(b"\n", 0, at) + 1, end
+        start = end
 
 
 def without_split_crlf(chunks: Iterator[bytes]) -> Iterator[bytes]:

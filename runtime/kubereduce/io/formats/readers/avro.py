@@ -9,7 +9,6 @@ import fastavro
 
 from kubereduce.base.errors import InputError, KubereduceError
 from kubereduce.base.sizes import KIB
-from kubereduce.io.formats.arrow_values import as_dicts
 from kubereduce.io.formats.columns import columns_to_read
 from kubereduce.io.formats.parsed import Reading, Run
 from kubereduce.io.formats.readers import avro_bulk, avro_columns
@@ -60,15 +59,11 @@ def _decoded(name: str, schema: str, blocks: Iterator[Any], reading: Reading) ->
         if decoder and (batch := decoder.decode(group)) is not None:
             for part in slices(batch, 2 * reading.batch_bytes):  # Columns are larger than Avro's varints.
                 share = sum(map(_size, group)) * part.num_rows // batch.num_rows
-                yield as_records(name, part, reading, partial(_whole_rows, name, part)), share
+                yield as_records(name, part, reading), share
             continue
         for block in group:
             for records, share in _one_by_one(block, reading.batch_bytes):
                 yield records if reading.columnar else avro_columns.with_times(name, schema, select, records), share
-
-
-def _whole_rows(name: str, batch: Any, start: int, stop: int) -> list[Any]:
-    return as_dicts(name, batch[start:stop])
 
 
 def _grouped(blocks: Iterator[Any], batch_bytes: int) -> Iterator[list[Any]]:

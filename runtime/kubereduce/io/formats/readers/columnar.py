@@ -50,6 +50,9 @@ def read_table(kind: str, open_table: OpenTable, source: Source, piece: Piece, r
     if not piece.file.size:
         return
     source = source.as_table()
+    # An archive's member cannot be read again for a whole record, so none of its columns is left out.
+    is_pruned = isinstance(reading.fields, tuple) and source.is_addressable
+    choosing = reading if is_pruned else replace(reading, fields=None)
     rows_before: Callable[[], int] | None = None
     done = 0
     try:
@@ -59,8 +62,8 @@ def read_table(kind: str, open_table: OpenTable, source: Source, piece: Piece, r
             parts = _parts_in(piece, table.part_sizes)
             index = pandas_columns.named_range(table.schema, partial(table.rows_in, range(len(table.part_sizes))))
             names = table.schema.names + ([index.name] if index else [])
-            delta = DeltaColumns(piece.file, names, reading) if piece.file.schemas else None
-            columns = delta.to_read if delta else wanted_columns(piece.file, names, reading)
+            delta = DeltaColumns(piece.file, names, choosing) if piece.file.schemas else None
+            columns = delta.to_read if delta else wanted_columns(piece.file, names, choosing)
             index = index if index and index.name in columns else None
             if index:
                 columns.remove(index.name)
@@ -82,7 +85,8 @@ def read_table(kind: str, open_table: OpenTable, source: Source, piece: Piece, r
                     batch = pandas_columns.with_index(batch, index, rows_before() + done)
                 if delta:
                     batch = delta.of(batch)
-                records = as_records(name, batch, reading, partial(_whole_rows, again, reading, done))
+                whole = partial(_whole_rows, again, reading, done) if is_pruned else None
+                records = as_records(name, batch, reading, whole)
                 places = partial(row_places, name, rows_before, done, batch.num_rows)
                 size = expanded_size(batch) if has_dictionaries else batch.nbytes
                 if reading.fields is not None:
@@ -106,7 +110,9 @@ def _kind_of_file(file: InputFile, schema: pa.Schema, index: str | None) -> obje
     return schema.remove_metadata().serialize().to_pybytes(), index, cells, file.schemas
 
 
-def as_records(name: str, batch: pa.RecordBatch, reading: Reading, whole: Callable[[int, int], list[Any]]) -> Any:
+def as_records(
+    name: str, batch: pa.RecordBatch, reading: Reading, whole: Callable[[int, int], list[Any]] | None = None
+) -> Any:
     """A frame is made later, and once for all the small files of a batch."""
     if reading.as_stored or reading.columnar:
         return batch
@@ -114,6 +120,7 @@ def as_records(name: str, batch: pa.RecordBatch, reading: Reading, whole: Callab
         return as_dicts(name, batch)
     from kubereduce.io.formats.arrow_fields import as_fields
 
+    whole = whole or (lambda start, stop: as_dicts(name, batch[start:stop]))
     return Columns(batch.num_rows, as_fields(name, batch, reading.wants), whole)
 
 

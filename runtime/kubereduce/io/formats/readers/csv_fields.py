@@ -7,13 +7,14 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
+from uuid import uuid4
 
 import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
 from kubereduce.io.formats import guard
-from kubereduce.io.formats.blocks import LINE_END, Block, count_line_ends
+from kubereduce.io.formats.blocks import LINE_END, Block, count_line_ends, undecodable_lines
 from kubereduce.io.formats.cells import typed_cells
 from kubereduce.io.formats.options import ReadOptions
 from kubereduce.io.formats.parsed import Reading
@@ -24,6 +25,7 @@ from kubereduce.io.formats.value_columns import column_of, joined
 from kubereduce.pairs.columns import Column, Fields
 
 _BYTES_AN_ODD_RECORD = 512  # With more of them, Python's own parser is the faster.
+_SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))  # as `str.strip` takes off
 # Numbers that Polars reads as Python does.
 _NUMBERS = {
     "int": (r"-?[0-9]{1,18}", pl.Int64),
@@ -57,14 +59,16 @@ class Sifted(NamedTuple):
 def parse(block: Block, known: list[int], layout: Layout, reading: Reading) -> Sifted | None:
     """None if too little is regular. `known` are the offsets of records that are odd whatever they hold."""
     data, dialect, options = block.data, layout.dialect, reading.options
-    if dialect.trim or None in layout.header or dialect.may_merge_rows(data, len(layout.names)):
+    if len(data) > options.max_record_size or dialect.may_merge_rows(data, len(layout.names)):
         return None
-    if len(data) > options.max_record_size:
+    if dialect.trim and dialect.delimiter == " ":  # Several spaces are then one delimiter.
         return None
     suspects = [at - block.offset for at in known if 0 <= at - block.offset < len(data)]
     suspects += csv_lookalikes.suspect_lines(data, layout, options)
     if not suspects and (parsed := _parse_regular(block.name, data, layout, reading)):
         return Sifted(*parsed, [], [data], dialect)
+    if not data.isascii():
+        suspects += (start for start, _ in undecodable_lines(data, options))
     stretches, odd = [], []
     for stretch, record in _sift(block, sorted(suspects, reverse=True), layout, options):
         stretches.append(stretch)
@@ -79,16 +83,24 @@ def _parse_regular(file: str, data: bytes, layout: Layout, reading: Reading) -> 
     """A column that has a type is parsed even if it is not wanted, since a cell of another type makes a bad record."""
     options, types = reading.options, {name: kind for name, kind in reading.options.types if kind != "str"}
     names = [name for name in (layout.names if options.select is None else options.select) if reading.wants(name)]
-    needed = tuple(name for name in layout.names if name in names or name in types)
+    header = tuple(uuid4().hex if name is None else name for name in layout.header)
+    unnamed = set(header).difference(layout.names)
+    needed = tuple(name for name in header if name in names or name in types or name in unnamed)
     as_text = replace(options, select=needed, types=(), missing=(), decimal_mark=None)
-    if (frame := csv_frames.parse(layout.dialect.standard(data), layout, as_text)) is None:
+    as_written = replace(layout, header=header, dialect=replace(layout.dialect, trim=False))
+    if (frame := csv_frames.parse(layout.dialect.standard(data), as_written, as_text)) is None:
         return None
-    cells = (guard.unguarded_frame(frame) if guard.may_be_in(file, data) else frame).to_dict()
+    if layout.dialect.trim:
+        frame = pl.DataFrame({name: each.alias("").str.strip_chars(_SPACES) for name, each in frame.to_dict().items()})
+    frame = guard.unguarded_frame(frame) if guard.may_be_in(file, data) else frame
+    cells = {name: each.alias("") for name, each in frame.to_dict().items()}  # Polars takes some names for patterns.
+    if any((cells[name] != "").any() for name in unnamed):
+        return None
     try:
-        typed = {name: _typed(cells[name].alias(""), name, kind, options) for name, kind in types.items()}
+        typed = {name: _typed(cells[name], name, kind, options) for name, kind in types.items()}
     except ValueError:
         return None
-    return frame.height, {name: typed[name] if name in typed else cells[name].alias("") for name in names}
+    return frame.height, {name: typed.get(name, cells[name]) for name in names}
 
 
 def _typed(cells: pl.Series, name: str, kind: str, options: ReadOptions) -> Column:
@@ -139,10 +151,12 @@ def _regular_rows(
     gap, escape = re.escape(dialect.delimiter), r"\\" * dialect.backslashes
     text = rf'(?>"(?:[^"{escape}]++|"")*+"|[^"{gap}\r\n]*+)' if dialect.quoting else rf"[^{gap}\r\n]*+"
 
-    def cell(name: str) -> str:
+    def cell(name: str | None) -> str:
+        if name is None:
+            return ""
         if (kind := kinds.get(name, "")) not in _NUMBERS:
             return text
         number = "|".join([_NUMBERS[kind][0], *map(re.escape, missing), ""])
-        return rf'(?=(?:{number}|"(?:{number})")[{gap}\r\n]){text}'
+        return rf'(?={" *" * dialect.trim}(?:{number}|"(?:{number})")[{gap}\r\n]){text}'
 
-    return re.compile(rf"(?:{gap.join(map(cell, layout.names))}\r?\n)*+".encode())
+    return re.compile(rf"(?:{gap.join(map(cell, layout.header))}\r?\n)*+".encode())

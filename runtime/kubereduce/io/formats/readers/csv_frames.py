@@ -78,11 +78,11 @@ def _count_full_rows(data: bytes, layout: Layout, quoted: bool) -> int | None:
     if not quoted:
         marks = codes[np.flatnonzero(is_mark)]
     else:
-        places = np.flatnonzero(is_mark | (codes == _QUOTE) | (codes == _CR))
-        marks = codes[places]
+        is_mark |= (codes == _QUOTE) | (codes == _CR)
+        places = np.flatnonzero(is_mark)
+        marks, follows_mark = codes[places], np.append(True, is_mark)[places]
         is_quote = marks == _QUOTE
         is_inside = np.logical_xor.accumulate(is_quote)  # from an opening quote to just before the closing one
-        follows_mark = np.diff(places, prepend=-1) == 1
         is_cr = marks == _CR
         is_stray = is_quote & is_inside & ~follows_mark
         is_stray[:-1] |= ((is_quote | is_cr) & ~is_inside)[:-1] & ~follows_mark[1:]

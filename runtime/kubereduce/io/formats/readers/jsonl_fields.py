@@ -5,9 +5,8 @@ those are looked for in bulk. A line that is in any doubt goes through `jsonl.pa
 """
 
 from collections.abc import Callable, Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 from io import BytesIO
-from operator import attrgetter
 from typing import Any, NamedTuple
 
 import msgspec
@@ -54,12 +53,12 @@ def parse(block: Block, reading: Reading) -> Found | None:
     def whole(start: int, stop: int) -> list[Any]:
         return list((jsonl.parse_sound(block, again) or jsonl.parse_each(block, again)).records[start:stop])  # type: ignore[index]
 
-    getters = dict(zip(names, map(attrgetter, decoder.type.__struct_fields__), strict=True))
+    getters = dict(zip(names, map(_getter, decoder.type.__struct_fields__), strict=True))
     columns: list[Column] = []
     heights = []
     try:
         for part in _records(block, again, decoder.decode, pruned, bad):
-            columns.append(present({name: list(map(get, part)) for name, get in getters.items()}))
+            columns.append(present({name: get(part) for name, get in getters.items()}))
             heights.append(len(part))
     except _NotAnObject:
         return None
@@ -74,6 +73,12 @@ def _decoder(names: tuple[str, ...]) -> msgspec.json.Decoder[Any] | None:
         return msgspec.json.Decoder(msgspec.defstruct("Pruned", fields, rename=renamed, gc=False))
     except ValueError:  # a name with a quote, a backslash or a control character
         return None
+
+
+@cache
+def _getter(field: str) -> Callable[[list[Any]], list[Any]]:
+    """Python reads an attribute twice as fast when the code spells its name. The name is one of our own."""
+    return eval(f"lambda records: [record.{field} for record in records]")  # type: ignore[no-any-return]
 
 
 def _records(

@@ -6,7 +6,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from kubereduce.io.formats.blocks import Block, block_encoding, line_blocks, with_plain_line_ends, without_lone_cr
+from kubereduce.io.formats.blocks import (
+    Block,
+    block_encoding,
+    line_blocks,
+    undecodable_lines,
+    with_plain_line_ends,
+    without_lone_cr,
+)
 from kubereduce.io.formats.parsed import Columns, Reading, Run
 from kubereduce.io.formats.source import Piece, Source
 
@@ -18,19 +25,20 @@ SMALLEST_FRAME = 16 * 1024
 
 
 def read(source: Source, piece: Piece, reading: Reading) -> Iterator[Run]:
-    encoding, errors = block_encoding(reading.options), reading.options.errors
     for block in line_blocks(source, piece, reading.options, reading.batch_bytes):
         try:
-            lines: list[str] | Columns | pl.DataFrame
-            if (reading.columnar or reading.fields is not None) and len(block.data) >= SMALLEST_FRAME:
-                frame = _parse_frame(as_checked_utf8(block.data, encoding, errors))
-                lines = frame if reading.columnar else _as_columns(frame.to_series())
-            else:
-                lines = _split_lines(block.data, encoding, errors)
+            run = Run(block.name, len(block.data), "text", _parse(block.data, reading), block.lines, _frame)
         except UnicodeDecodeError:
-            yield _decodable_lines(block, reading)
-        else:
-            yield Run(block.name, len(block.data), "text", lines, block.lines, _frame)
+            run = _decodable_lines(block, reading)
+        yield run
+
+
+def _parse(data: bytes, reading: Reading) -> list[str] | Columns | pl.DataFrame:
+    encoding, errors = block_encoding(reading.options), reading.options.errors
+    if (not reading.columnar and reading.fields is None) or len(data) < SMALLEST_FRAME:
+        return _split_lines(data, encoding, errors)
+    frame = _parse_frame(as_checked_utf8(data, encoding, errors))
+    return frame if reading.columnar else _as_columns(frame.to_series())
 
 
 def as_checked_utf8(data: bytes, encoding: str, errors: str = "strict") -> bytes:
@@ -65,12 +73,19 @@ def _parse_frame(data: bytes) -> pl.DataFrame:
 
 
 def _decodable_lines(block: Block, reading: Reading) -> Run:
-    lines, kept = [], []
-    for line in block.lines():
-        if (text := reading.decode(line)) is not None:
-            lines.append(text.rstrip("\r\n"))
-            kept.append(line)
-    return Run(block.name, len(block.data), "text", lines, lambda: kept, _frame)
+    data, number, done = without_lone_cr(block.data), block.line, 0
+    sound, bad = [], set()
+    for start, end in undecodable_lines(data, reading.options):
+        sound.append(data[done:start])
+        number = number and number + sound[-1].count(b"\n")
+        reading.decode(Block(block.name, block.offset + start, number, block.data[start:end]))  # which rejects it
+        bad.add(block.offset + start)
+        number, done = number and number + 1, end
+
+    def places() -> Iterator[Block]:
+        return (line for line in block.lines() if line.offset not in bad)
+
+    return Run(block.name, len(data), "text", _parse(b"".join([*sound, data[done:]]), reading), places, _frame)
 
 
 def _frame(lines: list[str]) -> pl.DataFrame:
