@@ -2,6 +2,7 @@
 
 import argparse
 import itertools
+import math
 import signal
 import sys
 from pathlib import Path
@@ -15,8 +16,19 @@ from benchmarks.results import Results
 from benchmarks.session import Session
 
 ROWS = [*local_rows.ROWS, *cluster_rows.ROWS]
-HEADLINES = ("wordcount", "sessions", "sort", "join", "tiny", "cluster-small")  # The README repeats these.
-ENGINE_NAMES = ("ours", "peers", "limit", "kubereduce", "spark", "dask", "ray", "duckdb", "scikit-learn")
+# The README repeats these.
+HEADLINES = (
+    "wordcount",
+    "wordcount-counter",
+    "rollup-csv",
+    "rollup-class",
+    "sessions",
+    "sort",
+    "join",
+    "tiny",
+    "cluster-small",
+)
+ENGINE_NAMES = ("ours", "peers", "limit", "kubereduce", "spark", "dask", "ray", "daft", "sail", "pool", "duckdb")
 
 
 def parser() -> argparse.ArgumentParser:
@@ -31,7 +43,8 @@ def parser() -> argparse.ArgumentParser:
     add("--runs", type=count, default=3, help="of each engine (default: 3)")
     add("--peer-runs", type=count, metavar="RUNS", help="of each peer (default: as --runs)")
     add("--cap", type=positive, default=900.0, metavar="SECONDS", help="stop a peer after this long (default: 900)")
-    add("--race", action="store_true", help="stop a peer once it has run a tenth longer than the fastest peer so far")
+    add("--race", action="store_true", help="stop a peer once it cannot be the fastest, or our lead is clear")
+    add("--repeat-under", type=positive, default=math.inf, metavar="SECONDS", help="run a slower engine only once")
     add("--results", type=Path, default=cache.FOLDER / "results.jsonl", metavar="FILE", help="(default: %(default)s)")
     instead = parser.add_mutually_exclusive_group().add_argument
     instead("--prepare", action="store_true", help="only generate the data and install the peers")
@@ -78,7 +91,8 @@ def main() -> int:
         publish(results)
         return 0
     if arguments.prepare:
-        cache.peer_python()
+        for environment in cache.ENVIRONMENTS:
+            cache.peer_python(environment)
         for row in rows:
             if row.data:
                 print(row.name, row.data.at(arguments.scale))
@@ -86,7 +100,8 @@ def main() -> int:
     if not arguments.report:
         if not isolation():
             print("No network namespace is available: only their settings keep peers on loopback.", file=sys.stderr)
-        session = Session(results, arguments.runs, arguments.peer_runs or arguments.runs, arguments.cap, arguments.race)
+        peer_runs = arguments.peer_runs or arguments.runs
+        session = Session(results, arguments.runs, peer_runs, arguments.cap, arguments.race, arguments.repeat_under)
         time_rows(session, rows, arguments.engines)
     print(report.markdown(rows, results))
     return int(any(went_wrong(row, results) for row in rows))

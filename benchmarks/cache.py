@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 FOLDER = Path(os.environ.get("KUBEREDUCE_BENCH_CACHE") or Path.home() / ".cache" / "kubereduce-bench").absolute()
-PEER_REQUIREMENTS = Path(__file__).with_name("peers.txt")
+ENVIRONMENTS = ("peers", "daft", "sail")  # Each has its requirements in NAME.txt, beside this file.
 
 
 @dataclass(frozen=True)
@@ -35,16 +35,16 @@ class Data:
         return folder
 
 
-def peer_python() -> Path:
-    """The interpreter of the peers' own virtual environment, installed on first use."""
-    home = FOLDER / "peers"
+def peer_python(environment: str = "peers") -> Path:
+    """The interpreter of one of the peers' own virtual environments, installed on first use."""
+    home, requirements = FOLDER / environment, Path(__file__).with_name(f"{environment}.txt")
     python, installed = home / "bin" / "python", home / "installed.txt"
-    wanted = PEER_REQUIREMENTS.read_text()
+    wanted = requirements.read_text()
     if not installed.exists() or installed.read_text() != wanted:
         print(f"Installing the peers in {home}", file=sys.stderr)
         if not python.exists():
             venv.create(home, symlinks=True)
         pip = [sys.executable, "-m", "pip", "--python", str(python)]
-        subprocess.run([*pip, "install", "--quiet", "-r", str(PEER_REQUIREMENTS)], stdout=sys.stderr, check=True)
+        subprocess.run([*pip, "install", "--quiet", "-r", str(requirements)], stdout=sys.stderr, check=True)
         installed.write_text(wanted)
     return python

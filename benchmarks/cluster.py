@@ -21,6 +21,7 @@ from tests.e2e.harness.watching import watch_until
 Resource = dict[str, Any]
 
 PROGRAM = Path(__file__).with_name("jobs") / "rounds.py"
+ROLLUP = PROGRAM.with_name("rollup.py")
 ONE_POD_A_CORE = {"map": {"parallelism": CORES}, "reduce": {"parallelism": CORES}}
 
 
@@ -42,18 +43,18 @@ class Testbed:
             self._sandbox = stack.enter_context(cluster.sandbox())
             yield
 
-    def word_count(self, trial: Trial, rounds: int = 1) -> Measurement:
+    def job(self, trial: Trial, program: Path = PROGRAM, **params: int) -> Measurement:
         name, source = next(self._names), {"paths": [self._uploaded(trial.input)]}
-        spec = {"input": source, "output": {"format": "text"}, "params": {"rounds": rounds}, **ONE_POD_A_CORE}
+        spec = {"input": source, "output": {"format": "text"}, "params": params, **ONE_POD_A_CORE}
         with self._alone():
-            seconds, _ = self._complete(self._sandbox.manifest(PROGRAM.read_text(), name, **spec))
+            seconds, _ = self._complete(self._sandbox.manifest(program.read_text(), name, **spec))
         self._download(name, trial)
         return Measurement(seconds)
 
-    def local_word_count(self, trial: Trial) -> Measurement:
+    def local_job(self, trial: Trial, program: Path = PROGRAM) -> Measurement:
         """The local runner, reading from and writing to the cluster's MinIO."""
         name, sandbox = next(self._names), self._sandbox
-        command = [KUBEREDUCE, "run", PROGRAM, "--input", self._uploaded(trial.input), "--output-format", "text"]
+        command = [KUBEREDUCE, "run", program, "--input", self._uploaded(trial.input), "--output-format", "text"]
         command += ["--output", sandbox.bucket.url(f"out/{name}/")]
         access = {key: value for key, value in sandbox.cluster.environment().items() if key.startswith("AWS_")}
         measured = measure(command, trial.scratch, environment=access, isolated=False)

@@ -3,7 +3,7 @@
 from functools import partial
 
 from benchmarks import data
-from benchmarks.cluster import Testbed
+from benchmarks.cluster import ROLLUP, Testbed
 from benchmarks.model import OURS, Row
 
 LOCAL, ONE_ROUND = f"{OURS}, local runner", f"{OURS}, one round"
@@ -17,21 +17,28 @@ ROWS = [
         "cluster-small",
         "Cluster: apply to Complete, word count of 1 KB",
         data.ONE_KILOBYTE,
-        {OURS: bed.word_count, TWO_JOBS: partial(bed.empty_kubernetes_jobs, count=2), LOCAL: bed.local_word_count},
+        {OURS: bed.job, TWO_JOBS: partial(bed.empty_kubernetes_jobs, count=2), LOCAL: bed.local_job},
         [[TWO_JOBS]],
     ),
     row(
         "cluster-rounds",
         "Cluster: 10 rounds over 200 KB",
         data.resized(data.TEXT, 0.001),
-        {OURS: partial(bed.word_count, rounds=10), ONE_ROUND: bed.word_count},
+        {OURS: partial(bed.job, rounds=10), ONE_ROUND: bed.job},
         [[ONE_ROUND]],
     ),
     row(
         "cluster-wordcount",
         "Cluster: word count, 200 MB",
         data.TEXT,
-        {OURS: bed.word_count, LOCAL: bed.local_word_count},
+        {OURS: bed.job, LOCAL: bed.local_job},
+        [[LOCAL]],
+    ),
+    row(
+        "cluster-rollup",
+        "Cluster: roll-up of 6M rows, Parquet",
+        data.requests("parquet"),
+        {OURS: partial(bed.job, program=ROLLUP), LOCAL: partial(bed.local_job, program=ROLLUP)},
         [[LOCAL]],
     ),
     row(

@@ -147,7 +147,7 @@ def _edges(folder: Path, scale: float) -> None:
 
 def _requests(folder: Path, scale: float, extension: str) -> None:
     """A web server's log as a table. The rows are the same in every format."""
-    for path, share, random in _files(folder, scale, 2_000_000, extension):
+    for path, share, random in _files(folder, scale, 6_000_000, extension):
         count = len(share)
         table = pl.DataFrame(
             {
@@ -178,7 +178,7 @@ EDGES = Data("edges", _edges)
 
 
 def requests(extension: str) -> Data:
-    return Data(f"requests-{extension}", functools.partial(_requests, extension=extension))
+    return Data(f"requests-6m-{extension}", functools.partial(_requests, extension=extension))
 
 
 def resized(data: Data, times: float) -> Data:

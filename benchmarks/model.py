@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from benchmarks import outputs
@@ -48,6 +48,7 @@ class Row:
     agree: Callable[[outputs.Summary, outputs.Summary], bool] = outputs.same  # Given ours, then another engine's.
     group: str = "main"  # Selects several rows at once.
     setting: Callable[[], AbstractContextManager[object]] = nullcontext  # Where its engines work. May raise Skipped.
+    enough: Mapping[str, float] = field(default_factory=dict)  # A race stops these peers at so many times our time.
 
 
 def is_ours(engine: str) -> bool:
@@ -60,11 +61,16 @@ def kubereduce(*arguments: str | Path) -> Engine:
     return lambda trial: measure([KUBEREDUCE, *_filled(arguments, trial)], trial.scratch, trial.cap)
 
 
-def peer(script: Path, *arguments: str | Path) -> Engine:
-    """`python SCRIPT ARGUMENTS` in the peers' environment, with the trial's paths in place of {input} and {output}."""
+def python_script(*arguments: str | Path) -> Engine:
+    """`python ARGUMENTS` in our own environment, with the trial's paths in place of {input} and {output}."""
+    return lambda trial: measure([sys.executable, *_filled(arguments, trial)], trial.scratch, trial.cap)
+
+
+def peer(script: Path, *arguments: str | Path, environment: str = "peers") -> Engine:
+    """`python SCRIPT ARGUMENTS` in a peers' environment, with the trial's paths in place of {input} and {output}."""
 
     def run(trial: Trial) -> Measurement:
-        python = peer_python()
+        python = peer_python(environment)
         command = [python, script, *_filled(arguments, trial)]
         return measure(command, trial.scratch, trial.cap, environment={"PYSPARK_PYTHON": str(python)})
 

@@ -1,22 +1,23 @@
 """Runs rows, one process at a time, taking turns among the engines so that a slow minute falls on all of them."""
 
 import importlib.metadata
+import math
 import platform
 import subprocess
 import sys
 import tempfile
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import psutil
 
-from benchmarks.model import Row, Trial, is_ours
+from benchmarks.model import OURS, Row, Trial, is_ours
 from benchmarks.process import CORES, RunFailed
 from benchmarks.results import Results, Run
 
-RACE_MARGIN = 1.1
+RACE_MARGIN = 1.02
 BUSY_PERCENT = 25
 MACHINE = (
     f"{CORES} cores ({platform.machine()}), {psutil.virtual_memory().total / 2**30:.0f} GiB, "
@@ -38,6 +39,7 @@ class Session:
     peer_runs: int
     cap: float | None
     race: bool
+    repeat_under: float = math.inf
     invocation: str = field(default_factory=lambda: uuid.uuid4().hex[:8])
     version: str = field(default_factory=measured_version)
 
@@ -52,7 +54,7 @@ class Session:
             for engine in [engine for engine, runs in remaining.items() if turn < runs]:
                 run = self._run(row, engine, input, summarise=turn == 0)
                 self.results.add(run)
-                if run.stopped or run.failed:
+                if run.stopped or run.failed or run.seconds > self.repeat_under:
                     del remaining[engine]
 
     def _run(self, row: Row, engine: str, input: Path, summarise: bool) -> Run:
@@ -73,15 +75,21 @@ class Session:
         return run
 
     def _cap(self, row: Row, engine: str) -> float | None:
-        """In a race, a peer runs only until it can no longer be the fastest of its rivals."""
         if is_ours(engine):
             return None
-        caps = [self.cap] if self.cap else []
-        if self.race:
-            rivals = {name for group in row.rivals if engine in group for name in group}
-            cells = [self.results.cell(row.name, rival) for rival in rivals - {engine}]
-            caps += [RACE_MARGIN * cell.seconds for cell in cells if cell and cell.finished]
-        return min(caps, default=None)
+        cap = min(self.cap or math.inf, race_seconds(row, engine, self.results) if self.race else math.inf)
+        return cap if cap < math.inf else None
+
+
+def race_seconds(row: Row, peer: str, results: Results) -> float:
+    """A peer runs until it can no longer be the fastest in any of its groups, or our lead is enough for the row."""
+
+    def best(engines: Iterable[str]) -> float:
+        cells = [results.cell(row.name, engine) for engine in engines if engine != peer]
+        return min((cell.seconds for cell in cells if cell and cell.finished), default=math.inf)
+
+    beaten = max((best(group) for group in row.rivals if peer in group), default=math.inf)
+    return min(RACE_MARGIN * beaten, row.enough.get(peer, math.inf) * best([OURS]))
 
 
 def _warm(folder: Path) -> None:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import csv
 import statistics
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -18,11 +19,19 @@ SESSION_GAP_SECONDS = 1800
 PAGERANK_ROUNDS = 10
 DAMPING = 0.85
 REQUEST_COLUMNS = ["time", "user", "country", "page", "status", "bytes"]
+ROLLUP_COLUMNS = ["page", "status", "bytes"]  # All that a peer which reads in columns has to hand to Python.
 
 
 def words(path: object, line: str) -> Pairs:
     for word in line.split():
         yield word, 1
+
+
+def words_counted(path: object, line: str) -> Pairs:
+    """Updates an object, so it cannot run in columns."""
+    seen: Counter[str] = Counter()
+    seen.update(line.split())
+    yield from seen.items()
 
 
 def word_pairs(path: object, line: str) -> Pairs:
@@ -92,6 +101,21 @@ def bytes_served(path: object, request: Any) -> Pairs:
         yield request["page"], int(request["bytes"])
 
 
+class Request:
+    def __init__(self, fields: Any) -> None:
+        self.page, self.status, self.size = fields["page"], int(fields["status"]), int(fields["bytes"])
+
+    def succeeded(self) -> bool:
+        return self.status == 200
+
+
+def bytes_served_by_class(path: object, fields: Any) -> Pairs:
+    """Makes an object of the program's own class, so it cannot run in columns."""
+    request = Request(fields)
+    if request.succeeded():
+        yield request.page, request.size
+
+
 def link_list(page: str, targets: Iterable[str]) -> Pairs:
     yield page, list(targets)
 
@@ -118,11 +142,13 @@ class Job(NamedTuple):
 
 JOBS = {
     "wordcount": Job(words, total),
+    "wordcount-counter": Job(words_counted, total),
     "sessions": Job(click_times, count_sessions),
     "sort": Job(first_field, None),
     "rollup-csv": Job(bytes_served, total, "csv"),
     "rollup-jsonl": Job(bytes_served, total, "jsonl"),
     "rollup-parquet": Job(bytes_served, total, "parquet"),
+    "rollup-class": Job(bytes_served_by_class, total, "csv"),
     "tuple-keys": Job(word_pairs, total),
     "dict-values": Job(click_dicts, last_page),
     "mixed-values": Job(mixed_values, printed_length),

@@ -18,7 +18,7 @@ def read(path: str, mapper: Any, format: str = "text") -> Any:
     if format == "parquet":
         from dask.dataframe import read_parquet  # Only the jobs that need pandas pay for its import.
 
-        records = read_parquet(path).to_bag(format="dict")
+        records = read_parquet(path, columns=functions.ROLLUP_COLUMNS).to_bag(format="dict")
     else:
         lines = dask.bag.read_text(f"{path}/*")
         if format == "csv":
@@ -27,7 +27,8 @@ def read(path: str, mapper: Any, format: str = "text") -> Any:
             records = lines.map(json.loads)
         else:
             # Dask keeps a line's ending, which only a mapper that splits on white space can ignore.
-            records = lines if mapper in (functions.words, functions.word_pairs) else lines.map(str.rstrip)
+            splits_words = mapper in (functions.words, functions.words_counted, functions.word_pairs)
+            records = lines if splits_words else lines.map(str.rstrip)
     return records.map(partial(mapper, None)).flatten()
 
 

@@ -6,7 +6,6 @@ The user's functions are called inside `map_batches`, which Ray recommends over 
 import os
 import pickle
 import sys
-from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -16,9 +15,9 @@ os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # Use loopback, rather than find an address by dialling out.
 
 import functions
-import pyarrow
 import pyarrow.csv
 import ray
+from batches import as_table, mapped, summed
 from ray._private.accelerators import get_all_accelerator_resource_names
 from ray.data.aggregate import AsList
 
@@ -37,23 +36,6 @@ def start() -> None:
     ray.data.DataContext.get_current().enable_progress_bars = False
 
 
-def as_table(pairs: Iterable[tuple[Any, Any]], value: str = "value") -> Any:
-    keys, values = [], []
-    for key, item in pairs:
-        keys.append(key)
-        values.append(item)
-    if keys and isinstance(keys[0], tuple):
-        return pyarrow.table({"key": [key[0] for key in keys], "second": [key[1] for key in keys], value: values})
-    return pyarrow.table({"key": keys, value: values})
-
-
-def summed(pairs: Iterable[tuple[Any, int]]) -> Iterable[tuple[Any, int]]:
-    totals: defaultdict[Any, int] = defaultdict(int)
-    for key, number in pairs:
-        totals[key] += number
-    return totals.items()
-
-
 def pickled(pairs: Iterable[tuple[Any, Any]]) -> Iterable[tuple[Any, bytes]]:
     """An Arrow column holds one type."""
     return ((key, pickle.dumps(value)) for key, value in pairs)
@@ -61,8 +43,7 @@ def pickled(pairs: Iterable[tuple[Any, Any]]) -> Iterable[tuple[Any, bytes]]:
 
 def read(path: str, mapper: Any, format: str = "text", then: Any = iter, value: str = "value") -> Any:
     def map_batch(batch: Any) -> Any:
-        records = batch["text"].to_pylist() if format == "text" else batch.to_pylist()
-        return as_table(then(pair for record in records for pair in mapper(None, record)), value)
+        return as_table(then(mapped(mapper, batch)), value)
 
     records = getattr(ray.data, f"read_{format.replace('jsonl', 'json')}")(path)
     return records.map_batches(map_batch, batch_format="pyarrow", batch_size=None)

@@ -37,7 +37,7 @@ def sql(context: Any) -> Any:
 
 def read(context: Any, path: str, mapper: Any, format: str = "text") -> Any:
     if format == "parquet":
-        records = sql(context).read.parquet(path).rdd
+        records = sql(context).read.parquet(path).select(functions.ROLLUP_COLUMNS).rdd
     elif format == "csv":
         records = context.textFile(path).mapPartitions(functions.csv_rows)
     elif format == "jsonl":
