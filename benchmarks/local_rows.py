@@ -99,7 +99,7 @@ WORDCOUNT = translated(
     **{f"{OURS}, reduce_by_key": ours("wordcount-by-key")},
     **from_python("wordcount"),
 )
-CSV = rollup("csv", "CSV", "csv", SAIL_FIRST, **from_python("rollup-csv"))
+CSV = rollup("csv", "CSV", "csv", PEERS, **from_python("rollup-csv"))
 JSON_LINES = rollup("jsonl", "JSON Lines", "jsonl", SAIL_FIRST)
 PARQUET = rollup("parquet", "Parquet", "parquet", PEERS)
 SESSIONS = shuffled("sessions", "Sessions, 5M clicks by 1M users", data.CLICKS, SAIL_FIRST, SPARK)
@@ -109,7 +109,7 @@ ROWS = [
     WORDCOUNT,
     interpreted("wordcount-counter", "Word count, 200 MB, with a `Counter`", data.TEXT, PEERS),
     CSV,
-    interpreted("rollup-class", "Roll-up of 6M rows, CSV, with a class", data.requests("csv"), SAIL_FIRST),
+    interpreted("rollup-class", "Roll-up of 6M rows, CSV, with a class", data.requests("csv"), PEERS),
     JSON_LINES,
     PARQUET,
     rollup("gzip", "gzip JSON Lines", "jsonl.gz", SAIL_FIRST),

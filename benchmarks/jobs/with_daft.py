@@ -61,6 +61,7 @@ def join(path: str) -> Any:
 
 if __name__ == "__main__":
     name, path, output = sys.argv[1:]
+    daft.set_execution_config(csv_target_filesize=1 << 40)  # The names of several files would not keep a sort's order.
     result = one_round(path, name) if name in functions.JOBS else globals()[name](path)
     result.write_csv(output, header=False)
     os._exit(0)  # Daft sometimes aborts while the interpreter shuts down, after its output is whole.
