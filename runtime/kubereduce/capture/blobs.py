@@ -16,7 +16,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from types import FunctionType
-from typing import Any
+from typing import Any, TypeVar
 
 from kubereduce.base.errors import ProgramError
 from kubereduce.capture import scope
@@ -29,35 +29,55 @@ from kubereduce.capture.pickling import Pickler, cell_contents
 from kubereduce.capture.reach import Binding, ProgramState, Reach
 from kubereduce.capture.survey import CodePickler, DataPickler
 
-Main = Callable[..., Any]
+T = TypeVar("T")
 
 
 class Blobs:
     """The coordinator's blobs. One lives as long as a dataset or the program refers to it."""
 
     def __init__(self) -> None:
-        self._start = Start()
-        self._state = ProgramState(modules := Modules(), Constants(modules))
         self._live: weakref.WeakValueDictionary[str, Blob] = weakref.WeakValueDictionary()
-        self._broadcasts = itertools.count()
         self.released: deque[str] = deque()
 
+    def add(self, data: bytes, uses: list[Blob]) -> Blob:
+        blob_id = hashlib.sha256(data).hexdigest()[:32]
+        blob = self._live.get(blob_id)
+        if blob is None:
+            blob = self._live[blob_id] = Blob(blob_id, data, uses)
+            weakref.finalize(blob, self.released.append, blob_id)
+        return blob
+
+    def data(self, blob_id: str) -> bytes | None:
+        blob = self._live.get(blob_id)
+        return blob.data if blob else None
+
     @contextmanager
-    def of_program(self, load: Callable[[], tuple[Main, str]], module: str, is_fresh: bool) -> Iterator[Main]:
+    def of_program(
+        self, load: Callable[[], tuple[T, str]], module: str, is_fresh: bool
+    ) -> Iterator[tuple[T, "Freezer"]]:
         """`load` runs the program's top level, and returns its `main` and the name of that one's module.
 
         Workers import `module`. `is_fresh` says that `load` imports the program, so that nothing has changed it yet.
         """
-        self._start, self._broadcasts, known = Start(), itertools.count(), set(sys.modules) - {module}
+        start, known = Start(), set(sys.modules) - {module}
         main, home = load()
         modules = Modules(home, workers_import_home=home == module)
-        self._state = state = ProgramState(modules, constants := Constants(modules))
+        state = ProgramState(modules, constants := Constants(modules))
         with modules.in_use(), constants.in_use():
             constants.find_globals()
-            state.note_import(
-                [each for each in modules.users if is_fresh and each.__name__ not in known], _callers(modules)
-            )
-            yield main
+            fresh = [each for each in modules.users if is_fresh and each.__name__ not in known]
+            state.note_import(fresh, _callers(modules))
+            yield main, Freezer(self, start, state)
+
+
+class Freezer:
+    """Makes the blobs of one run of `main`."""
+
+    def __init__(self, blobs: Blobs, start: Start, state: ProgramState) -> None:
+        self._blobs = blobs
+        self._start = start
+        self._state = state
+        self._broadcasts = itertools.count()
 
     def capture(self, value: Any) -> Blob:
         """A function, or an object that holds some."""
@@ -88,15 +108,15 @@ class Blobs:
         pickler = CodePickler(stream, state.modules, state.constants, self._version_of)
         pickler.dump(contents)
         pickler.dump(([*pickler.generators], [*pickler.closures], [*(each.id for each in pickler.broadcasts)]))
-        return self._blob(stream.getvalue(), pickler.broadcasts)
+        return self._blobs.add(stream.getvalue(), pickler.broadcasts)
 
     def broadcast(self, value: Any) -> Broadcast[Any]:
-        blob = self._blob(*self._freeze(lambda pickler: (value, _Later(pickler.generators))))
+        blob = self._blobs.add(*self._freeze(lambda pickler: (value, _Later(pickler.generators))))
         return Broadcast(blob.id, next(self._broadcasts), blob)
 
     def store(self, value: Any) -> Blob:
         """Data of our own."""
-        return self._blob(*self.freeze(value))
+        return self._blobs.add(*self.freeze(value))
 
     def note_constants(self) -> None:
         """Before values are copied, so that the program's constants among them are not."""
@@ -106,10 +126,6 @@ class Blobs:
         """The pickle of data, and the broadcasts that it mentions."""
         return self._freeze(lambda _: value)
 
-    def data(self, blob_id: str) -> bytes | None:
-        blob = self._live.get(blob_id)
-        return blob.data if blob else None
-
     def _freeze(self, value: Callable[[DataPickler], Any]) -> tuple[bytes, list[Blob]]:
         pickler = DataPickler(stream := io.BytesIO(), self._state.modules, self._state.constants)
         try:
@@ -118,14 +134,6 @@ class Blobs:
             raise _unsendable("a value", str(error)) from None
         self._state.note_data(pickler.mentions)
         return stream.getvalue(), pickler.broadcasts
-
-    def _blob(self, data: bytes, uses: list[Blob]) -> Blob:
-        blob_id = hashlib.sha256(data).hexdigest()[:32]
-        blob = self._live.get(blob_id)
-        if blob is None:
-            blob = self._live[blob_id] = Blob(blob_id, data, uses)
-            weakref.finalize(blob, self.released.append, blob_id)
-        return blob
 
     def _version_of(self, cached: Any) -> str:
         found = self._state.survey(cached)

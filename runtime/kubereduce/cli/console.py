@@ -38,14 +38,6 @@ def failed_attempt(failure: Failure) -> str:
     return f"{failure.task or 'a task'} failed on attempt {failure.attempt}"
 
 
-def print_result(value: object) -> None:
-    """What `main` returned, as the last line of standard output."""
-    if value is not None:
-        from kubereduce.io.formats import to_json
-
-        write_line(to_json(value))
-
-
 def write_line(data: bytes) -> None:
     sys.stdout.flush()
     sys.stdout.buffer.write(data)

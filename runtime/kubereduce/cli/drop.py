@@ -5,16 +5,17 @@ from collections.abc import Sequence
 from kubereduce.base.errors import OutputError, UsageError
 from kubereduce.cli.console import printable
 from kubereduce.cli.parsing import Arguments
+from kubereduce.cli.store import storage_config
 from kubereduce.io.commit import local_workspace, new_run
 from kubereduce.io.commit.growing import GrowingOutput
 from kubereduce.io.commit.layout import SUCCESS, place_of
 from kubereduce.io.commit.manifest import read_manifest
 from kubereduce.io.formats.globs import Pattern, alternatives
-from kubereduce.io.storage import Storage, StorageConfig, absolute
+from kubereduce.io.storage import Storage, absolute
 
 
 def execute(args: Arguments) -> None:
-    storage = Storage(StorageConfig(args.endpoint, args.region, args.ca_bundle))
+    storage = Storage(storage_config(args))
     for folder in _drop(storage, args.output, args.partitions, bool(args.dry_run)):
         print(printable(f"{'would drop' if args.dry_run else 'dropped'} {folder}"))
 

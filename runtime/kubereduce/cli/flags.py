@@ -91,7 +91,8 @@ TRUST = _section(
     Flag("--region", metavar="NAME", fields=["storage.region"]),
     Flag("--ca-bundle", type=TEXT_OF_FILE, fields=["storage.ca_bundle"], help="PEM certificates to trust."),
 )
-STORAGE = _section(_S3, Flag("--endpoint", metavar="URL", help="Of an S3-compatible store."), *TRUST)
+_endpoint = partial(Flag, "--endpoint", metavar="URL", fields=["storage.endpoint"], help="Of an S3-compatible store.")
+STORAGE = _section(_S3, _endpoint(), *TRUST)
 LOCAL_RUN = [
     WORKERS,
     *EXECUTION,
@@ -131,7 +132,7 @@ SUBMISSION = [
     ),
     *_section(
         "The pods' store (by default, the chart's)",
-        Flag("--endpoint", metavar="URL", fields=["storage.endpoint"], help="Of an S3-compatible store."),
+        _endpoint(),
         Flag("--secret", metavar="NAME", fields=["storage.secret_name"], help="A Secret with the pods' AWS keys."),
         Flag("--scratch", metavar="S3_FOLDER", fields=["storage.scratch_path"], help="For journals and shuffles."),
     ),

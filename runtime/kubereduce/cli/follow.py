@@ -12,6 +12,7 @@ from kubereduce.cli.parsing import Arguments, invocation
 from kubereduce.cli.progress.display import Display, choose_style
 from kubereduce.cli.remote import job_store, printed
 from kubereduce.cli.remote.watching import progress_of, watch
+from kubereduce.cli.results import print_result
 from kubereduce.engine.protocol import records
 from kubereduce.io.commit import is_for_printing
 from kubereduce.io.storage import join
@@ -64,7 +65,7 @@ def _conclude(job: MapReduceJob, args: Arguments) -> None:
         elif output:
             facts.append(f"output in {output.path}")
     finally:  # A program that only returns a result should not lose it for want of a way to the store.
-        console.print_result(progress.result)
+        print_result(progress.result)
     if job.status.locality:
         facts.append(f"{job.status.locality.percent}% of the input read locally")
     if not args.quiet:

@@ -6,14 +6,15 @@ from kubereduce.base.errors import KubereduceError
 from kubereduce.cli.cluster import Cluster
 from kubereduce.cli.console import printable, say
 from kubereduce.cli.parsing import Arguments
+from kubereduce.cli.store import storage_config
 from kubereduce.io.cleanup.garbage import GarbageVerdict, collect_garbage
 from kubereduce.io.commit.owner import ClusterJob, cluster_identity
-from kubereduce.io.storage import Storage, StorageConfig
+from kubereduce.io.storage import Storage
 from kubereduce.kube import CONFIG_MAP, JOB
 
 
 def execute(args: Arguments) -> int:
-    storage = Storage(StorageConfig(args.endpoint, args.region, args.ca_bundle))
+    storage = Storage(storage_config(args))
     outcomes = set()
     judge = cache(JobJudge(args))
     for finding in collect_garbage(storage, args.paths or [], judge, args.assume_dead or [], bool(args.dry_run)):

@@ -11,10 +11,10 @@ from kubereduce.cli import console, debugging
 from kubereduce.cli.parsing import Arguments
 from kubereduce.cli.progress.display import Display, choose_style
 from kubereduce.cli.recent import Recorder
+from kubereduce.cli.store import storage_config
 from kubereduce.engine.settings import STANDARD_OUTPUT
-from kubereduce.io.storage import StorageConfig
-from kubereduce.launch.local.launch import RunResult
-from kubereduce.launch.local.runner import RunRequest, prepare
+from kubereduce.launch.local.launch import LocalRun, RunResult
+from kubereduce.launch.local.request import RunRequest
 
 
 def request_of(args: Arguments, **keywords: Any) -> RunRequest:
@@ -23,9 +23,7 @@ def request_of(args: Arguments, **keywords: Any) -> RunRequest:
     for name, value in args.given(*RunRequest.__struct_fields__).items():
         if name != "program":
             keywords[name] = (keywords.get(name) or {}) | value if isinstance(value, dict) else value
-    keywords["storage"] = replace(
-        keywords.get("storage", StorageConfig()), **args.given(*StorageConfig.__struct_fields__)
-    )
+    keywords["storage"] = storage_config(args, keywords.get("storage"))
     return RunRequest(**keywords)
 
 
@@ -45,9 +43,8 @@ def run_job(args: Arguments, **keywords: Any) -> RunResult:
 
     try:
         with Display(style, warns=not is_check) as display:
-            outcome = prepare(replace(request, watch=display.update, watch_history=Recorder(args.argv).save)).run(
-                args.host
-            )
+            request = replace(request, watch=display.update, watch_history=Recorder(args.argv).save)
+            outcome = LocalRun(request).run(args.host)
     except KubereduceError as error:
         if error.failure is None:
             raise

@@ -8,18 +8,19 @@ from kubereduce.base.errors import UsageError
 from kubereduce.cli import console, job_flags
 from kubereduce.cli.local import request_of, run_job
 from kubereduce.cli.parsing import Arguments
+from kubereduce.cli.results import print_result
 from kubereduce.engine.protocol.tasks import SKIPPED
-from kubereduce.launch.local.runner import prepare
+from kubereduce.launch.local.launch import LocalRun
 
 
 def execute(args: Arguments) -> None:
     with _chosen(args) as keywords:
-        console.print_result(run_job(args, **keywords).result)
+        print_result(run_job(args, **keywords).result)
 
 
 def explain(args: Arguments) -> None:
     with _chosen(args) as keywords:
-        print(console.printable(prepare(request_of(args, **keywords)).explain().rstrip()))
+        print(console.printable(LocalRun(request_of(args, **keywords)).explain().rstrip()))
 
 
 def check(args: Arguments) -> int:

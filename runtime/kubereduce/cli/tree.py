@@ -7,6 +7,8 @@ import kubereduce as kr
 from kubereduce.cli import console
 from kubereduce.cli.local import run_job
 from kubereduce.cli.parsing import Arguments
+from kubereduce.cli.results import print_result
+from kubereduce.cli.store import storage_config
 from kubereduce.programs.tree import picture, text
 from kubereduce.programs.tree.model import read_model
 
@@ -16,7 +18,7 @@ MAX_PRINTED_CLASSES = 30
 def train(args: Arguments) -> None:
     columns = args.given("label", "schema", "ignore", "missing")
     settings = args.given("unpruned", "confidence", "min_rows", "max_depth", "local_rows")
-    console.print_result(run_job(args, program="tree-train", params=columns | settings).result)
+    print_result(run_job(args, program="tree-train", params=columns | settings).result)
 
 
 def show(args: Arguments) -> None:
@@ -25,8 +27,7 @@ def show(args: Arguments) -> None:
     if args.picture and Path(args.picture).suffix.lower() != ".svg":
         raise kr.UsageError(f"the picture is SVG, so its name should end in .svg, and {args.picture} does not")
     models = []
-    storage = kr.StorageConfig(args.endpoint, args.region, args.ca_bundle)
-    kr.run(lambda job: models.append(read_model(job, args.model)), workers=0, storage=storage)
+    kr.run(lambda job: models.append(read_model(job, args.model)), workers=0, storage=storage_config(args))
     if args.picture:
         try:
             Path(args.picture).write_text(picture.svg(models[0]), encoding="utf-8")
@@ -43,7 +44,7 @@ def predict(args: Arguments) -> None:
         console.say(f"Accuracy {score['accuracy']:.2%} on {score['labelled']:,} labelled rows")
         if len(score["confusion"]) <= MAX_PRINTED_CLASSES:
             console.say(_confusion_table(score["confusion"]))
-    console.print_result(score)
+    print_result(score)
 
 
 def _confusion_table(confusion: dict[str, dict[str, Any]]) -> str:

@@ -5,7 +5,8 @@ import json
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any
 
 import msgspec
 
@@ -33,9 +34,7 @@ from kubereduce.io.commit import Output, Part, is_for_printing
 from kubereduce.io.commit.table import Table
 from kubereduce.io.storage.scratch import Scratch
 from kubereduce.launch.usercode import params
-from kubereduce.launch.usercode.program import Program
-
-E = TypeVar("E", bound=Engine)
+from kubereduce.launch.usercode.program import Main, Program
 
 
 @dataclass
@@ -82,19 +81,17 @@ class Coordinator:
             scheduler, tracker, transport, watchers, clock, setup, self.blobs.data, journal.record, settings.slots
         )
 
-    def run_main(self, output: Output | None, is_local: bool, patience: float = 0) -> Ending:
+    def run_main(self, output: Output | None, keep_pairs: bool = False, patience: float = 0) -> Ending:
         """Raises only KubereduceErrors and interruptions. The program's bundle must be active.
 
-        `patience` is how long to wait at the end for the hosts to go.
+        With `keep_pairs`, a job that has no output collects what it writes. `patience` is how long to wait at the
+        end for the hosts to go.
         """
         try:
-            if output and not is_local:  # A local run has checked as it claimed its folders.
-                output.check(())
             self._transport.start(self._dispatcher)
             while True:
                 try:
-                    engine = self._engine(Engine, output, is_local)
-                    result = self._call_main(engine, output)
+                    engine, result = self._call_main(Engine, output, keep_pairs)
                     break
                 except StartOver:
                     self._start_over()
@@ -109,11 +106,10 @@ class Coordinator:
 
     def explain(self) -> str:
         """The plan of each action, as far as `main` gets without results."""
-        engine = self._engine(ExplainingEngine, None, is_local=True)
-        engine.explanation = Explanation()
+        explanation = Explanation()
         with contextlib.suppress(ResultNeeded):
-            self._call_main(engine, None)
-        return "\n".join(engine.explanation.lines) or "main calls no action, so nothing would run."
+            self._call_main(partial(ExplainingEngine, explanation), None, keep_pairs=True)
+        return "\n".join(explanation.lines) or "main calls no action, so nothing would run."
 
     def progress(self) -> Progress:
         return self._dispatcher.progress()
@@ -132,23 +128,21 @@ class Coordinator:
                 raise ProgramError(f"what main returned has no JSON form: {error}") from None
         return progress
 
-    def _engine(self, kind: type[E], output: Output | None, is_local: bool) -> E:
-        journal, tracker, settings = self._journal, self._tracker, self._settings
+    def _call_main(self, kind: Callable[..., Engine], output: Output | None, keep_pairs: bool) -> tuple[Engine, Any]:
+        program, journal, tracker, settings = self._program, self._journal, self._tracker, self._settings
         stages = Stages(self._dispatcher, tracker, journal, self._scratch.storage, settings, self.blobs.released)
-        return kind(stages, self.blobs, journal, tracker, self._scratch, settings, output, keep_pairs=is_local)
-
-    def _call_main(self, engine: Engine, output: Output | None) -> Any:
-        program, settings = self._program, self._settings
+        loading = self.blobs.of_program(program.load, program.bundle.module, isinstance(program.target, str))
+        url = output.url if output else None
+        facts = list(settings.input), url, settings.output_format, settings.worker_memory, settings.partitions
         try:
             with (
-                context.entered(context.Context(self._tracker.counts_of_main)),
+                context.entered(context.Context(tracker.counts_of_main)),
                 contextlib.redirect_stdout(sys.stderr),
-                self.blobs.of_program(program.load, program.bundle.module, isinstance(program.target, str)) as main,
-                taking_turns(engine, self._dispatcher) as shared,
+                loading as (main, freezer),
             ):
-                url = output.url if output else None
-                facts = list(settings.input), url, settings.output_format, settings.worker_memory, settings.partitions
-                return _call(main, Job(shared, *facts), settings)
+                engine = kind(stages, freezer, journal, tracker, self._scratch, settings, output, keep_pairs)
+                with taking_turns(engine, self._dispatcher) as shared:
+                    return engine, _call(main, Job(shared, *facts), settings)
         except KubereduceError:
             raise
         except (Exception, SystemExit) as error:
@@ -173,7 +167,7 @@ def failed(progress: Progress, error: BaseException) -> Progress:
     return msgspec.structs.replace(progress, phase="Failed", error=failure or tracebacks.describe(error))
 
 
-def _call(main: Callable[..., Any], job: Job, settings: Settings) -> Any:
+def _call(main: Main, job: Job, settings: Settings) -> Any:
     result = main(job, **params.bind(main, settings.params))
     if isinstance(result, Dataset):
         raise ProgramError("main returned a dataset: call write() on it, or return its collect()")

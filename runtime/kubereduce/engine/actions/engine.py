@@ -9,11 +9,11 @@ from typing import Any
 
 from kubereduce.base.context import Counts
 from kubereduce.base.errors import UsageError
-from kubereduce.capture.blobs import Blobs
+from kubereduce.capture.blobs import Freezer
 from kubereduce.capture.broadcast import Blob, Broadcast
 from kubereduce.engine.actions import law_checks
 from kubereduce.engine.actions.inputs import Inputs
-from kubereduce.engine.actions.runner import Runner
+from kubereduce.engine.actions.runner import Lasting, Runner
 from kubereduce.engine.actions.stages import Stages, StartOver
 from kubereduce.engine.actions.writes import StagedWrite, Write, Writes
 from kubereduce.engine.planning import binding, plan, sizing
@@ -36,7 +36,7 @@ class Engine:
     def __init__(
         self,
         stages: Stages,
-        blobs: Blobs,
+        freezer: Freezer,
         journal: Journal,
         tracker: Tracker,
         scratch: Scratch,
@@ -46,7 +46,7 @@ class Engine:
     ) -> None:
         """With `keep_pairs`, a job that has no output collects what it writes."""
         self._stages = stages
-        self._blobs = blobs
+        self._freezer = freezer
         self._journal = journal
         self._tracker = tracker
         self._scratch = scratch
@@ -55,8 +55,8 @@ class Engine:
         self._keep_pairs = keep_pairs
         self._ids = itertools.count()
         self._facts = Facts(settings.partitions, settings.tuning)
-        self._runner = Runner(stages, self._facts)
-        self._inputs = Inputs(blobs, journal, scratch, settings, stages.hold, tracker.warn, self._on_workers)
+        self._lasting = Lasting()
+        self._inputs = Inputs(freezer, journal, scratch, settings, stages.hold, tracker.warn, self._on_workers)
         self._writes = Writes(settings, output, journal, self._on_workers)
         self.written: list[StagedWrite] = []
         self.kept_pairs: dict[str | None, list[tuple[Any, Any]]] = {}
@@ -69,10 +69,10 @@ class Engine:
         return next(self._ids)
 
     def capture(self, value: Any) -> Blob:
-        return self._blobs.capture(value)
+        return self._freezer.capture(value)
 
     def broadcast(self, value: Any) -> Broadcast[Any]:
-        return self._blobs.broadcast(value)
+        return self._freezer.broadcast(value)
 
     def read(self, paths: list[str] | None, format: str | None, options: Mapping[str, Any]) -> plan.Node:
         node, urls = self._inputs.read(self.next_id(), paths, format, options)
@@ -160,7 +160,7 @@ class Engine:
         return self._writes.finished(write, staged), product.held
 
     def _prepare(self, node: plan.Node, name: str, sink: tasks.Sink, label: str) -> tuple[Stage, binding.Products]:
-        return self._runner.prepare(partial(stages_for, node, name, sink, label))
+        return Runner(self._stages, self._facts, self._lasting).prepare(partial(stages_for, node, name, sink, label))
 
     def _bound(self, node: plan.Node, name: str, sink: tasks.Sink, label: str) -> tuple[Stage, list[Branch]]:
         """An action's last stage, ready to run."""

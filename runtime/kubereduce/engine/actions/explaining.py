@@ -17,7 +17,9 @@ class ResultNeeded(BaseException):
 
 
 class ExplainingEngine(Engine):
-    explanation: Explanation
+    def __init__(self, explanation: Explanation, *parts: Any) -> None:
+        super().__init__(*parts)
+        self.explanation = explanation
 
     def cache(self, node: plan.Node, label: str) -> plan.Node:
         if isinstance(node, plan.Cached):

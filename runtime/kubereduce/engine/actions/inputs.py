@@ -15,7 +15,7 @@ import msgspec
 
 from kubereduce.base.errors import UsageError
 from kubereduce.base.wording import counted, step_name
-from kubereduce.capture.blobs import Blobs
+from kubereduce.capture.blobs import Freezer
 from kubereduce.capture.broadcast import Blob
 from kubereduce.engine.planning import sizing
 from kubereduce.engine.planning.pieces import Branch, Held, SourcePiece
@@ -34,7 +34,7 @@ _SAMPLE_SPLITS = 4
 
 @dataclass
 class Inputs:
-    _blobs: Blobs
+    _freezer: Freezer
     _journal: Journal
     _scratch: Scratch
     _settings: Settings
@@ -74,7 +74,7 @@ class Inputs:
         return Input(node_id, (), size, branch, count, typing, label=label), [file.url for file in files]
 
     def pairs(self, node_id: int, pairs: Iterable[Any], label: str) -> Input:
-        self._blobs.note_constants()
+        self._freezer.note_constants()
         keys: list[Any] = []
         values: list[Any] = []
         size = 0
@@ -94,7 +94,7 @@ class Inputs:
         digest = hashlib.sha256()
 
         def block(start: int, stop: int) -> bytes:
-            data, uses = self._blobs.freeze((keys[start:stop], values[start:stop]))
+            data, uses = self._freezer.freeze((keys[start:stop], values[start:stop]))
             broadcasts.extend(uses)
             digest.update(data)
             return data
@@ -150,7 +150,7 @@ class Inputs:
             )
 
         used_size, splits = msgspec.msgpack.decode(self._journal.remember(f"splits {question}", planned))
-        blob = self._blobs.store(options)
+        blob = self._freezer.store(options)
         counter = f"read-{node_id}"
         pieces = [
             SourcePiece(

@@ -89,6 +89,7 @@ class Stage:
     label: str = ""  # Of its sink.
     lasts_with: plan.Node | None = field(default=None, compare=False)  # Later actions on that node take its results.
     combines: bool = False  # Whether the sink calls a function of the program.
+    weighs: int | None = None  # The id of a join's side. If that proves too large, the action is planned again.
 
     @property
     def tasks(self) -> int:

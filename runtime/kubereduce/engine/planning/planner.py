@@ -8,7 +8,6 @@ from kubereduce.engine.planning.graph import Findings, Flow, Fusion, Operation, 
 from kubereduce.engine.protocol import tasks
 
 RESULT = "result"  # The key of a plan's last stage.
-WEIGH = "weigh "  # With the id of the side, the key of a stage whose result may call for another plan.
 
 _SORT_BLOCKS_A_RANGE = 8
 
@@ -73,8 +72,8 @@ class _Cutter:
         small, origin = node.parents[1], flows[0].origin
         assert isinstance(origin, Scan | Reread)
         lasts_with = small if isinstance(small, plan.Cached) else None
-        weighing = self._add(Stage(f"{WEIGH}{small.id}", "weigh", flows, tasks.Weigh(), node.label, lasts_with))
-        return Operation(node, 0, origin, weighing.key)
+        weighing = Stage(f"weigh {small.id}", "weigh", flows, tasks.Weigh(), node.label, lasts_with, weighs=small.id)
+        return Operation(node, 0, origin, self._add(weighing).key)
 
     def _survey(self, node: plan.Surveyed, flows: Flows) -> Flows:
         """Tables show their schema in their first rows, and other stored data in all. Pairs that have to be computed

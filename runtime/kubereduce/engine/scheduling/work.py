@@ -63,7 +63,7 @@ class Worker:
 
 class Observer(Protocol):
     def describe(self, task: TaskState, step: str) -> tuple[str, str]:
-        """The task's name in a message, by the step with this counter if any, and the argument that reruns its split."""
+        """The task's name in a message, after `step` if that is a counter, and the argument that reruns its split."""
 
     def started(self, attempt: RunningAttempt) -> None: ...
 

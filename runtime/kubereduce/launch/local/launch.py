@@ -3,28 +3,34 @@
 import os
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from kubereduce.api.job import as_paths
 from kubereduce.base.context import Counts
 from kubereduce.base.errors import JobFailed, UsageError
 from kubereduce.base.progress import History, Progress
+from kubereduce.base.sizes import GIB, MIB, parse_size
 from kubereduce.engine.recovery.journal import Journal
 from kubereduce.engine.scheduling.dispatcher import Watchers
 from kubereduce.engine.scheduling.transport import Transport
-from kubereduce.engine.settings import STANDARD_OUTPUT, Settings
+from kubereduce.engine.settings import STANDARD_OUTPUT, Settings, Tuning
 from kubereduce.io import formats
 from kubereduce.io.commit import job_folder, local_workspace, new_run, open_output
 from kubereduce.io.storage import Storage, StorageConfig, join
 from kubereduce.io.storage.scratch import Scratch
 from kubereduce.launch import driver
 from kubereduce.launch.local.hosting import HostProcess
-from kubereduce.launch.local.processes import worker_processes
+from kubereduce.launch.local.processes import cores, worker_processes
+from kubereduce.launch.local.request import RunRequest
 from kubereduce.launch.usercode import bundle
-from kubereduce.launch.usercode.program import Program
+from kubereduce.launch.usercode.program import Program, resolve
+from kubereduce.spec.options import keywords_of
+
+MIN_MEMORY = 160 * MIB
 
 
 @dataclass(frozen=True)
@@ -50,30 +56,30 @@ class RunResult:
         raise UsageError(f"the program wrote {', '.join(map(repr, self.writes))}: take one as writes[name]")
 
 
-@dataclass
 class LocalRun:
-    program: Program
-    settings: Settings
-    storage_config: StorageConfig
-    workers: int
-    memory: int | None
-    scratch_path: str | None
-    watch: Callable[[Progress], None] | None
-    watch_history: Callable[[History], None] | None
+    def __init__(self, request: RunRequest) -> None:
+        """Refuses what is wrong with the request."""
+        self._request = request
+        self._workers = cores() if request.workers is None else request.workers
+        self._settings = _settings_of(request, self._workers)
+        self._storage = Storage(request.storage or StorageConfig())
+        given = request.program
+        self._program = given if isinstance(given, Program) else resolve(given, request.files)
+        self._program.bundle.package_index = request.package_index
 
     def run(self, host: HostProcess | None) -> RunResult:
         """Without a host, tasks run in this process."""
         began = time.monotonic()
-        settings, storage, run = self.settings, Storage(self.storage_config), new_run()
+        settings, storage, run = self._settings, self._storage, new_run()
         commits = settings.output not in (None, STANDARD_OUTPUT) and not settings.is_trial
         output = open_output(storage, str(settings.output), run, settings.mode) if commits else None
-        with local_workspace(storage, run, output, self.scratch_path) as workspace, ExitStack() as working:
-            folder = job_folder(self.scratch_path, run) if self.scratch_path else workspace
+        with local_workspace(storage, run, output, self._request.scratch) as workspace, ExitStack() as working:
+            folder = job_folder(self._request.scratch, run) if self._request.scratch else workspace
             scratch = Scratch(storage, join(folder, "data"), key := os.urandom(32))
             coordinator, inline = self._start_workers(host, working, scratch, key, Path(workspace))
             try:
                 with working, self._program_active(Path(workspace)):
-                    ending = coordinator.run_main(output, is_local=True)
+                    ending = coordinator.run_main(output, keep_pairs=True)
                 progress = coordinator.succeeded(ending.result, needs_json=settings.output is not None)
                 files = output.commit(ending.parts, lambda: None, ending.tables) if output and ending.written else []
             except BaseException as error:
@@ -89,7 +95,7 @@ class LocalRun:
         return RunResult(ending.result, progress.counters, seconds, progress.warnings, files, ending.pairs, history)
 
     def explain(self) -> str:
-        storage = Storage(self.storage_config)
+        storage = self._storage
         with local_workspace(storage, new_run(), None, None) as workspace, ExitStack() as stack:
             scratch = Scratch(storage, join(workspace, "data"), key := os.urandom(32))
             coordinator, _ = self._start_workers(None, stack, scratch, key, Path(workspace))
@@ -99,13 +105,13 @@ class LocalRun:
     def _start_workers(
         self, host: HostProcess | None, stack: ExitStack, scratch: Scratch, key: bytes, workspace: Path
     ) -> tuple[driver.Coordinator, Any]:
-        program, settings, watch = self.program, self.settings, self.watch
-        watchers = Watchers(watch and (lambda report: watch(report.progress)), self.watch_history)
+        program, settings, watch = self._program, self._settings, self._request.watch
+        watchers = Watchers(watch and (lambda report: watch(report.progress)), self._request.watch_history)
         memory, inline = settings.worker_memory, None
         transport: Transport
         if host:
             processes = worker_processes(
-                host, self.workers, key, workspace / "workers", memory, self.memory is not None
+                host, self._workers, key, workspace / "workers", memory, self._request.memory is not None
             )
             transport, watchers.on_tick = stack.enter_context(processes)
         else:
@@ -121,17 +127,45 @@ class LocalRun:
 
     @contextmanager
     def _program_active(self, workspace: Path) -> Iterator[None]:
-        bundle.unpack(self.program.bundle, workspace / "main")
-        with bundle.activated(self.program.bundle, workspace / "main"), _standard_output_kept_clean(self.settings):
+        bundle.unpack(self._program.bundle, workspace / "main")
+        with bundle.activated(self._program.bundle, workspace / "main"), _standard_output_kept_clean(self._settings):
             yield
 
     def _announce(self, coordinator: driver.Coordinator, progress: Progress) -> History:
         history = coordinator.history(progress)
-        if self.watch:
-            self.watch(progress)
-        if self.watch_history:
-            self.watch_history(history)
+        if self._request.watch:
+            self._request.watch(progress)
+        if self._request.watch_history:
+            self._request.watch_history(history)
         return history
+
+
+def _settings_of(request: RunRequest, workers: int) -> Settings:
+    if workers < 0:
+        raise UsageError(f"workers must be 0 or more, not {workers}")
+    limit = None if request.memory is None else parse_size(request.memory)
+    if limit is not None and limit < MIN_MEMORY:
+        raise UsageError(f"a worker needs at least {MIN_MEMORY // MIB}Mi of memory, not {request.memory}")
+    if request.output == STANDARD_OUTPUT and not hasattr(sys.stdout, "buffer"):
+        raise UsageError("standard output takes no bytes here, as in a notebook: leave out `output` to get the pairs")
+    options = keywords_of(request)
+    if request.laws == "sample":
+        options["laws"] = "fail"
+    if request.split is not None:
+        options |= {"max_attempts": 1, "laws": "off"}
+    settings = Settings(
+        **options,
+        input=[] if request.input is None else as_paths(request.input),
+        output=None if request.output is None else os.fspath(request.output),
+        params=request.params or {},
+        slots=max(workers, 1),
+        worker_memory=limit or GIB,
+        only_split=request.split,
+        tuning=request.tuning or Tuning(),
+    )
+    formats.read_options(settings.format, settings.options)
+    formats.output_format(settings.output_format)
+    return settings
 
 
 @contextmanager

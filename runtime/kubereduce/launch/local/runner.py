@@ -7,62 +7,31 @@ meanwhile. That is why this module imports so little.
 from __future__ import annotations
 
 import inspect
-import os
-import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable
 from contextlib import closing, nullcontext
 from functools import update_wrapper
-from types import ModuleType
-from typing import TYPE_CHECKING, Any, ParamSpec
+from typing import TYPE_CHECKING, ParamSpec
 
 from kubereduce.base import tracebacks
-from kubereduce.base.errors import KubereduceError, UsageError
-from kubereduce.base.progress import History, Progress
-from kubereduce.base.sizes import GIB, MIB, parse_size
-from kubereduce.engine.settings import STANDARD_OUTPUT, Settings, Tuning
+from kubereduce.base.errors import KubereduceError
+from kubereduce.engine.settings import Tuning
 from kubereduce.launch.local import streams
 from kubereduce.launch.local.hosting import HostProcess
+from kubereduce.launch.local.request import LocalOptions, RunRequest
 from kubereduce.launch.local.signals import termination_deferred
-from kubereduce.spec.options import JobOptions, job_options, keywords_of
+from kubereduce.spec.options import job_options
 
 if TYPE_CHECKING:
-    from kubereduce.api.job import Paths
-    from kubereduce.io.storage import StorageConfig
-    from kubereduce.launch.local.launch import LocalRun, RunResult
-    from kubereduce.launch.usercode.program import FilePath, Main, Program
+    from kubereduce.launch.local.launch import RunResult
 
-__all__ = ["RunRequest", "Tuning", "prepare", "run"]
+__all__ = ["Tuning", "run"]
 
 P = ParamSpec("P")
-MIN_MEMORY = 160 * MIB
-
-
-class _LocalOptions(JobOptions, frozen=True, kw_only=True):
-    """What only a run on this machine takes."""
-
-    files: Iterable[FilePath] = ()
-    workers: int | None = None
-    memory: int | str | None = None
-    storage: StorageConfig | None = None
-    scratch: str | None = None
-    split: str | None = None
-    tuning: Tuning | None = None
-    watch: Callable[[Progress], None] | None = None
-    watch_history: Callable[[History], None] | None = None
-
-
-class RunRequest(_LocalOptions, frozen=True):
-    """The arguments of `kr.run`."""
-
-    program: FilePath | ModuleType | Main | Program
-    input: Paths | None = None
-    output: FilePath | None = None
-    params: Mapping[str, Any] | None = None
 
 
 def _spread(request: Callable[P, RunRequest]) -> Callable[[Callable[[RunRequest], RunResult]], Callable[P, RunResult]]:
     """Makes a request's fields the arguments of a function, for callers, type checkers and `help` alike."""
-    types = RunRequest.__annotations__ | _LocalOptions.__annotations__
+    types = RunRequest.__annotations__ | LocalOptions.__annotations__
     types |= {option.keyword: option.keyword_type for option in job_options()}
     defaults = dict(zip(RunRequest.__struct_fields__[1:], RunRequest.__struct_defaults__, strict=True))
     Parameter = inspect.Parameter
@@ -106,43 +75,6 @@ def run(request: RunRequest) -> RunResult:
     """
     streams.fill_closed()
     with termination_deferred(), nullcontext() if request.workers == 0 else closing(HostProcess.start()) as host:
-        return prepare(request).run(host)
+        from kubereduce.launch.local.launch import LocalRun
 
-
-def prepare(request: RunRequest) -> LocalRun:
-    from kubereduce.api.job import as_paths
-    from kubereduce.io import formats
-    from kubereduce.io.storage import StorageConfig
-    from kubereduce.launch.local.launch import LocalRun
-    from kubereduce.launch.local.processes import cores
-    from kubereduce.launch.usercode.program import Program, resolve
-
-    workers = cores() if request.workers is None else request.workers
-    if workers < 0:
-        raise UsageError(f"workers must be 0 or more, not {workers}")
-    limit = None if request.memory is None else parse_size(request.memory)
-    if limit is not None and limit < MIN_MEMORY:
-        raise UsageError(f"a worker needs at least {MIN_MEMORY // MIB}Mi of memory, not {request.memory}")
-    if request.output == STANDARD_OUTPUT and not hasattr(sys.stdout, "buffer"):
-        raise UsageError("standard output takes no bytes here, as in a notebook: leave out `output` to get the pairs")
-    options = keywords_of(request)
-    if request.laws == "sample":
-        options["laws"] = "fail"
-    if request.split is not None:
-        options |= {"max_attempts": 1, "laws": "off"}
-    settings = Settings(
-        **options,
-        input=[] if request.input is None else as_paths(request.input),
-        output=None if request.output is None else os.fspath(request.output),
-        params=request.params or {},
-        slots=max(workers, 1),
-        worker_memory=limit or GIB,
-        only_split=request.split,
-        tuning=request.tuning or Tuning(),
-    )
-    formats.read_options(settings.format, settings.options)
-    formats.output_format(settings.output_format)
-    program = request.program if isinstance(request.program, Program) else resolve(request.program, request.files)
-    program.bundle.package_index = request.package_index
-    storage = request.storage or StorageConfig()
-    return LocalRun(program, settings, storage, workers, limit, request.scratch, request.watch, request.watch_history)
+        return LocalRun(request).run(host)

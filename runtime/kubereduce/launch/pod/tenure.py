@@ -102,7 +102,9 @@ class Tenure:
             coordinator = self.coordinator = driver.Coordinator(
                 self.name, program, self.settings, scratch, journal, self.transport, self.watchers, self.clock
             )
-            ending = coordinator.run_main(output, is_local=False, patience=_DISMISSAL_SECONDS)
+            if output:
+                output.check(())
+            ending = coordinator.run_main(output, patience=_DISMISSAL_SECONDS)
             outcome = coordinator.succeeded(ending.result, needs_json=True)
         entry = Concluded(ending.parts if ending.written else None, records.encode(outcome), ending.tables)
         journal.record(entry)
