@@ -59,3 +59,14 @@ def test_a_program_gives_its_sequential_answer_or_is_refused(path, way):
         assert done.returncode == 0, done.stderr
         assert json.loads(done.stdout) == expected
         assert "a task changed" not in done.stderr
+
+
+def test_the_host_outlasts_the_restart_for_a_hash_seed_and_leaves_main_no_trace(tmp_path):
+    (tmp_path / "job.py").write_text("""
+import os, psutil
+
+def main(job):
+    job.pairs([(0, 0)]).count()
+    return len(psutil.Process().children()), [name for name in os.environ if "STARTED_HOST" in name]
+""")
+    assert json.loads(launched(WAYS["workers"](tmp_path / "job.py")).stdout) == [1, []]
