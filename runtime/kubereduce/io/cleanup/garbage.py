@@ -12,7 +12,7 @@ from typing import Literal
 from msgspec import Struct
 
 from kubereduce.base.errors import KubereduceError, UsageError
-from kubereduce.io.commit.layout import RUN, STAGING, SUCCESS, is_for_printing, staging_folder
+from kubereduce.io.commit.layout import STAGING, SUCCESS, is_for_printing, staged_run, staging_folder
 from kubereduce.io.commit.leftovers import remove_dead_run, remove_parts
 from kubereduce.io.commit.manifest import read_manifest
 from kubereduce.io.commit.owner import OWNER, ClusterJob, LocalOwner, Owner, local_liveness, read_owner, remove_owned
@@ -169,9 +169,7 @@ def _owner_of(storage: Storage, folder: str) -> Owner | None:
 
 
 def _staged_run(folder: str) -> str | None:
-    name = folder.rpartition("/")[2]
-    run = name.removeprefix(STAGING)
-    return run if name.startswith(STAGING) and RUN.fullmatch(run) else None
+    return staged_run(folder.rpartition("/")[2])
 
 
 def _folders_below(storage: Storage, root: str) -> list[str]:

@@ -10,8 +10,8 @@ deleted only by the attempt that published it, or once `_SUCCESS` has changed so
 
 import logging
 import os
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 from kubereduce.base.errors import KubereduceError, OutputError, StorageError, TransientStorageError
@@ -130,8 +130,7 @@ class Output:
         """None if a rival came first, or took the parts away."""
         publication = layout.new_publication()
         named = public_names(parts, self.run + publication, {})
-        self._withdrawable.add(publication)
-        try:
+        with self._publishing(publication, named):
             self._publish(named)
             survey = take_survey(self._storage, self.url)
             manifest = Manifest(
@@ -147,14 +146,20 @@ class Output:
                 fence()
                 if self._write_success(self._earlier_data, manifest, publication):
                     return manifest
-        except FileNotFoundError:
-            pass
-        except KubereduceError:
-            with suppress(StorageError, OutputError):
-                self._unpublish(publication, named)
-            raise
         self._unpublish(publication, named)
         return None
+
+    @contextmanager
+    def _publishing(self, publication: str, paths: Iterable[str]) -> Iterator[None]:
+        """A failure takes the parts back. One that has vanished only ends the block."""
+        self._withdrawable.add(publication)
+        try:
+            with suppress(FileNotFoundError):
+                yield
+        except KubereduceError:
+            with suppress(StorageError, OutputError):
+                self._unpublish(publication, paths)
+            raise
 
     def _publish(self, named: dict[str, Part]) -> None:
         self._each(lambda path: self._storage.copy(named[path].staged, join(self.url, path), named[path].size), named)

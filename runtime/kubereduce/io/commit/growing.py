@@ -10,9 +10,8 @@ on top of that. Three things follow:
 """
 
 from collections.abc import Iterable
-from contextlib import suppress
 
-from kubereduce.base.errors import KubereduceError, OutputError, StorageError
+from kubereduce.base.errors import OutputError, StorageError
 from kubereduce.io.commit import layout
 from kubereduce.io.commit.commit import Fence, Output
 from kubereduce.io.commit.leftovers import FolderSurvey, take_survey
@@ -62,8 +61,7 @@ class GrowingOutput(Output):
             publication = layout.new_publication()
             change = self._change(parts, tables, publication, standing)
             change.applied_to(standing)  # A conflict is refused before any part can be seen.
-            self._withdrawable.add(publication)
-            try:
+            with self._publishing(publication, change.named):
                 self._marks.add(mark := join(self.staging, _PUBLISHING + publication))
                 self._storage.put(mark, b"")
                 self._publish(change.named)
@@ -71,12 +69,6 @@ class GrowingOutput(Output):
                 is_whole = not self._damaged(change)
                 if is_whole and (manifest := self._swap_in(change, publication, data, standing, fence)):
                     return manifest
-            except FileNotFoundError:
-                pass
-            except KubereduceError:
-                with suppress(StorageError, OutputError):
-                    self._unpublish(publication, change.named)
-                raise
             self._unpublish(publication, change.named)
             if origin_of(self._standing()[1]) == origin_of(standing):
                 return None
@@ -88,7 +80,7 @@ class GrowingOutput(Output):
         origin = origin_of(standing)
         while origin_of(standing) == origin and not (standing and standing.has_committed(self.run)):
             manifest = change.applied_to(standing)
-            if standing and standing.discards and self._is_tidying(standing.run):
+            if standing and standing.discards and layout.has_staging(self._storage, self.url, standing.run):
                 manifest.discards += standing.discards  # Its job has not finished removing them.
             fence()
             if self._write_success(data, manifest, publication):
@@ -138,9 +130,6 @@ class GrowingOutput(Output):
             return entry is None or entry.size != change.named[path].size
 
         return {path for path, bad in zip(change.named, self._each(is_damaged, change.named), strict=True) if bad}
-
-    def _is_tidying(self, run: str) -> bool:
-        return any(self._storage.list(layout.staging_folder(self.url, run)))
 
     def _standing(self) -> tuple[bytes | None, Manifest | None]:
         data = self._storage.read_if_present(self._success)

@@ -16,7 +16,7 @@ import re
 from typing import Literal, NamedTuple
 
 from kubereduce.base.errors import UsageError
-from kubereduce.io.storage import join
+from kubereduce.io.storage import Storage, join
 
 SUCCESS = "_SUCCESS"
 STAGING = "_staging-"
@@ -57,6 +57,16 @@ def new_publication() -> str:
 
 def staging_folder(output: str, run: str) -> str:
     return join(output, STAGING + run)
+
+
+def staged_run(name: str) -> str | None:
+    """The run whose staging folder has this name."""
+    run = name.removeprefix(STAGING)
+    return run if name.startswith(STAGING) and RUN.fullmatch(run) else None
+
+
+def has_staging(storage: Storage, output: str, run: str) -> bool:
+    return any(storage.list(staging_folder(output, run)))
 
 
 def run_of(path: str) -> str | None:

@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from kubereduce.io.commit.layout import RUN, STAGING, is_hidden, is_part_path, run_of, staging_folder
+from kubereduce.io.commit.layout import STAGING, is_hidden, is_part_path, run_of, staged_run, staging_folder
 from kubereduce.io.commit.manifest import read_manifest
 from kubereduce.io.commit.owner import remove_owned
 from kubereduce.io.storage import Storage, is_remote, join
@@ -50,8 +50,7 @@ def staged_runs(storage: Storage, output: str) -> set[str]:
 
 def _staged_run(path: str) -> str | None:
     top, slash, _ = path.partition("/")
-    run = top.removeprefix(STAGING)
-    return run if slash and top.startswith(STAGING) and RUN.fullmatch(run) else None
+    return staged_run(top) if slash else None
 
 
 def leftover_paths(storage: Storage, output: str, run: str) -> list[str]:

@@ -6,7 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from kubereduce.base.errors import InputError, OutputError, StorageError, TransientStorageError
-from kubereduce.io.commit.layout import SUCCESS, place_of, run_of, staging_folder
+from kubereduce.io.commit.layout import SUCCESS, has_staging, place_of, run_of
 from kubereduce.io.commit.manifest import Manifest, read_manifest
 from kubereduce.io.commit.partition_names import is_skipped
 from kubereduce.io.commit.table import Table
@@ -138,7 +138,7 @@ class Commits:
 
     def _has_staging(self, root: str, run: str) -> bool:
         try:
-            return any(self._storage.list(staging_folder(root, run)))
+            return has_staging(self._storage, root, run)
         except TransientStorageError:
             raise
         except StorageError:

@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Callable, Iterable
-from functools import cache
+from functools import cache, partial
 
 from kubereduce.base.errors import OutputError
-from kubereduce.io.commit.layout import SUCCESS, is_hidden, run_of, staging_folder
+from kubereduce.io.commit.layout import SUCCESS, has_staging, is_hidden, run_of
 from kubereduce.io.commit.manifest import decode_manifest
 from kubereduce.io.storage import Storage, absolute, concurrently, is_remote, join
 
@@ -76,7 +76,7 @@ def _as_file(storage: Storage, output: str) -> str | None:
 
 def _first_stranger(storage: Storage, output: str) -> str | None:
     """A visible file other than an uncommitted part. The listing is lazy, so a huge folder is refused at once."""
-    is_staged = cache(lambda run: any(storage.list(staging_folder(output, run))))
+    is_staged = cache(partial(has_staging, storage, output))
     for entry in storage.list(output, skip=is_hidden):
         run = run_of(entry.url[len(output) :])
         # A part with no staging folder may have been withdrawn since it was listed.

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -15,16 +16,12 @@ def concurrently(function: Callable[[Item], Result], items: Iterable[Item]) -> l
     items = list(items)
     if len(items) < 2:
         return [function(item) for item in items]
-    from concurrent.futures import ThreadPoolExecutor
-
     with ThreadPoolExecutor(MAX_REQUESTS) as pool:
         return list(pool.map(function, items))
 
 
 def fetch_ahead(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Like `map`, with a bounded number of calls running ahead of their turn."""
-    from concurrent.futures import Future, ThreadPoolExecutor
-
     with ThreadPoolExecutor(MAX_REQUESTS) as pool:
         ahead: deque[Future[Result]] = deque()
         for item in items:
