@@ -119,7 +119,22 @@ def _size(frames: list[Frame]) -> int:
 
 def fold_columns(frame: Frame, op: Any, hot: HotKeys | None = None) -> Frame | None:
     """One value a key, computed by Polars. None unless that is certain to give what `op` itself would."""
-    if frame.value_layout not in ("int", "float") or not _is_known(op):
+    if (folded := _aggregate(frame, op)) is None:
+        return None
+    if op is operator.add and (value := _only_value(frame)) is not None:
+        grouped = frame.grouped(pl.len()).with_columns((pl.col("len").cast(pl.Int64) * value).alias(VALUE))
+    else:
+        hot = None if hot and hot.passes_over(frame) else hot
+        grouped = frame.grouped(folded, pl.len()) if hot else frame.grouped(folded)
+    if hot:
+        hot.add(frame.with_table(grouped), grouped["len"].to_numpy())
+    return frame.with_table(grouped.select(frame.table.columns))
+
+
+def _aggregate(frame: Frame, op: Any) -> pl.Expr | None:
+    """UTF-8 sorts by code point, as Python's text does."""
+    types = ("int", "float") if op is operator.add else ("int", "float", "str", "bytes", "date")
+    if frame.value_layout not in types or not _is_known(op):
         return None
     column = frame.table.get_column(VALUE)
     if column.has_nulls():
@@ -132,9 +147,4 @@ def fold_columns(frame: Frame, op: Any, hot: HotKeys | None = None) -> Frame | N
         if max(-low, high) * len(column) > _MAX_INT64:
             return None
     value = pl.col(VALUE)
-    folded = value.sum() if op is operator.add else value.min() if op is min else value.max()
-    hot = None if hot and hot.passes_over(frame) else hot
-    grouped = frame.grouped(folded, pl.len()) if hot else frame.grouped(folded)
-    if hot:
-        hot.add(frame.with_table(grouped), grouped["len"].to_numpy())
-    return frame.with_table(grouped.select(frame.table.columns))
+    return value.sum() if op is operator.add else value.min() if op is min else value.max()
