@@ -4,6 +4,7 @@ Only cells that need no escaping or rounding are spelled here. For a batch with 
 writer goes by Python objects, which define the output and name each fault.
 """
 
+import io
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -31,10 +32,9 @@ _Parts = Iterator[str | _Cell]
 def text_lines(batch: Batch) -> bytes | None:
     if not isinstance(batch := encoded(batch), Frame):
         return None
-    tab = "" if NONE in (batch.key_layout, batch.value_layout) else "\t"
-    if tab and batch.key_layout == "str" and batch.table[KEY].str.contains(tab, literal=True).any():
-        return None
-    return _lines(batch, [*_as_text(KEY, batch.key_layout), tab, *_as_text(VALUE, batch.value_layout), "\n"])
+    layouts = {KEY: batch.key_layout, VALUE: batch.value_layout}
+    fields = [list(_as_text(name, layout)) for name, layout in layouts.items() if layout != NONE]
+    return _lines(batch, fields)
 
 
 def jsonl_lines(batch: Batch) -> bytes | None:
@@ -44,15 +44,12 @@ def jsonl_lines(batch: Batch) -> bytes | None:
         return None
     value = _as_json(VALUE, batch.value_layout)
     if batch.key_layout == NONE and isinstance(batch.value_layout, Record) and batch.value_layout.names:
-        return _lines(batch, [*value, "\n"])
-    return _lines(batch, ['{"key":', *_as_json(KEY, batch.key_layout), ',"value":', *value, "}\n"])
+        return _lines(batch, [list(value)])
+    return _lines(batch, [['{"key":', *_as_json(KEY, batch.key_layout), ',"value":', *value, "}"]])
 
 
 def _as_text(name: str, layout: Layout) -> _Parts:
-    if layout == "str":
-        yield _Cell(name)
-    elif layout != NONE:
-        yield from _as_json(name, layout)
+    yield from [_Cell(name)] if layout == "str" else _as_json(name, layout)
 
 
 def _as_json(name: str, layout: Layout) -> _Parts:
@@ -68,21 +65,39 @@ def _as_json(name: str, layout: Layout) -> _Parts:
         yield "null" if layout == NONE else _Cell(name)
 
 
-def _lines(frame: Frame, parts: list[str | _Cell]) -> bytes | None:
-    cells = [part for part in parts if isinstance(part, _Cell)]
+def _lines(frame: Frame, fields: list[list[str | _Cell]]) -> bytes | None:
+    """With a tab between the fields."""
+    cells = [part for field in fields for part in field if isinstance(part, _Cell)]
     columns = [frame.table[cell.column] for cell in cells]
     if len(frame) < FEW_ROWS or not cells or any(c.dtype not in _PLAIN_TYPES or c.has_nulls() for c in columns):
         return None
-    pieces = ["{}" if isinstance(part, _Cell) else part.replace("{", "{{").replace("}", "}}") for part in parts]
-    template = "".join(pieces)
-    lines = pl.format(template, *(pl.col(cell.column) for cell in cells))
-    data: bytes = frame.table.select(lines.str.join().cast(pl.Binary)).item()
-    in_json = any(cell.is_quoted for cell in cells)
-    return data if _marks(data, in_json) == len(frame) * _marks(template.encode(), in_json) else None
+    texts = frame.table.select(_joined(field).alias(str(index)) for index, field in enumerate(fields))
+    texts.write_csv(lines := io.BytesIO(), include_header=False, separator="\t", quote_style="never")
+    data = lines.getvalue()
+
+    # Each byte that would end a line or a key, or need an escape, must come from the template.
+    template = "\t".join("".join(part for part in field if isinstance(part, str)) for field in fields) + "\n"
+
+    if any(cell.is_quoted for cell in cells):
+        return data if _marks(data, b'"\\') == len(frame) * _marks(template.encode(), b'"\\') else None
+    if _marks(data) == len(frame) * _marks(template.encode()):
+        return data
+    has_breaks = b"\r" in data or data.count(b"\n") != len(frame)
+    return None if has_breaks or (len(fields) > 1 and _has_tabs(texts.to_series())) else data
 
 
-def _marks(data: bytes, in_json: bool) -> int:
-    """How many bytes would end a line, or need an escape. All of them must come from the template."""
+def _joined(field: list[str | _Cell]) -> pl.Expr:
+    if len(field) == 1 and isinstance(field[0], _Cell):
+        return pl.col(field[0].column)
+    pieces = ["{}" if isinstance(part, _Cell) else part.replace("{", "{{").replace("}", "}}") for part in field]
+    return pl.format("".join(pieces), *(pl.col(part.column) for part in field if isinstance(part, _Cell)))
+
+
+def _marks(data: bytes, others: bytes = b"") -> int:
+    """How many bytes are control characters, or among the others."""
     codes = np.frombuffer(data, np.uint8)
-    count = np.count_nonzero(codes < ord(" ")) if in_json else 0
-    return int(count + sum(np.count_nonzero(codes == code) for code in (b'"\\' if in_json else b"\r\n")))
+    return int(np.count_nonzero(codes < ord(" ")) + sum(np.count_nonzero(codes == code) for code in others))
+
+
+def _has_tabs(column: pl.Series) -> bool:
+    return column.dtype == pl.String and column.str.contains("\t", literal=True).any()
