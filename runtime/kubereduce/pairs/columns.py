@@ -11,8 +11,8 @@ import polars as pl
 
 from kubereduce.base.errors import ProgramError
 from kubereduce.pairs import layout
-from kubereduce.pairs.layout import DTYPES, Layout, Record
-from kubereduce.pairs.lists import items_of
+from kubereduce.pairs.layout import Layout, ListOf, Record
+from kubereduce.pairs.lists import items_of, lists
 from kubereduce.pairs.records import dicts
 
 
@@ -64,10 +64,12 @@ def from_layout(name: str, source: Layout, table: pl.DataFrame) -> Column:
     if isinstance(source, Record):
         fields = [from_layout(each, field, table) for each, field in layout.fields_of(name, source)]
         return Fields(dict(zip(source.names or tuple_fields(len(fields)), fields, strict=True)), source.names is None)
-    if source not in DTYPES:
+    if source in (layout.PICKLED, layout.COLLATED):
         return layout.decode(name, source, table)
     series = table.get_column(name)
     # Which type a column of only None is stored as depends on the pairs that once shared its batch.
+    if isinstance(source, ListOf) and not (items := items_of(series)).count():
+        return lists(nulls(len(items), pl.Null()), series.list.len())
     return nulls(len(series), pl.Null()) if series.null_count() == len(series) else series
 
 

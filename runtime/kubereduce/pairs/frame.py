@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from kubereduce.base.sizes import KIB
 from kubereduce.pairs import layout, tables
 from kubereduce.pairs.batch import Batch
 from kubereduce.pairs.columns import Draft, from_layout
@@ -27,6 +28,8 @@ KEY, VALUE = "k", "v"
 Indexes = NDArray[np.integer[Any]]
 
 _SMALL_PART = 2
+_WORTH_A_SAMPLE, _SAMPLE_BYTES = 256 * KIB, 16 * KIB
+_POOR_RATIO = 0.8
 
 
 @dataclass(frozen=True)
@@ -61,11 +64,21 @@ class Frame:
         return Frame(key_layout, value_layout, pl.read_ipc_stream(block[stream.tell() :]))
 
     def to_bytes(self) -> bytes:
+        """Compressed, unless a sample shows that this would cost time and save little."""
+        if self.size > _WORTH_A_SAMPLE and (rows := len(self) * _SAMPLE_BYTES // self.size):
+            sample = self.slice(0, rows)
+            if len(sample._written(compressed=True)) > _POOR_RATIO * len(sample._written(compressed=False)):
+                return self._written(compressed=False)
+        return self._written(compressed=True)
+
+    def _written(self, compressed: bool) -> bytes:
         stream = io.BytesIO()
         pickle.dump((self.key_layout, self.value_layout), stream)
-        # In the newest form, a few lists of text would take all the text of their source with them.
-        form = pl.CompatLevel.oldest() if self._list_columns else pl.CompatLevel.newest()
-        self.table.rechunk().write_ipc_stream(stream, compression="lz4", compat_level=form)
+        # The newest form of text compresses better. But in it, a few lists would take all their source's text along.
+        form = pl.CompatLevel.newest() if compressed and not self._list_columns else pl.CompatLevel.oldest()
+        self.table.rechunk().write_ipc_stream(
+            stream, compression="lz4" if compressed else "uncompressed", compat_level=form
+        )
         return stream.getvalue()
 
     @property
@@ -116,6 +129,8 @@ class Frame:
         return self.with_table(self.table.slice(start, None if stop is None else stop - start))
 
     def take(self, indexes: Indexes) -> Frame:
+        if len(indexes) and int(indexes[-1]) - int(indexes[0]) == len(indexes) - 1 and (np.diff(indexes) == 1).all():
+            return self.slice(int(indexes[0]), int(indexes[-1]) + 1)
         return self.with_table(self.table[indexes])
 
     def apart_from(self, source_bytes: float) -> Frame:
@@ -131,6 +146,10 @@ class Frame:
         keys = layout.convert(KEY, self.key_layout, self.key_layout, self.table)
         nothing = layout.nulls(VALUE, layout.NONE, len(self))
         return Frame(self.key_layout, layout.NONE, pl.DataFrame([*keys, nothing]))
+
+    def without_keys(self) -> Frame:
+        """Only for its values, whose rows are then cheaper to take."""
+        return self.with_table(self.table.drop(name for name in self.table.columns if name.startswith(KEY)))
 
     def with_values_of(self, frames: Sequence[Frame]) -> Frame:
         """These keys, each with a tuple of the values in the same row of `frames`."""

@@ -4,6 +4,8 @@ import random
 from collections import namedtuple
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from functools import reduce
+from operator import add
 
 import numpy as np
 import polars as pl
@@ -11,11 +13,13 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from kubereduce.engine.shuffle.combine import fold_columns
 from kubereduce.engine.shuffle.groups import unordered_groups
 from kubereduce.engine.shuffle.join import match
 from kubereduce.engine.shuffle.merge import sorted_frames
 from kubereduce.engine.shuffle.order import sort
 from kubereduce.engine.shuffle.partition import partitions_of
+from kubereduce.engine.shuffle.runs import partitioned
 from kubereduce.engine.shuffle.spill import Spill
 from kubereduce.pairs.frame import Frame, concat
 from kubereduce.pairs.keys import collate
@@ -23,6 +27,7 @@ from kubereduce.pairs.layout import ListOf
 from kubereduce.pairs.rows import Rows
 from kubereduce.pairs.values import weigh
 
+LZ4_MAGIC = b"\x04\x22\x4d\x18"
 SCALARS = [
     st.none(),
     st.booleans(),
@@ -180,3 +185,46 @@ def test_a_long_list_that_matches_many_rows_is_copied_for_few_at_a_time(monkeypa
     monkeypatch.setattr(Frame, "take", lambda *given: sizes.append((taken := take(*given)).size) or taken)
     assert sum(map(len, match(frame_of([0] * 20), right, False, False))) == 20
     assert max(sizes) < 3 * right.size
+
+
+@pytest.mark.parametrize("descending", [False, True])
+@pytest.mark.parametrize("longest", [0, 7, 8, 9, 16, 17, 90])
+def test_texts_of_any_length_sort_and_partition_as_they_do_one_by_one(descending, longest):
+    chance = random.Random(longest)
+    keys = ["".join(chance.choices("\0a", k=chance.randint(0, longest))) for _ in range(2500)]
+    assert sort(frame_of(keys), descending).values == sorted(range(2500), key=keys.__getitem__, reverse=descending)
+    general = partitions_of(frame_of([*keys, 0.5]), 1000).tolist()
+    assert partitions_of(frame_of(keys), 1000).tolist() == general[:-1]
+
+
+@pytest.mark.parametrize(("value", "is_compressed"), [(lambda: random.randbytes(99), False), (lambda: bytes(99), True)])
+def test_a_block_is_compressed_only_where_that_pays(value, is_compressed):
+    frame = Frame.of(Rows(list(map(str, range(5000))), [value() for _ in range(5000)]))
+    block = frame.to_bytes()
+    assert (LZ4_MAGIC in block[:2000]) == is_compressed
+    assert Frame.from_bytes(block).table.equals(frame.table)
+
+
+@given(
+    st.sampled_from([st.text(), st.binary(), st.dates(), st.just(-3)]).flatmap(lambda kind: st.lists(kind, min_size=1))
+)
+@example(["\uffff", "\U00010000", "é", "z", "", "a\0", "a" * 13 + "b", "a" * 13])
+@settings(max_examples=40)
+def test_columns_fold_as_python_does(values):
+    frame = Frame.of(Rows([row % 2 for row in range(len(values))], values))
+    for op in [min, max, add] if values[0] == -3 else [min, max]:
+        assert sort(fold_columns(frame, op)).values == [
+            reduce(op, each) for each in (values[::2], values[1::2]) if each
+        ]
+
+
+@pytest.mark.parametrize("budget", [1 << 18, 3 << 20, 8 << 20, 1 << 30])
+def test_partitions_keep_the_order_of_their_pairs(budget):
+    rows = np.arange(300_000)
+    frames = Frame("int", "int", pl.DataFrame({"k": rows % 3, "v": rows})).pieces(1 << 20)
+    spill = Spill(budget)
+    sections = partitioned(frames, 4, lambda frame: frame.table["k"].to_numpy(), spill)
+    found = [[row for block in blocks for row in Frame.from_bytes(block).values] for blocks in sections]
+    spill.close()
+    assert found == [*(rows[start::3].tolist() for start in range(3)), []]
+    assert bool(spill.count) == (budget < 1 << 30)

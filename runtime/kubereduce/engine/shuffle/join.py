@@ -1,10 +1,12 @@
 """Joins of frames. Output is in key order, then left order, then right order, and never has to fit in memory."""
 
+import math
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from kubereduce.base.sizes import MIB
 from kubereduce.engine.shuffle.hot_keys import HotKeys
@@ -15,7 +17,7 @@ from kubereduce.pairs import layout
 from kubereduce.pairs.batch import Batch
 from kubereduce.pairs.frame import KEY, Frame, Indexes, buffers, concat
 from kubereduce.pairs.keys import collate, kind_of
-from kubereduce.pairs.rows import MAX_PAIRS, Rows
+from kubereduce.pairs.rows import Rows
 from kubereduce.pairs.values import ITEM_BYTES
 
 _OUTPUT_BYTES = 2 * MIB
@@ -93,41 +95,55 @@ def match(
 
     ends = counts.cumsum()
     total = int(counts.sum())
-    step = min(_OUTPUT_BYTES // (left.size // len(left) + right.size // len(right)) + 1, MAX_PAIRS)
+    sides = [left.without_keys(), right.without_keys()]
+    step = _OUTPUT_BYTES // (left.size // len(left) + right.size // len(right)) + 1
     start, width = 0, step
     while start < total:
-        positions = np.arange(start, min(start + width, total))
-        entries = positions if total == len(ends) else np.searchsorted(ends, positions, side="right")
-        from_left = left_rows[entries]
-        from_right = first_right[entries] + positions - (ends[entries] - counts[entries])
-        in_left, in_right = from_left[from_left != _MISSING], from_right[from_right != _MISSING]
-        # A large row may match many times.
-        copied = ITEM_BYTES * int(left.list_items[in_left].sum() + right.list_items[in_right].sum())
-        if copied > 2 * _OUTPUT_BYTES and width > 1:
-            width //= 2
-            continue
-        lefts, rights = left.take(in_left), right.take(in_right)
-        if lefts.size + rights.size > 2 * _OUTPUT_BYTES and width > 1:
-            width //= 2
-            continue
-        # Of equal keys, such as 1 and 1.0, the one that comes out on the left gives the spelling.
-        spelled_by_right = from_right != _MISSING if swap else from_left == _MISSING
-        key_rows = np.where(spelled_by_right, len(left) + from_right, from_left)
-        if len(lefts) == len(rights) == len(positions):
-            joined = keys.take(key_rows).with_values_of((rights, lefts) if swap else (lefts, rights))
-            yield joined.apart_from(max(left.size + right.size, _OUTPUT_BYTES) * len(joined) / total)
+        stop = min(start + width, total)
+        if total == len(ends):
+            rows = [left_rows[start:stop], first_right[start:stop]]
         else:
-            sides = _values_at(lefts, from_left), _values_at(rights, from_right)
-            yield Rows(keys.take(key_rows).keys, list(zip(*(reversed(sides) if swap else sides), strict=True)))
-        start, width = start + width, min(2 * width, step)
+            positions = np.arange(start, stop)
+            entries = np.searchsorted(ends, positions, side="right")
+            rows = [left_rows[entries], first_right[entries] + positions - (ends[entries] - counts[entries])]
+        # Of equal keys, such as 1 and 1.0, the one that comes out on the left gives the spelling.
+        spelled_by_right = rows[1] != _MISSING if swap else rows[0] == _MISSING
+        key_rows = np.where(spelled_by_right, len(left) + rows[1], rows[0])
+        taken = _taken([keys, *sides], [key_rows, *rows], 2 * _OUTPUT_BYTES if width > 1 else math.inf)
+        if not taken:  # A large row may match many times.
+            width //= 2
+            continue
+        joined = _paired(taken[0], list(zip(taken[1:], rows, strict=True))[:: -1 if swap else 1])
+        share = max(left.size + right.size, _OUTPUT_BYTES) * len(joined) / total
+        yield joined.apart_from(share) if isinstance(joined, Frame) else joined
+        start, width = stop, min(2 * width, step)
+
+
+def _taken(frames: list[Frame], rows: list[Indexes], max_bytes: float) -> list[Frame] | None:
+    """The rows that are not missing, or None if they are too large. Lists are weighed before they are copied."""
+    wanted = [(frame, each[each != _MISSING]) for frame, each in zip(frames, rows, strict=True)]
+    if ITEM_BYTES * sum(frame.list_items[each].sum() for frame, each in wanted) > max_bytes:
+        return None
+    taken = [frame.take(each) for frame, each in wanted]
+    return taken if sum(frame.size for frame in taken) <= max_bytes else None
+
+
+def _paired(keys: Frame, sides: list[tuple[Frame, Indexes]]) -> Batch:
+    """A side is the rows that were asked for, after a frame of those that are not missing. Only scalars can be null."""
+    if all(len(side) == len(keys) or side.value_layout in layout.DTYPES for side, _ in sides):
+        return keys.with_values_of(
+            [side if len(side) == len(keys) else _with_nulls(side, rows) for side, rows in sides]
+        )
+    return Rows(keys.keys, list(zip(*(_values_at(side, rows) for side, rows in sides), strict=True)))
+
+
+def _with_nulls(taken: Frame, rows: Indexes) -> Frame:
+    is_present = rows != _MISSING
+    return taken.with_table(pl.concat([taken.table.clear(1), taken.table])).take(is_present.cumsum() * is_present)
 
 
 def _values_at(taken: Frame, rows: Indexes) -> list[Any]:
-    """`taken` holds those of `rows` that are not missing."""
-    values = taken.values
-    if len(values) == len(rows):
-        return values
-    found = iter(values)
+    found = iter(taken.values)
     return [next(found) if is_present else None for is_present in (rows != _MISSING).tolist()]
 
 

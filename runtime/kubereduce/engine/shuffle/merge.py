@@ -10,6 +10,10 @@ from kubereduce.pairs.frame import Frame, buffers, coalesce, concat
 
 def rows_before(frame: Frame, rank: bytes, descending: bool, inclusive: bool = False) -> int:
     """How many rows of a sorted frame rank below `rank`, or at it too."""
+    if frame.rank(0, descending) > rank:
+        return 0
+    if frame.rank(len(frame) - 1, descending) < rank:
+        return len(frame)
     bisect = bisect_right if inclusive else bisect_left
     return bisect(range(len(frame)), rank, key=lambda row: frame.rank(row, descending))
 

@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
+from kubereduce.engine.shuffle.words import WORD_BYTES, byte_lengths, words_of
 from kubereduce.pairs.frame import Frame, Indexes
 
-_WORD_BYTES = 8
 _FEW_ROWS = 2000  # Below this, the fixed costs of being clever are the larger part.
 
 
@@ -42,10 +42,16 @@ def _column_order(column: pl.Series, descending: bool) -> Indexes:
     if column.dtype not in (pl.String, pl.Binary) or len(column) < _FEW_ROWS or column.has_nulls():
         return _polars_order(column, descending)
     text = column.cast(pl.Binary)
-    words = _first_words(text)
-    order = _polars_order(words, descending)
-    words, text = words.gather(order), text.gather(order)
-    tied = (words[1:] == words[:-1]).to_numpy()
+    shared = _shared_bytes(text)
+    words, rests = words_of(column, shared, 1)[0].byteswap(), byte_lengths(text) - shared
+    if rests.max() < WORD_BYTES:  # The last byte is free for the length, which tells a NUL from the padding.
+        return _polars_order(pl.Series(words | rests.view(np.uint64)), descending)
+    order = _polars_order(pl.Series(words), descending)
+    words = words[order]
+    tied = words[1:] == words[:-1]
+    if not tied.any():
+        return order
+    text = text.gather(order)
     unresolved = tied & (text[1:] != text[:-1]).to_numpy()
     if unresolved.any():
         group = np.concatenate([[0], np.cumsum(~tied)])
@@ -57,15 +63,12 @@ def _column_order(column: pl.Series, descending: bool) -> Indexes:
     return order
 
 
-def _first_words(text: pl.Series) -> pl.Series:
-    """The eight bytes after the prefix that all rows share, as an integer that sorts as they do."""
-    value = pl.col(text.name)
-    low, high = text.to_frame().select(low=value.min(), high=value.max()).row(0)
-    shared = next((index for index, byte in enumerate(low) if byte != high[index]), len(low))
-    padded = (value.bin.slice(shared, _WORD_BYTES) + bytes(_WORD_BYTES)).bin.head(_WORD_BYTES)
-    return text.to_frame().select(padded.bin.reinterpret(dtype=pl.UInt64, endianness="big")).to_series()
+def _shared_bytes(text: pl.Series) -> int:
+    """The length of the prefix that all rows have."""
+    low, high = text.to_frame().select(low=pl.first().min(), high=pl.first().max()).row(0)
+    return next((index for index, byte in enumerate(low) if byte != high[index]), len(low))
 
 
 def _polars_order(column: pl.Series, descending: bool) -> Indexes:
-    order = pl.arg_sort_by(column.name, descending=descending, nulls_last=descending, maintain_order=True)
-    return column.to_frame().select(order).to_series().to_numpy()
+    order = pl.arg_sort_by("key", descending=descending, nulls_last=descending, maintain_order=True)
+    return column.to_frame("key").select(order).to_series().to_numpy()

@@ -5,13 +5,13 @@ text gets CRC-32.
 """
 
 from decimal import Decimal
-from typing import Any
+from typing import Any, TypeVar
 from zlib import crc32
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from kubereduce.engine.shuffle.words import WORD_BYTES, Words, byte_lengths, words_of
 from kubereduce.pairs import layout
 from kubereduce.pairs.frame import KEY, Frame, Indexes
 from kubereduce.pairs.keys import as_key, collate
@@ -21,13 +21,15 @@ _MIX = 0x9E3779B97F4A7C15
 _MASK = (1 << 64) - 1
 _SHORT_BYTES = 16
 
+W = TypeVar("W", int, Words)
+
 
 def partitions_of(frame: Frame, partitions: int) -> Indexes:
     mixed = _hash_column(KEY, frame.key_layout, frame.table) * np.uint64(_MIX)
     return ((mixed >> np.uint64(32)) * np.uint64(partitions) >> np.uint64(32)).astype(np.int64)
 
 
-def _hash_column(name: str, source: Layout, table: pl.DataFrame) -> NDArray[np.uint64]:
+def _hash_column(name: str, source: Layout, table: pl.DataFrame) -> Words:
     """`_hash_key` of every row, without making the keys where their type allows."""
     if isinstance(source, Record):
         hashes = np.zeros(table.height, np.uint64)
@@ -38,18 +40,18 @@ def _hash_column(name: str, source: Layout, table: pl.DataFrame) -> NDArray[np.u
     if source in ("int", "bool", layout.NONE):
         return column.cast(pl.Int64).fill_null(0).to_numpy().view(np.uint64)
     if source in ("str", "bytes"):
-        return _hash_texts(column.cast(pl.Binary).fill_null(b""))
+        return _hash_texts(column.fill_null("" if source == "str" else b""))
     return np.fromiter(map(_hash_key, layout.decode(name, source, table)), np.uint64, table.height)
 
 
-def _hash_texts(texts: pl.Series) -> NDArray[np.uint64]:
+def _hash_texts(texts: pl.Series) -> Words:
+    lengths = byte_lengths(texts)
+    is_long = lengths > _SHORT_BYTES
+    if not is_long.any():
+        return _join_words(*words_of(texts, 0, 1 if lengths.max(initial=0) <= WORD_BYTES else 2))
     hashes = np.empty(len(texts), np.uint64)
-    is_short = texts.bin.size() <= _SHORT_BYTES
-    short, long = is_short.to_numpy(), texts.filter(~is_short)
-    padded = (pl.first() + bytes(_SHORT_BYTES)).bin.head(_SHORT_BYTES).bin.reinterpret(dtype=pl.Array(pl.UInt64, 2))
-    words = texts.filter(is_short).to_frame().select(padded).to_series().to_numpy().reshape(-1, 2)
-    hashes[short] = _join_words(words[:, 0], words[:, 1])
-    hashes[~short] = np.fromiter(map(crc32, long.to_list()), np.uint64, len(long))
+    hashes[~is_long] = _hash_texts(texts.filter(~is_long))
+    hashes[is_long] = np.fromiter(map(crc32, texts.filter(is_long).cast(pl.Binary).to_list()), np.uint64)
     return hashes
 
 
@@ -57,11 +59,10 @@ def _hash_text(text: bytes) -> int:
     if len(text) > _SHORT_BYTES:
         return crc32(text)
     high, low = divmod(int.from_bytes(text, "little"), 1 << 64)
-    return int(_join_words(low, high)) & _MASK
+    return _join_words(low, high) & _MASK
 
 
-def _join_words(low: Any, high: Any) -> Any:
-    """Of integers, or of arrays of them."""
+def _join_words(low: W, high: W | int = 0) -> W:
     mixed = low * _MIX & _MASK
     return (mixed ^ mixed >> 32) + high
 

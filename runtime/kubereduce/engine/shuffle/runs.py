@@ -1,16 +1,20 @@
 """A map task's output as the sections of one scratch object: a section a partition, or a section a sorted block."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, pairwise
 
 import numpy as np
 
+from kubereduce.base.sizes import KIB, MIB
 from kubereduce.engine.protocol.tasks import FENCE_BYTES, Bound, Fence
 from kubereduce.engine.shuffle.merge import rows_before
 from kubereduce.engine.shuffle.order import sort
 from kubereduce.engine.shuffle.spill import Span, Spill
 from kubereduce.pairs.batch import Batch
-from kubereduce.pairs.frame import Frame, Indexes, buffers
+from kubereduce.pairs.frame import Frame, Indexes, buffers, coalesce, concat
+
+_CACHED_BYTES, _SHARE_BYTES = 2 * MIB, 128 * KIB
 
 
 def partitioned(
@@ -18,18 +22,25 @@ def partitioned(
 ) -> Iterator[Iterable[bytes]]:
     """The blocks of each partition, with pairs in the order they came."""
     spilled: list[list[Span]] = [[] for _ in range(partitions)]
-    rest: dict[int, Frame] = {}
-    for frame, is_last in buffers(batches, spill.budget):
-        parts = _divide(frame, assign(frame)) if partitions > 1 else {0: frame}
-        if is_last:
-            rest = parts
-        else:
-            spill.count += 1
-            for partition in parts:
-                spilled[partition] += spill.write(spill.blocks(parts[partition]))
-        del frame, parts
+    held: defaultdict[int, list[Frame]] = defaultdict(list)
+    size = 0
+
+    def released(partition: int) -> Iterable[bytes]:
+        return spill.blocks(concat(held.pop(partition), contiguous=False)) if partition in held else ()
+
+    # Pairs are divided while they are still in the CPU's cache, unless that would make tiny shares.
+    steps = max(spill.budget // max(_CACHED_BYTES, partitions * _SHARE_BYTES), 1)
+    for frame in coalesce(batches, -(-spill.budget // steps)):
+        for partition, share in (_divide(frame, assign(frame)) if partitions > 1 else {0: frame}).items():
+            held[partition].append(share)
+        size += frame.size
+        del frame, share
+        if size >= spill.budget:
+            spill.count, size = spill.count + 1, 0
+            for partition in list(held):
+                spilled[partition] += spill.write(released(partition))
     for partition, spans in enumerate(spilled):
-        yield chain(spill.read(spans), spill.blocks(rest[partition]) if partition in rest else ())
+        yield chain(spill.read(spans), released(partition))
 
 
 def _divide(frame: Frame, assigned: Indexes) -> dict[int, Frame]:
