@@ -1,20 +1,25 @@
-"""An HTTP proxy in front of a real S3 server, which records requests and injects faults.
+"""An HTTP proxy in front of a real S3 server, which counts requests, delays them and injects faults.
 
+    proxy.latency = 0.03
+    proxy.fault = throttle(per_second=100)
     proxy.fault = lambda request: Reply(503, "SlowDown") if request.method == "PUT" else None
     proxy.fault = once(LOSE_ANSWER, lambda request: request.key.endswith("_SUCCESS"))
 
 `fault` runs before the request is forwarded, so it may also block, kill a process or change an object.
+`tally(proxy.requests)` says what a job cost.
 """
 
 import http.client
 import socket
 import ssl
 import threading
+import time
+from collections import Counter, defaultdict, deque
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qs, unquote, urlsplit
 
 DROP = "drop"  # Hang up without forwarding.
 LOSE_ANSWER = "lose answer"  # Forward, then hang up.
@@ -42,6 +47,26 @@ class Request:
     key: str
     query: str
     headers: Message
+    bytes_up: int = 0
+    bytes_down: int = 0
+    status: int | None = None
+    began: float = field(default_factory=time.monotonic)
+    answered: float = float("inf")
+
+    @property
+    def kind(self):
+        """The name of the S3 operation."""
+        asks = parse_qs(self.query, keep_blank_values=True)
+        if "uploadId" in asks:
+            ends = {"POST": "CompleteMultipartUpload", "DELETE": "AbortMultipartUpload", "GET": "ListParts"}
+            return ends.get(self.method, "UploadPartCopy" if "x-amz-copy-source" in self.headers else "UploadPart")
+        if "uploads" in asks:
+            return "CreateMultipartUpload" if self.method == "POST" else "ListMultipartUploads"
+        if "delete" in asks:
+            return "DeleteObjects"
+        if "list-type" in asks:
+            return "ListObjectsV2"
+        return "CopyObject" if "x-amz-copy-source" in self.headers else f"{self.method.title()}Object"
 
     @property
     def is_write(self):
@@ -54,10 +79,54 @@ def once(fault, when):
     return lambda request: fault if when(request) and unspent.acquire(blocking=False) else None
 
 
+def throttle(per_second, prefix_of=lambda key: key.rpartition("/")[0], clock=time.monotonic):
+    """A `Proxy.fault` that answers SlowDown once a prefix has had its requests for the last second."""
+    admitted, lock = defaultdict(deque), threading.Lock()
+
+    def fault(request):
+        with lock:
+            now, recent = clock(), admitted[prefix_of(request.key)]
+            while recent and recent[0] <= now - 1:
+                recent.popleft()
+            if len(recent) >= per_second:
+                return Reply(503, "SlowDown")
+            recent.append(now)
+            return None
+
+    return fault
+
+
+@dataclass
+class Tally:
+    requests: int
+    kinds: Counter
+    throttled: int
+    bytes_up: int
+    bytes_down: int
+    chain: list  # The most requests of which each began after the one before was answered.
+
+
+def tally(requests):
+    """The chain needs a latency, without which requests that were sent together may not overlap."""
+    chain = []
+    for request in sorted(requests, key=lambda request: request.answered):
+        if not chain or request.began >= chain[-1].answered:
+            chain.append(request)
+    return Tally(
+        requests=len(requests),
+        kinds=Counter(request.kind for request in requests),
+        throttled=sum(request.status == 503 for request in requests),
+        bytes_up=sum(request.bytes_up for request in requests),
+        bytes_down=sum(request.bytes_down for request in requests),
+        chain=chain,
+    )
+
+
 class Proxy:
-    def __init__(self, upstream, certificate=None):
+    def __init__(self, upstream, certificate=None, latency=0.0):
         """`certificate` is a PEM file with its key, for a proxy that speaks TLS."""
         self.upstream = urlsplit(upstream).netloc
+        self.latency = latency  # Seconds that are added to each request.
         self.requests = []
         self.fault = lambda request: None
         self._server = _Server(("127.0.0.1", 0), _Handler)
@@ -95,8 +164,10 @@ class _Handler(BaseHTTPRequestHandler):
         if len(body := self.rfile.read(length)) < length:
             return self.hang_up()
         target = urlsplit(self.path)
-        request = Request(self.command, unquote(target.path[1:].partition("/")[2]), target.query, self.headers)
+        key = unquote(target.path[1:].partition("/")[2])
+        request = self.asked = Request(self.command, key, target.query, self.headers, bytes_up=length)
         proxy.requests.append(request)
+        time.sleep(proxy.latency)
         fault = proxy.fault(request)
         if fault == DROP:
             return self.hang_up()
@@ -126,6 +197,8 @@ class _Handler(BaseHTTPRequestHandler):
         return response.status, {"Content-Length": len(data)} | headers, data
 
     def answer(self, status, headers, data):
+        self.asked.status, self.asked.answered = status, time.monotonic()
+        self.asked.bytes_down = 0 if self.command == "HEAD" else len(data)
         self.send_response_only(status)
         for name, value in headers.items():
             self.send_header(name, value)
