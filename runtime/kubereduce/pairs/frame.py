@@ -64,8 +64,8 @@ class Frame:
         return Frame(key_layout, value_layout, pl.read_ipc_stream(block[stream.tell() :]))
 
     def to_bytes(self) -> bytes:
-        """Compressed, unless a sample shows that this would cost time and save little."""
-        if self.size > _WORTH_A_SAMPLE and (rows := len(self) * _SAMPLE_BYTES // self.size):
+        """Compressed, unless it is mostly long text, and a sample shows that this would save little."""
+        if self.size > max(_WORTH_A_SAMPLE, 2 * ITEM_BYTES * self._items) and (rows := len(self) * _SAMPLE_BYTES // self.size):
             sample = self.slice(0, rows)
             if len(sample._written(compressed=True)) > _POOR_RATIO * len(sample._written(compressed=False)):
                 return self._written(compressed=False)
@@ -105,8 +105,11 @@ class Frame:
     @cached_property
     def size(self) -> int:
         """Bytes in memory."""
-        items = self.table.width * len(self) + (int(self.list_items.sum()) if self._list_columns else 0)
-        return int(self.table.estimated_size()) + ITEM_BYTES * items
+        return int(self.table.estimated_size()) + ITEM_BYTES * self._items
+
+    @property
+    def _items(self) -> int:
+        return self.table.width * len(self) + (int(self.list_items.sum()) if self._list_columns else 0)
 
     @cached_property
     def list_items(self) -> Indexes:
@@ -138,9 +141,8 @@ class Frame:
         if _SMALL_PART * self.size > source_bytes:
             return self
         copy = self.table[np.arange(len(self))]
-        for dtype, nothing in ((pl.String, ""), (pl.Binary, b"")):
-            copy = copy.with_columns(pl.col(dtype) + nothing, pl.col(pl.List(dtype)).list.eval(pl.element() + nothing))
-        return self.with_table(copy)
+        texts = [_rewritten(pl.col(name), dtype) for name, dtype in copy.schema.items() if _holds_text(dtype)]
+        return self.with_table(copy.with_columns(texts) if texts else copy)
 
     def only_keys(self) -> Frame:
         keys = layout.convert(KEY, self.key_layout, self.key_layout, self.table)
@@ -194,6 +196,16 @@ class Frame:
             column = self.table.get_column(name)
             changed[1:] |= column[1:].ne_missing(column[:-1]).to_numpy()
         return np.flatnonzero(changed)
+
+
+def _holds_text(dtype: Any) -> bool:
+    return (dtype.inner if isinstance(dtype, pl.List) else dtype) in (pl.String, pl.Binary)
+
+
+def _rewritten(texts: pl.Expr, dtype: Any) -> pl.Expr:
+    if isinstance(dtype, pl.List):
+        return texts.list.eval(_rewritten(pl.element(), dtype.inner))
+    return texts + ("" if dtype == pl.String else b"")
 
 
 @lru_cache(1)

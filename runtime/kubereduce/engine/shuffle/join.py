@@ -29,6 +29,9 @@ def merge_join(
 ) -> Iterator[Batch]:
     """Join two sorted streams. `keep_left` and `keep_right` keep the pairs of that side that have no match."""
     left, right = Cursor(lefts), Cursor(rights)
+    if left.has_all() and right.has_all():
+        yield from _match_sorted(left.head, right.head, keep_left, keep_right)
+        return
     for rank in frontiers([left, right]):
         yield from _match_sorted(left.take_below(rank), right.take_below(rank), keep_left, keep_right)
         # One key may have any number of rows on both sides.

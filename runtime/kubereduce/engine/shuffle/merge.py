@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
 
 from kubereduce.engine.shuffle.order import sort
 from kubereduce.engine.shuffle.spill import Span, Spill
@@ -27,6 +28,12 @@ class Cursor:
         self.head = next(self._frames, None)
         self._full = len(self.head or ())
         self._ranks: dict[int, bytes] = {}  # Of the head's ends. Most cursors stand still through most steps.
+
+    def has_all(self) -> bool:
+        """Whether the head is all that is left."""
+        more = list(islice(self._frames, 1))
+        self._frames = chain(iter(more), self._frames)
+        return not more
 
     def top_up(self) -> None:
         """Keep a good supply in hand, so that each step of a merge moves many rows."""

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import IO
 
+import numpy as np
+
 from kubereduce.base.sizes import KIB, MIB
 from kubereduce.pairs.frame import Frame
 
@@ -21,6 +23,10 @@ class Spill:
     count: int = 0
     _largest_block: int = 1
     _file: IO[bytes] | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        # Once it has freed a block, glibc reuses smaller ones rather than faulting in new pages for every array.
+        np.empty(min(self.budget // 6, 16 * MIB), np.uint8)
 
     @property
     def block_bytes(self) -> int:
