@@ -63,13 +63,16 @@ class Frame:
         key_layout, value_layout = pickle.load(stream)
         return Frame(key_layout, value_layout, pl.read_ipc_stream(block[stream.tell() :]))
 
-    def to_bytes(self) -> bytes:
-        """Compressed, unless it is mostly long text, and a sample shows that this would save little."""
-        if self.size > max(_WORTH_A_SAMPLE, 2 * ITEM_BYTES * self._items) and (rows := len(self) * _SAMPLE_BYTES // self.size):
+    def to_bytes(self, compress: bool = True) -> bytes:
+        """Long text is left uncompressed anyway if a sample shows that little would be saved."""
+        if (
+            compress
+            and self.size > max(_WORTH_A_SAMPLE, 2 * ITEM_BYTES * self._items)
+            and (rows := len(self) * _SAMPLE_BYTES // self.size)
+        ):
             sample = self.slice(0, rows)
-            if len(sample._written(compressed=True)) > _POOR_RATIO * len(sample._written(compressed=False)):
-                return self._written(compressed=False)
-        return self._written(compressed=True)
+            compress = len(sample._written(compressed=True)) <= _POOR_RATIO * len(sample._written(compressed=False))
+        return self._written(compress)
 
     def _written(self, compressed: bool) -> bytes:
         stream = io.BytesIO()

@@ -228,3 +228,10 @@ def test_partitions_keep_the_order_of_their_pairs(budget):
     spill.close()
     assert found == [*(rows[start::3].tolist() for start in range(3)), []]
     assert bool(spill.count) == (budget < 1 << 30)
+
+
+@pytest.mark.parametrize(("is_local", "plain"), [(True, 17), (False, 0)])
+def test_only_the_first_blocks_on_a_local_disk_are_left_uncompressed(is_local, plain):
+    spill, frame = Spill(1 << 24, is_local=is_local), frame_of([0] * 5000)
+    blocks = [block for _ in range(20) for block in spill.blocks(frame)]
+    assert [LZ4_MAGIC in block for block in blocks] == [False] * plain + [True] * (20 - plain)

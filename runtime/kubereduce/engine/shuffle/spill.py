@@ -12,6 +12,7 @@ from kubereduce.pairs.frame import Frame
 
 Span = tuple[int, int]
 MERGE_WIDTH = 32  # The most runs that are merged at once.
+_SMALL_BLOCK = 64 * KIB
 
 
 @dataclass
@@ -20,11 +21,14 @@ class Spill:
 
     budget: int  # Bytes that any one buffer may hold.
     folder: str | None = None
+    is_local: bool = False  # Whether the task's output stays on this machine.
     count: int = 0
     _largest_block: int = 1
     _file: IO[bytes] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
+        # A local disk takes bytes faster than LZ4 does. The cap keeps a large job's scratch nearly as small as ever.
+        self._plain_bytes = self.budget // 4 if self.is_local else 0
         # Once it has freed a block, glibc reuses smaller ones rather than faulting in new pages for every array.
         np.empty(min(self.budget // 6, 16 * MIB), np.uint8)
 
@@ -41,7 +45,11 @@ class Spill:
     def blocks(self, frame: Frame) -> Iterator[bytes]:
         for piece in frame.pieces(self.block_bytes):
             self._largest_block = max(self._largest_block, piece.size)
-            yield piece.to_bytes()
+            if _SMALL_BLOCK < piece.size <= self._plain_bytes:
+                self._plain_bytes -= piece.size
+                yield piece.to_bytes(compress=False)
+            else:
+                yield piece.to_bytes()
 
     def write(self, blocks: Iterable[bytes]) -> list[Span]:
         if self._file is None:

@@ -19,6 +19,7 @@ from kubereduce.engine.shuffle.hot_keys import HotKeys
 from kubereduce.engine.shuffle.spill import Spill
 from kubereduce.engine.worker.sampling import Samples
 from kubereduce.engine.worker.state import WorkerState
+from kubereduce.io.storage import is_remote
 from kubereduce.pairs.batch import Batch
 from kubereduce.pairs.frame import Frame
 from kubereduce.pairs.quoting import quote_key, quote_record
@@ -73,7 +74,8 @@ class Attempt(Context):
         self.name = assignment.attempt
         self.task = assignment.task
         self.worker = worker
-        self.spill = Spill(max(worker.buffer_bytes >> assignment.shrink, 1))
+        budget = max(worker.buffer_bytes >> assignment.shrink, 1)
+        self.spill = Spill(budget, is_local=not is_remote(worker.scratch.folder))
         self.result = TaskResult()
         self.cleanup = ExitStack()
         self.step_counts: defaultdict[str, RawCounts] = defaultdict(lambda: defaultdict(int))
