@@ -3,7 +3,6 @@
 import threading
 
 from kubereduce.io.storage import Storage, StorageConfig, concurrently
-from tests.support.minio import bucket, proxy  # noqa: F401
 from tests.support.s3_proxy import Request, tally, throttle
 
 
