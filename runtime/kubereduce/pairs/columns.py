@@ -11,7 +11,7 @@ import polars as pl
 
 from kubereduce.base.errors import ProgramError
 from kubereduce.pairs import layout
-from kubereduce.pairs.layout import Layout, ListOf, Record
+from kubereduce.pairs.layout import Layout, ListOf, Record, nulls
 from kubereduce.pairs.lists import items_of, lists
 from kubereduce.pairs.records import dicts
 
@@ -77,8 +77,9 @@ def tuple_fields(count: int) -> list[str]:
     return [f"field_{index}" for index in range(count)]
 
 
-def nulls(height: int, dtype: pl.DataType) -> pl.Series:
-    return pl.Series([None] * height, dtype=pl.Object) if dtype == pl.Object else pl.Series(dtype=dtype).clear(height)
+def are_positions(names: list[str]) -> bool:
+    """Whether these are the fields of a struct that came from tuples, and so is tuples again."""
+    return bool(names) and names == tuple_fields(len(names))
 
 
 def struct(fields: dict[str, pl.Series], missing: pl.Series) -> pl.Series:
@@ -102,8 +103,7 @@ def to_values(column: Column) -> list[Any]:
     if not _needs_care(column.dtype):
         return column.to_list()
     if isinstance(column.dtype, pl.Struct):
-        names = column.struct.fields
-        rows = to_values(Fields(dict(fields_of(column)), names == tuple_fields(len(names))))
+        rows = to_values(Fields(dict(fields_of(column)), are_positions(column.struct.fields)))
         return [None if missing else row for row, missing in zip(rows, column.is_null().to_list(), strict=True)]
     if isinstance(column.dtype, (pl.List, pl.Array)):
         column = column.cast(pl.List(column.dtype.inner))
@@ -115,10 +115,7 @@ def to_values(column: Column) -> list[Any]:
 
 def _needs_care(dtype: Any) -> bool:
     if isinstance(dtype, pl.Struct):
-        names = [field.name for field in dtype.fields]
-        return bool(names) and (
-            names == tuple_fields(len(names)) or any(_needs_care(field.dtype) for field in dtype.fields)
-        )
+        return are_positions(list(fields := dtype.to_schema())) or any(map(_needs_care, fields.values()))
     if isinstance(dtype, (pl.List, pl.Array)):
         return _needs_care(dtype.inner)
     return bool(dtype == pl.Time or getattr(dtype, "time_unit", None) == "ns")

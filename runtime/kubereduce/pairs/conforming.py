@@ -15,6 +15,7 @@ import polars as pl
 from kubereduce.base.errors import ProgramError
 from kubereduce.pairs import columns
 from kubereduce.pairs.columns import Column, Draft, Fields
+from kubereduce.pairs.layout import nulls
 from kubereduce.pairs.lists import items_of, lists
 from kubereduce.pairs.rows import brief
 from kubereduce.pairs.survey import Survey, plain_values
@@ -85,7 +86,7 @@ def _width(dtype: Any) -> int:
 
 def _fields(prefix: str, given: Mapping[str, Column], schema: Mapping[str, Any], height: int) -> dict[str, pl.Series]:
     return {
-        name: _fitted(prefix + name, given[name], dtype, height) if name in given else columns.nulls(height, dtype)
+        name: _fitted(prefix + name, given[name], dtype, height) if name in given else nulls(height, dtype)
         for name, dtype in schema.items()
     }
 
@@ -106,7 +107,7 @@ def _cast(path: str, series: pl.Series, dtype: Any) -> pl.Series | None:
     if source == dtype:
         return series
     if series.null_count() == len(series):
-        return columns.nulls(len(series), dtype)
+        return nulls(len(series), dtype)
     if isinstance(source, pl.Struct) and isinstance(dtype, pl.Struct):
         given = columns.fields_of(series)
         return columns.struct(_fields(f"{path}.", given, dtype.to_schema(), len(series)), series.is_null())
@@ -145,7 +146,7 @@ def _clock(dtype: Any) -> str | None:
 def _built(path: str, values: list[Any], dtype: Any) -> pl.Series:
     values, types = plain_values(values)
     if not types:
-        return columns.nulls(len(values), dtype)
+        return nulls(len(values), dtype)
     try:
         return _build(path, values, types, dtype)
     except _FAULTS:

@@ -53,6 +53,7 @@ class Frame:
     @staticmethod
     def from_table(table: pl.DataFrame) -> Frame:
         """From what a `map_batches` function returned."""
+        table = tables.handed_on(table)
         key_layout, keys = tables.from_series(KEY, table.get_column("key"), COLLATED)
         value_layout, values = tables.from_series(VALUE, table.get_column("value"), PICKLED)
         return Frame(key_layout, value_layout, pl.DataFrame(keys + values))
@@ -149,7 +150,7 @@ class Frame:
 
     def only_keys(self) -> Frame:
         keys = layout.convert(KEY, self.key_layout, self.key_layout, self.table)
-        nothing = layout.nulls(VALUE, layout.NONE, len(self))
+        nothing = layout.nulls(len(self), layout.DTYPES[layout.NONE]).alias(VALUE)
         return Frame(self.key_layout, layout.NONE, pl.DataFrame([*keys, nothing]))
 
     def without_keys(self) -> Frame:

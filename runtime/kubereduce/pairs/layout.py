@@ -7,6 +7,7 @@ groups them like typed ones.
 
 from __future__ import annotations
 
+import math
 import pickle
 from collections.abc import Iterator
 from datetime import date
@@ -56,51 +57,39 @@ Encoded = tuple[Layout, list[pl.Series]]
 def encode(name: str, items: list[Any], opaque: str, types: set[type] | None = None) -> Encoded:
     """Columns called `name` or `name.0`, `name.1`... `opaque` is COLLATED for keys and PICKLED for values."""
     types = types or set(map(type, items))
-    encoded: Encoded | None
-    if types == {list} and opaque == PICKLED:
-        encoded = _encode_lists(name, items)
-    elif types in ({tuple}, {dict}):
-        encoded = _encode_record(name, items, opaque)
-    else:
-        encoded = encode_scalars(name, items, types)
-    return encoded or (opaque, _encode_opaque(name, items, opaque))
+    if typed := scalars(items, types):
+        return typed[0], [typed[1].alias(name)]
+    if types == {list} and opaque == PICKLED and (typed := scalars(list(chain.from_iterable(items)))):
+        return ListOf(typed[0]), [lists(typed[1], pl.Series(list(map(len, items)), dtype=pl.Int64)).alias(name)]
+    if name.count(".") < _MAX_DEPTH and (split := by_field(items, types, _MAX_FIELDS)):
+        fields = [encode(f"{name}.{index}", each, opaque) for index, each in enumerate(split[1])]
+        return Record(tuple(layout for layout, _ in fields), split[0]), [one for _, each in fields for one in each]
+    return opaque, _encode_opaque(name, items, opaque)
 
 
-def encode_scalars(name: str, items: list[Any], types: set[type] | None = None) -> tuple[str, list[pl.Series]] | None:
-    """None unless they are of one simple type, None aside, and its column holds them all."""
+def scalars(items: list[Any], types: set[type] | None = None) -> tuple[str, pl.Series] | None:
+    """Their leaf and column, if they are of one simple type, None aside, and it holds them all."""
     present = (types or set(map(type, items))) - {NoneType} or {NoneType}
     if len(present) > 1 or not (leaf := _LEAVES.get(present.pop())):
         return None
     try:
-        return leaf, [pl.Series(name, items, DTYPES[leaf])]
+        return leaf, pl.Series(values=items, dtype=DTYPES[leaf])
     except (OverflowError, TypeError, ValueError):
         return None  # An integer past 64 bits, or a lone surrogate.
 
 
-def _encode_lists(name: str, items: list[Any]) -> Encoded | None:
-    if not (encoded := encode_scalars(name, list(chain.from_iterable(items)))):
+def by_field(
+    items: list[Any], types: set[type], max_fields: float = math.inf
+) -> tuple[tuple[str, ...] | None, Iterator[list[Any]]] | None:
+    """The names and each field's values, if these are tuples of one length or dicts with the same names in order."""
+    if types not in ({tuple}, {dict}) or not 0 < (width := len(items[0])) <= max_fields:
         return None
-    leaf, (column,) = encoded
-    return ListOf(leaf), [lists(column, pl.Series(list(map(len, items)), dtype=pl.Int64)).alias(name)]
-
-
-def _encode_record(name: str, items: list[Any], opaque: str) -> Encoded | None:
-    width = len(items[0])
-    if not 0 < width <= _MAX_FIELDS or name.count(".") >= _MAX_DEPTH:
-        return None
-    if isinstance(items[0], dict):
-        names = tuple(items[0])
-        if set(map(type, names)) != {str} or list(map(tuple, items)).count(names) != len(items):
-            return None
+    names = tuple(items[0]) if types == {dict} else None
+    if names:
+        is_uniform = set(map(type, names)) == {str} and all(map(names.__eq__, map(tuple, items)))
     else:
-        names = None
-        if set(map(len, items)) != {width}:
-            return None
-    fields = [
-        encode(f"{name}.{index}", list(map(itemgetter(field), items)), opaque)
-        for index, field in enumerate(names or range(width))
-    ]
-    return Record(tuple(layout for layout, _ in fields), names), [column for _, each in fields for column in each]
+        is_uniform = set(map(len, items)) == {width}
+    return (names, (list(map(itemgetter(field), items)) for field in names or range(width))) if is_uniform else None
 
 
 def _encode_opaque(name: str, items: list[Any], opaque: str) -> list[pl.Series]:
@@ -152,14 +141,14 @@ def convert(name: str, source: Layout, target: Layout, table: pl.DataFrame) -> l
         return [table.get_column(each) for each in ([name, name + ORIGINAL] if source == COLLATED else [name])]
     if isinstance(target, ListOf):
         lengths = table.get_column(name).list.len()
-        return [lists(nulls(name, target.item, int(lengths.sum())), lengths).alias(name)]
+        return [lists(nulls(int(lengths.sum()), DTYPES[target.item]), lengths).alias(name)]
     if target in DTYPES:
-        return [nulls(name, target, table.height)]
+        return [nulls(table.height, DTYPES[target]).alias(name)]
     return _encode_opaque(name, decode(name, source, table), target)
 
 
-def nulls(name: str, leaf: str, height: int) -> pl.Series:
-    return pl.Series(name, dtype=DTYPES[leaf]).extend_constant(None, height)
+def nulls(height: int, dtype: pl.DataType) -> pl.Series:
+    return pl.Series([None] * height, dtype=pl.Object) if dtype == pl.Object else pl.Series(dtype=dtype).clear(height)
 
 
 def fields_of(name: str, record: Record) -> Iterator[tuple[str, Layout]]:

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from kubereduce.pairs.batch import Batch
-from kubereduce.pairs.columns import tuple_fields
+from kubereduce.pairs.columns import are_positions
 from kubereduce.pairs.frame import Frame
 from kubereduce.pairs.rows import span_of
 
@@ -52,6 +52,4 @@ def encoded(batch: Batch) -> Batch:
 
 
 def holds_dicts(dtype: pl.DataType) -> bool:
-    """A struct that came from tuples is tuples again."""
-    names = [field.name for field in dtype.fields] if isinstance(dtype, pl.Struct) else []
-    return names != tuple_fields(len(names))
+    return isinstance(dtype, pl.Struct) and bool(dtype.fields) and not are_positions(list(dtype.to_schema()))

@@ -19,7 +19,7 @@ from typing import Any
 
 import polars as pl
 
-from kubereduce.pairs.columns import Column, Draft, Fields, tuple_fields
+from kubereduce.pairs.columns import Column, Draft, Fields, are_positions, tuple_fields
 from kubereduce.pairs.keys import is_numpy_scalar
 from kubereduce.pairs.limits import MAX_DIGITS, MAX_FIELDS, MAX_NESTING
 from kubereduce.pairs.times import fine_time, is_fine_time
@@ -67,7 +67,7 @@ class Kind:
             return inner if inner == pl.Object else pl.List(inner)
         if self.fields is not None:
             fields = {name: kind.dtype(exact) for name, kind in self.fields.items()}
-            passes_for_tuple = fields and not self.are_tuples and list(fields) == tuple_fields(len(fields))
+            passes_for_tuple = not self.are_tuples and are_positions(list(fields))
             would_change = exact and (self.is_ragged or passes_for_tuple)
             return pl.Object() if would_change or pl.Object in fields.values() else pl.Struct(fields)
         return self._scalar_dtype(exact) if self.scalars else pl.Null()

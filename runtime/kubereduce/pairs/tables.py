@@ -5,7 +5,7 @@ from typing import Any
 import polars as pl
 
 from kubereduce.pairs import columns, layout
-from kubereduce.pairs.layout import COLLATED, DTYPES, NONE, Encoded, ListOf, Record
+from kubereduce.pairs.layout import DTYPES, NONE, PICKLED, Encoded, ListOf, Record
 
 _LEAVES: dict[Any, str] = {
     **dict.fromkeys([pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32], "int"),
@@ -19,23 +19,18 @@ _LEAVES: dict[Any, str] = {
 
 
 def from_series(name: str, series: pl.Series, opaque: str) -> Encoded:
-    """A struct becomes a tuple if it is a key or came from one, and otherwise a dict."""
-    if leaf := _LEAVES.get(series.dtype.base_type()):
+    """A struct becomes a tuple if it came from one, and otherwise a dict. Keys must have been `handed_on`."""
+    dtype = series.dtype
+    if leaf := _LEAVES.get(dtype.base_type()):
         return leaf, [series.cast(DTYPES[leaf]).alias(name)]
-    is_list = isinstance(series.dtype, pl.List) and opaque != COLLATED and not series.has_nulls()
-    if is_list and (leaf := _LEAVES.get(series.dtype.inner.base_type())):  # type: ignore[attr-defined]
-        return ListOf(leaf), [series.cast(pl.List(DTYPES[leaf])).alias(name)]
-    if not isinstance(series.dtype, pl.Struct) or not series.dtype.fields:
-        return layout.encode(name, columns.to_values(series), opaque)
-    names = series.struct.fields
-    fields = [from_series(f"{name}.{n}", field, opaque) for n, field in enumerate(columns.fields_of(series).values())]
-    is_tuple = opaque == COLLATED or names == columns.tuple_fields(len(names))
-    record = Record(tuple(field for field, _ in fields), None if is_tuple else tuple(names))
-    stored = [column for _, each in fields for column in each]
     if not series.has_nulls():
-        return record, stored
-    items = zip(layout.decode(name, record, pl.DataFrame(stored)), series.is_null(), strict=True)
-    return layout.encode(name, [None if missing else item for item, missing in items], opaque)
+        if isinstance(dtype, pl.List) and opaque == PICKLED and (leaf := _LEAVES.get(dtype.inner.base_type())):
+            return ListOf(leaf), [series.cast(pl.List(DTYPES[leaf])).alias(name)]
+        if isinstance(dtype, pl.Struct) and (given := columns.fields_of(series)):
+            fields = [from_series(f"{name}.{index}", field, opaque) for index, field in enumerate(given.values())]
+            names = None if columns.are_positions(list(given)) else tuple(given)
+            return Record(tuple(field for field, _ in fields), names), [one for _, each in fields for one in each]
+    return layout.encode(name, columns.to_values(series), opaque)
 
 
 def handed_on(table: pl.DataFrame) -> pl.DataFrame:

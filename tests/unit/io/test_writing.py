@@ -211,6 +211,10 @@ columns = st.recursive(
 @example([("k\tk", None)])
 @example([("k\tk", "v")])
 @example([('"', ("x", 1))])
+@example([(1e15, 1e-4), (-0.0, 0.1 + 0.2)])
+@example([("k", (1e15, 1e-4)), ("k", (-0.0, 100.0))])
+@example([("k", 1e16), ("k", 9e-5)])
+@example([("k", "a\tb\0"), ("k\0", "")])
 def test_a_frame_is_written_exactly_as_its_pairs_are(writer, part):
     def outcome(batch):
         try:
@@ -225,6 +229,6 @@ def test_a_frame_is_written_exactly_as_its_pairs_are(writer, part):
 
 
 def test_plain_cells_are_spelled_without_leaving_their_columns():
-    frame = Frame.of(Rows(["é"] * 500, [("a", -1, True, None, {"b": ""})] * 500))
-    assert text_lines(frame) == 'é\t["a",-1,true,null,{"b":""}]\n'.encode() * 500
-    assert jsonl_lines(frame) == '{"key":"é","value":["a",-1,true,null,{"b":""}]}\n'.encode() * 500
+    frame = Frame.of(Rows(["é"] * 500, [("a", -1, 0.5, True, None, {"b": ""})] * 500))
+    assert text_lines(frame) == 'é\t["a",-1,0.5,true,null,{"b":""}]\n'.encode() * 500
+    assert jsonl_lines(frame) == '{"key":"é","value":["a",-1,0.5,true,null,{"b":""}]}\n'.encode() * 500

@@ -19,6 +19,7 @@ from kubereduce.pairs.layout import DTYPES, Record, leaves
 from kubereduce.pairs.records import dicts
 from kubereduce.pairs.returned import Returned, holds_dicts
 from kubereduce.pairs.rows import Rows
+from kubereduce.pairs.tables import handed_on
 
 
 def arrow_rows(batch: Batch, wanted: pa.Schema | None) -> pa.Table:
@@ -58,7 +59,7 @@ def in_columns(batch: Batch) -> pa.Table | None:
         key, value = map(_of_column, batch.draft().columns.values())
         is_dict = isinstance(batch.value_layout, Record) and batch.value_layout.names is not None
     elif isinstance(batch, Returned):
-        key, value = of_series(batch.table["key"], is_key=True), of_series(batch.table["value"])
+        key, value = map(of_series, handed_on(batch.table))
         is_dict = holds_dicts(batch.table["value"].dtype)
     elif isinstance(batch, InputBatch) and (stored := batch.stored()) is not None:
         key, value, is_dict = arrow_column("key", batch.keys), _of_stored(stored), True
@@ -71,12 +72,12 @@ def in_columns(batch: Batch) -> pa.Table | None:
     return pa.Table.from_struct_array(value) if key.null_count == len(key) and not value.null_count else None
 
 
-def of_series(series: pl.Series, is_key: bool = False) -> pa.Array | None:
+def of_series(series: pl.Series) -> pa.Array | None:
     """None for Python objects, and for what Arrow has no type for."""
     series = series.alias("value")  # Polars would take a name such as ^a$ for a pattern.
     if isinstance(series.dtype, pl.Struct) and series.dtype.fields:
-        fields = [of_series(field, is_key) for field in series.struct.unnest()]
-        names = series.struct.fields if holds_dicts(series.dtype) and not is_key else None
+        fields = list(map(of_series, series.struct.unnest()))
+        names = series.struct.fields if holds_dicts(series.dtype) else None
         return _record(fields, names, series.is_null().to_arrow() if series.has_nulls() else None)
     if series.dtype == pl.Object:
         return None

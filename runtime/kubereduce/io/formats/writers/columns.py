@@ -4,7 +4,6 @@ Only cells that need no escaping or rounding are spelled here. For a batch with 
 writer goes by Python objects, which define the output and name each fault.
 """
 
-import io
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -12,13 +11,13 @@ import numpy as np
 import polars as pl
 
 from kubereduce.io.formats.writers.json_text import to_json
-from kubereduce.io.formats.writers.row_lines import FEW_ROWS, bare_rows, json_object_lines
+from kubereduce.io.formats.writers.row_lines import FEW_ROWS, bare_rows, json_object_lines, plain_cells, unquoted_lines
 from kubereduce.pairs.batch import Batch
 from kubereduce.pairs.frame import KEY, VALUE, Frame
 from kubereduce.pairs.layout import NONE, Layout, Record, fields_of
 from kubereduce.pairs.returned import encoded
 
-_PLAIN_TYPES = (pl.String, pl.Int64, pl.Boolean)
+_PLAIN_TYPES = (pl.String, pl.Int64, pl.Float64, pl.Boolean)
 
 
 class _Cell(NamedTuple):
@@ -69,11 +68,10 @@ def _lines(frame: Frame, fields: list[list[str | _Cell]]) -> bytes | None:
     """With a tab between the fields."""
     cells = [part for field in fields for part in field if isinstance(part, _Cell)]
     columns = [frame.table[cell.column] for cell in cells]
-    if len(frame) < FEW_ROWS or not cells or any(c.dtype not in _PLAIN_TYPES or c.has_nulls() for c in columns):
+    if len(frame) < FEW_ROWS or not cells or not all(map(_is_plain, columns)):
         return None
     texts = frame.table.select(_joined(field).alias(str(index)) for index, field in enumerate(fields))
-    texts.write_csv(lines := io.BytesIO(), include_header=False, separator="\t", quote_style="never")
-    data = lines.getvalue()
+    data = unquoted_lines(texts, separator="\t")
 
     # Each byte that would end a line or a key, or need an escape, must come from the template.
     template = "\t".join("".join(part for part in field if isinstance(part, str)) for field in fields) + "\n"
@@ -84,6 +82,13 @@ def _lines(frame: Frame, fields: list[list[str | _Cell]]) -> bytes | None:
         return data
     has_breaks = b"\r" in data or data.count(b"\n") != len(frame)
     return None if has_breaks or (len(fields) > 1 and _has_tabs(texts.to_series())) else data
+
+
+def _is_plain(column: pl.Series) -> bool:
+    if column.dtype not in _PLAIN_TYPES or column.has_nulls():
+        return False
+    _, odd = plain_cells(column)
+    return odd is None or not odd.any()
 
 
 def _joined(field: list[str | _Cell]) -> pl.Expr:

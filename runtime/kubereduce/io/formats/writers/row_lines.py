@@ -50,11 +50,11 @@ def csv_lines(rows: Sequence[pl.Series], spell: Spell) -> bytes:
         cells = cells.with_columns(
             pl.when(is_blank).then(pl.lit('""')).otherwise(pl.col("0").cast(pl.String)).alias("0")
         )
-    return _joined(cells, "\n")
+    return unquoted_lines(cells)
 
 
 def json_object_lines(rows: pl.DataFrame) -> bytes:
-    plain = {column.name: _plain(column.alias(_CELL)) for column in rows}
+    plain = {column.name: plain_cells(column.alias(_CELL)) for column in rows}
     if not any(odd is not None and odd.any() for _, odd in plain.values()):
         pl.DataFrame({name: cells for name, (cells, _) in plain.items()}).write_ndjson(lines := io.BytesIO())
         return lines.getvalue()
@@ -64,16 +64,17 @@ def json_object_lines(rows: pl.DataFrame) -> bytes:
         cells[str(number)], quote = _json_cells(column.alias(_CELL))
         pieces += [pl.lit(f"{before}{to_json(column.name).decode()}:{quote}"), pl.col(str(number))]
         before = f"{quote},"
-    return _joined(pl.DataFrame(cells).select(pl.concat_str(pieces)), before[:-1] + "}\n")
+    return unquoted_lines(pl.DataFrame(cells).select(pl.concat_str(pieces)), end=before[:-1] + "}\n")
 
 
-def _joined(cells: pl.DataFrame, end: str) -> bytes:
-    cells.write_csv(lines := io.BytesIO(), include_header=False, line_terminator=end, quote_style="never")
+def unquoted_lines(cells: pl.DataFrame, separator: str = ",", end: str = "\n") -> bytes:
+    lines = io.BytesIO()
+    cells.write_csv(lines, include_header=False, separator=separator, line_terminator=end, quote_style="never")
     return lines.getvalue()
 
 
 def _csv_cells(column: pl.Series, spell: Spell) -> pl.Series:
-    cells, odd = _plain(column)
+    cells, odd = plain_cells(column)
     if _is_text(column):
         odd = cells.str.contains("\\A(?:[-+=@'\t\r \ufeff]|\\z)| \\z")
         if (needs_quotes := cells.str.contains('[",;\t\r\n]')).any():
@@ -85,7 +86,7 @@ def _csv_cells(column: pl.Series, spell: Spell) -> pl.Series:
 
 def _json_cells(column: pl.Series) -> tuple[pl.Series, str]:
     """And the quote that each of them still needs."""
-    cells, odd = _plain(column)
+    cells, odd = plain_cells(column)
     if _is_text(column):
         odd = cells.str.contains('["\\\\\0-\x1f]')
     if not (column.dtype.is_integer() or column.dtype.is_float() or column.dtype == pl.Boolean):
@@ -96,7 +97,7 @@ def _json_cells(column: pl.Series) -> tuple[pl.Series, str]:
     return cells.cast(pl.String).fill_null("null") if column.has_nulls() else cells, ""
 
 
-def _plain(column: pl.Series) -> tuple[pl.Series, pl.Series | None]:
+def plain_cells(column: pl.Series) -> tuple[pl.Series, pl.Series | None]:
     """Cells that Polars can write, and which of them it would get wrong."""
     dtype = column.dtype
     if dtype.is_integer() or dtype == pl.Boolean:
