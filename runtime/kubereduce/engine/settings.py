@@ -27,7 +27,7 @@ class Tuning(Struct, frozen=True):
 
     buffer_bytes: int | None = None  # By default, a share of the worker's memory.
     batch_pairs: int | None = None
-    vectorize_bytes: int = MIB // 16  # A smaller batch is not worth translating into columns.
+    vectorize_bytes: int = MIB // 4  # A smaller batch is not worth translating into columns.
     inline_bytes: int = MIB // 4  # A task's output up to this size rides in its report.
     merge_width: int = 64  # More partial results than this are merged by tasks first,
     merge_bytes: int = 32 * MIB  # and so are larger ones.

@@ -61,10 +61,15 @@ def encode(name: str, items: list[Any], opaque: str, types: set[type] | None = N
         return typed[0], [typed[1].alias(name)]
     if types == {list} and opaque == PICKLED and (typed := scalars(list(chain.from_iterable(items)))):
         return ListOf(typed[0]), [lists(typed[1], pl.Series(list(map(len, items)), dtype=pl.Int64)).alias(name)]
-    if name.count(".") < _MAX_DEPTH and (split := by_field(items, types, _MAX_FIELDS)):
+    if split := by_field(items, types, most_fields(name)):
         fields = [encode(f"{name}.{index}", each, opaque) for index, each in enumerate(split[1])]
         return Record(tuple(layout for layout, _ in fields), split[0]), [one for _, each in fields for one in each]
     return opaque, _encode_opaque(name, items, opaque)
+
+
+def most_fields(name: str) -> int:
+    """That a record of this name may have, for each to get a layout of its own."""
+    return _MAX_FIELDS if name.count(".") < _MAX_DEPTH else 0
 
 
 def scalars(items: list[Any], types: set[type] | None = None) -> tuple[str, pl.Series] | None:

@@ -12,19 +12,18 @@ from kubereduce.engine.shuffle.groups import repeated_groups, unordered_groups
 from kubereduce.engine.shuffle.hot_keys import HotKeys
 from kubereduce.pairs.batch import Batch
 from kubereduce.pairs.frame import VALUE, Frame, coalesce, concat
-from kubereduce.pairs.rows import Rows
 
 _MAX_INT64 = (1 << 63) - 1
 
-Groups = Callable[[list[Frame] | None], Iterable[Rows]]
+Grouped = Callable[[list[Frame] | None], Iterable[Batch]]
 
 
 @dataclass
 class Combiner:
     """One pass over the groups of a frame. Its results stream, since they may be far larger than the frame."""
 
-    apply: Callable[[Iterable[Rows]], Iterable[Frame]]
-    groups: Callable[..., Iterable[Rows]] = unordered_groups
+    apply: Callable[[Iterable[Batch]], Iterable[Frame]]
+    groups: Callable[..., Iterable[Batch]] = unordered_groups
     op: Any = None  # If the pass is a plain reduction, its operation.
     changes_type: bool = False  # Otherwise a key's only value has nothing to gain from the pass, and skips it.
     hot: HotKeys | None = None  # Told how often each key occurs.
@@ -33,7 +32,7 @@ class Combiner:
         folded = fold_columns(frame, self.op, self.hot)
         return [folded.apart_from(frame.size)] if folded else self.over(partial(self.groups, frame, hot=self.hot))
 
-    def over(self, groups: Groups) -> Iterator[Frame]:
+    def over(self, groups: Grouped) -> Iterator[Frame]:
         alone: list[Frame] = []
         yield from self.apply(groups(None if self.changes_type else alone))
         yield from alone

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from itertools import chain, pairwise, repeat
 from typing import Any
 
@@ -15,11 +16,12 @@ from kubereduce.base.errors import ProgramError
 from kubereduce.base.sizes import MIB
 from kubereduce.engine.shuffle.hot_keys import HotKeys
 from kubereduce.pairs import layout
-from kubereduce.pairs.frame import KEY, VALUE, Frame
+from kubereduce.pairs.frame import KEY, VALUE, Frame, Indexes
 from kubereduce.pairs.layout import COLLATED, Record
 from kubereduce.pairs.rows import Rows
 
 _DECODE_BYTES = MIB  # Decoded, this is several times as much in Python objects.
+_BATCH_BYTES = 8 * MIB
 _GROUP, _ORDER = f"{KEY}.0", f"{KEY}.1"
 
 
@@ -48,8 +50,53 @@ class Values(Struct, eq=False, gc=False):
         raise ProgramError("a key's values are a stream, which cannot be yielded: yield `list(values)`")
 
 
-def _cut(items: list[Any], bounds: list[int]) -> list[Values]:
-    return [Values(iter(items[start:stop])) for start, stop in pairwise(bounds)]
+@dataclass
+class Groups:
+    """A batch of `(key, values)` that is still in columns."""
+
+    heads: Frame  # Its keys are the groups'.
+    pairs: Frame  # Its values are theirs, group after group.
+    lengths: Indexes
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    @property
+    def size(self) -> int:
+        return self.pairs.size
+
+    @property
+    def keys(self) -> list[Any]:
+        return self.heads.keys
+
+    @property
+    def values(self) -> list[Any]:
+        if len(self) == 1:
+            return [Values(_streamed([self.pairs]))]
+        items = self.pairs.values
+        return [Values(iter(items[start:stop])) for start, stop in pairwise([0, *self.lengths.cumsum().tolist()])]
+
+    def where(self, index: int) -> str:
+        return ""
+
+    def pieces(self, max_bytes: int) -> Iterator[Groups]:
+        """A group that is larger has a piece of its own."""
+        ends = self.lengths.cumsum()
+        for start, stop in _stretches(ends, max_bytes * len(self.pairs) // (self.size + 1) + 1):
+            pairs = self.pairs.slice(int(ends[start] - self.lengths[start]), int(ends[stop - 1]))
+            piece = Groups(self.heads.slice(start, stop), pairs, self.lengths[start:stop])
+            yield from piece.pieces(max_bytes) if piece.size > 2 * max_bytes and len(piece) < len(self) else [piece]
+
+
+def _stretches(ends: Indexes, step: int) -> Iterator[tuple[int, int]]:
+    """Neighbouring groups with about `step` values in all, or one with more."""
+    crossing = np.searchsorted(ends, np.arange(0, ends[-1] if len(ends) else 0, step), side="right")
+    large = np.flatnonzero(np.diff(ends, prepend=0) > step)
+    return pairwise(np.unique(np.concatenate([crossing, large, large + 1, [len(ends)]])).tolist())
+
+
+def _streamed(frames: Iterable[Frame]) -> Iterator[Any]:
+    return chain.from_iterable(piece.values for frame in frames for piece in frame.pieces(_DECODE_BYTES))
 
 
 def with_value_order(frame: Frame, sort_values: bool | Callable[[Any], Any]) -> Frame:
@@ -95,7 +142,7 @@ class Grouper:
     def __init__(self, frames: Iterable[Frame], ordered: bool = False, hot: HotKeys | None = None) -> None:
         plain = map(_without_value_order, frames) if ordered else frames
         plain = hot.watch_sorted(plain) if hot else plain
-        self._frames = (piece for frame in plain for piece in frame.pieces(_DECODE_BYTES))
+        self._frames = (piece for frame in plain for piece in frame.pieces(_BATCH_BYTES))
         self._head: Frame | None = None
         self.pairs = 0
 
@@ -103,27 +150,28 @@ class Grouper:
         """Instead of iterating: the sorted pairs, ungrouped."""
         return self._frames
 
-    def __iter__(self) -> Iterator[Rows]:
+    def __iter__(self) -> Iterator[Rows | Groups]:
         self._advance()
         while frame := self._head:
-            starts = frame.group_starts()
-            keys, values, bounds = frame.take(starts).keys, frame.values, starts.tolist()
-            if len(keys) > 1:
-                yield Rows(keys[:-1], _cut(values, bounds))
-            # The last group may go on in the frames that follow.
-            chunks = self._chunks_of(frame.rank(len(frame) - 1), values[bounds[-1] :])
-            yield Rows(keys[-1:], [Values(chain.from_iterable(chunks))])
-            deque(chunks, 0)
+            starts, rank = frame.group_starts(), frame.rank(len(frame) - 1)
+            groups = Groups(frame.take(starts), frame, np.diff(starts, append=len(frame)))
+            if not (following := self._advance()) or following.rank(0) != rank:
+                yield groups
+                continue
+            if last := len(groups) - 1:
+                yield Groups(groups.heads.slice(0, last), frame.slice(0, int(starts[last])), groups.lengths[:last])
+            parts = self._rest_of(rank, frame.slice(int(starts[last])))
+            yield Rows(groups.heads.slice(last).keys, [Values(_streamed(parts))])
+            deque(parts, 0)
 
-    def _chunks_of(self, rank: bytes, first: list[Any]) -> Iterator[list[Any]]:
+    def _rest_of(self, rank: bytes, first: Frame) -> Iterator[Frame]:
+        """A group that goes on in the frames that follow."""
         yield first
-        while (frame := self._advance()) and frame.rank(0) == rank:
+        while (frame := self._head) and frame.rank(0) == rank:
             starts = frame.group_starts()
             end = int(starts[1]) if len(starts) > 1 else len(frame)
-            yield frame.slice(0, end).values
-            if end < len(frame):
-                self._head = frame.slice(end)
-                break
+            yield frame.slice(0, end)
+            self._head = frame.slice(end) if end < len(frame) else self._advance()
 
     def _advance(self) -> Frame | None:
         self._head = next(self._frames, None)
@@ -131,7 +179,7 @@ class Grouper:
         return self._head
 
 
-def unordered_groups(frame: Frame, alone: list[Frame] | None = None, hot: HotKeys | None = None) -> Iterator[Rows]:
+def unordered_groups(frame: Frame, alone: list[Frame] | None = None, hot: HotKeys | None = None) -> Iterator[Groups]:
     """The groups of one unsorted frame, in no particular order. Much cheaper than sorting it.
 
     If `alone` is given, the pairs whose key occurs once go there instead.
@@ -144,14 +192,10 @@ def unordered_groups(frame: Frame, alone: list[Frame] | None = None, hot: HotKey
         single, grouped = _split_off_single(grouped, "len")
         if single.height:
             alone.append(frame.with_table(single.explode(values).select(frame.table.columns)).apart_from(frame.size))
-    ends = grouped["len"].cum_sum().to_numpy()
-    step = _DECODE_BYTES * len(frame) // frame.size + 1
-    cuts = np.unique(np.searchsorted(ends, np.arange(0, int(grouped["len"].sum()), step), side="right")).tolist()
-    for start, stop in pairwise([*cuts, len(ends)]):
+    lengths = grouped["len"].to_numpy().astype(np.int64)
+    for start, stop in _stretches(lengths.cumsum(), _BATCH_BYTES * len(frame) // frame.size + 1):
         part = grouped[start:stop]
-        keys = layout.decode(KEY, frame.key_layout, part)
-        items = layout.decode(VALUE, frame.value_layout, part.select(values).explode(values))
-        yield Rows(keys, _cut(items, [0, *part["len"].cum_sum().to_list()]))
+        yield Groups(frame.with_table(part), frame.with_table(part.select(values).explode(values)), lengths[start:stop])
 
 
 def repeated_groups(counts: Frame, value: int, alone: list[Frame] | None = None) -> Iterator[Rows]:

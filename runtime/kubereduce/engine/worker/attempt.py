@@ -3,12 +3,12 @@
 import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from operator import length_hint
 from typing import Any, TypeVar
 
 from kubereduce.base.context import Context, RawCounts
-from kubereduce.base.errors import BadKeyInBatch
+from kubereduce.base.errors import BadKeyInBatch, InputError
 from kubereduce.base.progress import Mode
 from kubereduce.base.wording import encodable
 from kubereduce.capture.scope import Scopes
@@ -59,8 +59,11 @@ class Feed:
         key, value, where = self._keys[self.taken - 1], self._values[self.taken - 1], self.where()
         if isinstance(value, Values):
             return f"at the key {quote_key(key)}"
-        if isinstance(self._batch, (Rows, Frame)):
+        if isinstance(getattr(self._batch, "origin", self._batch), Frame) or isinstance(self._batch, Rows):
             return at_pair(key, value, where, error)
+        if hasattr(self._batch, "whole_value"):  # The function may have been given only the fields that it uses.
+            with suppress(InputError):
+                value = self._batch.whole_value(self.taken - 1)
         return f"at {where}: {quote_record(value, error)}"
 
 
@@ -76,6 +79,7 @@ class Attempt(Context):
         self.worker = worker
         budget = max(worker.buffer_bytes >> assignment.shrink, 1)
         self.spill = Spill(budget, is_local=not is_remote(worker.scratch.folder))
+        self.is_short_of_memory = assignment.shrink > 0
         self.result = TaskResult()
         self.cleanup = ExitStack()
         self.step_counts: defaultdict[str, RawCounts] = defaultdict(lambda: defaultdict(int))

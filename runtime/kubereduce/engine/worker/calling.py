@@ -3,17 +3,30 @@
 import inspect
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
 from kubereduce.base.errors import ProgramError
 from kubereduce.base.sizes import MIB
+from kubereduce.capture.scope import Scope
+from kubereduce.engine.shuffle.groups import Groups
 from kubereduce.engine.worker.attempt import Attempt, Feed
 from kubereduce.pairs.batch import Batch
 from kubereduce.pairs.frame import Frame
 from kubereduce.pairs.rows import Collector, Rows, brief
 
 _DECODE_BYTES = MIB
+
+Interpret = Callable[[int, Iterable[Batch]], Iterable[Batch]]  # Runs some steps, from the one at this place on.
+
+
+@dataclass
+class Step:
+    function: Any  # As the interpreter calls it.
+    counter: str
+    scope: Scope | None
+    vet: Callable[[], Any]  # Gives what is translated in its place.
 
 
 @contextmanager
@@ -32,7 +45,7 @@ def feeding(attempt: Attempt, feed: Feed | None = None) -> Iterator[Feed]:
 def small(batches: Iterable[Batch]) -> Iterator[Batch]:
     """Batches that can safely be turned into Python objects."""
     for batch in batches:
-        yield from batch.pieces(_DECODE_BYTES) if isinstance(batch, Frame) else [batch]
+        yield from batch.pieces(_DECODE_BYTES) if isinstance(batch, Frame | Groups) else [batch]
 
 
 def map_pairs(attempt: Attempt, function: Callable[[Any, Any], Any], batches: Iterable[Batch]) -> Iterator[Rows]:
@@ -80,9 +93,3 @@ def _as_pairs(returned: Any, function: Any) -> Iterable[Any]:
 
 def _name(function: Any) -> str:
     return getattr(function, "__name__", "the function")
-
-
-CALLS: dict[str, Callable[[Attempt, Any, Iterable[Batch]], Iterable[Batch]]] = {
-    "map": map_pairs,
-    "map_partitions": map_partition,
-}

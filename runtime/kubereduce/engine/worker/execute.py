@@ -49,7 +49,8 @@ def _pipeline(attempt: Attempt) -> Iterable[Batch]:
     readers = [*steps, attempt.task.sink]
     in_frames = isinstance(source, tasks.ReadSplit) and isinstance(readers[0], tasks.MapFrames | tasks.SurveyColumns)
     reducer = source.counter if isinstance(source, tasks.ReadGroups) else None  # No other source runs the program.
-    batches: Iterable[Batch] = attempt.step(reducer, sources.read(attempt, source, in_frames))
+    reading = sources.Wish(in_frames)
+    batches: Iterable[Batch] = attempt.step(reducer, sources.read(attempt, source, reading))
     for step, reader in zip(steps, readers[1:], strict=True):
         if isinstance(step, tasks.MapFrames):
             if not in_frames:
@@ -62,16 +63,17 @@ def _pipeline(attempt: Attempt) -> Iterable[Batch]:
         in_frames = False
         if isinstance(step, tasks.Lookup):
             batches = attempt.step("", sources.look_up(attempt, step, batches))
-        elif isinstance(step, tasks.Maps):
-            from_files = isinstance(source, tasks.ReadSplit) and step is steps[0]
-            batches = attempt.step(None, fusing.map_all(attempt, step.steps, batches, is_plain=from_files))
+        elif isinstance(step, tasks.Maps) or step.how == "map":
+            maps = step.steps if isinstance(step, tasks.Maps) else [step]
+            files = reading if isinstance(source, tasks.ReadSplit) and step is steps[0] else None
+            batches = attempt.step(None, fusing.map_all(attempt, maps, batches, files))
         else:
-            batches = attempt.step(step.counter, _apply(attempt, step, batches))
+            batches = attempt.step(step.counter, _map_partition(attempt, step, batches))
     return batches
 
 
-def _apply(attempt: Attempt, step: tasks.Apply, batches: Iterable[Batch]) -> Iterator[Batch]:
-    yield from calling.CALLS[step.how](attempt, attempt.worker.load(step.code), batches)
+def _map_partition(attempt: Attempt, step: tasks.Apply, batches: Iterable[Batch]) -> Iterator[Batch]:
+    yield from calling.map_partition(attempt, attempt.worker.load(step.code), batches)
 
 
 @contextlib.contextmanager

@@ -8,6 +8,7 @@ import pickle
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
 from types import FunctionType, ModuleType
 from typing import Any
@@ -17,9 +18,12 @@ from kubereduce.base.errors import BadKeyInBatch
 from kubereduce.base.scalars import SCALAR_TYPES
 from kubereduce.capture.conduct import Conduct, conduct_of, own_values
 from kubereduce.capture.scope import Scope
+from kubereduce.engine import vectorize
 from kubereduce.engine.protocol import tasks
 from kubereduce.engine.worker.attempt import Attempt, Feed, at_pair
-from kubereduce.engine.worker.calling import checked, feeding, map_pairs, small
+from kubereduce.engine.worker.calling import Step, checked, feeding, map_pairs, small
+from kubereduce.engine.worker.sources import Wish
+from kubereduce.engine.worker.translating import Translator
 from kubereduce.pairs.batch import Batch
 from kubereduce.pairs.keys import as_key
 from kubereduce.pairs.rows import FIRST_PAIRS, Collector, Rows, require_pair
@@ -39,20 +43,38 @@ class Mapper:
     conduct: Conduct
 
 
-def map_all(attempt: Attempt, steps: list[tasks.Apply], batches: Iterable[Batch], is_plain: bool) -> Iterator[Batch]:
-    """`is_plain` says that the values hold nothing that changes when it is read, as a defaultdict does."""
-    mappers = [mapper for step in reversed(steps) for mapper in attempt.step(step.counter, _loaded(attempt, step))]
-    for each in chains(mappers[::-1], is_plain):
-        # Only an unknown function can start threads, which count for the step at hand. A chain has one at most.
-        counter = min(each, key=lambda mapper: mapper.conduct.is_known).counter
-        batches = attempt.step(counter, _run(attempt, each, batches))
-    yield from batches
+def map_all(
+    attempt: Attempt, steps: list[tasks.Apply], batches: Iterable[Batch], files: Wish | None
+) -> Iterator[Batch]:
+    """`files` is given if the batches come straight from there."""
+    loaded = (
+        mapper
+        for step in reversed(steps)
+        for mapper in attempt.step(step.counter, _loaded(attempt, step, len(steps) > 1))
+    )
+    mappers = list(loaded)[::-1]
+    vet = partial(vectorize.vetted_as, role="map")
+    translator = Translator(attempt, [Step(m.function, m.counter, m.scope, partial(vet, m.function)) for m in mappers])
+    if files:
+        files.fields = translator.fields
+
+    def interpret(first: int, batches: Iterable[Batch]) -> Iterable[Batch]:
+        # What was read from a file holds nothing that changes when it is read, as a defaultdict does.
+        for each in chains(mappers[first:], is_plain=files is not None):
+            # Only an unknown function can start threads, which count for the step at hand. A chain has one at most.
+            counter = min(each, key=lambda mapper: mapper.conduct.is_known).counter
+            batches = attempt.step(counter, _run(attempt, each, batches))
+        return batches
+
+    yield from translator.run(batches, interpret)
 
 
-def _loaded(attempt: Attempt, step: tasks.Apply) -> Iterator[Mapper]:
+def _loaded(attempt: Attempt, step: tasks.Apply, has_neighbours: bool) -> Iterator[Mapper]:
     function, scope = attempt.worker.load(step.code), attempt.scopes.current
     assert scope
-    yield Mapper(function, step.counter, scope, conduct_of(function, scope.values.values()))
+    yield Mapper(
+        function, step.counter, scope, conduct_of(function, scope.values.values()) if has_neighbours else Conduct()
+    )
 
 
 def chains(mappers: list[Mapper], is_plain: bool) -> list[list[Mapper]]:

@@ -11,7 +11,7 @@ from kubereduce.engine.shuffle.runs import partitioned, sorted_runs
 from kubereduce.engine.shuffle.spill import Span
 from kubereduce.engine.worker import reducing
 from kubereduce.engine.worker.attempt import Attempt
-from kubereduce.engine.worker.calling import feeding, small
+from kubereduce.engine.worker.calling import small
 from kubereduce.engine.worker.checking import check_laws
 from kubereduce.engine.worker.frames import Surveyor
 from kubereduce.engine.worker.sources import holding
@@ -32,7 +32,7 @@ def drain(attempt: Attempt, sink: tasks.Sink, batches: Iterable[Batch]) -> None:
             if sink.code:
                 operation = attempt.worker.load(sink.code)
                 batches = check_laws(attempt, sink.code, operation, batches, by_key=True)
-            batches = reducing.combine(attempt, operation, batches)
+            batches = reducing.combine(attempt, operation, sink.counter, batches)
             _store(attempt, partitioned(batches, sink.partitions, reducing.assigner(operation, sink.partitions), spill))
         case tasks.SortRuns():
             attempt.result.fences = []
@@ -118,8 +118,6 @@ def _pickled(batches: Iterable[Batch], limit: int | None) -> Iterator[bytes]:
 def _folded(attempt: Attempt, sink: tasks.Fold, batches: Iterable[Batch]) -> Iterator[bytes]:
     folding = attempt.worker.load(sink.code)
     batches = check_laws(attempt, sink.code, folding, batches, by_key=False, of_partials=sink.of_partials)
-    with feeding(attempt) as feed:
-        values = chain.from_iterable(feed.open(batch)[1] for batch in small(batches))
-        for first in values:  # Once, unless there are no values.
-            partial = (folding.combine if sink.of_partials else folding.start)(chain([first], values))
-            yield dumps(([None], [partial]))
+    partials = reducing.fold(attempt, folding, sink, batches)
+    for first in partials:  # Once, unless there are no values.
+        yield dumps(([None], [folding.combine(chain([first], partials))]))

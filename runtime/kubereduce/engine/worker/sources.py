@@ -2,7 +2,8 @@
 
 import pickle
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from itertools import islice
 
 from kubereduce.base.errors import InputError
@@ -14,7 +15,9 @@ from kubereduce.engine.shuffle.order import sort
 from kubereduce.engine.shuffle.runs import within
 from kubereduce.engine.worker import reducing
 from kubereduce.engine.worker.attempt import Attempt
+from kubereduce.engine.worker.translating import is_worthwhile
 from kubereduce.io import formats
+from kubereduce.io.formats.parsed import Wanted
 from kubereduce.io.storage.scratch import Extent
 from kubereduce.pairs.batch import Batch
 from kubereduce.pairs.frame import Frame, coalesce, concat
@@ -25,10 +28,18 @@ _RECORD_BATCH_BYTES = 256 * KIB
 _BAD_SAMPLES = 3
 
 
-def read(attempt: Attempt, source: tasks.Source, columnar: bool) -> Iterator[Batch]:
+@dataclass
+class Wish:
+    """How the first step would like its files read. It may say so until it asks for the first batch."""
+
+    in_frames: bool
+    fields: Callable[[], Wanted | None] = lambda: None  # Asked only if there is enough to read.
+
+
+def read(attempt: Attempt, source: tasks.Source, wish: Wish) -> Iterator[Batch]:
     match source:
         case tasks.ReadSplit():
-            yield from _read_split(attempt, source, columnar)
+            yield from _read_split(attempt, source, wish)
         case tasks.ReadPairs():
             yield from (Rows(*pickle.loads(block)) for block in attempt.worker.scratch.read(source.extents))
         case tasks.ReadCache():
@@ -85,7 +96,7 @@ def _read_cache(attempt: Attempt, extent: Extent) -> Iterable[Frame]:
     return (frame for _, frame in holding(attempt, extent.name, attempt.worker.scratch.read([extent])))
 
 
-def _read_split(attempt: Attempt, source: tasks.ReadSplit, columnar: bool) -> Iterator[Batch]:
+def _read_split(attempt: Attempt, source: tasks.ReadSplit, wish: Wish) -> Iterator[Batch]:
     options = attempt.worker.data(source.options)
     counts = attempt.step_counts[source.counter] if source.counter else defaultdict(int)  # A survey reports none.
 
@@ -99,17 +110,21 @@ def _read_split(attempt: Attempt, source: tasks.ReadSplit, columnar: bool) -> It
     def on_skip(kind: str, lines: int) -> None:
         counts[f"kubereduce.skipped_lines.{kind}"] += lines
 
-    size = FRAME_BYTES if columnar and not source.first_batch_only else _RECORD_BATCH_BYTES
+    split = pickle.loads(source.split)
+    fields = wish.fields() if is_worthwhile(attempt, split.size) else None
+    in_columns = wish.in_frames or fields is not None
+    size = FRAME_BYTES if in_columns and not source.first_batch_only else _RECORD_BATCH_BYTES
     batches = formats.read_split(
         attempt.worker.storage,
-        pickle.loads(source.split),
+        split,
         options,
         size,
         on_bad,
-        columnar,
+        wish.in_frames,
         on_skip,
         _is_copy(attempt.task),
         source.heads_only,
+        fields,
     )
     return islice(batches, 1) if source.first_batch_only else batches
 

@@ -24,7 +24,7 @@ from kubereduce.io.formats.blocks import (
 )
 from kubereduce.io.formats.options import ReadOptions
 from kubereduce.io.formats.parsed import Reading, Run
-from kubereduce.io.formats.readers import jsonl
+from kubereduce.io.formats.readers import json_values, jsonl
 from kubereduce.io.formats.rows import records_frame
 from kubereduce.io.formats.source import Piece, Source
 
@@ -62,7 +62,7 @@ def _starts_with_a_line(source: Source, options: ReadOptions) -> bool:
 
 def _is_one_value(line: bytes) -> bool:
     try:
-        jsonl.parse_line(line)
+        json_values.parse_line(line)
     except (ValueError, RecursionError):
         return False
     return True
@@ -82,7 +82,7 @@ def _lines(blocks: Iterator[Block], reading: Reading) -> Iterator[Run]:
         data = b"".join(each.data for each in (block, *ahead))
         odd = (line.offset - block.offset for line in block.lines() if not _is_one_value(line.data))
         cut = next((at for at in odd if _starts_documents(data[at : at + _SAMPLE_BYTES])), None)
-        yield jsonl.parse_each(block.cut(0, cut), reading)
+        yield json_values.parse_each(block.cut(0, cut), reading)
         if cut is not None:
             rest = block.cut(cut)
             yield from _documents(rest, (each.data for each in chain([rest], ahead, blocks)), reading.options)
@@ -100,7 +100,7 @@ def _starts_documents(sample: bytes) -> bool:
         while (start := _SPACE.match(text, at).end()) < len(line):  # type: ignore[union-attr]
             if text[start] not in "{[":
                 return False
-            at, count = jsonl.WITH_NAN.raw_decode(text, start)[1], count + 1
+            at, count = json_values.WITH_NAN.raw_decode(text, start)[1], count + 1
     except JSONDecodeError as error:
         is_cut_short = error.pos > len(text) - _LONGEST_TOKEN or error.msg.startswith("Unterminated")
         return is_cut_short and len(line) < len(sample) == _SAMPLE_BYTES
@@ -164,17 +164,17 @@ class _Parser:
                     continue
                 if "" not in moves:
                     raise JSONDecodeError("Expecting ',' or ']'", text, at)
-                value, end = jsonl.WITH_NAN.raw_decode(text, at)
+                value, end = json_values.WITH_NAN.raw_decode(text, at)
                 if end > sure:
                     break
                 if self._state == "top" and text[end : end + 1] not in " \t\r\n{[":  # or 007 would be three records
                     raise JSONDecodeError("Extra data", text, end)
                 if end - at > limit:
                     raise too_large(self._where(at), limit)
-                if end - at > jsonl.MAX_NESTING:
-                    jsonl.check_nesting(self._stored(text[at:end]))
+                if end - at > json_values.MAX_NESTING:
+                    json_values.check_nesting(self._stored(text[at:end]))
                 if has_strays and _STRAY.search(text, at, end):
-                    value = jsonl.WITH_NAN.decode(self._stored(text[at:end]).decode(encoding, "replace"))
+                    value = json_values.WITH_NAN.decode(self._stored(text[at:end]).decode(encoding, "replace"))
                 values.append(value)
                 starts.append(at)
                 self._state, at = moves[""], end
@@ -184,7 +184,7 @@ class _Parser:
                 cause = error.msg.removesuffix(" at")
                 raise InputError(f"{self._where(error.pos)}: not JSON ({cause}) at {sample!r}") from None
         except (ValueError, RecursionError) as error:
-            cause = jsonl.TOO_DEEP if isinstance(error, RecursionError) else str(error).partition(";")[0]
+            cause = json_values.TOO_DEEP if isinstance(error, RecursionError) else str(error).partition(";")[0]
             raise InputError(f"{self._where(at)}: {cause}") from None
         places = partial(_places, self._start, text, starts, self._options)
         [self._start], self._text = _places(self._start, text, [at], self._options), text[at:]

@@ -1,12 +1,13 @@
 """JSON Lines with only the fields that are wanted. The others are checked, but no Python object is made of them.
 
 msgspec checks the syntax of what it passes over, though not its encoding, its depth or the size of its numbers. So
-those are looked for in bulk. A line that is in any doubt goes through `jsonl.parse_each`, which defines the result.
+those are looked for in bulk. A line that is in any doubt goes through `parse_each`, which defines the result.
 """
 
 from collections.abc import Callable, Iterator
-from functools import cache, lru_cache
+from functools import lru_cache
 from io import BytesIO
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import msgspec
@@ -16,7 +17,7 @@ from numpy.typing import NDArray
 from kubereduce.base.sizes import KIB
 from kubereduce.io.formats.blocks import Block, block_encoding, without_lone_cr
 from kubereduce.io.formats.parsed import Columns, Reading
-from kubereduce.io.formats.readers import jsonl
+from kubereduce.io.formats.readers import json_values
 from kubereduce.io.formats.readers.text import as_checked_utf8
 from kubereduce.io.formats.value_columns import joined, present
 from kubereduce.pairs.columns import ABSENT, Column
@@ -26,7 +27,7 @@ _SAFE_DIGITS = 200  # With an exponent of two digits, a number of so many still 
 _ENDS_A_NUMBER = np.isin(np.arange(256), list(b" \t\r\n,]}"))
 
 
-class Found(NamedTuple):
+class Picked(NamedTuple):
     records: Columns | list[Any]
     bad: list[Block]  # lines that are yet to be rejected
 
@@ -35,13 +36,13 @@ class _NotAnObject(Exception):
     pass
 
 
-def parse(block: Block, reading: Reading) -> Found | None:
+def parse(block: Block, reading: Reading) -> Picked | None:
     """None if fields cannot be picked out: a record is no object, or msgspec does not take such a name."""
     again = reading.again()
     bad: list[Block] = []
     if not isinstance(names := reading.fields, tuple):
         parts = _records(block, again, msgspec.json.Decoder().decode, lambda value: value, bad)
-        return Found([record for part in parts for record in part], bad)
+        return Picked([record for part in parts for record in part], bad)
     if (decoder := _decoder(names)) is None:
         return None
 
@@ -51,18 +52,18 @@ def parse(block: Block, reading: Reading) -> Found | None:
         return decoder.type(*(value.get(name, ABSENT) for name in names))
 
     def whole(start: int, stop: int) -> list[Any]:
-        return list((jsonl.parse_sound(block, again) or jsonl.parse_each(block, again)).records[start:stop])  # type: ignore[index]
+        return list((json_values.parse_whole(block, again) or json_values.parse_each(block, again)).records[start:stop])  # type: ignore[index]
 
-    getters = dict(zip(names, map(_getter, decoder.type.__struct_fields__), strict=True))
+    getters = dict(zip(names, map(attrgetter, decoder.type.__struct_fields__), strict=True))
     columns: list[Column] = []
     heights = []
     try:
         for part in _records(block, again, decoder.decode, pruned, bad):
-            columns.append(present({name: get(part) for name, get in getters.items()}))
+            columns.append(present({name: list(map(get, part)) for name, get in getters.items()}))
             heights.append(len(part))
     except _NotAnObject:
         return None
-    return Found(Columns(sum(heights), joined(columns, heights, is_pruned=True), whole), bad)
+    return Picked(Columns(sum(heights), joined(columns, heights, is_pruned=True), whole), bad)
 
 
 @lru_cache(maxsize=16)
@@ -73,12 +74,6 @@ def _decoder(names: tuple[str, ...]) -> msgspec.json.Decoder[Any] | None:
         return msgspec.json.Decoder(msgspec.defstruct("Pruned", fields, rename=renamed, gc=False))
     except ValueError:  # a name with a quote, a backslash or a control character
         return None
-
-
-@cache
-def _getter(field: str) -> Callable[[list[Any]], list[Any]]:
-    """Python reads an attribute twice as fast when the code spells its name. The name is one of our own."""
-    return eval(f"lambda records: [record.{field} for record in records]")  # type: ignore[no-any-return]
 
 
 def _records(
@@ -102,7 +97,7 @@ def _records(
                 offset, passed = offset + sum(map(len, originals[passed:at])), at
                 own = block.data[offset : offset + len(originals[at])]
                 line = Block(block.name, block.offset + offset, number and number + at, own)
-                values: Any = jsonl.parse_each(line, quiet).records
+                values: Any = json_values.parse_each(line, quiet).records
                 records += map(of_value, values)
                 skipped += not values
                 if not values and own.strip():
@@ -134,7 +129,7 @@ def _is_doubtful(text: bytes, lines: list[bytes]) -> bool:
         if _may_be_deep(codes):
             try:
                 for line in lines:
-                    jsonl.check_nesting(line)
+                    json_values.check_nesting(line)
             except ValueError:
                 return True
     return _has_long_exponent(codes, is_digit)
@@ -149,7 +144,7 @@ def _may_have_run(marks: NDArray[np.bool_], length: int) -> bool:
 def _may_be_deep(codes: NDArray[np.uint8]) -> bool:
     openers = np.flatnonzero(codes | 0x20 == ord("{"))  # or "["
     before_each_end = np.searchsorted(openers, np.flatnonzero(codes == ord("\n")))
-    return bool(np.diff(before_each_end, prepend=0).max() > jsonl.MAX_NESTING)
+    return bool(np.diff(before_each_end, prepend=0).max() > json_values.MAX_NESTING)
 
 
 def _has_long_exponent(codes: NDArray[np.uint8], is_digit: NDArray[np.bool_]) -> bool:

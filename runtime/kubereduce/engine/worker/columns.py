@@ -1,0 +1,191 @@
+"""Runs steps on a batch in columns, and puts the pairs of the records that needed the interpreter in their places."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import chain, groupby
+from typing import Any
+
+import numpy as np
+
+from kubereduce.engine.shuffle.groups import Groups, Values
+from kubereduce.engine.vectorize import translation
+from kubereduce.engine.vectorize.converting import from_column, from_layout, to_python
+from kubereduce.engine.vectorize.values import Array, Later, Lists, Stream, TooLarge, Value, forced, take
+from kubereduce.engine.vectorize.vetting import Untranslatable
+from kubereduce.engine.worker.attempt import Attempt
+from kubereduce.engine.worker.calling import Interpret, Step, checked, feeding
+from kubereduce.io.formats.parsed import InputBatch
+from kubereduce.pairs.batch import Batch
+from kubereduce.pairs.frame import KEY, VALUE, Frame, concat
+from kubereduce.pairs.rows import Collector, Rows
+
+_DECODE_BYTES = 256 << 10
+_FEWEST_ROWS = 16  # If even so many are too large at once, the interpreter streams what they give.
+_BATCHES_AFTER_A_MISS = 3
+
+
+@dataclass
+class Records:
+    """Some of a batch's records, in columns. The interpreter can take them too."""
+
+    origin: InputBatch | Frame | Groups
+    rows: Array
+    key: Value | Later
+    value: Value
+
+    @staticmethod
+    def of(batch: InputBatch | Frame | Groups) -> Records:
+        rows = np.arange(len(batch))
+        if isinstance(batch, InputBatch):
+            return Records(
+                batch, rows, Later(lambda: from_column(batch.key_column())), from_column(batch.value_column())
+            )
+        keys, values = (batch.heads, batch.pairs) if isinstance(batch, Groups) else (batch, batch)
+        value = from_layout(VALUE, values.value_layout, values.table)
+        value = Lists.of(list, batch.lengths, value) if isinstance(batch, Groups) else value
+        return Records(batch, rows, Later(partial(from_layout, KEY, keys.key_layout, keys.table)), value)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def keys(self) -> list[Any]:
+        return to_python(forced(self.key), len(self))
+
+    @property
+    def values(self) -> list[Any]:
+        values = to_python(self.value, len(self))
+        return list(map(Values, map(iter, values))) if isinstance(self.origin, Groups) else values
+
+    def where(self, index: int) -> str:
+        return self.origin.where(int(self.rows[index]))
+
+    def whole_value(self, index: int) -> Any:
+        assert isinstance(self.origin, InputBatch)
+        return self.origin.value_at(int(self.rows[index]))
+
+    @cached_property
+    def weights(self) -> Array:
+        """How many pairs each stands for."""
+        return self.origin.lengths[self.rows] if isinstance(self.origin, Groups) else np.ones(len(self), np.int64)
+
+    def picked(self, rows: Array) -> Records:
+        return Records(
+            self.origin, self.rows[rows], Later(lambda: take(forced(self.key), rows)), take(self.value, rows)
+        )
+
+    def cut(self, most: int) -> Iterator[Records]:
+        if len(self) <= most:
+            yield self
+        else:
+            yield from map(self.picked, np.array_split(np.arange(len(self)), -(-len(self) // most)))
+
+    def for_interpreter(self) -> Iterable[Batch]:
+        if not isinstance(self.origin, InputBatch) and len(self) == len(self.origin):
+            return [self.origin]
+        return self.cut(_DECODE_BYTES * len(self.origin) // (self.origin.size + 1) + 1)
+
+
+class ColumnRunner:
+    """The steps of one task that could be vetted, each with what is translated for it."""
+
+    def __init__(self, attempt: Attempt, steps: list[Step], vetted: list[translation.Step]) -> None:
+        self._attempt, self._steps, self._vetted = attempt, steps[: len(vetted)], vetted
+        self._most_rows = 1 << 62
+        self._misses, self._to_skip = 0, 0.0
+
+    def run(self, batches: Iterable[Any], interpret: Interpret) -> Iterator[Batch]:
+        outcomes = chain.from_iterable(map(self.outcomes, batches))
+        for is_translated, run in groupby(outcomes, lambda each: each[1] is not None):
+            if is_translated:
+                yield from interpret(len(self._steps), chain.from_iterable(self._merged(*each) for each in run))  # type: ignore[arg-type]
+            else:
+                yield from interpret(0, chain.from_iterable(records.for_interpreter() for records, _ in run))
+
+    def outcomes(self, batch: InputBatch | Frame | Groups) -> Iterator[tuple[Records, translation.Outcome | None]]:
+        """Its parts. Those that are better left to the interpreter have no outcome."""
+        pending = list(Records.of(batch).cut(self._most_rows))[::-1]
+        while pending:
+            records, reason = pending.pop(), ""
+            outcome: translation.Outcome | None = None
+            self._to_skip -= 1
+            try:
+                outcome = self._evaluated(records) if self._to_skip < 0 else None
+            except TooLarge:
+                if len(records) > _FEWEST_ROWS:
+                    self._most_rows = min(self._most_rows, len(records) // 2 + 1)
+                    pending += list(records.cut(self._most_rows))[::-1]
+                    continue
+                reason = "a few records give more than a batch can hold"
+            except Untranslatable as why:
+                reason, self._to_skip = str(why), float("inf")
+            except Exception as error:  # The interpreter defines the answer, and will name the fault if there is one.
+                reason = f"the translation failed with {error!r}"
+            if outcome and 2 * records.weights[outcome.is_odd].sum() > records.weights.sum():
+                reason, outcome = outcome.reason, None
+            if reason:
+                self._misses += 1
+                self._to_skip = max(self._to_skip, _BATCHES_AFTER_A_MISS * (self._misses - 1))
+            self._note(records, outcome, reason)
+            yield records, outcome
+
+    def _evaluated(self, records: Records) -> translation.Outcome:
+        value = Stream(records.value, []) if isinstance(records.origin, Groups) else records.value
+        return translation.evaluate(self._vetted, records.key, value, len(records), self._enter)
+
+    def _enter(self, step: int) -> None:
+        self._attempt.scopes.enter(self._steps[step].scope)
+
+    def _note(self, records: Records, outcome: translation.Outcome | None, reason: str) -> None:
+        first, *later = modes = [self._attempt.modes[step.counter] for step in self._steps]
+        total = int(records.weights.sum())
+        odd = int(records.weights[outcome.is_odd].sum()) if outcome else total
+        first.in_columns, first.interpreted = first.in_columns + total - odd, first.interpreted + odd
+        for mode, taken in zip(later, outcome.taken if outcome else (), strict=False):
+            mode.in_columns += taken
+        for mode in modes:
+            mode.reason = mode.reason or (outcome.reason if outcome else reason)
+
+    def _merged(self, records: Records, outcome: translation.Outcome) -> Iterator[Frame]:
+        for step, counts in zip(self._steps, outcome.counts, strict=True):
+            for name, n in counts.items():
+                self._attempt.step_counts[step.counter][name] += n
+        frame, done = outcome.frame, 0
+        for rows, behind in self._interpreted(records, np.flatnonzero(outcome.is_odd)):
+            before = int(np.searchsorted(outcome.records, behind[-1]))
+            if frame and before > done:
+                order = np.argsort(np.concatenate([outcome.records[done:before], behind]), kind="stable")
+                yield concat([frame.slice(done, before), Frame.of(rows)]).take(order)
+            else:
+                yield Frame.of(rows)
+            done = before
+        if frame and done < len(frame):
+            yield frame.slice(done) if done else frame
+
+    def _interpreted(self, records: Records, odd: Array) -> Iterable[tuple[Any, Any]]:
+        """Batches of pairs, with the record behind each pair."""
+        parts = list(records.picked(odd).for_interpreter()) if len(odd) else []
+        stream: Iterable[tuple[Any, Any]] = zip(parts, np.split(odd, np.cumsum(list(map(len, parts)))), strict=False)
+        for step in self._steps if parts else ():
+            stream = self._attempt.step(step.counter, self._traced(step, stream))
+        return stream
+
+    def _traced(self, step: Step, stream: Iterable[tuple[Batch, Any]]) -> Iterator[tuple[Rows, list[int]]]:
+        call, collector = checked(step.function), Collector(self._attempt.worker.batch_pairs)
+        behind: list[int] = []
+
+        def pairs(batch: Batch, records: Any) -> Iterator[Any]:
+            for record, key, value in zip(records, *feed.open(batch), strict=True):
+                for pair in call(key, value):
+                    behind.append(record)
+                    yield pair
+
+        self._attempt.scopes.enter(step.scope)
+        with feeding(self._attempt) as feed:
+            for batch, records in stream:
+                for rows in collector.batches(pairs(batch, records), batch):
+                    yield rows, behind.copy()
+                    behind.clear()
