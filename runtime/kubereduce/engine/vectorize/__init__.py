@@ -11,8 +11,8 @@ from kubereduce.engine.vectorize.usage import fields_of
 from kubereduce.engine.vectorize.vetting import Untranslatable, Vetted, VettedFold, vetted
 
 __all__ = [
-    "VettedFold",
     "Untranslatable",
+    "VettedFold",
     "fields_of",
     "lifted",
     "obstacle",
