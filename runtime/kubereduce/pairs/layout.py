@@ -18,10 +18,11 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from kubereduce.base.sizes import MIB
 from kubereduce.pairs.keys import collate
 from kubereduce.pairs.lists import lists
 from kubereduce.pairs.records import dicts
-from kubereduce.pairs.values import dumps
+from kubereduce.pairs.values import ITEM_BYTES, dumps
 
 NONE, PICKLED, COLLATED = "none", "pickled", "collated"
 ORIGINAL = "~"  # The suffix of the column that holds collated keys as they were.
@@ -37,6 +38,7 @@ DTYPES: dict[str, pl.DataType] = {
 _LEAVES: dict[type, str] = {kind: kind.__name__ for kind in (int, float, str, bytes, bool, date)} | {NoneType: NONE}
 _MAX_FIELDS = 64
 _MAX_DEPTH = 4
+_MAX_LISTS_BYTES = 8 * MIB  # Several times a usual batch.
 
 
 class Record(NamedTuple):
@@ -59,8 +61,8 @@ def encode(name: str, items: list[Any], opaque: str, types: set[type] | None = N
     types = types or set(map(type, items))
     if typed := scalars(items, types):
         return typed[0], [typed[1].alias(name)]
-    if types == {list} and opaque == PICKLED and (typed := scalars(list(chain.from_iterable(items)))):
-        return ListOf(typed[0]), [lists(typed[1], pl.Series(list(map(len, items)), dtype=pl.Int64)).alias(name)]
+    if types == {list} and opaque == PICKLED and (encoded := _encode_lists(name, items)):
+        return encoded
     if split := by_field(items, types, most_fields(name)):
         fields = [encode(f"{name}.{index}", each, opaque) for index, each in enumerate(split[1])]
         return Record(tuple(layout for layout, _ in fields), split[0]), [one for _, each in fields for one in each]
@@ -95,6 +97,20 @@ def by_field(
     else:
         is_uniform = set(map(len, items)) == {width}
     return (names, (list(map(itemgetter(field), items)) for field in names or range(width))) if is_uniform else None
+
+
+def _encode_lists(name: str, rows: list[list[Any]]) -> Encoded | None:
+    """A huge list is left to its pickle, which needs fewer copies, and holds an object that repeats only once."""
+    lengths = list(map(len, rows))
+    if (room := _MAX_LISTS_BYTES - ITEM_BYTES * sum(lengths)) < 0:
+        return None
+    items = list(chain.from_iterable(rows))
+    types = set(map(type, items))
+    if types <= {str, bytes, NoneType} and sum(map(len, filter(None, items))) > room:
+        return None
+    if not (typed := scalars(items, types)):
+        return None
+    return ListOf(typed[0]), [lists(typed[1], pl.Series(lengths, dtype=pl.Int64)).alias(name)]
 
 
 def _encode_opaque(name: str, items: list[Any], opaque: str) -> list[pl.Series]:

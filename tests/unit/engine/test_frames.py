@@ -172,6 +172,11 @@ def test_lists_of_one_simple_type_take_a_column(values, dtype, stored):
         assert (frame.value_layout, frame.values) == (stored, values)
 
 
+@pytest.mark.parametrize(("width", "count"), [(0, 10**6), (10**6, 100)])
+def test_a_huge_list_takes_no_more_room_than_its_pickle(width, count):
+    assert Frame.of(Rows([0], [["x" * width] * count])).size < 3 * 10**6
+
+
 def test_a_few_lists_weigh_and_store_only_their_own_items():
     values = [[random.Random(row).randbytes(50).hex()] * 10 for row in range(1000)]
     few = Frame.of(Rows([0] * 1000, values)).slice(5, 7)
