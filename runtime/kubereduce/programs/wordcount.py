@@ -13,11 +13,10 @@ if TYPE_CHECKING:
 OTHER_SPACES = r"[[\s\x1c-\x1f]--[ ]]"  # What Python takes for white space, except the space itself.
 
 
-def count_words(frame: pl.DataFrame) -> pl.DataFrame:
+def split_words(frame: pl.DataFrame) -> pl.DataFrame:
     words = frame["line"].str.replace_all(OTHER_SPACES, " ").str.split(" ").explode()
-    counts = words.alias("key").value_counts(name="value")
-    return counts.filter(counts["key"] != "")
+    return words.filter(words != "").to_frame("key").with_columns(value=1)
 
 
 def main(job: kr.Job) -> None:
-    job.read(format="text").map_batches(count_words).reduce_by_key(add).write()
+    job.read(format="text").map_batches(split_words).reduce_by_key(add).write()

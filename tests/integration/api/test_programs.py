@@ -10,7 +10,7 @@ import pytest
 import kubereduce as kr
 from kubereduce import programs
 from kubereduce.programs import index
-from kubereduce.programs.wordcount import count_words
+from kubereduce.programs.wordcount import split_words
 
 TEXTS = {"a.txt": "to be or\tnot to be\n\nBe\u00a0quick\x1fnow\n", "b.csv": "or,not\nnot é\n10\n9\n", "c.txt": "to be"}
 LINES = [line for text in TEXTS.values() for line in text.splitlines()]
@@ -36,8 +36,7 @@ def test_wordcount(texts, settings):
 
 def test_wordcount_splits_at_exactly_the_characters_that_python_does():
     lines = ["x".join(map(chr, [*range(0xD800), *range(0xE000, 0x20000)])), "", "  "]
-    counts = count_words(pl.DataFrame({"line": lines}))
-    assert dict(counts.rows()) == Counter(lines[0].split())
+    assert split_words(pl.DataFrame({"line": lines})).rows() == [(word, 1) for word in lines[0].split()]
 
 
 def test_an_index_holds_only_so_many_words_at_once(monkeypatch):
