@@ -6,9 +6,7 @@ a column of objects until `pairs.conforming` gives it that type.
 
 from __future__ import annotations
 
-from datetime import date
 from itertools import chain, repeat
-from types import NoneType
 from typing import TYPE_CHECKING, Any
 
 from kubereduce.base.errors import InputError
@@ -43,11 +41,8 @@ def records_frame(records: list[Any]) -> pl.DataFrame:
 def series(name: str, values: list[Any]) -> pl.Series:
     import polars as pl
 
-    kinds = set(map(type, values)) - {NoneType} or {NoneType}
-    plain = {str: pl.String, int: pl.Int64, float: pl.Float64, bool: pl.Boolean, date: pl.Date, NoneType: pl.Null}
-    try:
-        if len(kinds) == 1 and (dtype := plain.get(kinds.pop())):
-            return pl.Series(name, values, dtype)
-    except (TypeError, OverflowError, UnicodeEncodeError):
-        pass  # an integer past 64 bits, or a lone surrogate
-    return pl.Series(name, values, pl.Object)
+    from kubereduce.pairs.layout import NONE, scalars
+
+    if not (typed := scalars(values)) or typed[0] == "bytes":
+        return pl.Series(name, values, pl.Object)
+    return pl.Series(name, values, pl.Null) if typed[0] == NONE else typed[1].alias(name)

@@ -1,33 +1,25 @@
 """Python values as the columns in which a translated mapper runs. Each comes back as it went in, type and all."""
 
-from contextlib import suppress
 from itertools import chain, repeat
-from operator import itemgetter
-from types import NoneType
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from kubereduce.pairs.columns import ABSENT, Column, Fields, to_values
+from kubereduce.pairs.layout import by_field, scalars
 
-_DTYPES = {str: pl.String, int: pl.Int64, float: pl.Float64, bool: pl.Boolean}
+_TYPED = {str, int, float, bool}
 _DEEPEST = 8
 
 
 def column_of(values: list[Any], depth: int = 0) -> Column:
     """A series for values of one simple type, fields for dicts with the same keys in the same order, else the list."""
     kinds = set(map(type, values))
-    if kinds == {dict} and depth < _DEEPEST:
-        names = tuple(values[0])
-        if names and set(map(type, names)) == {str} and all(map(names.__eq__, map(tuple, values))):
-            columns = {name: column_of(list(map(itemgetter(name), values)), depth + 1) for name in names}
-            return Fields(columns, are_tuples=False)
-    kinds.discard(NoneType)
-    if len(kinds) == 1 and (dtype := _DTYPES.get(kinds.pop())):
-        with suppress(TypeError, OverflowError, UnicodeEncodeError):  # an integer past 64 bits, or a lone surrogate
-            return pl.Series(values=values, dtype=dtype)
-    return values
+    if kinds == {dict} and depth < _DEEPEST and (split := by_field(values, kinds)):
+        columns = (column_of(each, depth + 1) for each in split[1])
+        return Fields(dict(zip(values[0], columns, strict=True)), are_tuples=False)
+    return typed[1] if kinds & _TYPED and (typed := scalars(values, kinds)) else values
 
 
 def fields_of(records: list[Any], names: tuple[str, ...]) -> Column:
