@@ -27,7 +27,8 @@ pythons:  ## The tests of captured code and the examples, on the oldest and the 
 e2e: $(VENV)/.installed tools  ## The tests on a real cluster.
 	AWS_EC2_METADATA_DISABLED=true $(BIN)/python -m tests.e2e
 
-soak: $(VENV)/.installed tools  ## Simulated faults, then chaos and load on a real cluster. Not run by CI.
+soak: $(VENV)/.installed tools  ## Random programs, simulated faults, then chaos and load on a real cluster. Not run by CI.
+	$(BIN)/python -m tests.programs --count 100000 --processes 0
 	$(BIN)/python -m tests.simulation --schedules 10000
 	$(PYTEST) --capture=no tests/soak
 

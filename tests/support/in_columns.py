@@ -52,7 +52,7 @@ def _run(function, vet, batch):
     worker = SimpleNamespace(
         buffer_bytes=1 << 20, batch_pairs=64, vectorize_bytes=0, scratch=SimpleNamespace(folder=".")
     )
-    attempt = Attempt(Assign("attempt", tasks.Task(tasks.ReadPairs([]), [], tasks.Count())), worker)
+    attempt = Attempt(Assign("attempt", tasks.Task(tasks.ReadPairs([]), [], tasks.Count()), []), worker)
     translator = Translator(attempt, [Step(function, STEP, None, vet)])
     with context.entered(attempt):
         batches = translator.run([batch], lambda first, rest: rest if first else map_pairs(attempt, function, rest))

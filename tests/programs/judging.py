@@ -1,0 +1,119 @@
+"""Runs a case in plain Python and in columns, and says where the two differ."""
+
+import ast
+import functools
+import itertools
+import linecache
+import warnings
+from collections import defaultdict
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from kubereduce.base import context
+from kubereduce.base.progress import Mode
+from kubereduce.engine.shuffle.groups import Values
+from kubereduce.engine.worker.calling import checked
+from kubereduce.pairs.keys import as_key
+from kubereduce.pairs.rows import require_pair
+from tests.programs.grammar import CAPTURED
+from tests.programs.writing import case_of
+from tests.support import in_columns
+
+_IN_COLUMNS = {"map": in_columns.mapped, "reduce": in_columns.reduced, "fold": in_columns.folded}
+_numbers = itertools.count()
+
+
+class Verdict(NamedTuple):
+    difference: str  # Empty if there is none.
+    mode: Mode  # Of the records for which Python raises nothing.
+
+
+def verdict_of(seed):
+    return judge(case_of(seed))
+
+
+def judge(case):
+    """One exception ends a batch, so the records that raise are left out. Then two of them are put back, in turn."""
+    with _defined(case.source) as function, _defined(_with_repetition_limited(case.source)) as limited:
+        outcomes = [_outcome(_in_python, case.role, limited, [record]) for record in case.records]
+        sound = [at for at, outcome in enumerate(outcomes) if not isinstance(outcome, BaseException)]
+        raising = {type(outcome): at for at, outcome in enumerate(outcomes) if at not in sound}
+        raising.pop(_TooLong, None)
+        mode = Mode()
+        for chosen in filter(None, [sound, *(sorted([*sound, at]) for at in list(raising.values())[:2])]):
+            records = [case.records[at] for at in chosen]
+            expected = _outcome(_in_python, case.role, function, records)
+            found = _outcome(_IN_COLUMNS[case.role], function, records)
+            if chosen is sound and not isinstance(found, BaseException):
+                mode = found[2]
+            if _spelled(expected) != _spelled(found):
+                return Verdict(f"Python:  {_spelled(expected)}\ncolumns: {_spelled(found)}", mode)
+    return Verdict("", mode)
+
+
+@contextmanager
+def _defined(source):
+    filename = f"<program {next(_numbers)}>"
+    linecache.cache[filename] = len(source), None, source.splitlines(keepends=True), filename
+    names = {"__name__": "program", "multiplied": _multiplied, **CAPTURED}
+    try:
+        with warnings.catch_warnings(action="ignore"):  # Of such things as `1 is None`.
+            exec(compile(source, filename, "exec"), names)
+            yield names["function"]
+    finally:
+        del linecache.cache[filename]
+
+
+class _TooLong(BaseException):
+    """The record would take gigabytes, so it is left out."""
+
+
+def _multiplied(left, right):
+    for sequence, times in ((left, right), (right, left)):
+        if isinstance(sequence, str | bytes | list | tuple) and type(times) is int and len(sequence) * times > 10_000:
+            raise _TooLong
+    return left * right
+
+
+class _Limiter(ast.NodeTransformer):
+    def visit_BinOp(self, node):
+        self.generic_visit(node)
+        return ast.Call(ast.Name("multiplied"), [node.left, node.right], []) if type(node.op) is ast.Mult else node
+
+
+def _with_repetition_limited(source):
+    return ast.unparse(_Limiter().visit(ast.parse(source))) if " * " in source else source
+
+
+def _in_python(role, function, records):
+    pairs, counts = [], defaultdict(int)
+    with context.entered(context.Context(counts)):
+        for key, value in records:
+            if role == "fold":
+                pairs.append((key, functools.reduce(function, value)))
+            else:
+                made = checked(function)(key, value if role == "map" else Values(iter(value)))
+                pairs += map(_as_pair, made)
+    return pairs, context.plain_counts(counts)
+
+
+def _as_pair(pair):
+    require_pair(pair)
+    return as_key(pair[0]), pair[1]
+
+
+def _outcome(run, *arguments):
+    try:
+        return run(*arguments)
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:  # Polars' panics are no Exceptions.
+        return error
+
+
+def _spelled(outcome):
+    """It tells 1 from 1.0 and True, a list from a tuple, and 0.0 from -0.0, and takes NaN for NaN."""
+    if isinstance(outcome, BaseException):
+        return f"raises {outcome!a}"
+    pairs, counts, *_ = outcome
+    return f"{[tuple(pair) for pair in pairs]!a}, counting {sorted(counts.items())!a}"
