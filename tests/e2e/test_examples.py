@@ -12,6 +12,8 @@ import pytest
 import yaml
 
 import kubereduce as kr
+from kubereduce.base.progress import History
+from kubereduce.engine.protocol import records
 from tests.e2e.harness import ROOT, wait_for
 from tests.e2e.harness.bucket import Bucket
 from tests.e2e.harness.kube import name_of
@@ -83,14 +85,18 @@ def test_many_rounds_keep_their_pods_and_equal_the_local_run(sandbox, tmp_path):
 
 
 def test_inline_program_with_params_counters_and_a_result(sandbox):
-    words = put_text(sandbox.bucket, "books")
+    words = put_text(sandbox.bucket, "books", lines=20_000)  # So that splits are worth translating.
     long_words = {word: count for word, count in words.items() if len(word) >= 6}
 
-    status = start(sandbox, load(sandbox, "inline.yaml")).wait_succeeded()
+    job = start(sandbox, load(sandbox, "inline.yaml"))
+    status = job.wait_succeeded()
 
     ranked = sorted(long_words.items(), key=lambda pair: (-pair[1], pair[0]))
     assert status["result"] == [list(pair) for pair in ranked[:5]]
     assert status["counters"]["short words"] == words.total() - sum(long_words.values())
+    history = records.decode(sandbox.bucket.get(f"_kubereduce/{job.uid}/history.json"), History)
+    mode = history.stages[0].modes["long_words (program.py:7)"]
+    assert mode.in_columns > mode.interpreted == 0
 
 
 def test_program_from_a_config_map_equals_the_local_run(sandbox):

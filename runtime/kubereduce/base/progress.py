@@ -9,6 +9,7 @@ Phase = Literal["Pending", "Mapping", "Reducing", "Succeeded", "Failed"]
 Outcome = Literal["running", "won", "lost", "failed", "interrupted"]
 
 AS_COMBINER = " as combiner"  # After a label. It tells that use of a function from its use as a reducer.
+AFTER_THE_INTERPRETER = "it follows a step that is not in columns"
 
 
 class Tally(Struct):

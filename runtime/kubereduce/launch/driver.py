@@ -106,7 +106,9 @@ class Coordinator:
 
     def explain(self) -> str:
         """The plan of each action, as far as `main` gets without results."""
-        explanation = Explanation()
+        from kubereduce.engine.actions.inspecting import Inspector  # A run's coordinator does without the translator.
+
+        explanation = Explanation(Inspector(self.blobs, self._settings.vectorize))
         with contextlib.suppress(ResultNeeded):
             self._call_main(partial(ExplainingEngine, explanation), None, keep_pairs=True)
         return "\n".join(explanation.lines) or "main calls no action, so nothing would run."

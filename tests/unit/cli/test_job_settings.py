@@ -7,6 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from kubereduce.engine.settings import Tuning
+
+SMALLEST = Tuning().vectorize_bytes
+
 
 def test_flags_and_a_manifest_give_the_same_parameters(cli):
     Path("job.yaml").write_text("""
@@ -41,11 +45,11 @@ def test_the_laws_are_set_by_a_flag_or_by_the_manifest_that_submit_writes(cli, f
 @pytest.mark.parametrize(
     ("field", "flags", "smallest"),
     [
-        ("", [], 65536),
-        ("vectorize: on", [], 65536),
+        ("", [], SMALLEST),
+        ("vectorize: on", [], SMALLEST),
         ("vectorize: off", [], None),
         ("vectorize: 'off'", [], None),
-        ("vectorize: off", ["--vectorize", "on"], 65536),
+        ("vectorize: off", ["--vectorize", "on"], SMALLEST),
         ("", ["--vectorize", "off"], None),
         ("vectorize: on", ["--debug"], None),
     ],

@@ -120,7 +120,7 @@ def test_a_running_attempt_reaches_the_present():
 @pytest.mark.parametrize("combines", [False, True])
 def test_a_real_job_is_told_of_its_hot_key_until_it_combines(combines):
     def total(key, values):
-        yield key, sum(values)
+        yield key, sum(sorted(values))  # A plain sum would be combined unasked.
 
     def main(job):
         pairs = job.pairs((n % 500 if n % 3 else "hot", 1) for n in range(30_000))

@@ -115,7 +115,7 @@ class Inputs:
             for index in range(count)
         ]
         branch = Branch(pieces, needs=(self._hold([stored]), *broadcasts))
-        return Input(node_id, (), size, lambda: branch, count, label=label)
+        return Input(node_id, (), size, lambda: branch, count, is_from_memory=True, label=label)
 
     def _list_where(self, question: str, listing: Callable[[formats.Where], bytes], function: Any) -> tuple[str, bytes]:
         """The question and its listing. A replay takes a recorded one only if the function would have chosen it too."""

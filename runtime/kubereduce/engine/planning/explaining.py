@@ -1,18 +1,34 @@
 """A plan as text."""
 
+from typing import Literal, Protocol
+
+from kubereduce.base.progress import AFTER_THE_INTERPRETER
 from kubereduce.base.sizes import format_size
 from kubereduce.base.wording import counted
 from kubereduce.engine.planning import plan
 from kubereduce.engine.planning.graph import Findings, Flow, Fusion, Operation, Reduce, Reread, Scan, Stage
 from kubereduce.engine.protocol import tasks
 
+Use = Literal["map", "combine", "reduce"]
+
 _FLOWS_SHOWN = 8
+
+
+class Functions(Protocol):
+    """What is known of a captured function, Grouping or Folding."""
+
+    def obstacle(self, blob_id: str, use: Use) -> str | None:
+        """What keeps it out of columns, or else nothing. None if no function of the program has that use."""
+
+    def lifted(self, blob_id: str) -> str:
+        """What combines the values of a Grouping that has no combiner, if anything does."""
 
 
 class Explanation:
     """Numbers the stages of one action after another."""
 
-    def __init__(self) -> None:
+    def __init__(self, functions: Functions) -> None:
+        self._functions = functions
         self.lines: list[str] = []
         self._count = 0
         self._numbers: dict[str, int] = {}
@@ -28,7 +44,7 @@ class Explanation:
                 self._add_flow(flow, "union with" if number else "from")
             if (hidden := len(stage.flows) - _FLOWS_SHOWN) > 0:
                 self._say("union with", f"{hidden:,} more")
-            self._say(*_sink(stage))
+            self._say(*_sink(stage, self._functions))
 
     def name_of(self, key: str) -> str:
         return f"stage {self._numbers[key]}"
@@ -36,21 +52,34 @@ class Explanation:
     def _add_flow(self, flow: Flow, verb: str) -> None:
         origin = flow.origin
         assert not isinstance(origin, Findings)
+        obstacle = None  # Of the latest step.
         if isinstance(origin, Reduce):
             self._say(verb, f"the shuffle of {' and '.join(map(self.name_of, origin.stages))}")
-            self._say(
-                {plan.Shuffle: "reduce", plan.Sort: "merge", plan.Join: "join"}[type(origin.node)], origin.node.label
-            )
+            if isinstance(node := origin.node, plan.Shuffle):
+                obstacle = self._functions.obstacle(node.operation.id, "reduce")
+            verb = {plan.Shuffle: "reduce", plan.Sort: "merge", plan.Join: "join"}[type(node)]
+            self._say(verb, node.label + _mode(obstacle))
         else:
             self._say(verb, self._stored(origin))
+            if isinstance(origin, Scan) and isinstance(origin.node, plan.Input) and origin.node.is_from_memory:
+                obstacle = "its pairs are Python's objects"
         for step in flow.steps:
             for number, operation in enumerate(step.operations if isinstance(step, Fusion) else [step]):
-                self._add_operation(operation, is_fused=number > 0)
+                obstacle = self._obstacle(operation.node, follows_interpreter=bool(obstacle))
+                self._add_operation(operation, obstacle, is_fused=number > 0)
 
-    def _add_operation(self, operation: Operation, is_fused: bool) -> None:
+    def _obstacle(self, node: plan.Node, follows_interpreter: bool) -> str | None:
+        if not isinstance(node, plan.Transform):
+            return None
+        if node.how == "map_partitions":
+            return "map_partitions is never translated"
+        return self._functions.obstacle(node.function.id, "map") or AFTER_THE_INTERPRETER * follows_interpreter
+
+    def _add_operation(self, operation: Operation, obstacle: str | None, is_fused: bool) -> None:
         match node := operation.node:
             case plan.Transform():
-                self._say("  fused with" if is_fused else node.how, node.label)
+                mode = _mode(obstacle) if node.how == "map" else ""
+                self._say("  fused with" if is_fused else node.how, node.label + mode)
             case plan.MapBatches():
                 found = f", in the schema that {self.name_of(operation.after)} finds" if operation.after else ""
                 self._say("map_batches", node.label + found)
@@ -72,11 +101,24 @@ class Explanation:
         self.lines.append(f"  {verb:<15} {what}".rstrip())
 
 
-def _sink(stage: Stage) -> tuple[str, str]:
+def _mode(obstacle: str | None) -> str:
+    return "" if obstacle is None else f", in the interpreter: {obstacle}" if obstacle else ", in columns"
+
+
+def _combining(stage: Stage, code: str, functions: Functions) -> str:
+    if stage.combines:
+        return f", combined by {stage.label}{_mode(functions.obstacle(code, 'combine'))}"
+    return f", combined by the reducer's {lifted}" if (lifted := functions.lifted(code)) else ""
+
+
+def _sink(stage: Stage, functions: Functions) -> tuple[str, str]:
     match sink := stage.sink:
         case tasks.Partition() | tasks.SortRuns():
-            combiner = f", combined by {stage.label}" if stage.combines else ""
-            return stage.name, f"into {counted(sink.partitions, 'partition')}{combiner}"
+            code = sink.code if isinstance(sink, tasks.Partition) else None
+            combining = _combining(stage, code, functions) if code else ""
+            return stage.name, f"into {counted(sink.partitions, 'partition')}{combining}"
+        case tasks.Fold():
+            return stage.name, stage.label + _mode(functions.obstacle(sink.code, "combine"))
         case tasks.SurveyColumns():
             return "find schema", f"for {stage.label}" + (", keeping the pairs" if sink.pairs == "keep" else "")
         case tasks.Weigh():

@@ -27,6 +27,7 @@ class Input(Node):
     branch: Callable[[], Branch]
     tasks: int  # About how many pieces that has, known before they are built.
     typing: Typing = "by value"
+    is_from_memory: bool = False
 
 
 @dataclass(frozen=True, eq=False)

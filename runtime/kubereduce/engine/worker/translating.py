@@ -8,6 +8,7 @@ from functools import cached_property, partial
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
+from kubereduce.base.progress import AFTER_THE_INTERPRETER
 from kubereduce.engine import vectorize
 from kubereduce.engine.protocol import tasks
 from kubereduce.engine.shuffle.groups import Groups
@@ -20,7 +21,6 @@ from kubereduce.pairs.frame import Frame
 if TYPE_CHECKING:
     from kubereduce.engine.worker.columns import ColumnRunner
 
-AFTER_THE_INTERPRETER = "it follows a step that is not in columns"
 _MANY_ROWS = 4096
 
 
