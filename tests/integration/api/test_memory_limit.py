@@ -32,6 +32,19 @@ def test_accumulators_that_are_large_from_their_zero_spill():
     assert sorted(within_the_limit(main).result) == [(key, [key, key + KEYS]) for key in range(KEYS)]
 
 
+def split_words(path, line):
+    for word in line.split():
+        yield word, 1
+
+
+def test_a_mapper_in_columns_lets_go_of_each_batch(tmp_path):
+    (path := tmp_path / "words.txt").write_text("ab cd ef gh ij kl\n" * 2_000_000)
+    counts = within_the_limit(
+        lambda job: job.read().map(split_words).reduce_by_key(operator.add).collect(), input=path, split_size="1Gi"
+    )
+    assert dict(counts.result) == dict.fromkeys(["ab", "cd", "ef", "gh", "ij", "kl"], 2_000_000)
+
+
 def swelling(number):
     return number if number < SMALL else f"{number:0{MIB}}"
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -124,6 +125,7 @@ class ColumnRunner:
                 reason, self._to_skip = str(why), float("inf")
             except Exception as error:  # The interpreter defines the answer, and will name the fault if there is one.
                 reason = f"the translation failed with {error!r}"
+            gc.collect(0)  # An evaluation leaves cycles that hold whole columns, yet too few objects to set this off.
             if outcome and 2 * records.weights[outcome.is_odd].sum() > records.weights.sum():
                 reason, outcome = outcome.reason, None
             if reason:
