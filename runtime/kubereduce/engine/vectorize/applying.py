@@ -92,7 +92,7 @@ def _in_python(scope: RowScope, function: Any, arguments: Sequence[Value], keywo
         given, size = [each if isinstance(each, Const) else column for each in given], len(column)
     if not SCALAR_TYPES.issuperset(map(kind_of, given)):  # In a container, a NaN equals the same object.
         for each in given:
-            if not isinstance(each, Const) and (has_nan := rows_with(each, size, _is_nan)).any():
+            if not isinstance(each, Const) and (has_nan := rows_with(each, size, is_nan)).any():
                 scope.give_up(np.flatnonzero(has_nan if places is None else has_nan[places]), "NaN in a container")
     call = _by_position(function, len(arguments), tuple(keywords)) if keywords else function
     call = partial(_listed, call) if function in known.LAZY else call
@@ -150,7 +150,7 @@ def _distinct(value: Value) -> tuple[pl.Series | Array, Array] | None:
     return distinct if isinstance(value, pl.Series) else distinct.to_numpy(), places
 
 
-def _is_nan(value: Value) -> Array | bool | None:
+def is_nan(value: Value) -> Array | bool | None:
     return None if isinstance(value, Compound | Lists) else isinstance(value, np.ndarray) and np.isnan(value)
 
 

@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from kubereduce.engine.vectorize.applying import is_nan
 from kubereduce.engine.vectorize.expressions import ragged
 from kubereduce.engine.vectorize.scope import RowScope
 from kubereduce.engine.vectorize.statements import call_vetted
-from kubereduce.engine.vectorize.values import Compound, Const, Lists, Unsupported, Value, combine, take
+from kubereduce.engine.vectorize.values import Compound, Const, Lists, Unsupported, Value, combine, rows_with, take
 from kubereduce.engine.vectorize.vetting import Vetted, VettedFold
 
 
@@ -16,6 +17,8 @@ def folded(scope: RowScope, fold: VettedFold, values: Value) -> Value:
     if fold.add and fold.zero:
         each = scope.within(lists.owners(), repeats=True)
         lists = Lists.of(list, lists.lengths, _called(each, fold.add, Const(fold.zero[0]), lists.items))
+    # With a NaN among the values, not even `max` is associative.
+    scope.give_up(np.flatnonzero(rows_with(lists, scope.size, is_nan)), "a NaN among the values")
     while lists.size > scope.size:
         lists = _halved(scope, fold.merge, lists)
     return _called(scope, fold.merge, Const(fold.zero[0]), lists.items) if fold.zero and not fold.add else lists.items
