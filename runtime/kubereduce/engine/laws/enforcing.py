@@ -10,6 +10,7 @@ from functools import wraps
 from typing import Any
 
 from kubereduce.base.errors import BrokenLaw
+from kubereduce.engine import vectorize
 from kubereduce.engine.laws import checks
 from kubereduce.engine.laws.search import CHEAP, THOROUGH
 from kubereduce.engine.protocol.tasks import LawCheck
@@ -48,7 +49,8 @@ def _findings(operation: Grouping | Folding, groups: list[Group], thorough: bool
         assert operation.combiner
         combiner = _sorting(operation.combiner, operation.sort_values)
         reducer = combiner if operation.reducer == operation.combiner else None
-        if thorough and operation.reducer:  # A job may not: a reducer that runs once a key can have side effects.
+        # A job runs the reducer again only if it is known to have no side effects.
+        if operation.reducer and (thorough or not (reducer or vectorize.obstacle(operation.reducer, "reduce"))):
             reducer = _sorting(operation.reducer, operation.sort_values)
         return checks.check_combiner(combiner, reducer, groups, thorough=thorough, of_partials=of_partials)
     first, *others = (values for _, values in groups[: THOROUGH.groups])

@@ -24,7 +24,6 @@ from kubereduce.engine.vectorize.values import (
     Unsupported,
     Value,
     combine,
-    filled,
     fits_column,
     kind_of,
     rows_with,
@@ -152,8 +151,9 @@ def to_layout(name: str, value: Value, size: int, opaque: str) -> layout.Encoded
     """As `layout.encode` does for Python's values."""
     if isinstance(value, Mixed) and len(parts := list(value.split())) == 1:
         value = parts[0][1]
-    if isinstance(value, Const) and fits_column(value.value):
-        value = filled(value.value, size)
+    if isinstance(value, Const):
+        source, columns = layout.encode(name, [value.value], opaque)
+        return source, [each.new_from_index(0, size) for each in columns]
     if isinstance(value, pl.Series | np.ndarray):
         return kind_of(value).__name__, [pl.Series(name, value)]
     if isinstance(value, Compound) and value.kind is not list and 0 < len(value.fields) <= layout.most_fields(name):

@@ -100,8 +100,8 @@ class RowScope:
             places = np.cumsum(is_here) - 1
             parts = [(way, places[rows]) for way, rows in parts]
 
-        def merged(name: str) -> Later:
-            return Later(lambda: combine([(rows, way.find(name)) for way, rows in parts], child.size))
+        def merged(name: str, size: int = child.size) -> Later:  # Not the child: a cycle would keep its columns alive.
+            return Later(lambda: combine([(rows, way.find(name)) for way, rows in parts], size))
 
         child.assigned = {name: merged(name) for way, _ in parts for name in way._names_below(self)}
         return child

@@ -251,6 +251,8 @@ def _constants(function: Vetted) -> dict[str, Value]:
 
 
 def unpacked(scope: RowScope, value: Value, count: int, star: int | None = None) -> list[Value]:
+    if isinstance(value, Compound) and value.kind is not dict and len(value.fields) == count and star is None:
+        return value.items()
     items = iterated(scope, value)
     lengths = np.full(scope.size, len(items.fields)) if isinstance(items, Compound) else items.lengths
     if (is_wrong := lengths != count if star is None else lengths < count - 1).any():

@@ -69,7 +69,8 @@ def evaluate(
     outcome.taken = [
         scope.size if kept is None else len(kept) for scope in scopes[1 : len(steps)] for kept in [_kept(scope)]
     ]
-    for place, scope, name, amount in notes.counts:
+    while notes.counts:
+        place, scope, name, amount = notes.counts.pop(0)
         _add_counts(outcome.counts[place], scope, name, amount)
     if len(scopes) > len(steps):
         assert not isinstance(key, Later)

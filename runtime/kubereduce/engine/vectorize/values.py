@@ -227,7 +227,7 @@ def rows_with(value: Value, size: int, test: Callable[[Value], Array | bool | No
     if isinstance(value, Mixed):
         return np.concatenate([rows_with(*option, test) for option in value.options])[value.places]
     if (found := test(value)) is not None:
-        return np.broadcast_to(found, size)
+        return found if isinstance(found, np.ndarray) else np.full(size, found)
     if isinstance(value, Compound):
         return np.logical_or.reduce([np.zeros(size, bool), *(rows_with(each, size, test) for each in value.items())])  # type: ignore[no-any-return]
     assert isinstance(value, Lists)
