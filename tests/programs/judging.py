@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from kubereduce.base import context
+from kubereduce.base.errors import ProgramError
 from kubereduce.base.progress import Mode
 from kubereduce.engine.shuffle.groups import Values
 from kubereduce.engine.worker.calling import checked
@@ -114,6 +115,7 @@ def _outcome(run, *arguments):
 def _spelled(outcome):
     """It tells 1 from 1.0 and True, a list from a tuple, and 0.0 from -0.0, and takes NaN for NaN."""
     if isinstance(outcome, BaseException):
-        return f"raises {outcome!a}"
+        kind = ProgramError if isinstance(outcome, ProgramError) else type(outcome)  # Its subclasses are private.
+        return f"raises {kind.__name__}{outcome.args!a}"
     pairs, counts, *_ = outcome
     return f"{[tuple(pair) for pair in pairs]!a}, counting {sorted(counts.items())!a}"

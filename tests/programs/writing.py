@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from random import Random
 from typing import NamedTuple
 
+from tests.programs import tangles
 from tests.programs.grammar import AGGREGATES, FORMS, LITERALS, OF_A_LIST, OPERATIONS
 from tests.programs.values import Many, Records
 
@@ -50,8 +51,14 @@ class Case(NamedTuple):
 def case_of(seed):
     random = Random(seed)
     writer, records = _Writer(random), Records(random)
-    if writer.chance(0.25):
+    if writer.chance(0.2):
         return case_of_form(random.choice(ALL_FORMS), random.random())
+    if writer.chance(0.2):
+        kind = ("small", "small", Many("small"), Many("small"))
+        return Case("map", tangles.tangle(random), [(number, records.value(kind)) for number in range(_RECORDS)])
+    if writer.chance(0.1):
+        texts = ["".join(random.choices(tangles.ALPHABET, k=random.randrange(9))) for _ in range(_RECORDS)]
+        return Case("map", tangles.matcher(random), list(enumerate([*texts, records.key("str")[:8]])))
     role = random.choice(["map"] * 6 + ["reduce"] * 3 + ["fold"])
     if role == "map":
         key, value = random.choice(_MAPPED)

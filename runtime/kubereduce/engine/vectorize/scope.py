@@ -112,7 +112,7 @@ class RowScope:
             return
         records = self.rows_in(None) if rows is None else self.rows_in(None)[rows]
         if fresh := int(np.count_nonzero(~self.notes.is_odd[records])):
-            self.notes.reasons[f"{self.notes.place()}: {why}"] += fresh
+            self.notes.reasons[": ".join(filter(None, (self.notes.place(), why)))] += fresh
             self.notes.is_odd[records] = True
 
     @contextmanager
