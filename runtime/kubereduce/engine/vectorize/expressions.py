@@ -206,6 +206,8 @@ class Expressions(ABC):
             keys = self._for_each(scope, items, named.pop("key"))
             keywords = {name: self.value(scope, each) for name, each in named.items()}
             return apply(scope, ordering.BY_KEY[function], items, keys, *_option(function, keywords))
+        if function is zip and all(name == "strict" and isinstance(each, ast.Constant) for name, each in named.items()):
+            return Stream(self._zipped(scope, node.args, any(map(ast.literal_eval, named.values()))), [])
         if function is next and 1 <= len(node.args) <= 2 and not named:
             return self._next(scope, node.args[0], *self._values(scope, node.args))
         owner = (
@@ -250,6 +252,14 @@ class Expressions(ABC):
             return results
         kept = np.flatnonzero(truth(scope.within(owners := items.owners(), repeats=True), results.items))
         return Lists.of(list, np.bincount(owners[kept], minlength=scope.size), take(items.items, kept))
+
+    def _zipped(self, scope: RowScope, nodes: list[ast.expr], is_strict: bool) -> Value:
+        if len(nodes) == 1 and isinstance(nodes[0], ast.Starred):
+            return apply(scope, sequences.transposed, ragged(scope, self.value(scope, nodes[0].value)))
+        sides = self._values(scope, nodes)
+        if is_strict:
+            return apply(scope, sequences.zipped, *(iterated(scope, each) for each in sides))
+        return apply(scope, zip, *sides)
 
     def _next(self, scope: RowScope, source: ast.expr, stream: Value, *default: Value) -> Value:
         if not isinstance(stream, Stream):

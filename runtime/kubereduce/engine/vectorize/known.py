@@ -1,5 +1,6 @@
 """What a translated function may use: all of it gives the same result for the same arguments, and changes nothing."""
 
+import heapq
 import itertools
 import json
 import math
@@ -16,6 +17,7 @@ from typing import Any
 from urllib import parse
 
 from kubereduce.base.scalars import SCALAR_TYPES
+from kubereduce.engine.vectorize.gathering import member
 
 IMMUTABLE = SCALAR_TYPES | {tuple, frozenset, range, slice, timezone, re.Pattern, re.Match}
 IMMUTABLE |= {parse.ParseResult, parse.SplitResult, type(date.min.isocalendar()), re.RegexFlag}
@@ -43,6 +45,7 @@ FUNCTIONS |= {each for name, each in vars(math).items() if callable(each) and no
 FUNCTIONS |= _members(operator, "add sub mul truediv floordiv mod neg and_ or_ xor lt le eq ne ge gt itemgetter")
 FUNCTIONS |= _members(re, "compile escape findall fullmatch match search split sub")
 FUNCTIONS |= _members(parse, "urlparse urlsplit parse_qs parse_qsl quote quote_plus unquote unquote_plus")
+FUNCTIONS |= _members(heapq, "nlargest nsmallest") | {member}
 FUNCTIONS |= _members(os.path, "basename dirname splitext") | {zlib.crc32, string.capwords}
 
 _STATISTICS = {"mean", "fmean", "median", "median_low", "median_high", "mode", "stdev", "pstdev", "variance"}
@@ -58,7 +61,7 @@ def only_loops_over(function: Any, place: int, arguments: int) -> bool:
     """Whether an iterator in this place among its arguments would do just what a list of its items does."""
     if function in (min, max):
         return arguments == 1
-    if function in (str.join, map, filter):
+    if function in (str.join, map, filter, heapq.nlargest, heapq.nsmallest):
         return place > 0
     if function in (zip, itertools.chain, itertools.product):
         return True

@@ -11,7 +11,7 @@ import builtins
 import inspect
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache, partial
 from types import FunctionType, ModuleType
 from typing import Any, NoReturn
 
@@ -21,6 +21,7 @@ from kubereduce.base.wording import placed
 from kubereduce.capture.broadcast import Broadcast
 from kubereduce.capture.pickling import cell_contents
 from kubereduce.engine.vectorize import known
+from kubereduce.engine.vectorize.gathering import without_filling
 from kubereduce.engine.vectorize.source import Definition, definition_of
 
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
@@ -103,13 +104,19 @@ def vetted(function: Any, callers: tuple[Any, ...] = ()) -> Vetted:
         raise Untranslatable(f"{where}: {function.__name__} is recursive")
     if not (node := definition_of(function)):
         raise Untranslatable(f"{where}: the source of {function.__name__} cannot be found, or has changed")
-    own = Function(function, node, _body_of(node))
+    code = function.__code__
+    has_own_set = "set" in (*function.__globals__, *code.co_varnames, *code.co_cellvars, *code.co_freevars)
+    own = Function(function, *_as_statements(node, has_own_set))
     _Vetter(own, (*callers, function)).vet()
     return Vetted(own)
 
 
-def _body_of(node: Definition) -> list[ast.stmt]:
-    return node.body if isinstance(node, ast.FunctionDef) else [ast.copy_location(ast.Return(node.body), node.body)]
+@lru_cache(256)
+def _as_statements(node: Definition, has_own_set: bool) -> tuple[Definition, list[ast.stmt]]:
+    if isinstance(node, ast.Lambda):
+        return node, [ast.copy_location(ast.Return(node.body), node.body)]
+    node = without_filling(node, has_own_set)
+    return node, node.body
 
 
 def names_in(node: ast.AST) -> Iterator[ast.Name]:
@@ -275,6 +282,8 @@ class _Vetter(ast.NodeVisitor):
         if isinstance(node, ast.Name) and node.id not in self._locals:
             found = [names[node.id] for names in self._around if node.id in names]
             return found[:1] or self._refuse(node, f"{node.id}, which is not defined")
+        if isinstance(node, ast.Constant) and callable(node.value):
+            return [node.value]
         if isinstance(node, ast.Attribute):
             for owner in self._find(node.value):
                 is_namespace = isinstance(owner, ModuleType) or (isinstance(owner, type) and owner in known.TYPES)

@@ -50,7 +50,7 @@ class Translator:
         counter = self._steps[0].counter
         if not is_columnar and len(batch) >= _MANY_ROWS and is_worthwhile(self._attempt, sys.maxsize):
             self._attempt.modes[counter].reason = self._attempt.modes[counter].reason or AFTER_THE_INTERPRETER
-        if counter in self._attempt.modes:
+        if counter in self._attempt.modes and self._attempt.modes[counter].reason:
             self._attempt.modes[counter].interpreted += len(batch.pairs if isinstance(batch, Groups) else batch)
         return False
 

@@ -38,7 +38,13 @@ def _sorted_by(lists: Lists, keys: Lists, reverse: bool = False) -> Value | None
 
 @rule(sorted, Lists)
 def _sorted(lists: Lists) -> Value | None:
-    return None if lists.kind is set else _sorted_by(lists, lists)
+    if lists.kind is set:
+        if (table := by_owner(lists := lists.packed())) is None:
+            return None
+        rows = table.select(pl.struct(pl.all()).is_first_distinct().arg_true()).to_series().to_numpy()
+        lengths = np.bincount(lists.owners()[rows], minlength=len(lists.lengths))
+        lists = Lists.of(list, lengths, take(lists.items, rows))
+    return _sorted_by(lists, lists)
 
 
 @rule([min_by, max_by], Lists, Lists, ANYTHING)

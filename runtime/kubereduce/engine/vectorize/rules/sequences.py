@@ -10,8 +10,9 @@ import numpy as np
 import polars as pl
 
 from kubereduce.engine.vectorize.converting import absent_rows, lists_of
+from kubereduce.engine.vectorize.gathering import member
 from kubereduce.engine.vectorize.rules.numbers import SAFE_INT, as_number
-from kubereduce.engine.vectorize.rules.table import ANY_NUMBER, ANY_TEXT, ANYTHING, INTS, Guarded, rule
+from kubereduce.engine.vectorize.rules.table import ANY_NUMBER, ANY_TEXT, ANYTHING, INTS, NUMBERS, TEXT, Guarded, rule
 from kubereduce.engine.vectorize.rules.text import sliced
 from kubereduce.engine.vectorize.values import (
     MOST_ITEMS,
@@ -42,6 +43,15 @@ def first(items: list[Any], *default: Any) -> Any:
 def added_up(items: list[Any], start: Any) -> Any:
     """As a loop adds them."""
     return reduce(operator.add, items, start)
+
+
+def transposed(rows: list[Any]) -> list[Any]:
+    """`zip(*rows)`, where they are of one length."""
+    return list(zip(*rows, strict=True))
+
+
+def zipped(*sides: list[Any]) -> list[Any]:
+    return transposed(list(sides))
 
 
 def counted(*bounds: int) -> list[int]:
@@ -208,6 +218,28 @@ def _sum(function: Any, lists: Lists, start: Any = 0) -> Guarded | None:
     return Guarded(result, is_empty | (result == 0))
 
 
+@rule(added_up, Lists, (Compound, tuple))
+def _gathered(lists: Lists, start: Any) -> Value | None:
+    """Tuples of one item, added to an empty one."""
+    items, is_empty = lists.items, start == () or (getattr(start, "kind", None) is tuple and not start.fields)
+    if not is_empty or not isinstance(items, Compound) or items.kind is not tuple or len(items.fields) != 1:
+        return None
+    return replace(lists, kind=tuple, items=forced(items.fields[0]))
+
+
+@rule(member, (*TEXT, *NUMBERS))
+def _member(value: Value) -> Value:
+    return value
+
+
+@rule(transposed, Lists)
+def _transposed(lists: Lists) -> Guarded | None:
+    if lists.kind is set or not isinstance(rows := lists.items, Compound) or rows.kind is dict:
+        return None
+    fields = tuple(replace(lists, kind=tuple, items=each) for each in rows.items())
+    return Guarded(Compound(list, fields), lists.lengths == 0)
+
+
 @rule(enumerate, Lists, int)
 def _enumerate(lists: Lists, start: int = 0) -> Value | None:
     if lists.kind is set or abs(start) > SAFE_INT:
@@ -230,7 +262,7 @@ def _counting_from(start: Any, lists: Lists) -> Array:
 
 
 @rule(zip, Lists, Lists, Lists)
-def _zip(left: Lists, right: Lists, third: Lists | None = None) -> Value | None:
+def _zip(left: Lists, right: Lists, third: Lists | None = None) -> Lists | None:
     given = [left, right, third] if third else [left, right]
     if any(each.kind is set for each in given):
         return None
@@ -245,6 +277,14 @@ def _zip_fields(left: Any, right: Any) -> Value | None:
         return None
     sides = [each.fields if isinstance(each, Compound) else map(Const, each) for each in (left, right)]
     return Compound(list, tuple(Compound(tuple, pair) for pair in zip(*sides, strict=False)))
+
+
+@rule(zipped, (Lists, Compound), (Lists, Compound))
+def _zip_strictly(left: Any, right: Any) -> Value | Guarded | None:
+    if isinstance(left, Lists) and isinstance(right, Lists):
+        return (pairs := _zip(left, right)) and Guarded(pairs, left.lengths != right.lengths)
+    are_alike = isinstance(left, Compound) and isinstance(right, Compound) and len(left.fields) == len(right.fields)
+    return _zip_fields(left, right) if are_alike else None
 
 
 @rule(itertools.pairwise, Lists)
