@@ -1,5 +1,6 @@
 """The expressions of random programs, by type. `$name` stands for an expression or a literal of that type."""
 
+import heapq
 import itertools
 import json
 import math
@@ -16,7 +17,7 @@ import kubereduce as kr
 
 # The globals of every program.
 CAPTURED = {
-    **{each.__name__: each for each in (itertools, json, math, operator, re, statistics, zlib)},
+    **{each.__name__: each for each in (heapq, itertools, json, math, operator, re, statistics, zlib)},
     **{each.__name__: each for each in (Counter, date, datetime, timedelta, partial, urlparse)},
     "kr": kr,
     "LIMIT": 10,
@@ -207,6 +208,8 @@ FORMS = {
         *("list(zip(($int, $str), ('a', 'b')))", "dict(zip(('a', 'b'), $words))", "list(enumerate($words, $small))"),
         *("list(itertools.pairwise($ints))", "tuple([$int, $str])", "list(iter(($int, $str)))", "list({'a': $int})"),
         *("re.$search($groups, $str).groups()", "re.$search($named, $str).groupdict()", "sorted(zip($floats, $words))"),
+        *("list(zip($words, $ints, strict=True))", "list(zip(($int, $str), [$any, $any], strict=True))"),
+        *("list(zip(*zip($words, $ints)))", "heapq.nlargest($small, $ints)", "sorted(set(zip($floats, $words)))"),
         *("$extreme(zip($ints, $words), default=None)", "($any, $any)[$bound:$bound]", "{'a': $any}.get($text, $any)"),
     ],
 }

@@ -267,7 +267,7 @@ class _Writer:
                 lines += self.random.choice([*simple, self.reassignment, self.choice_of_value])()
             if not nesting or self.chance(0.45):
                 return lines + self.yielding()
-            rare = [self.matching, self.attempt, self.iterating]
+            rare = [self.matching, self.attempt, self.iterating, self.gathering]
             nested = self.random.choice([self.branch] * 4 + [self.loop] * 5 + [self.carrying] * 2 + rare)
             return lines + nested(nesting - 1, in_loop) + (self.yielding() if self.chance(0.2) else [])
 
@@ -380,6 +380,17 @@ class _Writer:
         lines = [self.fill(f"{name} = {self.random.choice(makers)}"), *self.reassignment()]
         lines += [self.fill(use, it=name) for use in self.random.choices(uses, k=self.random.choice([1, 1, 2]))]
         return lines + self.block(nesting, in_loop)
+
+    def gathering(self, nesting, in_loop):
+        """A list or set that is filled here and there, and now and then looked at or shared too early."""
+        name, (start, method) = self.name("found"), self.random.choice([("[]", "append"), ("set()", "add")])
+        lines = self.block(nesting, in_loop) if self.chance(0.3) else self.loop(nesting, in_loop)
+        item = "$key" if method == "add" and self.chance(0.9) else "$any"
+        early = [f"other = {name}", f"yield key, len({name})"] if self.chance(0.1) else []
+        for line in [f"{name}.{method}({self.fill(item, 1)})", f"{name}.{method}(key)", *early]:
+            at = self.random.choice([at for at, each in enumerate(lines) if not re.match(" *(el|except)", each)])
+            lines.insert(at, re.match(" *", lines[at])[0] + line)
+        return [f"{name} = {start}", *lines, f"yield key, {self.random.choice([name, f'len({name})'])}"]
 
     def matching(self, nesting, in_loop):
         name, found = self.name("m"), self.fill("re.$search($groups, $str)")

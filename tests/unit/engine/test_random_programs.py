@@ -12,6 +12,7 @@ from tests.programs.writing import ALL_FORMS, Case, case_of, case_of_form
 PLAIN = {"pattern": "'[a-z]'", "group": "'(.)'", "groups": "'(.)(.)?'", "text": "'a'", "small": "1", "index": "0"}
 PLAIN_SEED = 1
 LOOP = Case("reduce", "def function(k, v):\n n = 0\n for x in v: n += x\n yield k, n\n", [("a", [1, 2]), ("b", [3])])
+FILLING = LOOP._replace(source="def function(k, v):\n s = set()\n for x in v: s.add(x)\n yield k, len(s)\n")
 
 
 def test_random_programs_agree_with_python_and_mostly_run_in_columns():
@@ -49,6 +50,7 @@ def test_the_grammar_reaches_every_rule(monkeypatch):
         monkeypatch.setitem(LITERALS, hole, [literal])
     for case in [
         LOOP,
+        FILLING,
         *(case_of_form(each, PLAIN_SEED) for form in dict.fromkeys(ALL_FORMS) for each in spellings(form)),
     ]:
         assert not judge(case._replace(records=case.records[:3])).difference, case.source

@@ -32,7 +32,7 @@ from kubereduce.engine.vectorize.values import (
     take,
 )
 
-_STRIDE = 256  # Results between two looks at their size.
+_STRIDE = 256  # At most so many results between two looks at their size.
 _WORTH_A_LOOK = 64  # With fewer rows, to find the distinct ones costs more than it saves.
 _FAILED = object()
 
@@ -117,7 +117,7 @@ def _results(made: Any, size: int) -> tuple[list[Any], list[int], str]:
     failed, why, weight = [], "", 0
     while (start := len(results)) < size:
         try:
-            results.extend(islice(made, _STRIDE))
+            results.extend(islice(made, min(start + 1, _STRIDE)))
         except Exception as error:
             failed.append(len(results))
             results.append(_FAILED)
