@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import sys
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 
 from kubereduce.launch.host.environment import ONE_THREAD
 
@@ -23,13 +24,14 @@ def main():
 
     seeds = range(arguments.seed, arguments.seed + arguments.count)
     totals = Counter()
-    with multiprocessing.get_context("spawn").Pool(arguments.processes or None) as pool:
-        for seed, (difference, mode) in zip(seeds, pool.imap(verdict_of, seeds, 50), strict=True):
+    with ProcessPoolExecutor(arguments.processes or None, multiprocessing.get_context("spawn")) as pool:
+        for seed, (difference, mode) in zip(seeds, pool.map(verdict_of, seeds, chunksize=50), strict=True):
             totals.update(programs=1, translated=int(mode.in_columns > 0), differing=int(bool(difference)))
             totals.update(records=mode.in_columns + mode.interpreted, in_columns=mode.in_columns)
             if difference:
                 print(story(seed), flush=True)
             if totals["differing"] == _MOST_DIFFERENCES:
+                pool.shutdown(cancel_futures=True)
                 break
     print("{translated:,} of {programs:,} programs ran in columns".format_map(totals))
     print("{in_columns:,} of {records:,} records did".format_map(totals))

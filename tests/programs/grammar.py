@@ -149,7 +149,7 @@ FORMS = {
     ],
     "str": [
         *("$str.$case()", "$str.$case()", "$str.$case()", "$str.$strip()", "$str.$strip()", "$str.$strip($chars)"),
-        *("$str.replace($text, $text)", "$str.replace($text, $str)", "$str.replace($text, $text, $small)"),
+        *("$str.replace($text, $text)", "$str.replace($sep, $str)", "$str.replace($text, $text, $small)"),
         *("$str.removeprefix($text)", "$str.removesuffix($text)", "$str.zfill($small)", "$digits.zfill(5)"),
         *("$str.ljust($small)", "$str.rjust($small, '0')", "$str.partition($sep)[$index]"),
         *("$str.rpartition($sep)[$index]", "$str[$bound:$bound]", "$str[$bound:$bound]", "$str[$int:$int]"),
@@ -209,8 +209,9 @@ FORMS = {
         *("list(itertools.pairwise($ints))", "tuple([$int, $str])", "list(iter(($int, $str)))", "list({'a': $int})"),
         *("re.$search($groups, $str).groups()", "re.$search($named, $str).groupdict()", "sorted(zip($floats, $words))"),
         *("list(zip($words, $ints, strict=True))", "list(zip(($int, $str), [$any, $any], strict=True))"),
-        *("list(zip(*zip($words, $ints)))", "heapq.nlargest($small, $ints)", "sorted(set(zip($floats, $words)))"),
-        *("$extreme(zip($ints, $words), default=None)", "($any, $any)[$bound:$bound]", "{'a': $any}.get($text, $any)"),
+        *("list(zip(*zip($words, $ints)))", "heapq.nlargest($small, $ints)", "sorted(set(zip($ints, $words)))"),
+        *("len(set(zip($floats, $words)))", "$extreme(zip($ints, $words), default=None)"),
+        *("($any, $any)[$bound:$bound]", "{'a': $any}.get($text, $any)"),
     ],
 }
 

@@ -1,9 +1,10 @@
 """Runs a case in plain Python and in columns, and says where the two differ."""
 
-import ast
 import functools
 import itertools
 import linecache
+import pickle
+import re
 import warnings
 from collections import defaultdict
 from contextlib import contextmanager
@@ -16,7 +17,9 @@ from kubereduce.engine.shuffle.groups import Values
 from kubereduce.engine.worker.calling import checked
 from kubereduce.pairs.keys import as_key
 from kubereduce.pairs.rows import require_pair
+from kubereduce.pairs.values import weighed_copy
 from tests.programs.grammar import CAPTURED
+from tests.programs.limiting import TooLong, limited
 from tests.programs.writing import case_of
 from tests.support import in_columns
 
@@ -35,11 +38,12 @@ def verdict_of(seed):
 
 def judge(case):
     """One exception ends a batch, so the records that raise are left out. Then two of them are put back, in turn."""
-    with _defined(case.source) as function, _defined(_with_repetition_limited(case.source)) as limited:
-        outcomes = [_outcome(_in_python, case.role, limited, [record]) for record in case.records]
+    with _defined(case.source) as function:
+        careful = limited(case.source, CAPTURED)
+        outcomes = [_outcome(_in_python, case.role, careful, [record]) for record in case.records]
         sound = [at for at, outcome in enumerate(outcomes) if not isinstance(outcome, BaseException)]
         raising = {type(outcome): at for at, outcome in enumerate(outcomes) if at not in sound}
-        raising.pop(_TooLong, None)
+        raising.pop(TooLong, None)
         mode = Mode()
         for chosen in filter(None, [sound, *(sorted([*sound, at]) for at in list(raising.values())[:2])]):
             records = [case.records[at] for at in chosen]
@@ -56,34 +60,13 @@ def judge(case):
 def _defined(source):
     filename = f"<program {next(_numbers)}>"
     linecache.cache[filename] = len(source), None, source.splitlines(keepends=True), filename
-    names = {"__name__": "program", "multiplied": _multiplied, **CAPTURED}
+    names = {"__name__": "program", **CAPTURED}
     try:
         with warnings.catch_warnings(action="ignore"):  # Of such things as `1 is None`.
             exec(compile(source, filename, "exec"), names)
             yield names["function"]
     finally:
         del linecache.cache[filename]
-
-
-class _TooLong(BaseException):
-    """The record would take gigabytes, so it is left out."""
-
-
-def _multiplied(left, right):
-    for sequence, times in ((left, right), (right, left)):
-        if isinstance(sequence, str | bytes | list | tuple) and type(times) is int and len(sequence) * times > 10_000:
-            raise _TooLong
-    return left * right
-
-
-class _Limiter(ast.NodeTransformer):
-    def visit_BinOp(self, node):
-        self.generic_visit(node)
-        return ast.Call(ast.Name("multiplied"), [node.left, node.right], []) if type(node.op) is ast.Mult else node
-
-
-def _with_repetition_limited(source):
-    return ast.unparse(_Limiter().visit(ast.parse(source))) if " * " in source else source
 
 
 def _in_python(role, function, records):
@@ -100,12 +83,14 @@ def _in_python(role, function, records):
 
 def _as_pair(pair):
     require_pair(pair)
-    return as_key(pair[0]), pair[1]
+    return as_key(pair[0]), weighed_copy(pair[1])[0]
 
 
 def _outcome(run, *arguments):
+    """It gets a copy of the records, as a worker does: the program may change them, and no two NaNs are one."""
+    *others, records = arguments
     try:
-        return run(*arguments)
+        return run(*others, [pickle.loads(pickle.dumps(record)) for record in records])
     except KeyboardInterrupt:
         raise
     except BaseException as error:  # Polars' panics are no Exceptions.
@@ -118,4 +103,10 @@ def _spelled(outcome):
         kind = ProgramError if isinstance(outcome, ProgramError) else type(outcome)  # Its subclasses are private.
         return f"raises {kind.__name__}{outcome.args!a}"
     pairs, counts, *_ = outcome
-    return f"{[tuple(pair) for pair in pairs]!a}, counting {sorted(counts.items())!a}"
+    spelled = re.sub(" at 0x[0-9a-f]+", "", ascii([(key, _in_order(value)) for key, value in pairs]))
+    return f"{spelled}, counting {sorted(counts.items())!a}"
+
+
+def _in_order(value):
+    """A set's order depends on its history, and with a NaN on that one's address."""
+    return ("a set", sorted(map(ascii, value))) if type(value) is set else value

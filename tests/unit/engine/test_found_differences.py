@@ -1,14 +1,28 @@
-"""Programs whose translation once differed from Python, each with the right answer."""
+"""Programs on which columns and Python easily differ, each with the right answer."""
 
 from math import nan
 
 import pytest
 
-from tests.support.in_columns import folded
+from tests.support.in_columns import folded, mapped
 
 PLAIN_GROUP = ("plain", [1.0] * 9)  # So that most values still go through columns.
 
+
+def number_or_none(key, text):
+    try:
+        yield key, int(text)
+    except ValueError:
+        yield key, None
+
+
 CASES = {
+    "int refuses thousands of digits": (
+        mapped,
+        number_or_none,
+        [(0, "0" * 4400), (1, "007"), (2, "8")],
+        [(0, None), (1, 7), (2, 8)],
+    ),
     "a NaN makes a maximum depend on the order": (
         folded,
         lambda a, b: a if a > b else b,
