@@ -21,7 +21,7 @@ lint: $(VENV)/.installed
 quick: $(VENV)/.installed tools  ## The tests that need no cluster.
 	$(PYTEST) -n auto --dist loadfile tests/unit tests/simulation tests/integration
 
-pythons:  ## The tests of captured code and the examples, on the oldest and the newest Python that the package admits.
+pythons:  ## The tests that depend on Python's version, on the oldest and the newest that the package admits.
 	AWS_EC2_METADATA_DISABLED=true tests/pythons.sh 3.11 3.14
 
 e2e: $(VENV)/.installed tools  ## The tests on a real cluster.

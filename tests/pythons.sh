@@ -1,5 +1,5 @@
 #!/bin/bash
-# Runs the tests of captured code, and the examples, on other Pythons from conda-forge.
+# Runs the tests of captured and translated code, and the examples, on other Pythons from conda-forge.
 #   pythons.sh VERSION...
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -18,5 +18,6 @@ for version in "$@"; do
       hypothesis pandas pytest pytest-timeout pytest-xdist
     touch "$prefix/.installed"
   fi
-  "$prefix/bin/python" -m pytest -n auto tests/integration/capture tests/integration/api/test_{examples,rounds}.py
+  "$prefix/bin/python" -m pytest -n auto tests/integration/capture tests/integration/api/test_{columns,examples,rounds}.py \
+    tests/unit/engine/test_random_programs.py
 done

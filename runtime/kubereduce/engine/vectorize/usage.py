@@ -2,6 +2,7 @@
 
 import ast
 import operator
+from itertools import pairwise
 from typing import Any
 
 from kubereduce.engine.vectorize.vetting import Function, Untranslatable, Vetted, names_in
@@ -35,24 +36,25 @@ def fields_of(mapper: Vetted, place: int = _VALUE) -> Wanted:
 
 def reduction_in(reducer: Vetted) -> Any:
     """The operation by which any neighbours among its values may be merged beforehand."""
-    match _uses(reducer, _VALUE):
-        case [(_, ast.Call(func=called, args=[_], keywords=[]), _)] if reducer.own:
-            return next(
-                (op for function, op in _REDUCTIONS.items() if reducer.own.outside.get(called) is function), None
-            )
-        case [
-            (
-                _,
-                ast.For(
-                    target=ast.Name(id=item), body=[ast.AugAssign(op=ast.Add(), value=ast.Name() as term)], orelse=[]
-                ) as loop,
-                _,
-            )
-        ]:
-            assert reducer.own
-            mentions = [name for name in names_in(reducer.own.node) if name.id == item]
-            return operator.add if mentions == [loop.target, term] else None
+    uses, own = _uses(reducer, _VALUE), reducer.own
+    if not own or not uses or len(uses) > 1:
+        return None
+    match user := uses[0][1]:
+        case ast.Call(func=called, args=[_], keywords=[]):
+            return next((op for function, op in _REDUCTIONS.items() if own.outside.get(called) is function), None)
+        case ast.For(target=ast.Name(item), body=[ast.AugAssign(ast.Name(total), ast.Add(), term)], orelse=[]):
+            is_plain = [name for name in names_in(own.node) if name.id == item] == [user.target, term]
+            return operator.add if is_plain and _is_whole_before(user, total, own) else None
     return None
+
+
+def _is_whole_before(loop: ast.For, name: str, function: Function) -> bool:
+    """Or a total that starts as a float would round differently."""
+    for before, statement in pairwise(function.body):
+        match before:
+            case ast.Assign([ast.Name(assigned)], ast.Constant(int())) if statement is loop:
+                return assigned == name
+    return False
 
 
 def plain_reduction(combiner: Vetted) -> Any:

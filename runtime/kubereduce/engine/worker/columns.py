@@ -10,6 +10,7 @@ from itertools import chain, groupby
 from typing import Any
 
 import numpy as np
+from polars.exceptions import PanicException
 
 from kubereduce.engine.shuffle.groups import Groups, Values
 from kubereduce.engine.vectorize import translation
@@ -123,7 +124,10 @@ class ColumnRunner:
                 reason = "a few records give more than a batch can hold"
             except Untranslatable as why:
                 reason, self._to_skip = str(why), float("inf")
-            except Exception as error:  # The interpreter defines the answer, and will name the fault if there is one.
+            except (
+                Exception,
+                PanicException,
+            ) as error:  # The interpreter defines the answer, and will name the fault if there is one.
                 reason = f"the translation failed with {error!r}"
             gc.collect(0)  # An evaluation leaves cycles that hold whole columns, yet too few objects to set this off.
             if outcome and 2 * records.weights[outcome.is_odd].sum() > records.weights.sum():

@@ -8,7 +8,7 @@ import numpy as np
 
 from kubereduce.base.scalars import SCALAR_TYPES
 from kubereduce.engine.vectorize.rules.table import ANY_NUMBER, ANYTHING, BOOLS, FLOATS, INTS, NUMBERS, Guarded, rule
-from kubereduce.engine.vectorize.values import Array, Const, Value, choose, kind_of
+from kubereduce.engine.vectorize.values import Array, Compound, Const, Value, choose, kind_of
 
 COMPARISONS = [operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge]
 SAFE_INT = 2.0**62  # A float's estimate of a result below this shows that it has not wrapped.
@@ -84,6 +84,13 @@ def _unlike(operation: Any, left: Value, right: Value) -> Value | None:
     if len(kinds) == 2 and (by_identity or type(None) in kinds or (str in kinds and kinds <= SCALAR_TYPES)):
         return Const(operation in (operator.ne, operator.is_not))
     return None
+
+
+@rule(isinstance, ANYTHING, (type, Compound))
+def _is_instance(value: Value, kinds: Any) -> Value | None:
+    given = [getattr(each, "value", None) for each in kinds.items()] if isinstance(kinds, Compound) else [kinds]
+    are_types = getattr(kinds, "kind", tuple) is tuple and all(isinstance(each, type) for each in given)
+    return Const(issubclass(kind_of(value), tuple(given))) if are_types else None
 
 
 @rule([min, max], ANY_NUMBER, ANY_NUMBER)
