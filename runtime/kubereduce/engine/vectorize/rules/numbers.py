@@ -88,7 +88,9 @@ def _unlike(operation: Any, left: Value, right: Value) -> Value | None:
 
 @rule(isinstance, ANYTHING, (type, Compound))
 def _is_instance(value: Value, kinds: Any) -> Value | None:
-    given = [getattr(each, "value", None) for each in kinds.items()] if isinstance(kinds, Compound) else [kinds]
+    given: list[Any] = (
+        [getattr(each, "value", None) for each in kinds.items()] if isinstance(kinds, Compound) else [kinds]
+    )
     are_types = getattr(kinds, "kind", tuple) is tuple and all(isinstance(each, type) for each in given)
     return Const(issubclass(kind_of(value), tuple(given))) if are_types else None
 
