@@ -32,7 +32,7 @@ from kubereduce.engine.vectorize.values import (
     take,
 )
 
-_STRIDE = 256  # At most so many results between two looks at their size.
+_STRIDE, _SHORT_STRIDE = 256, 16  # At most so many results between two looks at their size.
 _WORTH_A_LOOK = 64  # With fewer rows, to find the distinct ones costs more than it saves.
 _FAILED = object()
 
@@ -97,7 +97,8 @@ def _in_python(scope: RowScope, function: Any, arguments: Sequence[Value], keywo
     call = _by_position(function, len(arguments), tuple(keywords)) if keywords else function
     call = partial(_listed, call) if function in known.LAZY else call
     columns = [repeat(each.value, size) if isinstance(each, Const) else to_python(each, size) for each in given]
-    results, failed, why = _results(map(call, *columns) if columns else (call() for _ in range(size)), size)
+    stride = _SHORT_STRIDE if function in known.SWELLING else _STRIDE
+    results, failed, why = _results(map(call, *columns) if columns else (call() for _ in range(size)), size, stride)
     scope.notes.python_calls += size
     if len(failed) == size:
         raise Unsupported(f"{_name(function)} raises {why}")
@@ -112,12 +113,12 @@ def _in_python(scope: RowScope, function: Any, arguments: Sequence[Value], keywo
     return take(from_python(results), places)
 
 
-def _results(made: Any, size: int) -> tuple[list[Any], list[int], str]:
+def _results(made: Any, size: int, stride: int) -> tuple[list[Any], list[int], str]:
     results: list[Any] = []
     failed, why, weight = [], "", 0
     while (start := len(results)) < size:
         try:
-            results.extend(islice(made, min(start + 1, _STRIDE)))
+            results.extend(islice(made, min(start + 1, stride)))
         except Exception as error:
             failed.append(len(results))
             results.append(_FAILED)

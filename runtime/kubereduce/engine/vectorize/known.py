@@ -48,6 +48,10 @@ FUNCTIONS |= _members(parse, "urlparse urlsplit parse_qs parse_qsl quote quote_p
 FUNCTIONS |= _members(heapq, "nlargest nsmallest") | {member}
 FUNCTIONS |= _members(os.path, "basename dirname splitext") | {zlib.crc32, string.capwords}
 
+# What these make of a small argument may be of any size.
+SWELLING: set[Any] = LAZY | {operator.mul, operator.mod, format, bytes, list, tuple, set, sorted, str.format}
+SWELLING |= {str.ljust, str.rjust, str.center, str.zfill, str.expandtabs, str.replace, str.join}
+
 _STATISTICS = {"mean", "fmean", "median", "median_low", "median_high", "mode", "stdev", "pstdev", "variance"}
 
 

@@ -60,7 +60,7 @@ def map_all(
 
     def interpret(first: int, batches: Iterable[Batch]) -> Iterable[Batch]:
         # What was read from a file holds nothing that changes when it is read, as a defaultdict does.
-        for each in chains(mappers[first:], is_plain=files is not None):
+        for each in chains(mappers[first:], files is not None):
             # Only an unknown function can start threads, which count for the step at hand. A chain has one at most.
             counter = min(each, key=lambda mapper: mapper.conduct.is_known).counter
             batches = attempt.step(counter, _run(attempt, each, batches))
