@@ -48,7 +48,7 @@ class _Clues:
 
     def quote(self, value: Any, depth: int) -> str:
         if isinstance(value, str):
-            is_bad_json = getattr(self._error, "doc", None) is value
+            is_bad_json = getattr(self._error, "doc", None) == value
             places = [getattr(self._error, "pos", 0)] if is_bad_json else quoted_in(value, self._message)
             return repr(excerpt(value, places))
         if type(value) not in _BRACKETS or not depth:
