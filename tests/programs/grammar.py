@@ -251,3 +251,13 @@ OPERATIONS = {
     "bool": [*_SUMS, *_OF_ORDERED, "($a or $b)", "($a and $b)", "($a | $b)", "($a & $b)"],
     "str": [*_SUMS, *_OF_ORDERED, "($a + ',' + $b)", "($a or $b)", "($a if len($a) >= len($b) else $b)"],
 }
+
+# A neutral zero, how a value is added to `$a`, and how two results merge.
+ACCUMULATORS = [
+    ("0", "$a + $int", "$a + $b"),
+    ("0", "$a + 1", "$a + $b"),
+    ("0", "($a + $int if $cond else $a)", "$a + $b"),
+    ("float('-inf')", "max($a, $number)", "max($a, $b)"),
+    ("''", "max($a, $str)", "max($a, $b)"),
+    ("False", "($a or $bool)", "($a or $b)"),
+]

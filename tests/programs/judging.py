@@ -23,7 +23,12 @@ from tests.programs.limiting import TooLong, limited
 from tests.programs.writing import case_of
 from tests.support import in_columns
 
-_IN_COLUMNS = {"map": in_columns.mapped, "reduce": in_columns.reduced, "fold": in_columns.folded}
+_IN_COLUMNS = {
+    "map": in_columns.mapped,
+    "reduce": in_columns.reduced,
+    "fold": in_columns.folded,
+    "aggregate": lambda parts, groups: in_columns.folded(parts[0], groups, (parts[1],), parts[2]),
+}
 _numbers = itertools.count()
 
 
@@ -75,6 +80,9 @@ def _in_python(role, function, records):
         for key, value in records:
             if role == "fold":
                 pairs.append((key, functools.reduce(function, value)))
+            elif role == "aggregate":
+                _, zero, add = function
+                pairs.append((key, functools.reduce(add, value, zero)))
             else:
                 made = checked(function)(key, value if role == "map" else Values(iter(value)))
                 pairs += map(_as_pair, made)

@@ -34,7 +34,7 @@ def _smaller_cases(case):
         for fewer in _shorter(values):
             yield case._replace(records=[*case.records[:at], (key, fewer), *case.records[at + 1 :]])
     # Part of an associative operation need not be one.
-    for source in _smaller_sources(case.source) if case.role != "fold" else ():
+    for source in _smaller_sources(case.source) if case.role in ("map", "reduce") else ():
         if len(source) < len(case.source):
             yield case._replace(source=source)
 

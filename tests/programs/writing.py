@@ -6,7 +6,7 @@ from random import Random
 from typing import NamedTuple
 
 from tests.programs import tangles
-from tests.programs.grammar import AGGREGATES, FORMS, LITERALS, OF_A_LIST, OPERATIONS
+from tests.programs.grammar import ACCUMULATORS, AGGREGATES, FORMS, LITERALS, OF_A_LIST, OPERATIONS
 from tests.programs.values import Many, Records
 
 ALL_FORMS = [form for kind, forms in FORMS.items() for form in forms if kind not in ("match", "cond")]
@@ -43,8 +43,8 @@ _ASSIGNED = ["int", "int", "float", "str", "str", "bool", "words", "maybe"]
 
 
 class Case(NamedTuple):
-    role: str  # map, reduce or fold
-    source: str  # It defines `function`.
+    role: str  # map, reduce, fold or aggregate
+    source: str  # It defines `function`, which for an aggregate is its merge, zero and add.
     records: list  # Pairs, or for a reducer or a fold each key with its values.
 
 
@@ -59,15 +59,15 @@ def case_of(seed):
     if writer.chance(0.1):
         texts = ["".join(random.choices(tangles.ALPHABET, k=random.randrange(9))) for _ in range(_RECORDS)]
         return Case("map", tangles.matcher(random), list(enumerate([*texts, records.key("str")[:8]])))
-    role = random.choice(["map"] * 6 + ["reduce"] * 3 + ["fold"])
+    role = random.choice(["map"] * 12 + ["reduce"] * 6 + ["fold"] * 2 + ["aggregate"])
     if role == "map":
         key, value = random.choice(_MAPPED)
         lines = writer.mapper(key, value)
         given = [(records.key(key), records.value(value)) for _ in range(_RECORDS)]
         given *= 3 if writer.chance(0.1) else 1  # Many rows with few values take ways of their own.
     else:
-        value = random.choice(_REDUCED if role == "reduce" else _FOLDED)
-        lines = writer.reducer(value) if role == "reduce" else writer.operation(value)
+        value = random.choice(_FOLDED if role == "fold" else _REDUCED)
+        lines = {"reduce": writer.reducer, "fold": writer.operation, "aggregate": writer.accumulators}[role](value)
         sizes = random.choices([1, 2, 3, 5, 12], k=8)
         given = [
             (f"{records.key('word')}{number}", [records.value(value) for _ in range(size)])
@@ -136,6 +136,17 @@ class _Writer:
         else:
             body = [f"return {self.merged(value, 'a', 'b')}"]
         return ["def function(a, b):", *_indented(body)]
+
+    def accumulators(self, value):
+        self.learn("value", value)
+        self.ill_typed = 0
+        zeros, adds, merges = zip(*self.random.choices(ACCUMULATORS, k=self.random.choice([1, 2, 3])), strict=True)
+
+        def spelled(forms):
+            return "".join(f"{self.fill(form, 1, a=f'a[{at}]', b=f'b[{at}]')}, " for at, form in enumerate(forms))
+
+        lines = [f"merge = lambda a, b: ({spelled(merges)})", f"add = lambda a, value: ({spelled(adds)})"]
+        return [*lines, f"function = merge, ({spelled(zeros)}), add"]
 
     # Expressions
 
