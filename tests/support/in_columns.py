@@ -11,8 +11,7 @@ from kubereduce.engine.protocol import tasks
 from kubereduce.engine.protocol.messages import Assign
 from kubereduce.engine.shuffle.groups import Groups
 from kubereduce.engine.worker.attempt import Attempt
-from kubereduce.engine.worker.calling import Step, map_pairs
-from kubereduce.engine.worker.translating import Translator
+from kubereduce.engine.worker.translating import translated
 from kubereduce.pairs.frame import Frame
 from kubereduce.pairs.operations import Folding
 from kubereduce.pairs.rows import Rows
@@ -53,9 +52,8 @@ def _run(function, vet, batch):
         buffer_bytes=1 << 20, batch_pairs=64, vectorize_bytes=0, scratch=SimpleNamespace(folder=".")
     )
     attempt = Attempt(Assign("attempt", tasks.Task(tasks.ReadPairs([]), [], tasks.Count()), []), worker)
-    translator = Translator(attempt, [Step(function, STEP, None, vet)])
     with context.entered(attempt):
-        batches = translator.run([batch], lambda first, rest: rest if first else map_pairs(attempt, function, rest))
+        batches = translated(attempt, STEP, function, vet)([batch])
         pairs = [pair for each in attempt.step(STEP, batches) for pair in zip(each.keys, each.values, strict=True)]
     mode = attempt.modes[STEP]
     assert "the translation failed" not in mode.reason, mode.reason

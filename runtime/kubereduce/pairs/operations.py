@@ -1,6 +1,6 @@
 """The two ways in which a program reduces values. Map tasks, reduce tasks and the coordinator all apply these."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -42,3 +42,13 @@ class Folding:
         if self.zero and not self.add:
             return reduce(self.merge, partials, snapshot(self.zero[0]))
         return reduce(self.merge, partials)
+
+
+Operation = Grouping | Folding
+
+
+def as_reducer(fold: Callable[[Any], Any]) -> PairFunction:
+    def reducer(key: Any, values: Any) -> Iterator[tuple[Any, Any]]:
+        yield key, fold(values)
+
+    return reducer

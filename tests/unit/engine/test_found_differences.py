@@ -16,7 +16,22 @@ def number_or_none(key, text):
         yield key, None
 
 
+def spelled_twice(key, line):
+    text = ""
+    for word in line.split():
+        for part in word.split("-"):
+            text += part
+            text += part.upper()
+    yield key, text
+
+
 CASES = {
+    "the terms of an inner loop are added turn by turn": (
+        mapped,
+        spelled_twice,
+        [(0, "a-b c"), (1, "d")],
+        [(0, "aAbBcC"), (1, "dD")],
+    ),
     "int refuses thousands of digits": (
         mapped,
         number_or_none,

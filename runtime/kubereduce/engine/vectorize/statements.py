@@ -183,19 +183,21 @@ class Invocation(Expressions):
 
     def _all_at_once(self, scope: RowScope, node: ast.For, lists: Lists, use: loops.Use) -> RowScope:
         """Each item is a row. What the body assigns has no value before it does so, nor after the loop."""
-        totals: dict[str, Given] = {name: [] for name in use.totals if name not in self._loop.added}
-        self._loop.added = self._loop.added | totals
+        outer_yields, outer_added = self._yields, self._loop.added
+        self._yields, self._loop.added = [], {name: [] for name in (*outer_added, *use.totals)}
         after, inner = scope.within(), scope.within(lists.owners(), repeats=True)
         after.assigned, inner.assigned = dict.fromkeys(use.assigned, UNBOUND), dict.fromkeys(use.assigned, UNBOUND)
-        outer, self._yields = self._yields, []
         try:
             if lists.size:
                 self._turn(inner, node, lists.items)
+            outer_yields += _as_one(inner, self._yields)
         finally:
-            outer += [_as_one(inner, self._yields)] if self._yields else []
-            self._yields = outer
-        for name, given in totals.items():
-            rows, added = in_order(scope, [_as_one(inner, given)] if given else [])
+            self._yields = outer_yields
+        for name, given in self._loop.added.items():
+            if name in outer_added:
+                outer_added[name] += _as_one(inner, given)
+                continue
+            rows, added = in_order(scope, _as_one(inner, given))
             terms = Lists.of(list, np.bincount(rows, minlength=scope.size), added)
             after.assigned[name] = apply(scope, sequences.added_up, terms, self._unchanging(scope.load(name), node))
         return after
@@ -281,11 +283,12 @@ def in_order(scope: RowScope, given: Given) -> tuple[Array, Value]:
     return rows[order], take(concat([(value, way.size) for way, value in given]), order)
 
 
-def _as_one(scope: RowScope, given: Given) -> tuple[RowScope, Value]:
-    if len(given) == 1:
-        return given[0]
+def _as_one(scope: RowScope, given: Given) -> Given:
+    """What the turns of a loop have given, by turn."""
+    if len(given) < 2:
+        return given
     rows, value = in_order(scope, given)
-    return scope.within(rows, repeats=True), value
+    return [(scope.within(rows, repeats=True), value)]
 
 
 def _is_once_each(way: RowScope | None, scope: RowScope) -> bool:

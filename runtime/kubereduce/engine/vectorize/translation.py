@@ -40,7 +40,6 @@ Step = Vetted | VettedFold
 class Outcome:
     is_odd: Array  # For each record, whether the interpreter must do it.
     reason: str
-    python_calls: int
     frame: Frame | None = None  # The pairs of the other records,
     records: Array = field(default_factory=lambda: np.zeros(0, np.int64))  # with the record behind each.
     taken: list[int] = field(default_factory=list)  # How many pairs each step after the first was given.
@@ -52,8 +51,7 @@ def evaluate(
 ) -> Outcome:
     """`enter` is told whose turn it is."""
     notes = Notes(np.zeros(size, bool))
-    root = RowScope(notes, size)
-    scopes = [root]
+    scopes = [RowScope(notes, size)]
     with np.errstate(all="ignore"):
         for notes.step, step in enumerate(steps):
             enter(notes.step)
@@ -65,11 +63,9 @@ def evaluate(
             scopes.append(scopes[-1].within(rows, repeats=True))
             key, value = pairs.items()
     reason = notes.reasons.most_common(1)[0][0] if notes.reasons else ""
-    outcome = Outcome(notes.is_odd, reason, notes.python_calls, counts=[Counter() for _ in steps])
-    outcome.taken = [
-        scope.size if kept is None else len(kept) for scope in scopes[1 : len(steps)] for kept in [_kept(scope)]
-    ]
-    while notes.counts:
+    outcome = Outcome(notes.is_odd, reason, counts=[Counter() for _ in steps])
+    outcome.taken = list(map(_count_kept, scopes[1 : len(steps)]))
+    while notes.counts:  # Emptied, since it is part of a cycle that would keep the batch alive.
         place, scope, name, amount = notes.counts.pop(0)
         _add_counts(outcome.counts[place], scope, name, amount)
     if len(scopes) > len(steps):
@@ -138,8 +134,12 @@ def _kept(scope: RowScope) -> Array | None:
     return np.flatnonzero(~scope.notes.is_odd[scope.rows_in(None)]) if scope.notes.reasons else None
 
 
+def _count_kept(scope: RowScope) -> int:
+    return scope.size if (kept := _kept(scope)) is None else len(kept)
+
+
 def _add_counts(counts: Counter[str], scope: RowScope, name: Value, amount: Value) -> None:
-    size = scope.size if (kept := _kept(scope)) is None else len(kept)
+    size, kept = _count_kept(scope), _kept(scope)
     name, amount = take(name, kept), take(amount, kept)
     if isinstance(amount, Const):
         times = {name.value: size} if isinstance(name, Const) else Counter(to_python(name, size))

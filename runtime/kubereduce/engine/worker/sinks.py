@@ -9,7 +9,7 @@ from itertools import chain
 from kubereduce.engine.protocol import tasks
 from kubereduce.engine.shuffle.runs import partitioned, sorted_runs
 from kubereduce.engine.shuffle.spill import Span
-from kubereduce.engine.worker import reducing
+from kubereduce.engine.worker import combining, reducing
 from kubereduce.engine.worker.attempt import Attempt
 from kubereduce.engine.worker.calling import small
 from kubereduce.engine.worker.checking import check_laws
@@ -32,8 +32,10 @@ def drain(attempt: Attempt, sink: tasks.Sink, batches: Iterable[Batch]) -> None:
             if sink.code:
                 operation = attempt.worker.load(sink.code)
                 batches = check_laws(attempt, sink.code, operation, batches, by_key=True)
-            batches = reducing.combine(attempt, operation, sink.counter, batches)
-            _store(attempt, partitioned(batches, sink.partitions, reducing.assigner(operation, sink.partitions), spill))
+            batches = combining.combine(attempt, operation, sink.counter, batches)
+            _store(
+                attempt, partitioned(batches, sink.partitions, combining.assigner(operation, sink.partitions), spill)
+            )
         case tasks.SortRuns():
             attempt.result.fences = []
             _store(attempt, sorted_runs(batches, sink.descending, sink.min_blocks, spill, attempt.result.fences))

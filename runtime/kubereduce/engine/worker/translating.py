@@ -1,9 +1,9 @@
-"""Chooses between columns and the interpreter for each batch. A small task never even loads the translator."""
+"""Chooses between columns and the interpreter for each batch. A small task never even loads the rules."""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
@@ -13,10 +13,11 @@ from kubereduce.engine import vectorize
 from kubereduce.engine.protocol import tasks
 from kubereduce.engine.shuffle.groups import Groups
 from kubereduce.engine.worker.attempt import Attempt
-from kubereduce.engine.worker.calling import Interpret, Step
+from kubereduce.engine.worker.calling import Interpret, Step, map_pairs
 from kubereduce.io.formats.parsed import Wanted
 from kubereduce.pairs.batch import Batch
 from kubereduce.pairs.frame import Frame
+from kubereduce.pairs.rows import Rows
 
 if TYPE_CHECKING:
     from kubereduce.engine.worker.columns import ColumnRunner
@@ -33,29 +34,30 @@ class Translator:
 
     def fields(self) -> Wanted | None:
         """What to read of each record, where the first step is fed from files. All their batches then come here."""
-        self._takes_columns = bool(self.columns)
-        return vectorize.fields_of(self._vetted[0]) if self.columns else None
+        self._takes_columns = bool(self._runner)
+        return vectorize.fields_of(self._vetted[0]) if self._runner else None
 
     def run(self, batches: Iterable[Batch], interpret: Interpret) -> Iterator[Batch]:
-        for in_columns, run in groupby(batches, self.accepts):
-            way = (
-                partial(self.columns.run, interpret=interpret) if in_columns and self.columns else partial(interpret, 0)
-            )
-            yield from way(run)
+        for runner, run in groupby(batches, self.runner_for):
+            if runner:
+                yield from runner.run(run, interpret)
+            else:
+                yield from interpret(0, run)
 
-    def accepts(self, batch: Batch) -> bool:
-        is_columnar = self._takes_columns or isinstance(batch, Frame | Groups)
-        if is_columnar and (self._takes_columns or is_worthwhile(self._attempt, batch.size)) and self.columns:  # type: ignore[attr-defined]
-            return True
-        counter = self._steps[0].counter
-        if not is_columnar and len(batch) >= _MANY_ROWS and is_worthwhile(self._attempt, sys.maxsize):
-            self._attempt.modes[counter].reason = self._attempt.modes[counter].reason or AFTER_THE_INTERPRETER
-        if counter in self._attempt.modes and self._attempt.modes[counter].reason:
-            self._attempt.modes[counter].interpreted += len(batch.pairs if isinstance(batch, Groups) else batch)
-        return False
+    def runner_for(self, batch: Batch) -> ColumnRunner | None:
+        """None if the interpreter is to have it."""
+        is_large = isinstance(batch, Frame | Groups) and is_worthwhile(self._attempt, batch.size)
+        if (is_large or self._takes_columns) and self._runner:
+            return self._runner
+        modes, counter = self._attempt.modes, self._steps[0].counter
+        if isinstance(batch, Rows) and len(batch) >= _MANY_ROWS and is_worthwhile(self._attempt, sys.maxsize):
+            modes[counter].reason = modes[counter].reason or AFTER_THE_INTERPRETER
+        if counter in modes and modes[counter].reason:
+            modes[counter].interpreted += len(batch.pairs if isinstance(batch, Groups) else batch)
+        return None
 
     @cached_property
-    def columns(self) -> ColumnRunner | None:
+    def _runner(self) -> ColumnRunner | None:
         if not self._vetted:
             return None
         from kubereduce.engine.worker.columns import ColumnRunner
@@ -77,6 +79,14 @@ class Translator:
             else:
                 self._attempt.modes[step.counter].reason = AFTER_THE_INTERPRETER
         return vetted
+
+
+def translated(
+    attempt: Attempt, counter: str, function: Any, vet: Callable[[], Any]
+) -> Callable[[Iterable[Batch]], Iterable[Batch]]:
+    """One function, whose state is in place, for any number of passes."""
+    translator = Translator(attempt, [Step(function, counter, attempt.scopes.current, vet)])
+    return partial(translator.run, interpret=lambda done, rest: rest if done else map_pairs(attempt, function, rest))
 
 
 def is_worthwhile(attempt: Attempt, size: int) -> bool:
