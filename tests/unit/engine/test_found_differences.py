@@ -52,3 +52,18 @@ def test_it_gives_pythons_answer(name):
     run, function, records, expected = CASES[name]
     pairs, _, mode = run(function, records)
     assert (repr(pairs), mode.in_columns > 0) == (repr(expected), True)
+
+
+def test_a_generator_sees_the_variables_of_the_turn_that_uses_it():
+    def shifted(key, numbers):
+        later = iter([0])
+        for number in numbers:
+            yield key, next(later)
+            later = (number for _ in "a")
+
+    assert mapped(shifted, [("k", (1, 2, 3))])[0] == [("k", 0), ("k", 2), ("k", 3)]
+
+
+def test_a_fold_misses_no_field_that_is_missing():
+    with pytest.raises(KeyError, match="n"):
+        folded(lambda a, b: {"n": b["n"]}, [("k", [{"n": 1}, {"n": 2}, {}, {"n": 4}])])

@@ -8,7 +8,17 @@ from kubereduce.engine.vectorize.applying import is_nan
 from kubereduce.engine.vectorize.expressions import ragged
 from kubereduce.engine.vectorize.scope import RowScope
 from kubereduce.engine.vectorize.statements import call_vetted
-from kubereduce.engine.vectorize.values import Compound, Const, Lists, Unsupported, Value, combine, rows_with, take
+from kubereduce.engine.vectorize.values import (
+    Compound,
+    Const,
+    Lists,
+    Objects,
+    Unsupported,
+    Value,
+    combine,
+    rows_with,
+    take,
+)
 from kubereduce.engine.vectorize.vetting import Vetted, VettedFold
 
 
@@ -19,9 +29,15 @@ def folded(scope: RowScope, fold: VettedFold, values: Value) -> Value:
         lists = Lists.of(list, lists.lengths, _called(each, fold.add, Const(fold.zero[0]), lists.items))
     # With a NaN among the values, not even `max` is associative.
     scope.give_up(np.flatnonzero(rows_with(lists, scope.size, is_nan)), "a NaN among the values")
+    # A field that one of them lacks raises only if that one comes to stand on a certain side.
+    scope.give_up(np.flatnonzero(rows_with(lists, scope.size, _is_irregular)), "values of different shapes")
     while lists.size > scope.size:
         lists = _halved(scope, fold.merge, lists)
     return _called(scope, fold.merge, Const(fold.zero[0]), lists.items) if fold.zero and not fold.add else lists.items
+
+
+def _is_irregular(value: Value) -> bool | None:
+    return None if isinstance(value, Compound | Lists) else isinstance(value, Objects) and value.kind in (dict, tuple)
 
 
 def _halved(scope: RowScope, merge: Vetted, lists: Lists) -> Lists:

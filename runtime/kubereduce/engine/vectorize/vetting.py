@@ -257,8 +257,12 @@ class _Vetter(ast.NodeVisitor):
         own = {name.id for name in names_in(node) if isinstance(name.ctx, ast.Store)}
         first = list(names_in(node.generators[0].iter)) if isinstance(node, ast.GeneratorExp) else []
         read = {name.id for name in names_in(node) if name not in first} - own
+        around = [each for each in ast.walk(self._function.node) if node in ast.walk(each)]
+        is_kept = any(isinstance(each, ast.Assign | ast.AnnAssign | ast.NamedExpr) for each in around)
+        # In a variable it may last into a loop's next turn, which runs the earlier lines again.
+        since = min([node.lineno, *(each.lineno for each in around if is_kept and isinstance(each, ast.For))])
         for name in names_in(self._function.node):
-            if isinstance(name.ctx, ast.Store) and name.id in read and name.lineno >= node.lineno:
+            if isinstance(name.ctx, ast.Store) and name.id in read and name.lineno >= since:
                 self._refuse(node, f"a generator that reads {name.id}, which is assigned again")
 
     def _look_up(self, node: ast.expr, is_called: bool = False) -> bool:
