@@ -60,7 +60,14 @@ def _result(order: messages.Assign) -> tasks.TaskResult:
     task = order.task
     result = tasks.TaskResult(pairs=1, pairs_in=1)
     if isinstance(task.sink, tasks.Partition):
-        offsets = array("Q", range(0, RANGE_BYTES * (task.sink.partitions + 1), RANGE_BYTES))
-        result.stored = Stored(order.attempt, offsets.tobytes())
+        result.stored = _stored(
+            order.attempt, -(-task.sink.partitions // task.sink.width), RANGE_BYTES * task.sink.width
+        )
         result.counts = {"1.0": {"maps": 1}}
+    elif isinstance(band := task.source, tasks.ReadBand):
+        result.stored = _stored(order.attempt, band.partitions, RANGE_BYTES * len(band.sections))
     return result
+
+
+def _stored(name: str, sections: int, size: int) -> Stored:
+    return Stored(name, array("Q", range(0, size * (sections + 1), size)).tobytes())

@@ -112,7 +112,7 @@ class Process:
             target()
         except Killed:
             pass
-        except Exception as error:
+        except BaseException as error:  # Or else this thread would end with the turn, and all others wait for ever.
             self._clock.stop(error)
         self.ended = True
         self._clock.yield_turn(None)

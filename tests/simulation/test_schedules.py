@@ -6,6 +6,7 @@ from tests.simulation import faults, programs
 from tests.simulation.coordinator_pod import CoordinatorPod
 from tests.simulation.faults import Fault
 from tests.simulation.verdict import run_and_judge
+from tests.support.jobs import NEEDED_MERGES
 
 SEEDS = range(300)
 
@@ -32,6 +33,15 @@ def test_a_fault_at_every_step(moment, kind):
     assert steps > 10
     for step in range(steps):
         assert run_and_judge(0, programs.stamps, [Fault(moment, step, kind)]).faults.struck == [kind]
+
+
+@pytest.mark.parametrize("moment, kind", [("turn", "coordinator crashes"), ("task", "pod crashes")])
+def test_faults_throughout_a_job_with_merge_levels(monkeypatch, moment, kind):
+    monkeypatch.setattr("tests.simulation.world.MERGES", [NEEDED_MERGES | {"inline_bytes": 0}])
+    calm = run_and_judge(0, programs.join_and_sort, [])
+    assert calm.store.objects[f"{calm.folder}/history.json"].count(b'"name":"merge"') == 3
+    for step in range(0, calm.faults.passed[moment], calm.faults.passed[moment] // 10):
+        assert run_and_judge(0, programs.join_and_sort, [Fault(moment, step, kind)]).faults.struck == [kind]
 
 
 def test_a_survey_of_frames_survives_faults():

@@ -23,6 +23,7 @@ from tests.simulation.clock import Clock
 from tests.simulation.cluster import Cluster
 from tests.simulation.rival import Rival
 from tests.simulation.store import Store
+from tests.support.jobs import NEEDED_MERGES, PAYING_MERGES
 from tests.support.situations import NOW
 
 OUTPUT = "s3://data/out"
@@ -30,6 +31,7 @@ PARTITIONS = 2
 TASK_TIMEOUT = 40
 HORIZON = 1500  # Seconds. A job that has not ended by then never will.
 RULES = ["s3://data/in/east/", "s3://data/in/west/"]
+MERGES = [{}, {}, PAYING_MERGES, NEEDED_MERGES]
 EARLIER_PART = "part-00000-earlier000000.jsonl"
 
 
@@ -140,7 +142,10 @@ class World:
             rule_of=lambda url: [url.startswith(prefix) for prefix in RULES].index(True) if policy else None,
             locality_required=policy == "Required",
             laws="off",
-            tuning=random.choice([Tuning(), *[Tuning(inline_bytes=0)] * 2]),
+            tuning=replace(
+                random.choice([Tuning(), *[Tuning(inline_bytes=0)] * 2]),
+                **Random(f"merge {self.seed}").choice(MERGES),
+            ),
         )
 
     def _spec(self, policy):

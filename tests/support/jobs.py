@@ -11,6 +11,9 @@ LINE_BYTES = 6
 SQUEEZED = Tuning(
     buffer_bytes=200, batch_pairs=2, inline_bytes=0, merge_width=2, broadcast_over_bytes=0, broadcast_ratio=1
 )
+# Fields of a Tuning that give a few pairs a merge level: in a bucket, as if it paid, or anywhere, as if it were needed.
+PAYING_MERGES = {"merge_saves_reads": -1000, "merge_task_bytes": 1500}
+NEEDED_MERGES = {"most_offsets": 0, "most_fences": 0, "wide_sections": 1, "merge_task_bytes": 1500}
 SETTINGS = {
     "one task": {"workers": 0},
     "a task a pair": {"workers": 0, "split_size": LINE_BYTES, "partitions": 3},

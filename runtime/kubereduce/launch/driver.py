@@ -108,7 +108,7 @@ class Coordinator:
         """The plan of each action, as far as `main` gets without results."""
         from kubereduce.engine.actions.inspecting import Inspector  # A run's coordinator does without the translator.
 
-        explanation = Explanation(Inspector(self.blobs, self._settings.vectorize))
+        explanation = Explanation(Inspector(self.blobs, self._settings.vectorize), self._settings.tuning)
         with contextlib.suppress(ResultNeeded):
             self._call_main(partial(ExplainingEngine, explanation), None, keep_pairs=True)
         return "\n".join(explanation.lines) or "main calls no action, so nothing would run."

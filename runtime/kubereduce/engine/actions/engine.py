@@ -27,6 +27,7 @@ from kubereduce.engine.recovery.journal import Journal
 from kubereduce.engine.scheduling.tracker import Tracker
 from kubereduce.engine.settings import STANDARD_OUTPUT, Settings
 from kubereduce.io.commit import Output
+from kubereduce.io.storage import is_remote
 from kubereduce.io.storage.scratch import Scratch
 
 _TAKE_GROWTH = 4
@@ -54,7 +55,7 @@ class Engine:
         self._output = output
         self._keep_pairs = keep_pairs
         self._ids = itertools.count()
-        self._facts = Facts(settings.partitions, settings.tuning)
+        self._facts = Facts(settings.partitions, settings.tuning, is_remote(scratch.folder))
         self._lasting = Lasting()
         self._inputs = Inputs(freezer, journal, scratch, settings, stages.hold, tracker.warn, self._on_workers)
         self._writes = Writes(settings, output, journal, self._on_workers)

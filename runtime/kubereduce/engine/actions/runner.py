@@ -7,7 +7,7 @@ from graphlib import TopologicalSorter
 from weakref import WeakKeyDictionary
 
 from kubereduce.engine.actions.stages import StageRun, Stages
-from kubereduce.engine.planning import binding, plan
+from kubereduce.engine.planning import binding, merging, plan
 from kubereduce.engine.planning.binding import Product
 from kubereduce.engine.planning.graph import Findings, Stage
 from kubereduce.engine.planning.passes import Facts
@@ -65,6 +65,7 @@ class Runner:
         if isinstance(origin, Findings) and len(found := binding.findings_of(origin, self._products)) < 2:
             return [(stage, found[0] if found else Product([], self._stages.hold([])))]
         branches = [binding.branch_of(flow, self._products) for flow in stage.flows]
+        stage = merging.within_bounds(stage, branches, self._facts.tuning)
         self._running[self._stages.start(stage, branches)] = stage
         return []
 
@@ -75,8 +76,13 @@ class Runner:
                 del self._products[key]
 
     def _next_to_finish(self) -> tuple[Stage, Product]:
-        run = self._stages.first_to_end(self._running)
-        return self._running.pop(run), self._stages.finish(run)
+        """A stage with a merge level has not finished until that has. The level takes its key and its place."""
+        while True:
+            run = self._stages.first_to_end(self._running)
+            stage, product = self._running.pop(run), self._stages.finish(run)
+            if not (level := merging.level_after(stage, product, self._facts)):
+                return stage, product
+            self._running[self._stages.start(*level)] = level[0]
 
     def _keep(self, stage: Stage, product: Product) -> Stage:
         self._products[stage.key] = product

@@ -14,7 +14,7 @@ import msgspec
 
 from kubereduce.base import errors
 from kubereduce.base.progress import Failure, Outcome
-from kubereduce.base.sizes import MIB, format_size
+from kubereduce.base.sizes import MIB
 from kubereduce.base.wording import step_name
 from kubereduce.capture import randomness
 from kubereduce.engine.actions.law_checks import LawChecks
@@ -35,8 +35,6 @@ from kubereduce.io.storage.scratch import Stored
 from kubereduce.pairs.keys import comparable
 
 _INLINE_BYTES_A_STAGE = 32 * MIB
-_OFFSET_BYTES = 8
-_MANY_OFFSET_BYTES = 256 * MIB
 
 
 class StartOver(BaseException):
@@ -118,7 +116,7 @@ class Stages:
         if error:
             raise _as_exception(error)
         by_flow = run.results()
-        return Product(by_flow, self.hold(result.stored for results in by_flow for result in results))
+        return Product(by_flow, self.hold(result.stored for results in by_flow for result in results), run.merges)
 
     def end(self, run: "StageRun") -> None:
         with self._dispatcher.lock:
@@ -156,6 +154,7 @@ class StageRun:
         self._max_attempts = settings.max_attempts
         self._law_checks = law_checks
         self._name, self._steps, self._sink = stage.name, stage.labels, stage.sink
+        self.merges = isinstance(stage.sink, tasks.Merge)
         self._label_of = stage.labeller()
         self._branches = branches
         self._is_partial = window is not None
@@ -178,13 +177,8 @@ class StageRun:
         ).hexdigest()[:24]
 
     def begin(self) -> None:
-        count, reducers = len(self._states), self.tasks.reducers
-        self._record = self._tracker.begin_stage(self._name, self._steps, self._states, feeds_reducers=reducers > 0)
-        if (size := _OFFSET_BYTES * count * reducers) > _MANY_OFFSET_BYTES:
-            self._tracker.warn(
-                f"a shuffle from {count:,} tasks into {reducers:,} partitions takes "
-                f"{format_size(size)} of the coordinator's memory: use larger splits or fewer partitions"
-            )
+        feeds_reducers = self.tasks.reducers > 0
+        self._record = self._tracker.begin_stage(self._name, self._steps, self._states, feeds_reducers, self.merges)
         self._replay()
 
     def end(self) -> None:

@@ -4,11 +4,13 @@ import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import pairwise
+from typing import NamedTuple
 
 from kubereduce.capture.broadcast import Blob
 from kubereduce.engine.planning import plan, ranges
 from kubereduce.engine.planning.graph import Findings, Flow, Fusion, Operation, Reduce, Reread, Scan
-from kubereduce.engine.planning.pieces import Branch, Held, SourcePiece, cached_branch
+from kubereduce.engine.planning.pieces import Branch, Held, SourcePiece, Stretch, cached_branch, section_sizes, size_of
 from kubereduce.engine.protocol import tasks
 from kubereduce.io.storage.scratch import Extent, Stored
 
@@ -21,6 +23,7 @@ class Product:
 
     by_flow: list[list[tasks.TaskResult]]  # The winners' results.
     held: Held
+    is_merged: bool = False  # Whether it is a merge level's, with a flow for each band of partitions.
 
     @property
     def results(self) -> list[tasks.TaskResult]:
@@ -32,6 +35,7 @@ class Product:
 
 
 Products = Mapping[str, Product]  # By the key of the stage.
+Sources = list[tuple[Callable[[], tasks.Source], int]]  # Each with its size.
 
 
 def branch_of(flow: Flow, products: Products) -> Branch:
@@ -122,18 +126,17 @@ def _apply(operation: Operation, needs: list[Held | Blob]) -> tasks.Apply:
 def _reduce_side(node: plan.Shuffle | plan.Sort | plan.Join, products: list[Product]) -> Branch:
     sides = [product.held for product in products]
     count = node.partitions
-    sources: list[tuple[Callable[[], tasks.Source], int]]
     match node:
         case plan.Sort():
             variant = f"sort {count}"
-            sources = [(each.source, each.size) for each in ranges.divide(products[0].results, count, node.descending)]
+            sources = _ranges(count, products[0], node.descending)
         case plan.Shuffle():
             variant = node.operation.id
-            sources = _partitions(count, sides, partial(tasks.ReadGroups, code=variant, counter=str(node.id)))
+            sources = _partitions(count, products, partial(tasks.ReadGroups, code=variant, counter=str(node.id)))
         case plan.Join():
             variant = f"{node.keep_left} {node.keep_right}"
             read = partial(tasks.ReadJoin, keep_left=node.keep_left, keep_right=node.keep_right, join=str(node.id))
-            sources = _partitions(count, sides, read)
+            sources = _partitions(count, products, read)
     names = [[stored.name for stored in held.objects] for held in sides]
     identity = hashlib.sha256(repr((names, variant)).encode()).digest()[:12]
     pieces = [
@@ -142,21 +145,47 @@ def _reduce_side(node: plan.Shuffle | plan.Sort | plan.Join, products: list[Prod
     return Branch(pieces, needs=(*sides, *([node.operation] if isinstance(node, plan.Shuffle) else [])))
 
 
-def _partitions(
-    count: int, sides: list[Held], read: Callable[..., tasks.Source]
-) -> list[tuple[Callable[[], tasks.Source], int]]:
-    """Each one's source and size. `read` is given its extents on each side."""
+class _Partition(NamedTuple):
+    objects: list[Stored]
+    section: int  # In each of them.
+    size: int
 
-    def source(partition: int) -> tasks.Source:
-        return read(*(_extents(held, partition) for held in sides))
-
-    sizes = zip(*(held.section_sizes(count) for held in sides), strict=True)
-    return [(partial(source, partition), sum(each)) for partition, each in enumerate(sizes)]
+    def extents(self) -> list[Extent]:
+        extents = (stored.extent(self.section, self.section + 1) for stored in self.objects)
+        return [extent for extent in extents if extent.start < extent.end]
 
 
-def _extents(held: Held, partition: int) -> list[Extent]:
-    extents = (stored.extent(partition, partition + 1) for stored in held.objects)
-    return [extent for extent in extents if extent.start < extent.end]
+def _partitions_of(product: Product, count: int) -> list[_Partition]:
+    bands = [(product.held.objects, count)]
+    if product.is_merged:
+        stored = ([result.stored for result in results if result.stored] for results in product.by_flow)
+        bands = [(objects, len(objects[0].bounds) - 1) for objects in stored]
+    return [_Partition(band[0], *each) for band in bands for each in enumerate(section_sizes(*band))]
+
+
+def _partitions(count: int, sides: list[Product], read: Callable[..., tasks.Source]) -> Sources:
+    """`read` is given a partition's extents on each side."""
+
+    def source(*partition: _Partition) -> tasks.Source:
+        return read(*(side.extents() for side in partition))
+
+    partitions = zip(*(_partitions_of(side, count) for side in sides), strict=True)
+    return [(partial(source, *each), sum(side.size for side in each)) for each in partitions]
+
+
+def _ranges(count: int, product: Product, descending: bool) -> Sources:
+    def source(stretches: list[Stretch], low: tasks.Bound | None, high: tasks.Bound | None) -> tasks.Source:
+        return tasks.ReadRange([stretch.sections() for stretch in stretches], low, high, descending)
+
+    def whole(extents: list[Extent]) -> tasks.Source:
+        sections = [tasks.Sections(extent, 0, [extent.end - extent.start]) for extent in extents]
+        return tasks.ReadRange(sections, None, None, descending)
+
+    if product.is_merged:
+        return _partitions(count, [product], whole)
+    bounds = ranges.bounds_of(product.results, count)
+    divided = zip(ranges.divide(product.results, bounds), pairwise([None, *bounds, None]), strict=True)
+    return [(partial(source, stretches, *edges), size_of(stretches)) for stretches, edges in divided]
 
 
 def _stored(product: Product) -> Stored:

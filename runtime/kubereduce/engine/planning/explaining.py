@@ -5,9 +5,10 @@ from typing import Literal, Protocol
 from kubereduce.base.progress import AFTER_THE_INTERPRETER
 from kubereduce.base.sizes import format_size
 from kubereduce.base.wording import counted
-from kubereduce.engine.planning import plan
+from kubereduce.engine.planning import merging, plan
 from kubereduce.engine.planning.graph import Findings, Flow, Fusion, Operation, Reduce, Reread, Scan, Stage
 from kubereduce.engine.protocol import tasks
+from kubereduce.engine.settings import Tuning
 
 Use = Literal["map", "combine", "reduce"]
 
@@ -27,8 +28,9 @@ class Functions(Protocol):
 class Explanation:
     """Numbers the stages of one action after another."""
 
-    def __init__(self, functions: Functions) -> None:
+    def __init__(self, functions: Functions, tuning: Tuning) -> None:
         self._functions = functions
+        self._tuning = tuning
         self.lines: list[str] = []
         self._count = 0
         self._numbers: dict[str, int] = {}
@@ -45,6 +47,8 @@ class Explanation:
             if (hidden := len(stage.flows) - _FLOWS_SHOWN) > 0:
                 self._say("union with", f"{hidden:,} more")
             self._say(*_sink(stage, self._functions))
+            if merging.may_pay(stage.tasks, getattr(stage.sink, "partitions", 0), self._tuning):
+                self._say("merge", "in a stage of its own, if the ranges are very many, or small and in a bucket")
 
     def name_of(self, key: str) -> str:
         return f"stage {self._numbers[key]}"

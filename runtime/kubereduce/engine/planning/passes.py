@@ -21,6 +21,7 @@ class Facts:
 
     partitions: int | None = None  # As the user chose them.
     tuning: Tuning = field(default_factory=Tuning)
+    pays_by_request: bool = False  # Whether scratch is in a bucket.
     too_large: frozenset[int] = frozenset()  # Sides of joins that looked small, and were weighed. By id.
 
 

@@ -11,7 +11,7 @@ from operator import add, sub
 
 from kubereduce.base.progress import Role
 from kubereduce.capture.broadcast import Blob
-from kubereduce.engine.protocol.tasks import ReadCache, Source, Step
+from kubereduce.engine.protocol.tasks import ReadCache, Sections, Source, Step
 from kubereduce.io.storage.scratch import Stored
 
 
@@ -22,12 +22,36 @@ class Held:
         self.objects = [stored for stored in objects if stored]
         weakref.finalize(self, released.append, self.objects)
 
-    def section_sizes(self, count: int) -> list[int]:
-        """Over all the objects, each of which has `count` sections."""
-        ends = [0] * (count + 1)
-        for stored in self.objects:
-            ends = list(map(add, ends, stored.bounds))
-        return list(map(sub, ends[1:], ends))
+
+@dataclass(slots=True)
+class Stretch:
+    """The sections of an object from `first` up to `stop`."""
+
+    stored: Stored
+    first: int
+    stop: int
+    number: int = 0  # What the task that reads it calls the first.
+
+    @property
+    def size(self) -> int:
+        bounds = self.stored.bounds
+        return bounds[self.stop] - bounds[self.first]
+
+    def sections(self) -> Sections:
+        bounds = self.stored.bounds[self.first : self.stop + 1]
+        return Sections(self.stored.extent(self.first, self.stop), self.number, list(map(sub, bounds[1:], bounds)))
+
+
+def size_of(stretches: Iterable[Stretch]) -> int:
+    return sum(stretch.size for stretch in stretches)
+
+
+def section_sizes(objects: Iterable[Stored], count: int) -> list[int]:
+    """Over all the objects, each of which has `count` sections."""
+    ends = [0] * (count + 1)
+    for stored in objects:
+        ends = list(map(add, ends, stored.bounds))
+    return list(map(sub, ends[1:], ends))
 
 
 @dataclass(slots=True)

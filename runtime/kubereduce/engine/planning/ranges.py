@@ -1,62 +1,41 @@
-"""The ranges of a sort, chosen from the fences of the sorted blocks that its map tasks wrote.
+"""The ranges of a sort, chosen from the fences of the sorted sections that its map tasks wrote.
 
-The fences are an exact sample, so the input is computed only once. A bound names a block as well as a key, so a key
-that fills many blocks is spread over several ranges and still keeps its order.
+The fences are an exact sample, so the input is computed only once. A bound names a section as well as a key, so a key
+that fills many sections is spread over several ranges and still keeps its order.
 """
 
 from bisect import bisect_right
-from dataclasses import dataclass, field
+from itertools import count
 
-from kubereduce.engine.protocol.tasks import Bound, Fence, ReadRange, TaskResult
-from kubereduce.io.storage.scratch import Stored
-
-
-@dataclass
-class Range:
-    low: Bound | None
-    high: Bound | None
-    descending: bool
-    ordinals: list[int] = field(default_factory=list)
-    spans: list[tuple[Stored, int, int]] = field(default_factory=list)  # Of consecutive sections.
-
-    def add(self, ordinal: int, stored: Stored, section: int) -> None:
-        self.ordinals.append(ordinal)
-        first = section
-        if self.spans and self.spans[-1][0] is stored and self.spans[-1][2] == section:
-            first = self.spans.pop()[1]
-        self.spans.append((stored, first, section + 1))
-
-    @property
-    def size(self) -> int:
-        return sum(stored.bounds[stop] - stored.bounds[first] for stored, first, stop in self.spans)
-
-    def source(self) -> ReadRange:
-        extents = [stored.extent(first, stop) for stored, first, stop in self.spans]
-        return ReadRange(extents, self.ordinals, self.low, self.high, self.descending)
+from kubereduce.engine.planning.pieces import Stretch
+from kubereduce.engine.protocol.tasks import Bound, TaskResult
 
 
-def divide(results: list[TaskResult], partitions: int, descending: bool) -> list[Range]:
-    blocks = [
-        (result.stored, section, fence)
-        for result in results
-        if result.stored
-        for section, fence in enumerate(result.fences or ())
-    ]
-    bounds = _bounds([fence for _, _, fence in blocks], partitions)
-    ranges = [Range(low, high, descending) for low, high in zip([None, *bounds], [*bounds, None], strict=True)]
-    for ordinal, (stored, section, fence) in enumerate(blocks):
-        first, last = (bisect_right(bounds, Bound(rank, ordinal)) for rank in (fence.first, fence.last))
-        for each in ranges[first : last + 1]:
-            each.add(ordinal, stored, section)
-    return ranges
-
-
-def _bounds(fences: list[Fence], partitions: int) -> list[Bound]:
+def bounds_of(results: list[TaskResult], partitions: int) -> list[Bound]:
+    """Where each range but the first starts."""
+    fences = [fence for result in results for fence in result.fences or ()]
     total = sum(fence.pairs for fence in fences)
     bounds: list[Bound] = []
     passed = 0
-    for bound, pairs in sorted((Bound(fence.first, ordinal), fence.pairs) for ordinal, fence in enumerate(fences)):
+    for ordinal in sorted(range(len(fences)), key=lambda ordinal: fences[ordinal].first):
         if passed * partitions >= total * (len(bounds) + 1):
-            bounds.append(bound)
-        passed += pairs
+            bounds.append(Bound(fences[ordinal].first, ordinal))
+        passed += fences[ordinal].pairs
     return bounds
+
+
+def divide(results: list[TaskResult], bounds: list[Bound]) -> list[list[Stretch]]:
+    """For each range, the sections that may hold rows of it."""
+    ranges: list[list[Stretch]] = [[] for _ in range(len(bounds) + 1)]
+    ordinals = count()
+    for result in results:
+        for section, fence in enumerate(result.fences or ()):
+            assert result.stored
+            ordinal = next(ordinals)
+            first, last = (bisect_right(bounds, Bound(rank, ordinal)) for rank in (fence.first, fence.last))
+            for stretches in ranges[first : last + 1]:
+                if stretches and stretches[-1].stored is result.stored and stretches[-1].stop == section:
+                    stretches[-1].stop += 1
+                else:
+                    stretches.append(Stretch(result.stored, section, section + 1, ordinal))
+    return ranges

@@ -15,7 +15,7 @@ MAX_TASKS = 1_000_000
 PAIR_BYTES = 32
 _MIN_SPLIT, _MAX_SPLIT = 256 * KIB, 64 * MIB
 _MAX_DEFAULT_PARTITIONS = 4096
-_MAX_DEFAULT_SPLITS = 4096  # A shuffle costs an offset in the coordinator, and a request, for each split and partition.
+_MAX_DEFAULT_SPLITS = 4096  # A shuffle's requests grow with the number of splits, even with a merge level.
 
 
 def require_few_enough(count: int) -> None:

@@ -22,18 +22,26 @@ PackedCounts = dict[str, int | float | str]  # MessagePack has no integer past 6
 
 
 class Fence(Struct, array_like=True, gc=False):
-    """The ranks that a sorted block starts and ends with, cut short."""
+    """The ranks that a sorted section starts and ends with, cut short."""
 
     first: bytes
     last: bytes
-    pairs: int
+    pairs: int  # That its first rank stands for, as a sample.
 
 
 class Bound(Struct, array_like=True, frozen=True, order=True):
-    """Where a range of a sort starts. Rows at exactly this rank go by their block, so one key can span ranges."""
+    """Where a range of a sort starts. Rows at exactly this rank go by their section, so one key can span ranges."""
 
     rank: bytes
-    block: int
+    block: int  # The section's number, among those of all map tasks.
+
+
+class Sections(Struct, array_like=True, gc=False):
+    """Neighbouring sections of one object, which one request reads."""
+
+    extent: Extent
+    number: int  # Of the first: its partition, or in a sort what a Bound calls it.
+    sizes: list[int]
 
 
 class _Tagged(Struct, tag=True, array_like=True):
@@ -69,11 +77,21 @@ class ReadGroups(_Tagged):
 class ReadRange(_Tagged):
     """One range of a sort."""
 
-    extents: list[Extent]
-    ordinals: list[int]  # Of every block in the extents.
+    sections: list[Sections]
     low: Bound | None
     high: Bound | None
     descending: bool
+
+
+class ReadBand(_Tagged):
+    """Neighbouring partitions of neighbouring map tasks. It yields no pairs: `Merge` takes its blocks as they are."""
+
+    sections: list[Sections]
+    first: int
+    partitions: int
+    is_labelled: bool = False  # Whether the sections are wide, so that each block names its partition.
+    edges: list[Bound | None] = []  # In a sort: where each of its ranges starts, and where the last ends.
+    descending: bool = False
 
 
 class ReadJoin(_Tagged):
@@ -125,12 +143,20 @@ class Partition(_Tagged):
     partitions: int
     code: str | None  # A Grouping or a Folding.
     counter: str = ""
+    width: int = 1  # The partitions in a section.
 
 
 class SortRuns(_Tagged):
     descending: bool
     min_blocks: int
     partitions: int = 1
+    sections: int = 0  # If set, it stores one run in about this many sections, and not a section a block.
+
+
+class Merge(_Tagged):
+    """Stores a section for each partition of a band."""
+
+    partitions: int  # Of all bands.
 
 
 class Cache(_Tagged):
@@ -169,9 +195,9 @@ class WritePart(_Tagged):
     keep_pairs: bool = False  # As `Collect` would, besides.
 
 
-Source = ReadSplit | ReadPairs | ReadCache | ReadGroups | ReadRange | ReadJoin | Call
+Source = ReadSplit | ReadPairs | ReadCache | ReadGroups | ReadRange | ReadBand | ReadJoin | Call
 Step = Apply | Maps | MapFrames | Lookup
-Sink = Partition | SortRuns | Cache | SurveyColumns | Collect | Count | Weigh | Fold | WritePart
+Sink = Partition | SortRuns | Merge | Cache | SurveyColumns | Collect | Count | Weigh | Fold | WritePart
 
 
 class Task(Struct, array_like=True):

@@ -40,6 +40,7 @@ class Tracker:
         self._running: dict[RunningAttempt, AttemptRecord] = {}
         self._open: list[StageRecord] = []
         self._round_goes_on = False  # Whether reducers are still to read a stage's output.
+        self._has_reduced = False  # In this round.
         self._read: Counter[tuple[str, int]] = Counter()  # Bytes, by node and locality rule.
         self.progress = Progress()
         self.ledger = Ledger()
@@ -52,21 +53,27 @@ class Tracker:
 
     def start_over(self) -> None:
         self.ledger, self.progress = Ledger(), Progress()
+        self._has_reduced = False
         self.counts_of_main.clear()
         self._read.clear()
 
-    def begin_stage(self, name: str, steps: list[str], tasks: list[TaskState], feeds_reducers: bool) -> StageRecord:
-        """Stages that run side by side belong to one round."""
+    def begin_stage(
+        self, name: str, steps: list[str], tasks: list[TaskState], feeds_reducers: bool, merges: bool = False
+    ) -> StageRecord:
+        """Stages that run side by side belong to one round, and a merge level to that of its reducers."""
         progress = self.progress
         reduces = any(task.pool[0] == "reduce" for task in tasks)
-        if not self._open and (not self._round_goes_on or (reduces and progress.reduce.total)):
+        if not self._open and (not self._round_goes_on or (reduces and self._has_reduced)):
+            self._has_reduced = False
             progress.round, progress.map, progress.reduce = progress.round + 1, Tally(), Tally()
+        self._has_reduced |= reduces and not merges
         progress.phase = "Reducing" if reduces else "Mapping"
         for task in tasks:
             self._tally(task).total += 1
             self._tally(task).total_bytes += task.size
         record = StageRecord(name, progress.round, "reduce" if reduces else "map", len(tasks), self._now(), steps=steps)
-        record.done, record.partition_bytes = 0, [task.size for task in tasks if task.pool[0] == "reduce"]
+        record.done = 0
+        record.partition_bytes = [task.size for task in tasks if task.pool[0] == "reduce" and not merges]
         self._stages.append(record)
         self._round_goes_on = feeds_reducers or (self._round_goes_on and bool(self._open) and not reduces)
         self._open.append(record)

@@ -5,8 +5,10 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain
+from random import Random
 
 from kubereduce.engine.protocol import tasks
+from kubereduce.engine.shuffle import levels
 from kubereduce.engine.shuffle.runs import partitioned, sorted_runs
 from kubereduce.engine.shuffle.spill import Span
 from kubereduce.engine.worker import combining, reducing
@@ -33,12 +35,15 @@ def drain(attempt: Attempt, sink: tasks.Sink, batches: Iterable[Batch]) -> None:
                 operation = attempt.worker.load(sink.code)
                 batches = check_laws(attempt, sink.code, operation, batches, by_key=True)
             batches = combining.combine(attempt, operation, sink.counter, batches)
-            _store(
-                attempt, partitioned(batches, sink.partitions, combining.assigner(operation, sink.partitions), spill)
-            )
+            partitions = partitioned(batches, sink.partitions, combining.assigner(operation, sink.partitions), spill)
+            _store(attempt, levels.widened(partitions, sink.width))
         case tasks.SortRuns():
-            attempt.result.fences = []
-            _store(attempt, sorted_runs(batches, sink.descending, sink.min_blocks, spill, attempt.result.fences))
+            _store(attempt, _sorted(attempt, sink, batches))
+        case tasks.Merge():
+            band = attempt.task.source
+            assert isinstance(band, tasks.ReadBand)
+            blocks = attempt.step(None, levels.numbered_blocks(attempt.worker.scratch, band.sections))
+            _store(attempt, attempt.step(None, levels.merged(band, blocks, spill)))
         case tasks.Cache():
             _store(attempt, [_cached(attempt, coalesce(batches, spill.block_bytes // 2))])
         case tasks.SurveyColumns():
@@ -53,6 +58,15 @@ def drain(attempt: Attempt, sink: tasks.Sink, batches: Iterable[Batch]) -> None:
             _store(attempt, [_folded(attempt, sink, batches)])
         case tasks.WritePart():
             _write(attempt, sink, batches)
+
+
+def _sorted(attempt: Attempt, sink: tasks.SortRuns, batches: Iterable[Batch]) -> Iterable[Iterable[bytes]]:
+    fences = attempt.result.fences = []
+    if not sink.sections:
+        return sorted_runs(batches, sink.descending, sink.min_blocks, attempt.spill, fences)
+    phase = Random(attempt.task.stream).random()
+    sections = levels.sorted_sections(batches, sink.descending, sink.sections, phase, attempt.spill, fences)
+    return attempt.step(None, sections)
 
 
 def _write(attempt: Attempt, sink: tasks.WritePart, batches: Iterable[Batch]) -> None:

@@ -10,6 +10,7 @@ from kubereduce.base.errors import InputError
 from kubereduce.base.sizes import KIB, MIB
 from kubereduce.engine.protocol import tasks
 from kubereduce.engine.shuffle.join import key_kinds, match, merge_join
+from kubereduce.engine.shuffle.levels import numbered_blocks
 from kubereduce.engine.shuffle.merge import sorted_frames
 from kubereduce.engine.shuffle.order import sort
 from kubereduce.engine.shuffle.runs import within
@@ -47,8 +48,9 @@ def read(attempt: Attempt, source: tasks.Source, wish: Wish) -> Iterator[Batch]:
         case tasks.ReadGroups():
             yield from reducing.reduce(attempt, attempt.worker.load(source.code), _frames(attempt, source.extents))
         case tasks.ReadRange():
-            blocks = zip(_frames(attempt, source.extents), source.ordinals, strict=True)
-            trimmed = (within(*block, source.low, source.high, source.descending) for block in blocks)
+            blocks = attempt.step(None, numbered_blocks(attempt.worker.scratch, source.sections))
+            limits = source.low, source.high, source.descending
+            trimmed = (within(Frame.from_bytes(block), ordinal, *limits) for ordinal, block in blocks)
             yield from sorted_frames(filter(None, trimmed), attempt.spill, source.descending)
         case tasks.ReadJoin():
             left, right = (
