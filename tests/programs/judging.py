@@ -75,17 +75,16 @@ def _defined(source):
 
 
 def _in_python(role, function, records):
+    call = {
+        "map": function,
+        "reduce": function,
+        "fold": lambda key, values: [(key, functools.reduce(function, values))],
+        "aggregate": lambda key, values: [(key, functools.reduce(function[2], values, function[1]))],
+    }[role]
     pairs, counts = [], defaultdict(int)
     with context.entered(context.Context(counts)):
         for key, value in records:
-            if role == "fold":
-                pairs.append((key, functools.reduce(function, value)))
-            elif role == "aggregate":
-                _, zero, add = function
-                pairs.append((key, functools.reduce(add, value, zero)))
-            else:
-                made = checked(function)(key, value if role == "map" else Values(iter(value)))
-                pairs += map(_as_pair, made)
+            pairs += map(_as_pair, checked(call)(key, value if role == "map" else Values(iter(value))))
     return pairs, context.plain_counts(counts)
 
 

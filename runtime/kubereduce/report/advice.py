@@ -151,7 +151,7 @@ def _about_columns(history: History) -> Iterator[str]:
     modes = facts.modes_of(stage, sampled) if sampled else stage.modes
     step, mode = max(modes.items(), key=lambda entry: entry[1].interpreted, default=("", Mode()))
     matters = mode.interpreted >= _PAIRS_THAT_MATTER or duration(stage, history) >= _SECONDS_THAT_MATTER
-    if not (matters and mode.reason and mode.interpreted > _INTERPRETED_SHARE * (mode.in_columns + mode.interpreted)):
+    if not (matters and mode.reason and mode.interpreted >= _INTERPRETED_SHARE * (mode.in_columns + mode.interpreted)):
         return
     extent = f"ran only {facts.share_in_columns(mode)} of its records" if mode.in_columns else "did not run"
     yield (

@@ -91,9 +91,9 @@ def step_times(stage: StageRecord) -> dict[str, StepTime]:
 
 
 def modes_of(stage: StageRecord, step: str) -> dict[str, Mode]:
-    """How a function ran, by the name of each use of it that was given any records."""
+    """How a function ran, by the name of each use of it. A map that follows an interpreted one has only a reason."""
     uses = ((name, stage.modes.get(name, Mode())) for name in (step, step + AS_COMBINER))
-    return {name: mode for name, mode in uses if mode.in_columns or mode.interpreted}
+    return {name: mode for name, mode in uses if mode != Mode()}
 
 
 def share_in_columns(mode: Mode) -> str:

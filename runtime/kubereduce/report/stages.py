@@ -89,7 +89,7 @@ def _steps(stage: StageRecord, is_slowest: bool) -> Iterator[Element]:
 
 
 def _how_it_ran(mode: Mode) -> str:
-    if not mode.interpreted:
+    if mode.in_columns and not mode.interpreted:
         return "in columns"
     some = f"{facts.share_in_columns(mode)} in columns, the rest " if mode.in_columns else ""
     return f"{some}in the interpreter{': ' * bool(mode.reason)}{mode.reason}"

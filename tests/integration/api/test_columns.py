@@ -118,6 +118,7 @@ def test_a_side_effect_keeps_a_step_and_those_after_it_in_the_interpreter(tmp_pa
 
     done = both_ways(lambda job: job.read().map(parsed).map(noisy).map(labelled).write(), lines(tmp_path, range(50)))
     assert modes(done)["parsed"].in_columns == 50
+    assert modes(done)["noisy"].interpreted == 100  # Two pairs a line.
     assert modes(done)["noisy"].reason == f"test_columns.py:{noisy.__code__.co_firstlineno + 1}: a call to print"
     assert modes(done)["labelled"].reason == "it follows a step that is not in columns"
 

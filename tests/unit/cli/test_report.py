@@ -32,6 +32,9 @@ ADVISED = {
     "parse did not run in columns, which is usually several times faster. What prevented it: job.py:14": history(
         stage(modes={"split": Mode(900_000), "parse": PRINTS})
     ),
+    "later did not run in columns": history(
+        stage(durations=[3] * 4, modes={"parse": PRINTS, "later": Mode(reason="a with")}, spots=[Spot("later", "", 9)])
+    ),
     "total as combiner ran only 25.0% of its records in columns": history(
         stage(modes={"total as combiner": Mode(30_000, 90_000, "a NaN"), "b": PRINTS}, spots=[Spot("total", "", 3)])
     ),
@@ -88,7 +91,12 @@ def test_keys_are_listed_only_if_one_stands_out(pairs, listed):
 
 
 def test_each_step_says_how_it_ran():
-    modes = {"a": Mode(5), "b": Mode(999_999, 1, "a NaN"), "c": PRINTS, "a as combiner": Mode(0, 5, "a list")}
+    modes = {
+        "a": Mode(5),
+        "b": Mode(999_999, 1, "a NaN"),
+        "c": Mode(reason=PRINTS.reason),
+        "a as combiner": Mode(0, 5, "a list"),
+    }
     page = render(history(stage(steps=["a", "b", "c", "small"], modes=modes | {"lifted as combiner": Mode(5)})))
     assert "|".join(re.findall("[^<>]+(?=<)", page[page.index("<div>a<") :])).startswith(
         "a|in columns|combined in the interpreter: a list|b|99.9% in columns, the rest in the interpreter: a NaN|"

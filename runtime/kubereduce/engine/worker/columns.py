@@ -96,6 +96,7 @@ class ColumnRunner:
 
     def __init__(self, attempt: Attempt, steps: list[Step], vetted: list[translation.Step]) -> None:
         self._attempt, self._steps, self._vetted = attempt, steps[: len(vetted)], vetted
+        self._next = steps[len(vetted)] if len(vetted) < len(steps) else None  # The first that is interpreted.
         self._most_rows = 1 << 62
         self._misses, self._to_skip = 0, 0.0
 
@@ -103,9 +104,15 @@ class ColumnRunner:
         outcomes = chain.from_iterable(map(self.outcomes, batches))
         for is_translated, run in groupby(outcomes, lambda each: each[1] is not None):
             if is_translated:
-                yield from interpret(len(self._steps), chain.from_iterable(self._merged(*each) for each in run))  # type: ignore[arg-type]
+                frames = chain.from_iterable(self._merged(*each) for each in run)  # type: ignore[arg-type]
+                yield from interpret(len(self._steps), map(self._handed_on, frames))
             else:
                 yield from interpret(0, chain.from_iterable(records.for_interpreter() for records, _ in run))
+
+    def _handed_on(self, frame: Frame) -> Frame:
+        if self._next:
+            self._attempt.modes[self._next.counter].interpreted += len(frame)
+        return frame
 
     def outcomes(self, batch: InputBatch | Frame | Groups) -> Iterator[tuple[Records, translation.Outcome | None]]:
         """Its parts. Those that are better left to the interpreter have no outcome."""
