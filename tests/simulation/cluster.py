@@ -10,7 +10,13 @@ from tests.simulation.worker_pod import WorkerPod
 from tests.support.simulated_cluster import SimulatedApi
 
 # Where a stale coordinator's return can do most harm to its replacement.
-MILESTONES = ["after PUT .*/data/", "before COPY", "before PUT .*_SUCCESS", "after PUT .*_SUCCESS", "after PUT .*final"]
+MILESTONES = [
+    "after PUT .*/data/",
+    "before (COPY|COMPLETE)",
+    "before PUT .*_SUCCESS",
+    "after PUT .*_SUCCESS",
+    "after PUT .*final",
+]
 
 
 class Cluster:

@@ -136,6 +136,10 @@ class CoordinatorPod(Pod):
                 cluster.lose_nodes([self, *self.world.random.choice([[], own])], fault == "coordinator freezes")
             case "job is suspended":
                 cluster.suspend()
+            case "uploads expire":
+                self.world.store.uploads.clear()
+            case "an upload expires" if uploads := self.world.store.uploads:
+                del uploads[self.world.random.choice(list(uploads))]
             case "operator restarts":
                 self.world.clock.after(0, cluster.operator.restart)
             case "poll is repeated":

@@ -10,13 +10,14 @@ _OF_COORDINATOR = [
     "coordinator is cut off",
 ]
 _OF_STORE = ["request fails", "answer is lost", "request lands late"]
+_OF_UPLOADS = ["uploads expire", "an upload expires"]
 _OF_POD = ["pod crashes", "pod runs out of memory", "pod is evicted", "pod freezes"]
 
 # Each kind of moment, with about how many of them a job has, and the faults that can strike at one.
 MOMENTS = {
     "request": (50, [*_OF_COORDINATOR, *_OF_STORE]),  # A coordinator's, before or after it takes effect.
-    "late request": (50, [*_OF_COORDINATOR, *_OF_STORE]),  # The same, once `main` has ended.
-    "turn": (25, [*_OF_COORDINATOR, "job is suspended", "operator restarts", "poll is repeated"]),
+    "late request": (50, [*_OF_COORDINATOR, *_OF_STORE, *_OF_UPLOADS]),  # The same, once `main` has ended.
+    "turn": (25, [*_OF_COORDINATOR, *_OF_UPLOADS, "job is suspended", "operator restarts", "poll is repeated"]),
     "message": (30, [*_OF_POD, "process crashes", "connection is reset", "message is late", "message is repeated"]),
     "task": (8, [*_OF_POD, "process crashes", "task raises", "task hangs", "task is slow", "assignment is lost"]),
     "report": (8, ["report is lost", "message is late", *["message is repeated"] * 3, "connection is reset"]),

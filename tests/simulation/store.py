@@ -4,13 +4,16 @@ import io
 import zlib
 from contextlib import contextmanager
 
-from kubereduce.io.storage.model import Entry, changed, not_found
+import msgspec
+
+from kubereduce.io.storage.model import UPLOAD_NOTE, Entry, Upload, changed, not_found
 
 
 class Store:
     def __init__(self, request=lambda what, effect: effect()):
         """`request(what, effect)` carries a request out, or fails to."""
         self.objects = {}
+        self.uploads = {}  # The content of each unfinished one, by its URL and id.
         self.writes = []  # The URL and content of every write that took effect.
         self._request = request
 
@@ -38,9 +41,25 @@ class Store:
         return io.BufferedReader(io.BytesIO(self.read(url, start, end, version)))
 
     @contextmanager
-    def create(self, url):
-        yield (upload := io.BytesIO())
-        self._request(f"PUT {url}", lambda: self._write(url, upload.getvalue()))
+    def create(self, url, deferral):
+        yield (stream := io.BytesIO())
+        data = stream.getvalue()
+        if deferral and len(data) > deferral.tiny_bytes:
+            deferral.upload = upload = Upload(deferral.url, str(len(self.writes)), size=len(data))
+            self.uploads[upload.url, upload.id] = data
+            url, data = url + UPLOAD_NOTE, msgspec.json.encode(upload)
+        self._request(f"PUT {url}", lambda: self._write(url, data))
+
+    def complete(self, upload):
+        def effect():
+            data = self.uploads.pop((upload.url, upload.id), None)
+            return upload.url in self.objects if data is None else self._write(upload.url, data)
+
+        if not self._request(f"COMPLETE {upload.url}", effect):
+            raise not_found(upload.url)
+
+    def abort(self, upload):
+        self._request(f"ABORT {upload.url}", lambda: self.uploads.pop((upload.url, upload.id), None))
 
     def put_new(self, url, data):
         return self.put_if(url, data, None)
@@ -67,7 +86,7 @@ class Store:
         self.delete([entry.url for entry in self.list(folder)])
 
     def abort_uploads(self, folder):
-        """Every upload here is one request."""
+        """Like MinIO, it cannot list them by their folder."""
 
     def _entry(self, url):
         return Entry(url, len(self.objects[url]), _etag(self.objects[url]))

@@ -53,6 +53,8 @@ def _judge(world):
         assert writes[f"{world.folder}/final.json"] == 1, "the job must have one outcome"
         assert final["phase"] == status["phase"], "the resource and the store disagree on the outcome"
     _require_no_work_repeated(world)
+    if not any("expire" in kind for kind in world.faults.struck) and not world.limit:
+        assert not any(b"Uploading\xa7allowed\xc2" in data for _, data in world.store.writes), "no upload was lost"
     _require_no_leftovers(world)
     if world.rival:
         _require_the_other_nights(world)
@@ -94,7 +96,8 @@ def _require_no_work_repeated(world):
         if "/journal/" in url:
             entries += msgspec.msgpack.decode(data[HEADER_BYTES:])["entries"]
     if any(entry["type"] == "Restarted" for entry in entries):
-        assert world.program is programs.lottery, "the job started over"
+        lost_an_upload = {"type": "Uploading", "allowed": False} in entries  # What it was made from may be freed.
+        assert world.program is programs.lottery or lost_an_upload, "the job started over"
         return
     winners = Counter((entry["stage"], entry["task"]) for entry in entries if entry["type"] == "Won")
     assert set(winners.values()) <= {1}, f"a task has two winners: {winners}"
@@ -104,6 +107,7 @@ def _require_no_leftovers(world):
     storage = Storage()
     if world.limit or any(word in kind for kind in world.faults.struck for word in _UNTIDY):
         list(collect_garbage(storage, ["s3://data"], lambda job: GarbageVerdict("finished", "")))
+    assert not world.store.uploads, f"unfinished uploads are left: {list(world.store.uploads)}"
     kept = {url for url in world.store.objects if not (url.startswith(world.folder) and url.endswith(".json"))}
     kept -= {url for url in kept if url.startswith(f"{world.folder}/_probe-")}  # It goes with the job's folder.
     if world.cluster.status["phase"] == "Failed":

@@ -22,6 +22,10 @@ class OutputError(KubereduceError):
     """The output exists already, was won by another job, or cannot hold a value."""
 
 
+class UploadLost(OutputError):
+    """A part that waited for the commit as an unfinished upload is gone. The job's writes must be done again."""
+
+
 class StorageError(KubereduceError):
     """The store refuses us or cannot be reached."""
 

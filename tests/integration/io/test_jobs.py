@@ -342,7 +342,7 @@ def test_s3_writes_grow_with_maps_plus_partitions(s3, proxy):
         assert pairs(s3, folder) == counts(line * maps)
         return sum(request.is_write for request in proxy.requests)
 
-    assert writes(8, 6) - writes(2, 2) == (8 - 2) + 2 * (6 - 2)  # One for a map; a part is staged, then published.
+    assert writes(8, 6) - writes(2, 2) == (8 - 2) + 4 * (6 - 2)  # A part is begun, noted, sent and completed.
 
 
 def test_each_s3_error_is_one_sentence_from_the_command(s3, proxy):

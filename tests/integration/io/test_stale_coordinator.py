@@ -23,11 +23,13 @@ UID = "0123abcd-4567-4890-8123-456789abcdef"
 KEY = bytes(32)
 
 
-def coordinator(s3, storage, word):
+def coordinator(s3, storage, word, **more):
     """Each writes its own word, as a program that is not deterministic would."""
     program = resolve(lambda job: job.pairs([(word, None)]).write(), ())
     folder = job_folder(s3.url("_kubereduce"), UID)
-    settings = Settings(output=s3.url("out"), output_format="text", overwrite=True, max_attempts=1, speculation=False)
+    settings = Settings(
+        output=s3.url("out"), output_format="text", overwrite=True, max_attempts=1, speculation=False, **more
+    )
     return Tenure(
         name="job",
         run="0123abcd4567",

@@ -22,7 +22,6 @@ from kubereduce.engine.planning.passes import Facts, store_only_what_is_new
 from kubereduce.engine.planning.pieces import Branch, Held, SourcePiece
 from kubereduce.engine.planning.planner import stages_for
 from kubereduce.engine.protocol import tasks
-from kubereduce.engine.recovery import pickles
 from kubereduce.engine.recovery.journal import Journal
 from kubereduce.engine.scheduling.tracker import Tracker
 from kubereduce.engine.settings import STANDARD_OUTPUT, Settings
@@ -154,11 +153,8 @@ class Engine:
             self.kept_pairs[options.name] = self.collect(node, None, label)
 
     def _stage(self, node: plan.Node, write: Write, label: str, keep_pairs: bool) -> tuple[StagedWrite, Held]:
-        staging = self._output.staging if self._output else self._scratch.url("parts")
-        sink = tasks.WritePart(pickle.dumps((write.format, write.shape)), staging, keep_pairs)
-        product = self._run(node, "write", sink, label)
-        staged = [(result.part.url, pickles.loads(result.part.written)) for result in product.results if result.part]
-        return self._writes.finished(write, staged), product.held
+        product = self._run(node, "write", self._writes.sink(write, self._scratch.url("parts"), keep_pairs), label)
+        return self._writes.finished(write, [result.part for result in product.results if result.part]), product.held
 
     def _prepare(self, node: plan.Node, name: str, sink: tasks.Sink, label: str) -> tuple[Stage, binding.Products]:
         return Runner(self._stages, self._facts, self._lasting).prepare(partial(stages_for, node, name, sink, label))

@@ -219,6 +219,8 @@ class StageRun:
         sink = self._sink
         if isinstance(sink, tasks.Partition | tasks.Fold):
             sink = msgspec.structs.replace(sink, counter=f"{sink.counter}.{self._places[index][0]}")
+        elif isinstance(sink, tasks.UploadPart):
+            sink = msgspec.structs.replace(sink, index=index)
         stream = f"{self.stream} {self._places[index]}"
         source = self._pieces[index].source()
         number, position = self._places[index]

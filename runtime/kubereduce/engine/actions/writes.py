@@ -1,5 +1,6 @@
 """A job's calls of `write`: what each must look like, given its arguments and the table that it may add to."""
 
+import pickle
 from dataclasses import dataclass, field
 
 import msgspec
@@ -7,6 +8,8 @@ from msgspec import Struct
 
 from kubereduce.base.errors import ProgramError, UsageError
 from kubereduce.engine.planning import plan
+from kubereduce.engine.protocol import tasks
+from kubereduce.engine.recovery import pickles
 from kubereduce.engine.recovery.journal import Journal
 from kubereduce.engine.settings import STANDARD_OUTPUT, Settings
 from kubereduce.io import formats
@@ -84,7 +87,15 @@ class Writes:
             self._add_to_standing(write, self._output)
         return write
 
-    def finished(self, write: Write, staged: finishing.Staged) -> StagedWrite:
+    def sink(self, write: Write, without_output: str, keep_pairs: bool) -> tasks.WritePart:
+        format, output = pickle.dumps((write.format, write.shape)), self._output
+        if output and output.takes_uploads and self._journal.allows_uploads:
+            return tasks.UploadPart(format, output.staging, keep_pairs, write.folder)
+        return tasks.WritePart(format, output.staging if output else without_output, keep_pairs)
+
+    def finished(self, write: Write, reported: list[tasks.StagedPart]) -> StagedWrite:
+        staged = [(part.url, pickles.loads(part.written)) for part in reported]
+        uploads = {url: upload for part in reported for url, upload in part.uploads.items()}
         table = finishing.table_of(write.format, write.shape, staged)
         copies: list[Part] = []
         if write.standing and (output := self._output):
@@ -92,7 +103,7 @@ class Writes:
             copies = finishing.retyped_parts(
                 output.url, output.staging, write.standing_paths, write.standing.columns, table, self._on_workers
             )
-        parts = finishing.finished_parts(write.format, write.folder, staged, self._on_workers, table)
+        parts = finishing.finished_parts(write.format, write.folder, staged, self._on_workers, table, uploads)
         return StagedWrite(write.format, write.folder, table, parts + copies)
 
     def _reserve(self, folder: str, table: Table) -> None:

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from kubereduce.base.context import Counts
 from kubereduce.base.progress import Failure, KeyCounts, Mode, Spot
+from kubereduce.io.storage import Upload
 from kubereduce.io.storage.scratch import Extent, Stored
 
 BAD_RECORDS = "kubereduce.bad_records"
@@ -195,9 +196,16 @@ class WritePart(_Tagged):
     keep_pairs: bool = False  # As `Collect` would, besides.
 
 
+class UploadPart(WritePart):
+    """Its files go to their public names, as unfinished uploads."""
+
+    folder: str = ""
+    index: int = 0
+
+
 Source = ReadSplit | ReadPairs | ReadCache | ReadGroups | ReadRange | ReadBand | ReadJoin | Call
 Step = Apply | Maps | MapFrames | Lookup
-Sink = Partition | SortRuns | Merge | Cache | SurveyColumns | Collect | Count | Weigh | Fold | WritePart
+Sink = Partition | SortRuns | Merge | Cache | SurveyColumns | Collect | Count | Weigh | Fold | WritePart | UploadPart
 
 
 class Task(Struct, array_like=True):
@@ -214,6 +222,7 @@ class StagedPart(Struct, array_like=True):
     url: str
     size: int
     written: bytes  # What the format needs to finish the part, pickled.
+    uploads: dict[str, Upload] = {}
 
 
 class TaskResult(Struct, omit_defaults=True, gc=False):

@@ -73,7 +73,13 @@ class Concluded(_Entry):
     tables: dict[str, Table] = {}
 
 
-Entry = Remembered | Won | Failed | Freed | Placed | Restarted | Concluded
+class Uploading(_Entry):
+    """Whether parts may wait as unfinished uploads. Once one is lost, the writes are done again without."""
+
+    allowed: bool
+
+
+Entry = Remembered | Won | Failed | Freed | Placed | Restarted | Concluded | Uploading
 
 
 class _Version(Struct):
@@ -93,6 +99,7 @@ class Past:
         self.freed: set[str] = set()
         self.node_rules: dict[str, list[int]] = {}
         self.concluded: Concluded | None = None
+        self.allows_uploads = False
         self.tasks_done = 0
 
     def add(self, entry: Entry) -> None:
@@ -110,13 +117,16 @@ class Past:
                 self.answers, self.stages, self.freed = {}, {}, set()
             case Concluded():
                 self.concluded = entry
+            case Uploading():
+                self.allows_uploads, self.concluded = entry.allowed, None
 
 
 class Journal:
     """A local run has no successor, so this one keeps nothing."""
 
-    def __init__(self, scratch: Scratch) -> None:
+    def __init__(self, scratch: Scratch, allows_uploads: bool = True) -> None:
         self._scratch = scratch
+        self.allows_uploads = allows_uploads
         self.past = Past()
         self.incarnation = 0
 
@@ -157,8 +167,10 @@ class DurableJournal(Journal):
         self._catch_up()
         if not self._next:
             claim()
-        while not self._put([]):
+        while not self._put([] if self._next else [msgspec.Raw(msgspec.msgpack.encode(Uploading(True)))]):
             self._catch_up()
+        # A job that was begun without uploads goes on so, or its writes would not be found here.
+        self.allows_uploads = self._next == 1 or self.past.allows_uploads
         self.incarnation = self._next
         self._require_unfinished()
 

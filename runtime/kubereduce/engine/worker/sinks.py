@@ -18,6 +18,7 @@ from kubereduce.engine.worker.checking import check_laws
 from kubereduce.engine.worker.frames import Surveyor
 from kubereduce.engine.worker.sources import holding
 from kubereduce.io import formats
+from kubereduce.io.commit.uploads import Uploader
 from kubereduce.io.storage import join
 from kubereduce.pairs.batch import Batch
 from kubereduce.pairs.frame import Frame, coalesce
@@ -79,8 +80,13 @@ def _write(attempt: Attempt, sink: tasks.WritePart, batches: Iterable[Batch]) ->
     url = join(sink.staging, attempt.name)
     format, shape = pickle.loads(sink.format)
     batches = small(map(keeping, batches) if sink.keep_pairs else batches)
-    written = formats.write_part(attempt.worker.storage, format, batches, url, shape)
-    attempt.result.part = tasks.StagedPart(url, written.size, pickle.dumps(written))
+    storage, uploader = attempt.worker.storage, None
+    if isinstance(sink, tasks.UploadPart):
+        uploader = Uploader(storage, sink.staging, sink.folder, sink.index, attempt.task.inline_limit)
+    written = formats.write_part(storage, format, batches, url, shape, uploader)
+    attempt.result.part = tasks.StagedPart(
+        url, written.size, pickle.dumps(written), uploader.uploads if uploader else {}
+    )
     if sink.keep_pairs:
         _store(attempt, [attempt.spill.read(kept)])
 

@@ -1,11 +1,13 @@
 """The commit. Readers see the old output or the new one, whoever crashes, races or wakes up late.
 
-1. Parts get their public names, which belong to this one attempt (see `layout`).
+1. Parts get their public names, which belong to this one attempt (see `layout`) or to their upload (see `uploads`).
 2. `_SUCCESS` is written on condition that it is still what `check` saw. That is the commit.
 3. What it made obsolete is removed.
 
 A fence can pass just before a coordinator is replaced, so safety does not rest on it. It rests on one rule: a part is
-deleted only by the attempt that published it, or once `_SUCCESS` has changed so that its condition must fail.
+deleted only by the attempt that published it, or once `_SUCCESS` has changed so that its condition must fail. An upload
+is every attempt's, so the first holds only for a coordinator that is known to be alone, and after the second no attempt
+may count on it.
 """
 
 import logging
@@ -14,7 +16,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TypeVar
 
-from kubereduce.base.errors import KubereduceError, OutputError, StorageError, TransientStorageError
+from kubereduce.base.errors import KubereduceError, OutputError, StorageError, TransientStorageError, UploadLost
 from kubereduce.io.commit import layout
 from kubereduce.io.commit.leftovers import FolderSurvey, remove_dead_run, remove_parts, staged_runs, take_survey
 from kubereduce.io.commit.manifest import Manifest, decode_manifest, read_manifest
@@ -22,7 +24,7 @@ from kubereduce.io.commit.owner import Claim, LocalOwner, Owner, local_liveness,
 from kubereduce.io.commit.parts import Part, listed, public_names
 from kubereduce.io.commit.refusal import refuse_input_inside, replaceable_commit
 from kubereduce.io.commit.table import Table
-from kubereduce.io.storage import Storage, absolute, concurrently, is_remote, join
+from kubereduce.io.storage import UPLOAD_NOTE, Storage, absolute, concurrently, is_remote, join
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +41,7 @@ class Output:
         self.url = absolute(url)
         self.run = run
         self.staging = layout.staging_folder(self.url, run)
+        self.takes_uploads = is_remote(self.url)
         self._storage = storage
         self._overwrite = overwrite
         self._success = join(self.url, layout.SUCCESS)
@@ -48,6 +51,8 @@ class Output:
         self._earlier: Manifest | None = None
         self._claim: Claim | None = None
         self._withdrawable: set[str] = set()  # Our publications of which no `_SUCCESS` can still be on its way.
+        self._is_in_doubt = False  # A `_SUCCESS` of ours may be.
+        self._spent_notes: set[str] = set()
 
     def check(self, inputs: Iterable[str]) -> None:
         """Refuse an output that is taken, or whose overwriting would delete one of `inputs`.
@@ -84,24 +89,26 @@ class Output:
         """Publish and commit `parts`, and return their URLs. `fence` raises in a stale coordinator.
 
         If another coordinator of this run has committed, before or meanwhile, its parts stand and are returned.
+        After UploadLost, the run may commit other parts.
         """
         self.check(())
         fence()
         if self._earlier is not None and self._earlier.has_committed(self.run):
             manifest = self._earlier
         else:
-            manifest = self._try_commit(parts, tables or {}, fence) or self._commit_of_this_run(fence)
+            manifest = self._try_commit(parts, tables or {}, fence) or self._commit_of_this_run(parts, fence)
         self._finish(manifest, fence)
         return [join(self.url, path) for path in manifest.paths_of(self.run)]
 
-    def withdraw(self, fence: Fence = lambda: None) -> bool:
+    def withdraw(self, fence: Fence = lambda: None, alone: bool = False) -> bool:
         """Remove what this run has written, unless it is committed. Stop its tasks first.
 
+        `alone` says that no other coordinator has tried to commit this run, or will.
         Returns False if something had to be left for gc. It raises only what `fence` raises, so that the failure which
         led here is the one reported.
         """
         try:
-            clean = self._withdraw(fence)
+            clean = self._withdraw(fence, alone)
         except (StorageError, OutputError) as error:
             if self._accepted:  # Otherwise the check has just reported the same fault.
                 log.warning("%s; `kubereduce gc %s` removes what is left", error, self.url)
@@ -129,7 +136,9 @@ class Output:
     def _try_commit(self, parts: list[Part], tables: dict[str, Table], fence: Fence) -> Manifest | None:
         """None if a rival came first, or took the parts away."""
         publication = layout.new_publication()
-        named = public_names(parts, self.run + publication, {})
+        named = public_names(self.url, parts, self.run + publication, {})
+        if self._earlier and not named.keys().isdisjoint(self._earlier.discards):
+            return None  # A predecessor completed these uploads, and the job that committed since may yet delete them.
         with self._publishing(publication, named):
             self._publish(named)
             survey = take_survey(self._storage, self.url)
@@ -162,7 +171,15 @@ class Output:
             raise
 
     def _publish(self, named: dict[str, Part]) -> None:
-        self._each(lambda path: self._storage.copy(named[path].staged, join(self.url, path), named[path].size), named)
+        def publish(path: str) -> None:
+            part, url = named[path], join(self.url, path)
+            if part.upload:
+                self._storage.complete(part.upload)
+                self._spent_notes.add(part.staged + UPLOAD_NOTE)
+            if (source := part.upload.url if part.upload else part.staged) != url:
+                self._storage.copy(source, url, part.size)
+
+        self._each(publish, named)
 
     def _each(self, request: Callable[[str], Result], paths: Iterable[str]) -> list[Result]:
         return concurrently(request, paths) if is_remote(self.url) else list(map(request, paths))
@@ -185,21 +202,25 @@ class Output:
     def _write_success(self, earlier: bytes | None, manifest: Manifest, publication: str) -> bool:
         if is_remote(self.url):  # A PUT that we give up on may still land.
             self._withdrawable.remove(publication)
+            self._is_in_doubt = True
         try:
             written = self._storage.swap(self._success, earlier, manifest.encode())
         except StorageError as error:
             if not isinstance(error, TransientStorageError):  # The store has answered, with a refusal.
                 self._withdrawable.add(publication)
+                self._is_in_doubt = False
             raise
         self._withdrawable.add(publication)
+        self._is_in_doubt = False
         return written
 
     def _unpublish(self, publication: str, paths: Iterable[str]) -> None:
         if publication in self._withdrawable:
             standing = read_manifest(self._storage, self.url)
-            remove_parts(self._storage, self.url, set(paths).difference(standing.paths() if standing else ()))
+            ours = {path for path in paths if layout.publication_of(path) == publication}
+            remove_parts(self._storage, self.url, ours.difference(standing.paths() if standing else ()))
 
-    def _commit_of_this_run(self, fence: Fence) -> Manifest:
+    def _commit_of_this_run(self, parts: list[Part], fence: Fence) -> Manifest:
         fence()
         data = self._storage.read_if_present(self._success)
         standing = decode_manifest(data, self.url)
@@ -207,6 +228,8 @@ class Output:
             return standing
         if standing is not None and data != self._earlier_data:
             raise self._lost_race()
+        if any(part.upload for part in parts):
+            raise UploadLost(f"parts in {self.url} expired or were removed while the job was running: run it again")
         raise self._disturbed()
 
     def _finish(self, manifest: Manifest, fence: Fence) -> None:
@@ -228,7 +251,7 @@ class Output:
                 raise self._disturbed()
         return survey
 
-    def _withdraw(self, fence: Fence) -> bool:
+    def _withdraw(self, fence: Fence, alone: bool) -> bool:
         if not any(self._storage.list(self.staging)) and not self._withdrawable:
             if not is_remote(self.url):  # A listing does not show empty folders.
                 self._storage.delete_tree(self.staging)
@@ -239,14 +262,14 @@ class Output:
             self._remove_all_but(standing, survey)
             return True
         fence()
-        beaten = standing is not None and not self._overwrite
+        cannot_commit = (standing is not None and not self._overwrite) or (alone and not self._is_in_doubt)
         parts = survey.parts_of(self.run)
-        harmless = [path for path in parts if beaten or layout.publication_of(path) in self._withdrawable]
+        harmless = [path for path in parts if cannot_commit or layout.publication_of(path) in self._withdrawable]
         remove_parts(self._storage, self.url, harmless)
         if len(harmless) < len(parts):  # Whoever published the others may be about to commit them.
             return False
         self._release()
-        remove_owned(self._storage, self.staging)
+        remove_owned(self._storage, self.staging, spent=self._spent_notes)
         return True
 
     def _remove_all_but(self, manifest: Manifest, survey: FolderSurvey) -> None:
@@ -254,7 +277,7 @@ class Output:
         obsolete = {path for path in manifest.discards if path in survey.parts}.union(survey.parts_of(self.run))
         remove_parts(self._storage, self.url, obsolete.difference(manifest.paths()))
         self._release()
-        remove_owned(self._storage, self.staging)
+        remove_owned(self._storage, self.staging, spent=self._spent_notes)
         self._withdrawable.clear()
 
     def _release(self) -> None:

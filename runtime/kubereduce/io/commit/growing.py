@@ -28,6 +28,7 @@ _PUBLISHING = "publishing-"  # In the staging folder, a mark for each attempt th
 class GrowingOutput(Output):
     def __init__(self, storage: Storage, url: str, run: str, replace_partitions: bool) -> None:
         super().__init__(storage, url, run, overwrite=True)
+        self.takes_uploads = False  # Only the commit can number the parts, and it may have to name them again.
         self._replace_partitions = replace_partitions
         self._inputs: list[str] = []
         self._marks: set[str] = set()
@@ -117,7 +118,7 @@ class GrowingOutput(Output):
     def _change(
         self, parts: list[Part], tables: dict[str, Table], publication: str, standing: Manifest | None
     ) -> Change:
-        named = public_names(parts, self.run + publication, next_indexes(standing))
+        named = public_names(self.url, parts, self.run + publication, next_indexes(standing))
         replaced = {part.folder for part in parts if not part.stands_for} if self._replace_partitions else set()
         if self._replace_partitions:  # A named write without partitions is one itself, even if it has no files.
             replaced.update(folder for folder, table in tables.items() if not table.partition_by)

@@ -7,8 +7,8 @@
 
 The folder is that of `write(name)`, followed by those of the partition, such as `day=2025-01-01`.
 
-A job's coordinators share its run, but each attempt to commit draws its own publication. So no name is ever written
-twice, and a stale coordinator cannot replace a part that another has committed.
+A job's coordinators share its run, but each attempt to commit draws its own publication, as does each upload (see
+`uploads`). So no name is ever written twice, and a stale coordinator cannot replace a committed part.
 """
 
 import os
@@ -53,6 +53,10 @@ def is_for_printing(output: str) -> bool:
 
 def new_publication() -> str:
     return os.urandom(3).hex()
+
+
+def numbered_part(index: int, tag: str, extension: str, digits: int = 5) -> str:
+    return f"part-{index:0{digits}}-{tag}.{extension}"
 
 
 def staging_folder(output: str, run: str) -> str:

@@ -7,6 +7,7 @@ own cluster says so. Time proves nothing, since a job may be suspended for weeks
 import fcntl
 import hashlib
 import os
+from collections.abc import Set
 from contextlib import suppress
 from typing import BinaryIO, Literal
 
@@ -15,6 +16,7 @@ from msgspec import Struct
 
 from kubereduce.base.errors import StorageError
 from kubereduce.io.commit.layout import RUN
+from kubereduce.io.commit.uploads import abort_noted
 from kubereduce.io.storage import Storage, StorageConfig, is_remote, join
 
 OWNER = "owner.json"
@@ -99,13 +101,17 @@ def local_liveness(run: LocalOwner, folder: str) -> Liveness:
     return "dead"
 
 
-def remove_owned(storage: Storage, folder: str, keep_record: bool = False) -> None:
-    """Remove a folder, and its owner record last, so that a crash on the way leaves what gc still recognises."""
+def remove_owned(storage: Storage, folder: str, keep_record: bool = False, spent: Set[str] = frozenset()) -> None:
+    """Remove a folder, and its owner record last, so that a crash on the way leaves what gc still recognises.
+
+    `spent` are the notes of uploads that are known to be complete.
+    """
     record = (join(folder, OWNER), join(folder, LOCK))
     if is_remote(folder):
         with suppress(StorageError):  # It takes a permission of its own, which not every job has.
             storage.abort_uploads(folder)
         urls = [entry.url for entry in storage.list(folder)]
+        abort_noted(storage, folder, (url for url in urls if url not in spent))
         storage.delete(url for url in urls if url not in record)
         storage.delete(url for url in urls if url in record and not keep_record)
         return

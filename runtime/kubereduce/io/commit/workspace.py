@@ -56,7 +56,7 @@ def local_workspace(storage: Storage, run: str, output: Output | None, scratch: 
     finally:
         clean = False
         try:
-            clean = output is None or output.withdraw()
+            clean = output is None or output.withdraw(alone=True)
             if owner.scratch is not None and len(claims) > 1:
                 clean &= _tidy(storage, owner.scratch)
         finally:

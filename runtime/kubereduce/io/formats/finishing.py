@@ -6,11 +6,12 @@ Tasks write apart, so one may have seen no rows, or only None in a column. Such 
 import csv
 import hashlib
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import reduce
 
 import msgspec
 
+from kubereduce.base.errors import UploadLost
 from kubereduce.io.commit import Part
 from kubereduce.io.commit.layout import place_of
 from kubereduce.io.commit.table import UNTYPED, Columns, Table, Type, joined_type
@@ -20,7 +21,7 @@ from kubereduce.io.formats.schema import require_few_partitions
 from kubereduce.io.formats.source import OnWorkers
 from kubereduce.io.formats.writers import files
 from kubereduce.io.formats.writers.table import PAIR_COLUMNS
-from kubereduce.io.storage import Storage, join
+from kubereduce.io.storage import Storage, Upload, join
 
 _WITH_COLUMNS = ("csv", "parquet")
 _FILES_A_TASK = 200
@@ -35,6 +36,7 @@ class _Rewrite(msgspec.Struct, frozen=True):
     columns: bytes
     wanted: bytes
     is_committed: bool = False  # Then another job may have replaced the source meanwhile.
+    upload: Upload | None = None  # Of the source. It has to be completed to be read, and the commit removes it.
 
 
 def table_of(format: OutputFormat, shape: Shape, staged: Staged) -> Table:
@@ -50,7 +52,12 @@ def table_of(format: OutputFormat, shape: Shape, staged: Staged) -> Table:
 
 
 def finished_parts(
-    format: OutputFormat, folder: str, staged: Staged, on_workers: OnWorkers, table: Table | None = None
+    format: OutputFormat,
+    folder: str,
+    staged: Staged,
+    on_workers: OnWorkers,
+    table: Table | None = None,
+    uploads: Mapping[str, Upload] | None = None,
 ) -> list[Part]:
     """What there is to commit in a folder of the output, once all its tasks have staged their pairs."""
     if format.name == "files":
@@ -73,11 +80,11 @@ def finished_parts(
             blank = format.name in _WITH_COLUMNS and not wanted
             own = [Part(url, folder, index, format.extension, written.size, blank=blank)]
         parts += own
-        if wanted and written.columns != wanted:
-            odd += [
-                (part, _Rewrite(format, part.staged, f"{part.staged}-finished", written.columns, wanted))
-                for part in own
-            ]
+        for part in own:
+            part.upload = upload = uploads.get(part.staged) if uploads else None
+            if wanted and written.columns != wanted:
+                source, target = upload.url if upload else part.staged, f"{part.staged}-finished"
+                odd.append((part, _Rewrite(format, source, target, written.columns, wanted, upload=upload)))
     _rewrite_all(odd, on_workers)
     return parts
 
@@ -127,10 +134,14 @@ def rewrite_parts(storage: Storage, rewrites: Sequence[_Rewrite]) -> list[int]:
 def _rewrite(storage: Storage, job: _Rewrite) -> int:
     format = job.format
     try:
+        if job.upload:
+            storage.complete(job.upload)
         source = storage.open(job.source)
     except FileNotFoundError:
         if job.is_committed:
             return 0
+        if job.upload:
+            raise UploadLost(f"{job.source} expired or was removed while the job was running: run it again") from None
         raise
     with source, storage.create(job.target) as target:
         with format.compressing(target) as stream:
@@ -148,7 +159,7 @@ def _rewrite_all(jobs: Sequence[tuple[Part, _Rewrite]], on_workers: OnWorkers) -
     groups = [[rewrite for _, rewrite in jobs[at : at + step]] for at in range(0, len(jobs), step)]
     sizes = [size for group in on_workers(rewrite_parts, groups) for size in group]
     for (part, rewrite), size in zip(jobs, sizes, strict=True):
-        part.staged, part.size = rewrite.target, size
+        part.staged, part.size, part.upload = rewrite.target, size, None
 
 
 def _encoded(format: OutputFormat, columns: Columns) -> bytes:

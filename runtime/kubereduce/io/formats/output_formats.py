@@ -1,5 +1,6 @@
 """What a write is asked for, and what each of its tasks reports."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 from types import ModuleType
@@ -14,6 +15,8 @@ from kubereduce.io.formats.guard import UNGUARDED
 
 OUTPUT_FORMATS = ("jsonl", "text", "csv", "parquet", "files")
 TABLE_FORMATS = ("jsonl", "csv", "parquet")
+
+Create = Callable[[str, str], AbstractContextManager[BinaryIO]]  # Opens a file by its staged URL and its partition.
 
 
 class OutputFormat(Struct, frozen=True):

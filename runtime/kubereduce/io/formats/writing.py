@@ -2,12 +2,14 @@
 
 import shutil
 from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager
 from typing import BinaryIO
 
 from kubereduce.base.errors import OutputError
 from kubereduce.base.sizes import MIB
 from kubereduce.io.commit.table import conflict
-from kubereduce.io.formats.output_formats import OutputFormat, Shape, Written
+from kubereduce.io.commit.uploads import Uploader
+from kubereduce.io.formats.output_formats import Create, OutputFormat, Shape, Written
 from kubereduce.io.formats.schema import Misfit
 from kubereduce.io.formats.writers import files
 from kubereduce.io.storage import Storage
@@ -17,11 +19,24 @@ _ANY_SHAPE = Shape()
 
 
 def write_part(
-    storage: Storage, format: OutputFormat, batches: Iterable[Batch], url: str, shape: Shape = _ANY_SHAPE
+    storage: Storage,
+    format: OutputFormat,
+    batches: Iterable[Batch],
+    url: str,
+    shape: Shape = _ANY_SHAPE,
+    uploader: Uploader | None = None,
 ) -> Written:
     """Stages one task's pairs, holding one batch at a time."""
+
+    def create(staged: str, partition: str) -> AbstractContextManager[BinaryIO]:
+        return uploader.create(staged, partition, format.extension) if uploader else storage.create(staged)
+
+    batches = _in_pieces(batches, 4 * MIB if format.name == "parquet" else MIB)
     try:
-        return _write(storage, format, _in_pieces(batches, 4 * MIB if format.name == "parquet" else MIB), url, shape)
+        if format.name == "files":
+            written = files.write(storage, batches, url)
+            return Written(sum(size for _, size in written), files=written)
+        return _write(create, format, batches, url, shape)
     except Misfit as misfit:
         if shape.table:
             raise conflict(shape.table, str(misfit)) from None
@@ -38,21 +53,18 @@ def concatenate(format: OutputFormat, parts: Iterable[BinaryIO], target: BinaryI
         format.writer.concatenate(map(format.decompressing, parts), stream)
 
 
-def _write(storage: Storage, format: OutputFormat, batches: Iterable[Batch], url: str, shape: Shape) -> Written:
+def _write(create: Create, format: OutputFormat, batches: Iterable[Batch], url: str, shape: Shape) -> Written:
     if shape.partition_by and shape.in_folders:
         from kubereduce.io.formats.writers import partitioned
 
-        return partitioned.write(storage, format, shape, batches, url)
+        return partitioned.write(create, format, shape, batches, url)
     if shape.partition_by:
         from kubereduce.io.formats.writers.partition_values import Partitioner
 
         partitions = Partitioner(shape.partition_by)
-        whole = _write(storage, format, map(partitions.checked, filter(len, batches)), url, Shape(shape.columns))
+        whole = _write(create, format, map(partitions.checked, filter(len, batches)), url, Shape(shape.columns))
         return Written(whole.size, whole.columns, partition_by=partitions.columns)
-    if format.name == "files":
-        written = files.write(storage, batches, url)
-        return Written(sum(size for _, size in written), files=written)
-    with storage.create(url) as target:
+    with create(url, "") as target:
         with format.compressing(target) as stream:
             columns = _write_file(format, shape, batches, stream)
         return Written(target.tell(), columns)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from kubereduce.base.errors import StorageError
 from kubereduce.io.storage.local import LocalStore
-from kubereduce.io.storage.model import Children, Entry, StorageConfig
+from kubereduce.io.storage.model import Children, Deferral, Entry, StorageConfig, Upload
 from kubereduce.io.storage.threads import concurrently
 from kubereduce.io.storage.urls import is_remote, join
 
@@ -69,9 +69,20 @@ class Storage:
         """Like `read`, as a stream. It resumes after a cut, and never mixes two versions."""
         return self._store(url).open(url, start, end, version)
 
-    def create(self, url: str) -> AbstractContextManager[BinaryIO]:
-        """A stream to write in bounded memory. The file appears whole on a clean exit, and otherwise not at all."""
-        return self._store(url).create(url)
+    def create(self, url: str, deferral: Deferral | None = None) -> AbstractContextManager[BinaryIO]:
+        """A stream to write in bounded memory. The file appears whole on a clean exit, and otherwise not at all.
+
+        Only S3 takes up a `deferral`. It then leaves a note of the upload, at `url` with `UPLOAD_NOTE` added.
+        """
+        return self._s3_store().create(url, deferral) if is_remote(url) else self._local.create(url)
+
+    def complete(self, upload: Upload) -> None:
+        """Make its object appear, unless it has already. Raises FileNotFoundError if there is neither."""
+        self._s3_store().complete(upload)
+
+    def abort(self, upload: Upload) -> None:
+        """It has no effect on one that was completed."""
+        self._s3_store().abort(upload)
 
     def put(self, url: str, data: bytes) -> None:
         with self.create(url) as target:

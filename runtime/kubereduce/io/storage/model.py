@@ -2,11 +2,14 @@
 
 import errno
 import os
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from kubereduce.base.errors import InputError
+
+UPLOAD_NOTE = ".upload"  # Ends the name of a file that holds an `Upload`, since not every store can list those.
 
 
 class StorageConfig(Struct, frozen=True):
@@ -23,6 +26,24 @@ class Entry(Struct, frozen=True, gc=False):
     url: str
     size: int
     version: str  # An ETag, or modification time, size and inode.
+
+
+class Upload(Struct, frozen=True, array_like=True):
+    """An object whose bytes are in the store, and which nobody sees until it is completed."""
+
+    url: str
+    id: str
+    etags: list[str] = []
+    size: int = 0
+
+
+@dataclass
+class Deferral:
+    """Asks that a file go to `url` instead, as an unfinished upload, unless it is tiny. `upload` is the answer."""
+
+    url: str
+    tiny_bytes: int
+    upload: Upload | None = None
 
 
 class Children(NamedTuple):

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, BinaryIO, cast
 
 from kubereduce.base.sizes import GIB, MIB
-from kubereduce.io.storage.model import Children, Entry, StorageConfig, not_found
+from kubereduce.io.storage.model import Children, Deferral, Entry, StorageConfig, Upload, not_found
 from kubereduce.io.storage.s3_client import Connection, content_md5
 from kubereduce.io.storage.s3_errors import ConditionFailed, plain_code
 from kubereduce.io.storage.s3_streams import Arguments, Download, Multipart, ObjectUpload, address, head
@@ -64,14 +64,21 @@ class S3Store:
         return io.BufferedReader(Download(self._connection, url, start, end, version), MIB // 4)
 
     @contextmanager
-    def create(self, url: str) -> Iterator[BinaryIO]:
-        upload = ObjectUpload(self._connection, url)
+    def create(self, url: str, deferral: Deferral | None) -> Iterator[BinaryIO]:
+        upload = ObjectUpload(self._connection, url, deferral)
         try:
             yield cast(BinaryIO, upload)
             upload.finish()
         except BaseException:
             upload.abandon()
             raise
+
+    def complete(self, upload: Upload) -> None:
+        if not Multipart(self._connection, upload.url, upload.id).try_complete(upload.etags, upload.size, shared=True):
+            raise not_found(upload.url)
+
+    def abort(self, upload: Upload) -> None:
+        Multipart(self._connection, upload.url, upload.id).abort()
 
     def put_new(self, url: str, data: bytes) -> bool:
         return self.put_if(url, data, etag=None)
@@ -159,12 +166,12 @@ class S3Store:
 
     def _copy_in_parts(self, source: str, target: str, size: int) -> None:
         spans = [range(start, min(start + COPY_PART_BYTES, size)) for start in range(0, size, COPY_PART_BYTES)]
-        multipart = Multipart(self._connection, target)
+        multipart = Multipart.begin(self._connection, target)
         try:
             etags = concurrently(lambda index: multipart.copy(index + 1, source, spans[index]), range(len(spans)))
             multipart.complete(etags, size)
         except BaseException:
-            multipart.abort()
+            multipart.abandon()
             raise
 
     def _delete_page(self, bucket: str, keys: Sequence[str]) -> None:

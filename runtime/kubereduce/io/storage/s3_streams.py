@@ -8,11 +8,12 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+import msgspec
 from botocore.exceptions import ClientError
 
 from kubereduce.base.errors import KubereduceError, TransientStorageError
 from kubereduce.base.sizes import MIB
-from kubereduce.io.storage.model import changed, not_found
+from kubereduce.io.storage.model import UPLOAD_NOTE, Deferral, Upload, changed, not_found
 from kubereduce.io.storage.s3_client import Connection, content_md5
 from kubereduce.io.storage.s3_errors import ConditionFailed, status_of
 from kubereduce.io.storage.urls import bucket_and_key
@@ -24,7 +25,8 @@ if TYPE_CHECKING:
 
 PART_BYTES = 8 * MIB
 PARTS_IN_FLIGHT = 2
-PARTS_PER_SIZE = 1000  # S3 allows 10,000 parts. Doubling their size this often reaches 7 TiB.
+EQUAL_PARTS = 5000  # Some stores take only parts of one size.
+PARTS_PER_SIZE = 550  # But S3 allows 10,000 parts. Doubling the size of the others this often reaches 4 TiB.
 
 
 Arguments = dict[str, Any]
@@ -125,13 +127,17 @@ class Download(io.RawIOBase):
 class Multipart:
     """An object that is assembled from parts, and appears when it is completed."""
 
-    def __init__(self, connection: Connection, url: str) -> None:
-        self._connection, self._url = connection, url
+    def __init__(self, connection: Connection, url: str, upload_id: str) -> None:
+        self._connection, self._url, self.id = connection, url, upload_id
+        self._upload: Arguments = address(url) | {"UploadId": upload_id}
+
+    @staticmethod
+    def begin(connection: Connection, url: str) -> Multipart:
         try:
             response = connection.call("write", url, lambda client: client.create_multipart_upload(**address(url)))
         except ConditionFailed:
             raise connection.not_s3("write", url) from None
-        self._upload: Arguments = address(url) | {"UploadId": response["UploadId"]}
+        return Multipart(connection, url, response["UploadId"])
 
     def send(self, number: int, data: bytearray) -> str:
         part: Arguments = self._upload | {"PartNumber": number, "Body": data, "ContentMD5": content_md5(data)}
@@ -147,18 +153,27 @@ class Multipart:
         return response["CopyPartResult"]["ETag"]
 
     def complete(self, etags: list[str], size: int) -> None:
+        if not self.try_complete(etags, size, shared=False):
+            raise self._dropped()
+
+    def try_complete(self, etags: list[str], size: int, shared: bool) -> bool:
+        """An earlier try may have done it, or another process if the upload is `shared`."""
         parts = [{"PartNumber": number, "ETag": etag} for number, etag in enumerate(etags, 1)]
         request: Arguments = self._upload | {"MultipartUpload": {"Parts": parts}}
         try:
             self._connection.call("write", self._url, lambda client: client.complete_multipart_upload(**request))
         except ConditionFailed as refusal:
-            stored = head(self._connection, self._url) if refusal.repeated else None  # The first try may have done it.
-            if stored is None or stored["ContentLength"] != size:
-                raise self._dropped() from None
+            stored = head(self._connection, self._url) if shared or refusal.repeated else None
+            return stored is not None and stored["ContentLength"] == size
+        return True
 
     def abort(self) -> None:
-        with suppress(KubereduceError, ConditionFailed):  # The failure that led here is the one to report.
+        with suppress(ConditionFailed):
             self._connection.call("remove", self._url, lambda client: client.abort_multipart_upload(**self._upload))
+
+    def abandon(self) -> None:
+        with suppress(KubereduceError):  # The failure that led here is the one to report.
+            self.abort()
 
     def _dropped(self) -> TransientStorageError:
         return TransientStorageError(f"cannot write {self._url}: the store dropped the unfinished upload")
@@ -167,8 +182,8 @@ class Multipart:
 class ObjectUpload(io.BufferedIOBase):
     """One PUT for a small object. A large one goes in parts, which are sent while the caller writes the next."""
 
-    def __init__(self, connection: Connection, url: str) -> None:
-        self._connection, self._url = connection, url
+    def __init__(self, connection: Connection, url: str, deferral: Deferral | None) -> None:
+        self._connection, self._url, self._deferral = connection, url, deferral
         self._buffer = bytearray()
         self._size = 0
         self._multipart: Multipart | None = None
@@ -194,31 +209,43 @@ class ObjectUpload(io.BufferedIOBase):
         return count
 
     def finish(self) -> None:
-        if self._multipart is None:
-            request: Arguments = address(self._url) | {"Body": self._buffer, "ContentMD5": content_md5(self._buffer)}
-            try:
-                self._connection.call("write", self._url, lambda client: client.put_object(**request))
-            except ConditionFailed:
-                raise self._connection.not_s3("write", self._url) from None
+        deferral = self._deferral
+        if self._multipart is None and (deferral is None or self._size <= deferral.tiny_bytes):
+            self._put(self._url, self._buffer)
             return
-        self._send_buffer()
+        multipart = self._send_buffer()
         self._etags += [part.result() for part in self._sending]
         self._pool.shutdown()
-        self._multipart.complete(self._etags, self._size)
+        if deferral:
+            deferral.upload = Upload(deferral.url, multipart.id, self._etags, self._size)
+        else:
+            multipart.complete(self._etags, self._size)
 
     def abandon(self) -> None:
         self._pool.shutdown(cancel_futures=True)
         if self._multipart is not None:
-            self._multipart.abort()
+            self._multipart.abandon()
+
+    def _put(self, url: str, data: bytes | bytearray) -> None:
+        request: Arguments = address(url) | {"Body": data, "ContentMD5": content_md5(data)}
+        try:
+            self._connection.call("write", url, lambda client: client.put_object(**request))
+        except ConditionFailed:
+            raise self._connection.not_s3("write", url) from None
 
     def _part_bytes(self) -> int:
-        return PART_BYTES << ((len(self._etags) + len(self._sending)) // PARTS_PER_SIZE)
+        beyond = len(self._etags) + len(self._sending) - EQUAL_PARTS
+        return PART_BYTES << max(0, min(beyond // PARTS_PER_SIZE + 1, 9))
 
-    def _send_buffer(self) -> None:
-        self._multipart = self._multipart or Multipart(self._connection, self._url)
+    def _send_buffer(self) -> Multipart:
+        if self._multipart is None:
+            self._multipart = Multipart.begin(self._connection, self._deferral.url if self._deferral else self._url)
+            if self._deferral:  # Before the first part, so that no bytes are billed for without a note.
+                self._put(self._url + UPLOAD_NOTE, msgspec.json.encode(Upload(self._deferral.url, self._multipart.id)))
         if len(self._sending) == PARTS_IN_FLIGHT:
             self._etags.append(self._sending[0].result())
             self._sending.popleft()
         number = len(self._etags) + len(self._sending) + 1
         self._sending.append(self._pool.submit(self._multipart.send, number, self._buffer))
         self._buffer = bytearray()
+        return self._multipart

@@ -12,10 +12,10 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from shlex import quote
 
-from kubereduce.base.errors import KubereduceError, StorageError, Superseded, TransientStorageError
+from kubereduce.base.errors import KubereduceError, StorageError, Superseded, TransientStorageError, UploadLost
 from kubereduce.base.progress import Progress
 from kubereduce.engine.protocol import records
-from kubereduce.engine.recovery.journal import Concluded, DurableJournal
+from kubereduce.engine.recovery.journal import Concluded, DurableJournal, Uploading
 from kubereduce.engine.scheduling.dispatcher import Watchers
 from kubereduce.engine.scheduling.transport import Transport
 from kubereduce.engine.settings import Settings
@@ -52,21 +52,22 @@ class Tenure:
         """The job's outcome. Raises Superseded, or TransientStorageError if another coordinator should try again."""
         url = self.settings.output
         output = open_output(self.storage, url, self.run, self.settings.mode) if url else None
-        final = self._final()
+        final, alone = self._final(), False
         if final is None:
             self.storage.require_conditional_put(self.folder)
             try:
                 final = self._announce(self._conclude(output))
+                alone = self.journal is not None and self.journal.past.concluded is None
             except Superseded:
                 if (final := self._final()) is None:
                     raise
-        self._tidy_up(output)
+        self._tidy_up(output, alone)
         return final
 
-    def _tidy_up(self, output: Output | None) -> None:
+    def _tidy_up(self, output: Output | None, alone: bool) -> None:
         """The outcome stands, so a store that refuses to delete costs only a warning."""
         if output:
-            output.withdraw()
+            output.withdraw(alone=alone)
             if not (self.journal and self.journal.incarnation == 1):
                 output.sweep()
         try:
@@ -90,6 +91,11 @@ class Tenure:
         except KubereduceError as error:
             if isinstance(error, Superseded | TransientStorageError) and not error.failure:
                 raise
+            if isinstance(error, UploadLost) and self.journal and self.journal.allows_uploads:
+                self.journal.record(Uploading(False))
+                self.journal.fence()
+                print("kubereduce: the store has dropped an upload, so the output is written again", flush=True)
+                raise Superseded("the workers have gone, so a new coordinator must write the output") from None
             outcome = driver.failed(self.coordinator.progress() if self.coordinator else Progress(), error)
             if self.journal:
                 self.journal.record(Concluded(None, records.encode(outcome)))

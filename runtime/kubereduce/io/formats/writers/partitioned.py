@@ -14,12 +14,12 @@ import pyarrow as pa
 
 from kubereduce.base.sizes import KIB
 from kubereduce.io.formats.arrow_types import arrow_schema
-from kubereduce.io.formats.output_formats import OutputFormat, Shape, Written
+from kubereduce.io.formats.output_formats import Create, OutputFormat, Shape, Written
 from kubereduce.io.formats.writers import files
 from kubereduce.io.formats.writers.arrow_rows import as_declared
 from kubereduce.io.formats.writers.partition_values import Partitioner
 from kubereduce.io.formats.writers.spool import Spool
-from kubereduce.io.storage import Storage, concurrently, is_remote
+from kubereduce.io.storage import concurrently, is_remote
 from kubereduce.pairs.batch import Batch
 
 _SMALL_BYTES = 256 * KIB  # The time of such a file goes to waiting for the store, so several are written at once.
@@ -27,7 +27,7 @@ _SMALL_BYTES = 256 * KIB  # The time of such a file goes to waiting for the stor
 _Finish = Callable[[Iterable[pa.Table], BinaryIO], object]
 
 
-def write(storage: Storage, format: OutputFormat, shape: Shape, batches: Iterable[Batch], url: str) -> Written:
+def write(create: Create, format: OutputFormat, shape: Shape, batches: Iterable[Batch], url: str) -> Written:
     """Stages the files in the folder `url`, under their positions."""
     partitions = Partitioner(shape.partition_by)
     is_parquet = format.name == "parquet"
@@ -35,11 +35,12 @@ def write(storage: Storage, format: OutputFormat, shape: Shape, batches: Iterabl
         columns, finish = (_spool_columns if is_parquet else _spool_lines)(
             format, shape, partitions, filter(len, batches), spool
         )
-        sizes = [0] * len(partitions.numbers)
+        names = list(partitions.numbers)
+        sizes = [0] * len(names)
 
         def stage(group: tuple[int, int, Iterator[pa.Table]]) -> None:
             number, _, tables = group
-            with storage.create(files.staged_url(url, number)) as target:
+            with create(files.staged_url(url, number), names[number]) as target:
                 with format.compressing(target) as stream:
                     finish(tables, stream)
                 sizes[number] = target.tell()
@@ -52,7 +53,7 @@ def write(storage: Storage, format: OutputFormat, shape: Shape, batches: Iterabl
             else:
                 stage(group)
         concurrently(stage, small)
-    return Written(sum(sizes), columns, list(zip(partitions.numbers, sizes, strict=True)), partitions.columns)
+    return Written(sum(sizes), columns, list(zip(names, sizes, strict=True)), partitions.columns)
 
 
 def _spool_columns(
