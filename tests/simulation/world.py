@@ -91,7 +91,7 @@ class World:
         with ExitStack() as stack:
             self.event_loop = stack.enter_context(closing(asyncio.new_event_loop()))
             stack.enter_context(patch.object(Storage, "_s3_store", lambda _: self.store))
-            stack.enter_context(patch("concurrent.futures.ThreadPoolExecutor", _InlineExecutor))
+            stack.enter_context(patch("kubereduce.io.storage.threads.ThreadPoolExecutor", _InlineExecutor))
             stack.enter_context(patch("os.urandom", Random(self.seed).randbytes))
             stack.enter_context(patch("tests.support.simulated_cluster.deepcopy", _quick_copy))
             stack.enter_context(redirect_stdout(io.StringIO()))
