@@ -208,6 +208,7 @@ FORMS = {
         *("list(zip(($int, $str), ('a', 'b')))", "dict(zip(('a', 'b'), $words))", "list(enumerate($words, $small))"),
         *("list(itertools.pairwise($ints))", "tuple([$int, $str])", "list(iter(($int, $str)))", "list({'a': $int})"),
         *("re.$search($groups, $str).groups()", "re.$search($named, $str).groupdict()", "sorted(zip($floats, $words))"),
+        *("[m.group() for m in re.finditer($pattern, $str)]", "[m[0] for m in $compiled.finditer($str)]"),
         *("list(zip($words, $ints, strict=True))", "list(zip(($int, $str), [$any, $any], strict=True))"),
         *("list(zip(*zip($words, $ints)))", "heapq.nlargest($small, $ints)", "sorted(set(zip($ints, $words)))"),
         *("len(set(zip($floats, $words)))", "$extreme(zip($ints, $words), default=None)"),

@@ -10,6 +10,8 @@ import polars as pl
 import pytest
 
 import kubereduce as kr
+from kubereduce.base.progress import Mode
+from kubereduce.engine.worker import racing
 from kubereduce.launch.local.runner import Tuning
 
 EAGER = {"workers": 0, "max_attempts": 1, "tuning": Tuning(vectorize_bytes=0)}
@@ -93,7 +95,7 @@ def test_odd_records_keep_their_place_and_their_counts_through_a_chain(tmp_path)
     assert done.counters == {"lines": 1000, "odd": 20, "number": 990, "twice": 990}
     mode = modes(done)["parsed"]
     assert (mode.in_columns, mode.interpreted) == (990, 10)
-    assert mode.reason.endswith("int raises ValueError")
+    assert mode.reason.endswith("it raises ValueError")
 
 
 @pytest.mark.parametrize("format", ["csv", "jsonl", "parquet"])
@@ -206,3 +208,44 @@ def test_a_pure_reducer_shows_that_its_combiner_changes_the_answer(tmp_path):
 
     with pytest.raises(kr.ProgramError, match="changes the answer"):
         kr.run(main, input=lines(tmp_path, range(20)), workers=0)
+
+
+def test_offsets_pass_through_as_keys(tmp_path):
+    path = lines(tmp_path, ["ab", "c"])
+    done = both_ways(
+        lambda job: job.read(offsets=True).map(lambda key, line: [(key, line.splitlines())]).collect(), path
+    )
+    assert done.result == [((str(path), 0), ["ab"]), ((str(path), 3), ["c"])]
+    assert modes(done)["lambda"].in_columns == 2
+
+
+def test_a_list_may_be_returned_before_it_is_full(tmp_path):
+    def until_a_stop(path, line):
+        found = []
+        for word in line.split():
+            if word == "stop":
+                return found
+            found.append((word, 1))
+        return found
+
+    done = both_ways(lambda job: job.read().map(until_a_stop).collect(), lines(tmp_path, ["a stop b", "c d"]))
+    assert done.result == [("a", 1), ("c", 1), ("d", 1)]
+    assert modes(done)["until_a_stop"].in_columns == 2
+
+
+def test_a_step_that_loses_its_race_goes_on_in_the_interpreter(tmp_path, monkeypatch):
+    monkeypatch.setattr(racing, "_WARM_UP_SECONDS", -1e9)
+    done = both_ways(lambda job: job.read().map(parsed).count(), lines(tmp_path, range(64_000)))
+    assert (done.result, done.counters) == (128_000, {"lines": 64_000})
+    assert modes(done)["parsed"] == Mode(1000, 63_000, "it proved faster there")
+
+
+def test_a_function_that_changes_its_record_is_given_it_only_once(tmp_path):
+    def lengthened(path, row):
+        tags = row["about"]["tags"]
+        tags += ["new"]
+        yield len(tags), 1
+
+    path = table(tmp_path, "jsonl", [{"about": {"tags": ["old"]}}] * 12_000)
+    done = both_ways(lambda job: job.read().map(lengthened).reduce_by_key(operator.add).collect(), path)
+    assert done.result == [(2, 12_000)]

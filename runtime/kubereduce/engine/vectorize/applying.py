@@ -93,7 +93,10 @@ def _in_python(scope: RowScope, function: Any, arguments: Sequence[Value], keywo
     if not SCALAR_TYPES.issuperset(map(kind_of, given)):  # In a container, a NaN equals the same object.
         for each in given:
             if not isinstance(each, Const) and (has_nan := rows_with(each, size, is_nan)).any():
-                scope.give_up(np.flatnonzero(has_nan if places is None else has_nan[places]), "NaN in a container")
+                scope.give_up(
+                    np.flatnonzero(has_nan if places is None else has_nan[places]),
+                    "a NaN that is compared inside a tuple or list",
+                )
     call = _by_position(function, len(arguments), tuple(keywords)) if keywords else function
     call = partial(_listed, call) if function in known.LAZY else call
     columns = [repeat(each.value, size) if isinstance(each, Const) else to_python(each, size) for each in given]
@@ -101,12 +104,12 @@ def _in_python(scope: RowScope, function: Any, arguments: Sequence[Value], keywo
     results, failed, why = _results(map(call, *columns) if columns else (call() for _ in range(size)), size, stride)
     scope.notes.python_calls += size
     if len(failed) == size:
-        raise Unsupported(f"{_name(function)} raises {why}")
+        raise Unsupported(f"it raises {why}")
     if not varying:
         return Const(results[0])
     if failed:
         rows = failed if places is None else np.flatnonzero(np.isin(places, failed))
-        scope.give_up(rows, f"{_name(function)} raises {why}")
+        scope.give_up(rows, f"it raises {why}")
         sound = next(each for each in results if each is not _FAILED)
         for row in failed:
             results[row] = sound

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -33,6 +34,8 @@ from kubereduce.pairs.columns import ABSENT, Column, Fields
 from kubereduce.pairs.lists import items_of, lists
 from kubereduce.pairs.records import dicts
 
+_MOST_FIELDS = 16
+
 
 def to_python(value: Value, size: int) -> list[Any]:
     """Rows may share what is mutable."""
@@ -52,10 +55,7 @@ def to_python(value: Value, size: int) -> list[Any]:
         case Compound():
             return _records(value, size)
         case Lists():
-            value = value.packed()
-            bounds = map(slice, value.starts.tolist(), (value.starts + value.lengths).tolist())
-            cut = map(to_python(value.items, value.size).__getitem__, bounds)
-            return list(cut if value.kind is list else map(value.kind, cut))
+            return _lists(value)
         case Mixed():
             items = np.empty(size, object)
             for rows, each in value.split():
@@ -63,10 +63,22 @@ def to_python(value: Value, size: int) -> list[Any]:
             return items.tolist()
 
 
+def _lists(lists: Lists) -> list[Any]:
+    """Neighbours that are the same stretch, as a list from outside a loop is, become one object."""
+    is_new = (np.diff(lists.starts, prepend=-1) != 0) | (np.diff(lists.lengths, prepend=-1) != 0)
+    distinct = replace(lists, starts=lists.starts[is_new], lengths=lists.lengths[is_new]).packed()
+    bounds = map(slice, distinct.starts.tolist(), (distinct.starts + distinct.lengths).tolist())
+    cut = map(to_python(distinct.items, distinct.size).__getitem__, bounds)
+    made = list(cut if lists.kind is list else map(lists.kind, cut))
+    return made if is_new.all() else _boxed(made)[np.cumsum(is_new) - 1].tolist()
+
+
 def _records(record: Compound, size: int) -> list[Any]:
     if not (fields := record.items()):
         return [record.kind() for _ in range(size)]
     columns = [to_python(field, size) for field in fields]
+    if record.kind is slice:
+        return list(map(slice, *columns))
     if record.kind is not dict:
         rows = zip(*columns, strict=True)
         return list(rows if record.kind is tuple else map(list, rows))
@@ -91,6 +103,11 @@ def from_python(items: list[Any]) -> Value:
         return NONE
     if kind is type(ABSENT):
         return Const(ABSENT)
+    if kind is tuple and (split := layout.by_field(items, {tuple}, _MOST_FIELDS)):
+        return Compound(tuple, tuple(Later(partial(from_python, each)) for each in split[1]))
+    if kind in (list, tuple):
+        lengths = np.fromiter(map(len, items), np.int64, len(items))
+        return Lists.of(kind, lengths, from_python(list(chain.from_iterable(items))))
     try:
         if kind is str:
             return pl.Series(items, dtype=pl.String)
@@ -164,9 +181,3 @@ def to_layout(name: str, value: Value, size: int, opaque: str) -> layout.Encoded
         items: Any = (value := value.packed()).items
         return layout.ListOf(kind_of(items).__name__), [lists(pl.Series(items), pl.Series(value.lengths)).alias(name)]
     return layout.encode(name, to_python(value, size), opaque)
-
-
-def lists_of(objects: list[Any]) -> Lists:
-    """From Python's lists."""
-    lengths = np.fromiter(map(len, objects), np.int64, len(objects))
-    return Lists.of(list, lengths, from_python(list(chain.from_iterable(objects))))

@@ -14,7 +14,6 @@ import numpy as np
 from kubereduce.base import context
 from kubereduce.engine.vectorize import known
 from kubereduce.engine.vectorize.applying import apply, by_type
-from kubereduce.engine.vectorize.converting import lists_of
 from kubereduce.engine.vectorize.rules import ordering, sequences
 from kubereduce.engine.vectorize.scope import RowScope
 from kubereduce.engine.vectorize.values import (
@@ -23,7 +22,6 @@ from kubereduce.engine.vectorize.values import (
     Compound,
     Const,
     Lists,
-    Objects,
     Stream,
     Unsupported,
     Value,
@@ -95,9 +93,9 @@ class Expressions(ABC):
             case ast.Subscript():
                 return apply(scope, operator.getitem, self.value(scope, node.value), self.value(scope, node.slice))
             case ast.Slice():
-                return apply(
-                    scope, slice, *(self.value(scope, n) if n else NONE for n in (node.lower, node.upper, node.step))
-                )
+                ends = [self.value(scope, each) if each else NONE for each in (node.lower, node.upper, node.step)]
+                is_fixed = all(isinstance(each, Const) for each in ends)
+                return apply(scope, slice, *ends) if is_fixed else _record(slice, ends)
             case ast.Attribute():
                 return apply(scope, getattr, self.value(scope, node.value), Const(node.attr))
             case ast.Tuple() | ast.List():
@@ -114,7 +112,7 @@ class Expressions(ABC):
                 value = apply(scope, _CONVERSIONS[node.conversion], value) if node.conversion > 0 else value
                 return apply(scope, format, value, spec)
             case ast.GeneratorExp():
-                return Stream(self._lazily(lambda: self.yielded(scope.within(), as_loops(node))), [])
+                return Stream.of(self._lazily(lambda: self.yielded(scope.within(), as_loops(node))), scope.size)
             case ast.ListComp() | ast.SetComp() | ast.DictComp():
                 return apply(scope, _COLLECTIONS[type(node)], self.yielded(scope.within(), as_loops(node)))
             case ast.Call():
@@ -200,14 +198,14 @@ class Expressions(ABC):
         function = self.function.outside.get(node.func)
         named = {each.arg or "": each.value for each in node.keywords}
         if function in (map, filter) and len(node.args) == 2 and not named:
-            return Stream(self._lazily(partial(self._mapped, scope, function is filter, *node.args)), [])
+            return Stream.of(self._lazily(partial(self._mapped, scope, function is filter, *node.args)), scope.size)
         if function in (sorted, min, max) and "key" in named and len(node.args) == 1:
             items = ragged(scope, self.value(scope, node.args[0]))
             keys = self._for_each(scope, items, named.pop("key"))
             keywords = {name: self.value(scope, each) for name, each in named.items()}
             return apply(scope, ordering.BY_KEY[function], items, keys, *_option(function, keywords))
         if function is zip and all(name == "strict" and isinstance(each, ast.Constant) for name, each in named.items()):
-            return Stream(self._zipped(scope, node.args, any(map(ast.literal_eval, named.values()))), [])
+            return Stream.of(self._zipped(scope, node.args, any(map(ast.literal_eval, named.values()))), scope.size)
         if function is next and 1 <= len(node.args) <= 2 and not named:
             return self._next(scope, node.args[0], *self._values(scope, node.args))
         owner = (
@@ -222,8 +220,9 @@ class Expressions(ABC):
             kind, name = kind_of(given[0]), node.func.attr  # type: ignore[attr-defined]
             if kind not in known.TYPES or not _is_method(kind, name):
                 raise Unsupported(f"{name} of a {kind.__name__}")
-            end = 1 + len(arguments)
-            return apply(scope, getattr(kind, name), *given[:end], **dict(zip(keywords, given[end:], strict=True)))
+            end, method = 1 + len(arguments), getattr(kind, name)
+            result = apply(scope, method, *given[:end], **dict(zip(keywords, given[end:], strict=True)))
+            return Stream.of(result, scope.size) if method in known.LAZY else result
 
         return by_type(scope, call_method, [*owner, *arguments, *keywords.values()])
 
@@ -266,12 +265,16 @@ class Expressions(ABC):
             raise Unsupported("next of something that is no iterator")
         items = ragged(scope, stream)
         if isinstance(source, ast.Name):
-            scope.assigned[source.id] = Stream(apply(scope, operator.getitem, items, Const(slice(1, None))), [])
+            scope.assigned[source.id] = Stream.of(
+                apply(scope, operator.getitem, items, Const(slice(1, None))), scope.size
+            )
         return apply(scope, sequences.first, items, *default)
 
     def _count(self, scope: RowScope, name: Value, n: Value = Const(1)) -> Value:  # noqa: B008
-        if not self.may_count or kind_of(name) is not str or kind_of(n) is not int:
-            raise Unsupported("kr.count in a generator, or of other than a text and a whole number")
+        if not self.may_count:
+            raise Unsupported("kr.count under map, filter or an inner generator, which may stop early")
+        if kind_of(name) is not str or kind_of(n) is not int:
+            raise Unsupported("kr.count of other than a text and a whole number")
         scope.notes.counts.append((scope.notes.step, scope, name, n))
         return NONE
 
@@ -289,7 +292,7 @@ def call_known(scope: RowScope, function: Any, arguments: list[Value], keywords:
     if type(function) is operator.itemgetter and len(indexes := function.__reduce__()[1]) == len(arguments) == 1:
         return apply(scope, operator.getitem, *arguments, Const(indexes[0]), **keywords)
     result = apply(scope, function, *arguments, **keywords)
-    return Stream(result, []) if function in known.LAZY else result
+    return Stream.of(result, scope.size) if function in known.LAZY else result
 
 
 def truth(scope: RowScope, value: Value) -> Array:
@@ -315,12 +318,8 @@ def ragged(scope: RowScope, value: Value) -> Lists:
 
 
 def _as_list(scope: RowScope, given: list[Value]) -> Value:
-    def converted(scope: RowScope, given: list[Value]) -> Value:
-        if isinstance(listed := given[0], Const):
-            return sequences.of_constant(listed.value, scope.size)
-        return lists_of(listed.items.tolist()) if isinstance(listed, Objects) else listed
-
-    return by_type(scope, converted, [apply(scope, list, *given)])
+    listed = apply(scope, list, *given)
+    return sequences.of_constant(listed.value, scope.size) if isinstance(listed, Const) else listed
 
 
 @lru_cache(1024)

@@ -56,7 +56,7 @@ def _called(scope: RowScope, operation: Vetted, left: Value, right: Value) -> Va
     scope.notes.place = operation.own.place if operation.own else lambda: operation.builtin.__name__
     result = _settled(call_vetted(scope, operation, [left, right], {}, may_count=False))
     if scope.notes.python_calls - before > max(scope.size // 2, 32):  # Each turn would copy what it has gathered.
-        raise Unsupported("an operation that no rule covers")
+        raise Unsupported("a fold whose operation mostly calls Python's own functions")
     return result
 
 

@@ -1,7 +1,7 @@
 """Rewrites a list or set that a function fills as a value that never changes.
 
 `found = []`, then `found.append(x)`, becomes `found = ()`, then `found += (x,)`, and at last `found = list(found)`. No
-program can tell, provided that nothing else mentions the name until it is full.
+program can tell, provided that nothing else mentions the name until it is full, but to return it.
 """
 
 import ast
@@ -42,7 +42,10 @@ def _rewrite(block: list[ast.stmt], start: ast.Assign | ast.AnnAssign, name: str
     span = block[first : places[-1] + 1] if places else []
     nodes = [each for statement in span for each in ast.walk(statement)]
     fillings = [each for each in nodes if _filled(each) == (name, method)]
-    if not span or len(fillings) != sum(isinstance(each, ast.Name) and each.id == name for each in nodes):
+    returns = [each for each in nodes if isinstance(each, ast.Return) and getattr(each.value, "id", None) == name]
+    if not span or len(fillings) + len(returns) != sum(
+        isinstance(each, ast.Name) and each.id == name for each in nodes
+    ):
         return
     if any(_leaves(each) for each in span):  # It would skip the last step.
         return
@@ -55,6 +58,8 @@ def _rewrite(block: list[ast.stmt], start: ast.Assign | ast.AnnAssign, name: str
             items = ast.Tuple([item if method == "append" else _call(member, item)], ast.Load())
             return _placed(ast.AugAssign(ast.Name(name, ast.Store()), ast.Add(), items), node)
 
+    for each in returns:
+        each.value = _placed(_call(_FILLERS[method], ast.Name(name, ast.Load())), each)
     start.value = _placed(ast.Tuple([], ast.Load()), start)
     full = ast.Assign([ast.Name(name, ast.Store())], _call(_FILLERS[method], ast.Name(name, ast.Load())))
     block[first : places[-1] + 1] = [*map(Filling().visit, span), _placed(full, span[-1])]

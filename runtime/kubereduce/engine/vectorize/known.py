@@ -25,7 +25,7 @@ TYPES = IMMUTABLE | {list, dict, set, Counter, type({}.keys()), type({}.values()
 
 _CHANGING = {"append", "extend", "insert", "remove", "pop", "popitem", "clear", "sort", "reverse", "setdefault", "add"}
 _CHANGING |= {"discard", "subtract", *(name for name in dir(set) if name.endswith("update"))}
-_UNSTEADY = {"now", "today", "utcnow", "scanner", "finditer", "elements"}
+_UNSTEADY = {"now", "today", "utcnow", "scanner", "elements"}
 ATTRIBUTES = {name for kind in TYPES for name in dir(kind) if not name.startswith("_")} - _CHANGING - _UNSTEADY
 
 
@@ -34,7 +34,7 @@ def _members(module: ModuleType, names: str) -> set[Any]:
 
 
 # These return an iterator.
-LAZY: set[Any] = {enumerate, zip, reversed, iter, map, filter}
+LAZY: set[Any] = {enumerate, zip, reversed, iter, map, filter, re.finditer, re.Pattern.finditer}
 LAZY |= _members(itertools, "pairwise combinations permutations product chain islice")
 _CONSUMERS: set[Any] = {sum, any, all, sorted, list, tuple, set, frozenset, dict, Counter, math.fsum, math.prod}
 
@@ -69,7 +69,8 @@ def only_loops_over(function: Any, place: int, arguments: int) -> bool:
         return place > 0
     if function in (zip, itertools.chain, itertools.product):
         return True
-    return place == 0 and function is not reversed and (function in LAZY | _CONSUMERS or _is_statistic(function))
+    loops = function in (LAZY | _CONSUMERS) - {reversed, re.finditer, re.Pattern.finditer} or _is_statistic(function)
+    return place == 0 and loops
 
 
 def is_known(function: Any) -> bool:

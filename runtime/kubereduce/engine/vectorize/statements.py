@@ -221,7 +221,7 @@ class Invocation(Expressions):
             active = scope.joined([self._turn(active, node, item), *self._loop.continued])
             for name in active.assigned if active else ():  # Now, or each step would wait on all before it.
                 if active and isinstance(value := active.find(name), Stream) and isinstance(items, Lists):
-                    value.uses.append(True)
+                    value.is_spent[:] = True
         return scope.joined(ended)
 
     def _turn(self, scope: RowScope, node: ast.For, item: Value) -> RowScope | None:
@@ -242,7 +242,7 @@ def call_vetted(
     try:
         inner = call.started(scope, function, arguments, keywords)
         if own.is_generator:
-            return Stream(call.yielded(inner, own.body), [])
+            return Stream.of(call.yielded(inner, own.body), scope.size)
         return combine([(way.rows_in(inner), value) for way, value in call.returned(inner)], scope.size)
     finally:
         scope.notes.place = place

@@ -112,7 +112,7 @@ def _as_pairs(scope: RowScope, item: Value, is_last: bool) -> Iterator[tuple[Row
             key, value = unpacked(part, pair, 2)
             part.give_up(np.flatnonzero(rows_with(key, part.size, _is_no_key)), "a key of another type than is usual")
             unfit = rows_with(value, part.size, partial(_is_no_value, is_last))
-            part.give_up(np.flatnonzero(unfit), "it yields Python's own objects, such as a nested dict")
+            part.give_up(np.flatnonzero(unfit), "it yields a whole dict, set or other object of Python's")
             yield part, Compound(tuple, (key, value))
 
 

@@ -54,7 +54,7 @@ class Later:
 
 @dataclass(frozen=True, eq=False)
 class Compound:
-    """Tuples or lists of one length, or dicts with the same `names`."""
+    """Tuples or lists of one length, slices, or dicts with the same `names`."""
 
     kind: type
     fields: tuple[Value | Later, ...]
@@ -100,15 +100,20 @@ class Lists:
 
 @dataclass(frozen=True, eq=False)
 class Stream:
-    """Iterators. They have one use, which is shared with all that were taken from them."""
+    """Iterators. Each has one use, which it shares with whatever was taken from it."""
 
     items: Value
-    uses: list[bool]
+    is_spent: Array
+    places: Array  # Each row's in that.
+
+    @staticmethod
+    def of(items: Value, size: int) -> Stream:
+        return Stream(items, np.zeros(size, bool), np.arange(size))
 
     def spend(self) -> Value:
-        if self.uses:
+        if self.is_spent[self.places].any():
             raise Unsupported("an iterator that is used twice")
-        self.uses.append(True)
+        self.is_spent[self.places] = True
         return self.items
 
 
@@ -213,7 +218,7 @@ def take(value: Value, rows: Array | None) -> Value:
         case Lists():
             return replace(value, starts=value.starts[rows], lengths=value.lengths[rows])
         case Stream():
-            return replace(value, items=take(value.items, rows))
+            return replace(value, items=take(value.items, rows), places=value.places[rows])
         case Matches():
             return replace(value, text=value.text[rows], groups=take(value.groups, rows))  # type: ignore[arg-type]
         case Objects():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain, groupby
@@ -16,15 +17,17 @@ from kubereduce.engine.shuffle.groups import Groups, Values
 from kubereduce.engine.vectorize import translation
 from kubereduce.engine.vectorize.converting import from_column, from_layout, to_python
 from kubereduce.engine.vectorize.values import Array, Later, Lists, Stream, TooLarge, Value, forced, take
-from kubereduce.engine.vectorize.vetting import Untranslatable
+from kubereduce.engine.vectorize.vetting import Untranslatable, VettedFold
 from kubereduce.engine.worker.attempt import Attempt
-from kubereduce.engine.worker.calling import Interpret, Step, checked, feeding
+from kubereduce.engine.worker.calling import Interpret, Step, checked, feeding, small
+from kubereduce.engine.worker.racing import Race
 from kubereduce.io.formats.parsed import InputBatch
 from kubereduce.pairs.batch import Batch
 from kubereduce.pairs.frame import KEY, VALUE, Frame, concat
 from kubereduce.pairs.rows import Collector, Rows
 
 _DECODE_BYTES = 256 << 10
+_RACE_BYTES = 256 << 10
 _FEWEST_ROWS = 16  # If even so many are too large at once, the interpreter streams what they give.
 _BATCHES_AFTER_A_MISS = 3
 
@@ -99,6 +102,9 @@ class ColumnRunner:
         self._next = steps[len(vetted)] if len(vetted) < len(steps) else None  # The first that is interpreted.
         self._most_rows = 1 << 62
         self._misses, self._to_skip = 0, 0.0
+        # A fold groups its values otherwise in columns, so the choice would show in the rounding of floats.
+        self._may_race = not any(isinstance(each, VettedFold) for each in vetted)
+        self._race: Race | None = None
 
     def run(self, batches: Iterable[Any], interpret: Interpret) -> Iterator[Batch]:
         outcomes = chain.from_iterable(map(self.outcomes, batches))
@@ -116,38 +122,56 @@ class ColumnRunner:
 
     def outcomes(self, batch: InputBatch | Frame | Groups) -> Iterator[tuple[Records, translation.Outcome | None]]:
         """Its parts. Those that are better left to the interpreter have no outcome."""
-        pending = list(Records.of(batch).cut(self._most_rows))[::-1]
+        pending = self._parts(Records.of(batch))[::-1]
         while pending:
-            records, reason = pending.pop(), ""
-            outcome: translation.Outcome | None = None
+            records = pending.pop()
+            if len(records) > self._most_rows:
+                pending += list(records.cut(self._most_rows))[::-1]
+                continue
             self._to_skip -= 1
             try:
-                outcome = self._evaluated(records) if self._to_skip < 0 else None
+                outcome, reason = self._tried(records) if self._to_skip < 0 else (None, "")
             except TooLarge:
-                if len(records) > _FEWEST_ROWS:
-                    self._most_rows = min(self._most_rows, len(records) // 2 + 1)
-                    pending += list(records.cut(self._most_rows))[::-1]
-                    continue
-                reason = "a few records give more than a batch can hold"
-            except Untranslatable as why:
-                reason, self._to_skip = str(why), float("inf")
-            except (
-                Exception,
-                PanicException,
-            ) as error:  # The interpreter defines the answer, and will name the fault if there is one.
-                reason = f"the translation failed with {error!r}"
-            gc.collect(0)  # An evaluation leaves cycles that hold whole columns, yet too few objects to set this off.
-            if outcome and 2 * records.weights[outcome.is_odd].sum() > records.weights.sum():
-                reason, outcome = outcome.reason, None
-            if reason:
+                self._most_rows = len(records) // 2 + 1
+                pending.append(records)
+                continue
+            if not outcome and reason:
                 self._misses += 1
                 self._to_skip = max(self._to_skip, _BATCHES_AFTER_A_MISS * (self._misses - 1))
             self._note(records, outcome, reason)
             yield records, outcome
 
-    def _evaluated(self, records: Records) -> translation.Outcome:
-        value = Stream(records.value, []) if isinstance(records.origin, Groups) else records.value
-        return translation.evaluate(self._vetted, records.key, value, len(records), self._enter)
+    def _parts(self, records: Records) -> list[Records]:
+        """A race starts on a little of the first batch, so that to lose it costs little."""
+        if self._race or not self._may_race or records.origin.size < _RACE_BYTES or len(records) < 64:
+            return [records]
+        self._race = Race()
+        return list(map(records.picked, np.split(np.arange(len(records)), [len(records) // 64, len(records) // 8])))
+
+    def _tried(self, records: Records) -> tuple[translation.Outcome | None, str]:
+        value = Stream.of(records.value, len(records)) if isinstance(records.origin, Groups) else records.value
+        try:
+            if self._race and self._race.is_lost:
+                raise Untranslatable("it proved faster there")
+            with self._race.lap(int(records.weights.sum())) if self._race else nullcontext():
+                outcome = translation.evaluate(self._vetted, records.key, value, len(records), self._enter)
+        except TooLarge:
+            if len(records) > _FEWEST_ROWS:
+                raise
+            return None, "a few records give more than a batch can hold"
+        except Untranslatable as why:
+            self._to_skip = float("inf")
+            return None, str(why)
+        except (Exception, PanicException) as error:  # The interpreter will name the fault, if there is one.
+            return None, f"the translation failed with {error!r}"
+        finally:
+            gc.collect(0)  # An exception's frames may hold whole columns in a cycle, too small to set this off.
+        if 2 * records.weights[outcome.is_odd].sum() > records.weights.sum():
+            return None, outcome.reason
+        if self._race and self._race.pace is None:
+            sample = records.picked(np.flatnonzero(~outcome.is_odd)[: len(records.origin) // 64 + 1])
+            self._race.set_pace(self._steps, self._enter, small(sample.for_interpreter()), int(sample.weights.sum()))
+        return outcome, outcome.reason
 
     def _enter(self, step: int) -> None:
         self._attempt.scopes.enter(self._steps[step].scope)
@@ -160,7 +184,7 @@ class ColumnRunner:
         for mode, taken in zip(later, outcome.taken if outcome else (), strict=False):
             mode.in_columns += taken
         for mode in modes:
-            mode.reason = mode.reason or (outcome.reason if outcome else reason)
+            mode.reason = reason if reason and (not outcome or not mode.reason) else mode.reason
 
     def _merged(self, records: Records, outcome: translation.Outcome) -> Iterator[Frame]:
         for step, counts in zip(self._steps, outcome.counts, strict=True):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from kubereduce.engine.vectorize.converting import absent_rows, lists_of
+from kubereduce.engine.vectorize.converting import absent_rows, from_python
 from kubereduce.engine.vectorize.gathering import member
 from kubereduce.engine.vectorize.rules.numbers import SAFE_INT, as_number
 from kubereduce.engine.vectorize.rules.table import ANY_NUMBER, ANY_TEXT, ANYTHING, INTS, NUMBERS, TEXT, Guarded, rule
@@ -64,7 +64,7 @@ def counted(*bounds: int) -> list[int]:
 def of_constant(items: list[Any], size: int) -> Compound | Lists:
     if len(items) <= _UNROLLED:
         return Compound(list, tuple(map(Const, items)))
-    return replace(lists_of([items]), starts=np.zeros(size, np.int64), lengths=np.full(size, len(items)))
+    return Lists(list, np.zeros(size, np.int64), np.full(size, len(items)), from_python(items), len(items))
 
 
 def columns_of(items: Value) -> list[pl.Series] | None:
@@ -163,8 +163,8 @@ def _first(lists: Lists, default: Value = NONE) -> Guarded | None:
     return _item(lists, 0)
 
 
-@rule(operator.getitem, Lists, slice)
-def _slice(lists: Lists, part: slice) -> Lists | None:
+@rule(operator.getitem, Lists, (slice, Compound))
+def _slice(lists: Lists, part: slice | Compound) -> Lists | None:
     if lists.kind is set or not (found := sliced(lists.lengths, part)):
         return None
     return replace(lists, starts=lists.starts + found[0], lengths=found[1])

@@ -17,6 +17,7 @@ from kubereduce.engine.vectorize.values import (
     Lists,
     Value,
     fits_column,
+    kind_of,
     require_room,
     text_bytes,
 )
@@ -44,21 +45,29 @@ def is_not_ascii(text: pl.Series) -> Array:
     return (text.str.len_bytes() != text.str.len_chars()).to_numpy()
 
 
-def sliced(lengths: Array, part: slice) -> tuple[Array, Array] | None:
+def sliced(lengths: Array, part: slice | Compound) -> tuple[Array, Array] | None:
     """Where a slice starts in sequences of these lengths, and how long it is."""
 
-    def clamped(index: int) -> Array:
-        return np.asarray(np.maximum(lengths + index, 0) if index < 0 else np.minimum(lengths, index))
+    def clamped(index: Any) -> Array:
+        return np.asarray(np.clip(np.where(index < 0, lengths + index, index), 0, lengths))
 
+    if isinstance(part, Compound):
+        if part.kind is not slice:
+            return None
+        part = slice(*(each.value if isinstance(each, Const) else each for each in part.items()))
     if not _is_plain(part):
         return None
-    starts = clamped(part.start or 0)
+    starts = clamped(0 if part.start is None else part.start)
     return starts, np.maximum((lengths if part.stop is None else clamped(part.stop)) - starts, 0)
 
 
 def _is_plain(part: slice) -> bool:
-    ends = [each for each in (part.start, part.stop) if each is not None]
-    return part.step is None and all(type(each) is int and abs(each) < _FAR for each in ends)
+    return part.step is None and all(
+        each is None
+        or (type(each) is int and abs(each) < _FAR)
+        or (isinstance(each, np.ndarray) and kind_of(each) is int)
+        for each in (part.start, part.stop)
+    )
 
 
 def _texts(items: Any) -> list[str] | None:
@@ -222,9 +231,9 @@ def _character(text: pl.Series, index: int) -> Guarded | None:
     return Guarded(text.str.slice(index, 1), _length(text) <= max(index, ~index)) if abs(index) < _FAR else None
 
 
-@rule(operator.getitem, TEXT, slice)
-def _slice(text: pl.Series, part: slice) -> Value | None:
-    if _is_plain(part) and (start := part.start or 0) >= 0 and (part.stop or 0) >= 0:
+@rule(operator.getitem, TEXT, (slice, Compound))
+def _slice(text: pl.Series, part: slice | Compound) -> Value | None:
+    if isinstance(part, slice) and _is_plain(part) and (start := part.start or 0) >= 0 and (part.stop or 0) >= 0:
         return text.str.slice(start, None if part.stop is None else max(part.stop - start, 0))
     found = sliced(_length(text), part)
     return pl.select(pl.lit(text).str.slice(pl.Series(found[0]), pl.Series(found[1]))).to_series() if found else None
