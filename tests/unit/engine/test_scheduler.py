@@ -264,3 +264,35 @@ def test_tasks_that_are_slow_to_build_go_out_over_several_turns(bench):
     assert (len(bench.holding), bench.scheduler.has_offers) == (1, True)
     bench.scheduler.dispatch()
     assert len(bench.holding) == 2
+
+
+def kill_the_first_task_for_its_memory(bench):
+    bench.join("a", workers=2)
+    bench.join("b", workers=2)
+    bench.start(20)
+    victim = next(worker for worker in bench.holding if bench.task_of(worker) == 0)
+    assert victim == "a/0"
+    del bench.holding[victim]
+    bench.say("a", messages.Died(victim, "OutOfMemory", "it was killed"))
+    bench.say("a/2", messages.Ready("a", "a/2"))
+
+
+def test_one_pod_runs_empty_for_a_task_that_must_run_alone_and_the_others_go_on(bench):
+    kill_the_first_task_for_its_memory(bench)
+    for expected in (4, 5, 6):
+        bench.finish("b/0")
+        assert bench.task_of("b/0") == expected
+    assert bench.task_of("a/2") is None
+    bench.finish("a/1")
+    bench.wait(1)
+    assert [bench.task_of(worker) for worker in bench.holding if worker.startswith("a")] == [0]
+
+
+def test_another_pod_runs_empty_for_it_if_that_one_goes(bench):
+    kill_the_first_task_for_its_memory(bench)
+    bench.say("a", messages.Leave())
+    bench.finish("b/0")  # It takes the task that was interrupted.
+    bench.finish("b/0")
+    assert bench.task_of("b/0") is None
+    bench.finish("b/1")
+    assert bench.task_of("b/1") == 0

@@ -1,9 +1,10 @@
 """Which waiting task an idle worker should take, and which running task deserves a second copy."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from statistics import median
 
-from kubereduce.engine.scheduling.work import RunningAttempt, TaskSet, TaskState, Worker
+from kubereduce.engine.scheduling.work import Host, RunningAttempt, TaskSet, TaskState, Worker
 
 STEAL_AFTER_SECONDS = 10.0  # Long enough for the pods of another locality rule to start.
 _STRAGGLER_SECONDS = 5.0
@@ -42,7 +43,19 @@ def _next_task(
     suitable = [pool for rule in rules for pool in pools if pool[1] == rule]
     if not suitable and not required and now - max(stage.started, worker.free_since) >= STEAL_AFTER_SECONDS:
         suitable = sorted(pools, key=lambda pool: -len(stage.waiting[pool]))
-    return next(iter(stage.waiting[suitable[0]])) if suitable else None
+    return _first_for(worker.host, chain.from_iterable(stage.waiting[pool] for pool in suitable))
+
+
+def _first_for(host: Host, queue: Iterable[TaskState]) -> TaskState | None:
+    """One busy pod is left to run empty for a task that must run alone. The others take what is queued behind it."""
+    for task in queue:
+        if not (task.alone and host.attempts):
+            return task
+        if not (task.awaits and task.awaits.workers):
+            task.awaits = host
+        if task.awaits is host:
+            break
+    return None
 
 
 def _straggler_for(stage: TaskSet, worker: Worker, required: bool) -> TaskState | None:

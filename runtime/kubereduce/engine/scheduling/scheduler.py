@@ -214,7 +214,7 @@ class Scheduler:
         now = self._clock()
         attempt = RunningAttempt(next(self._names), stage, task, worker, now, now, speculative=bool(task.running))
         stage.dequeue(task)
-        task.running += (attempt,)
+        task.running, task.awaits = (*task.running, attempt), None
         worker.attempt = self._attempts[attempt.name] = attempt
         others.add(attempt)
         worker.host.early_deaths = 0

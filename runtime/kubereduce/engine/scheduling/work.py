@@ -25,6 +25,7 @@ class TaskState:
     failures: int = 0
     out_of_memory: int = 0
     alone: bool = False  # It may have crashed a pod, so it gets one to itself.
+    awaits: Host | None = None  # The pod that is left to run empty for it.
     running: tuple[RunningAttempt, ...] = ()
 
 
