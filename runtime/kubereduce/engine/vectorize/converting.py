@@ -105,9 +105,6 @@ def from_python(items: list[Any]) -> Value:
         return Const(ABSENT)
     if kind is tuple and (split := layout.by_field(items, {tuple}, _MOST_FIELDS)):
         return Compound(tuple, tuple(Later(partial(from_python, each)) for each in split[1]))
-    if kind in (list, tuple):
-        lengths = np.fromiter(map(len, items), np.int64, len(items))
-        return Lists.of(kind, lengths, from_python(list(chain.from_iterable(items))))
     try:
         if kind is str:
             return pl.Series(items, dtype=pl.String)
@@ -117,6 +114,14 @@ def from_python(items: list[Any]) -> Value:
         if (fits := np.fromiter(map(fits_column, items), bool, len(items))).any():
             return _by_label(items, fits.astype(np.int32))
     return Objects(kind, _boxed(items))
+
+
+def opened(value: Value) -> Value:
+    """Python's lists and tuples in columns. Not done sooner, since another of its functions may come next."""
+    if not isinstance(value, Objects) or value.kind not in (list, tuple):
+        return value
+    lengths = np.fromiter(map(len, value.items), np.int64, len(value.items))
+    return Lists.of(value.kind, lengths, from_python(list(chain.from_iterable(value.items))))
 
 
 def _boxed(items: list[Any]) -> Array:

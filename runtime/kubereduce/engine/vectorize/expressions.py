@@ -14,6 +14,7 @@ import numpy as np
 from kubereduce.base import context
 from kubereduce.engine.vectorize import known
 from kubereduce.engine.vectorize.applying import apply, by_type
+from kubereduce.engine.vectorize.converting import opened
 from kubereduce.engine.vectorize.rules import ordering, sequences
 from kubereduce.engine.vectorize.scope import RowScope
 from kubereduce.engine.vectorize.values import (
@@ -318,8 +319,8 @@ def ragged(scope: RowScope, value: Value) -> Lists:
 
 
 def _as_list(scope: RowScope, given: list[Value]) -> Value:
-    listed = apply(scope, list, *given)
-    return sequences.of_constant(listed.value, scope.size) if isinstance(listed, Const) else listed
+    listed = apply(scope, list, opened(given[0]))
+    return sequences.of_constant(listed.value, scope.size) if isinstance(listed, Const) else opened(listed)
 
 
 @lru_cache(1024)

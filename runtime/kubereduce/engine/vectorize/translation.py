@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -22,6 +24,7 @@ from kubereduce.engine.vectorize.values import (
     Later,
     Lists,
     Mixed,
+    Objects,
     Stream,
     Unsupported,
     Value,
@@ -117,17 +120,25 @@ def _as_pairs(scope: RowScope, item: Value, is_last: bool) -> Iterator[tuple[Row
 
 
 def _is_no_key(value: Value) -> bool | None:
-    if isinstance(value, Const) and kind_of(value) is tuple:
-        return any(_is_no_key(Const(each)) for each in value.value)
-    return None if isinstance(value, Compound | Lists) and value.kind is tuple else kind_of(value) not in SCALAR_TYPES
+    if kind_of(value) is tuple:
+        return None if isinstance(value, Compound | Lists) else not _is_flat(value)
+    return kind_of(value) not in SCALAR_TYPES
 
 
 def _is_no_value(is_last: bool, value: Value) -> bool | None:
     """Columns would only add a detour to the pickling of a container."""
     if isinstance(value, Compound | Lists):
         return None
+    if kind_of(value) in (list, tuple) and _is_flat(value):
+        return False
     is_container = kind_of(value) in (tuple, list, dict, set) and (isinstance(value, Const) or not is_last)
     return kind_of(value) not in SCALAR_TYPES and not is_container
+
+
+def _is_flat(value: Value) -> bool:
+    assert isinstance(value, Objects | Const)
+    containers: Any = value.items if isinstance(value, Objects) else [value.value]
+    return SCALAR_TYPES.issuperset(map(type, chain.from_iterable(containers)))
 
 
 def _kept(scope: RowScope) -> Array | None:
