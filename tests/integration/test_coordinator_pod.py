@@ -25,7 +25,8 @@ from kubereduce_operator.decide import decide
 from kubereduce_operator.decide.model import Memory
 from kubereduce_operator.links import Access, HttpLinks
 from tests.support.cli import kubereduce
-from tests.support.minio import bucket  # noqa: F401
+from tests.support.minio import bucket, proxy  # noqa: F401
+from tests.support.s3_proxy import tally
 from tests.support.situations import RESOLVED, make_job, pod, running
 
 KEY = b"key"
@@ -38,20 +39,20 @@ control.TASK_PORT = int(sys.argv[2])
 os._exit(worker.serve())
 """
 SIZES = {control.ENV_PROCESSES: "2", control.ENV_MEMORY: str(1 << 31)}
-PLACE = {control.ENV_ROLE: "map", control.ENV_NODE: "node", control.ENV_COORDINATOR: "127.0.0.1"}
+PLACE = {control.ENV_NODE: "node", control.ENV_COORDINATOR: "127.0.0.1"}
 
 
 @pytest.fixture
 def final_report(bucket, tmp_path):  # noqa: F811
     """Runs a program to its end, with a coordinator and one map pod."""
 
-    def run(job):
+    def run(job, roles):
         (tmp_path / control.KEY_FILE).write_bytes(KEY)
         (tmp_path / control.JOB_FILE).write_bytes(msgspec.json.encode(job))
         with ExitStack() as stack:
 
             def start(name, *arguments, **options):
-                environment = os.environ | SIZES | PLACE | {control.ENV_POD: name}
+                environment = os.environ | SIZES | PLACE | {control.ENV_POD: name, control.ENV_ROLE: name}
                 process = subprocess.Popen([sys.executable, *map(str, arguments)], env=environment, **options)
                 stack.enter_context(process)
                 stack.callback(process.terminate)
@@ -59,12 +60,14 @@ def final_report(bucket, tmp_path):  # noqa: F811
             tasks, polls = (stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(2))
             numbers = [tasks.fileno(), polls.fileno()]
             start("coordinator", "-m", "benchmarks.coordinator_pod", tmp_path, *numbers, pass_fds=numbers)
-            start("map", "-c", WORKER, tmp_path, tasks.getsockname()[1])
+            for role in roles:
+                start(role, "-c", WORKER, tmp_path, tasks.getsockname()[1])
             return asyncio.run(_follow(polls.getsockname()[1]))
 
     storage = {"endpoint": bucket.endpoint, "scratchPath": f"{bucket.url}/scratch"}
-    return lambda program: run(
-        make_job(program={"inline": textwrap.dedent(program)}, input=None, output=None, storage=storage)
+    plain = {"input": None, "output": None, "storage": storage}
+    return lambda program, roles=("map",), **spec: run(
+        make_job(program={"inline": textwrap.dedent(program)}, **plain | spec), roles
     )
 
 
@@ -126,3 +129,34 @@ def test_numbers_that_a_status_cannot_hold_reach_the_user_from_a_verified_record
     bucket.put(f"{folder}/final.json", json.dumps(forged).encode())
     with pytest.raises(StorageError, match="tampered with: it is not the one that the job wrote"):
         follow._conclude(job, flags)
+
+
+@pytest.mark.timeout(120)
+def test_a_small_job_commits_after_at_most_twelve_requests_in_a_row(final_report, bucket, proxy):  # noqa: F811
+    bucket.put("in/a.txt", b"a few words\n" * 85)
+    proxy.latency = 0.2  # So that requests which are sent together overlap on a busy machine too.
+    report = final_report(
+        """
+        def mapper(path, line):
+            return [(word, 1) for word in line.split()]
+
+        def reducer(word, counts):
+            yield word, sum(counts)
+        """,
+        roles=("map", "reduce"),
+        input={"paths": [f"{bucket.url}/in"]},
+        output={"path": f"{bucket.url}/out"},
+        storage={"endpoint": proxy.endpoint, "scratchPath": f"{bucket.url}/scratch"},
+    )
+    assert report.progress.phase == "Succeeded"
+    writes = [request for request in proxy.requests if request.is_write]
+    [success] = (request for request in writes if request.key == "out/_SUCCESS")
+    published = next(request for request in writes if request.key.startswith("out/part-"))
+    journal = [request for request in writes if "/journal/" in request.key and request.began < published.began]
+    # Progress is saved in the background, where nothing waits for it.
+    saves = journal[1:-1] + [request for request in writes if request.key.endswith("history.json")]
+    awaited = [request for request in proxy.requests if request.began <= success.began and request not in saves]
+    for save in journal[1:-1]:  # Except that one in flight delays half of a fence, so only that half is counted.
+        awaited = [r for r in awaited if not (r.key.endswith("final.json") and save.began < r.began < save.answered)]
+    chain = [f"{request.kind} {request.key}" for request in tally(awaited).chain]
+    assert len(chain) <= 12, chain

@@ -149,11 +149,16 @@ class Journal:
 
 class DurableJournal(Journal):
     def __init__(
-        self, scratch: Scratch, folder: str, is_over: Callable[[], bool], claim: Callable[[], None] = lambda: None
+        self,
+        scratch: Scratch,
+        folder: str,
+        is_over: Callable[[], bool],
+        claim: Callable[[], None] = lambda: None,
+        seems_new: bool = False,
     ) -> None:
         """Takes the job over. `is_over` tells whether it has ended, after which the journal is removed.
 
-        `claim` comes before the first object, so that gc can tell whose the journal is.
+        `claim` comes before the first object, so that gc can tell whose the journal is. `seems_new` spares a listing.
         """
         super().__init__(scratch)
         self._folder = folder
@@ -164,7 +169,8 @@ class DurableJournal(Journal):
         self._superseded = False
         self._next = 0
         self._age = 0.0  # The sum of the pauses before its batches.
-        self._catch_up()
+        if not seems_new:
+            self._catch_up()
         if not self._next:
             claim()
         while not self._put([] if self._next else [msgspec.Raw(msgspec.msgpack.encode(Uploading(True)))]):
@@ -206,6 +212,13 @@ class DurableJournal(Journal):
     def fence(self) -> None:
         self._write()
         self._require_unfinished()
+
+    def glance(self) -> None:
+        """A fence in half the time. It misses a replacement that ends the job between its two requests.
+
+        The next glance does not, so after two the entries that were pending at the first are durable.
+        """
+        concurrently(lambda step: step(), [self._require_unfinished, self._write])
 
     def _require_unfinished(self) -> None:
         if self._is_over():  # Then the number was free only because the journal is gone.

@@ -29,6 +29,7 @@ from kubereduce.io.storage import UPLOAD_NOTE, Storage, absolute, concurrently, 
 log = logging.getLogger(__name__)
 
 Fence = Callable[[], None]
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
@@ -46,7 +47,7 @@ class Output:
         self._overwrite = overwrite
         self._success = join(self.url, layout.SUCCESS)
         self._missing_folders = _missing_folders(self.url)
-        self._accepted = False
+        self._has_looked = self._accepted = False
         self._earlier_data: bytes | None = None
         self._earlier: Manifest | None = None
         self._claim: Claim | None = None
@@ -60,12 +61,16 @@ class Output:
         The first call settles which `_SUCCESS`, if any, the commit may replace. Later calls make no request.
         """
         if not self._accepted:
-            self._earlier_data = replaceable_commit(self._storage, self.url, self.run, self._overwrite)
-            self._earlier = decode_manifest(self._earlier_data, self.url)
+            self._look()
             self._storage.require_conditional_put(self.staging)
             self._accepted = True
         if self._earlier is not None and not self._earlier.has_committed(self.run):
             refuse_input_inside(self.url, inputs)
+
+    def look_ahead(self) -> None:
+        """Make the requests of `check` now, beside others. A fault is left for it to meet again."""
+        with suppress(KubereduceError):
+            self._look()
 
     def kept(self) -> Manifest | None:
         """The commit that this job adds to, as it stood at the start."""
@@ -85,18 +90,21 @@ class Output:
                     remove_dead_run(self._storage, self.url, run)
         self._claim = Claim(self._storage, self.staging, owner)
 
-    def commit(self, parts: list[Part], fence: Fence, tables: dict[str, Table] | None = None) -> list[str]:
+    def commit(
+        self, parts: list[Part], fence: Fence, tables: dict[str, Table] | None = None, glance: Fence | None = None
+    ) -> list[str]:
         """Publish and commit `parts`, and return their URLs. `fence` raises in a stale coordinator.
 
         If another coordinator of this run has committed, before or meanwhile, its parts stand and are returned.
-        After UploadLost, the run may commit other parts.
+        After UploadLost, the run may commit other parts. `glance` is a quicker fence, for before the commit.
         """
         self.check(())
-        fence()
+        glance = glance or fence
+        glance()
         if self._earlier is not None and self._earlier.has_committed(self.run):
             manifest = self._earlier
         else:
-            manifest = self._try_commit(parts, tables or {}, fence) or self._commit_of_this_run(parts, fence)
+            manifest = self._try_commit(parts, tables or {}, glance) or self._commit_of_this_run(parts, fence)
         self._finish(manifest, fence)
         return [join(self.url, path) for path in manifest.paths_of(self.run)]
 
@@ -133,6 +141,12 @@ class Output:
         except (StorageError, OutputError) as error:
             log.warning("cannot look for stray parts: %s", error)
 
+    def _look(self) -> None:
+        if not self._has_looked:
+            self._earlier_data = replaceable_commit(self._storage, self.url, self.run, self._overwrite)
+            self._earlier = decode_manifest(self._earlier_data, self.url)
+            self._has_looked = True
+
     def _try_commit(self, parts: list[Part], tables: dict[str, Table], fence: Fence) -> Manifest | None:
         """None if a rival came first, or took the parts away."""
         publication = layout.new_publication()
@@ -141,7 +155,8 @@ class Output:
             return None  # A predecessor completed these uploads, and the job that committed since may yet delete them.
         with self._publishing(publication, named):
             self._publish(named)
-            survey = take_survey(self._storage, self.url)
+            self._flush(named)
+            survey = self._fenced_survey(fence)
             manifest = Manifest(
                 run=self.run,
                 parts=listed(named),
@@ -150,13 +165,16 @@ class Output:
                 origin=self.run + publication,
                 settled=self._earlier.settled if self._earlier else [],
             )
-            if _is_whole(manifest, survey):
-                self._flush(named)
-                fence()
-                if self._write_success(self._earlier_data, manifest, publication):
-                    return manifest
+            if _is_whole(manifest, survey) and self._write_success(self._earlier_data, manifest, publication):
+                return manifest
         self._unpublish(publication, named)
         return None
+
+    def _fenced_survey(self, fence: Fence) -> FolderSurvey:
+        steps: list[Callable[[], FolderSurvey | None]] = [lambda: take_survey(self._storage, self.url), fence]
+        survey, _ = self._each(lambda step: step(), steps)
+        assert survey is not None
+        return survey
 
     @contextmanager
     def _publishing(self, publication: str, paths: Iterable[str]) -> Iterator[None]:
@@ -181,8 +199,8 @@ class Output:
 
         self._each(publish, named)
 
-    def _each(self, request: Callable[[str], Result], paths: Iterable[str]) -> list[Result]:
-        return concurrently(request, paths) if is_remote(self.url) else list(map(request, paths))
+    def _each(self, request: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        return concurrently(request, items) if is_remote(self.url) else list(map(request, items))
 
     def _flush(self, paths: Iterable[str]) -> None:
         """After a power cut, `_SUCCESS` must not stand without the parts, or without the folders that lead to them."""

@@ -10,7 +10,9 @@ import hmac
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import partial
 from shlex import quote
+from typing import Any
 
 from kubereduce.base.errors import KubereduceError, StorageError, Superseded, TransientStorageError, UploadLost
 from kubereduce.base.progress import Progress
@@ -52,11 +54,12 @@ class Tenure:
         """The job's outcome. Raises Superseded, or TransientStorageError if another coordinator should try again."""
         url = self.settings.output
         output = open_output(self.storage, url, self.run, self.settings.mode) if url else None
-        final, alone = self._final(), False
+        final: Progress | None
+        final, has_journal = _together(self._final, lambda: any(self.storage.list(join(self.folder, "journal"))))
+        alone = False
         if final is None:
-            self.storage.require_conditional_put(self.folder)
             try:
-                final = self._announce(self._conclude(output))
+                final = self._announce(self._conclude(output, seems_new=not has_journal))
                 alone = self.journal is not None and self.journal.past.concluded is None
             except Superseded:
                 if (final := self._final()) is None:
@@ -77,14 +80,24 @@ class Tenure:
         except StorageError as error:
             print(f"kubereduce: {error}; `kubereduce gc {quote(self.folder)}` removes what is left", flush=True)
 
-    def _conclude(self, output: Output | None) -> Progress:
+    def _take_over(self, scratch: Scratch, output: Output | None, seems_new: bool) -> DurableJournal:
+        def open_journal() -> DurableJournal:
+            folder = join(self.folder, "journal")
+            self.journal = DurableJournal(scratch, folder, lambda: self._final() is not None, self.claim, seems_new)
+            return self.journal
+
+        ahead = [output.look_ahead] if output and seems_new else []
+        probe = partial(self.storage.require_conditional_put, self.folder)
+        journal: DurableJournal = _together(open_journal, probe, *ahead)[0]
+        return journal
+
+    def _conclude(self, output: Output | None, seems_new: bool) -> Progress:
         scratch = self._scratch()
         try:
-            folder = join(self.folder, "journal")
-            self.journal = DurableJournal(scratch, folder, lambda: self._final() is not None, self.claim)
+            self.journal = self._take_over(scratch, output, seems_new)
             ending = self.journal.past.concluded or self._compute(self.journal, scratch, output)
             if output and ending.parts is not None:
-                output.commit(ending.parts, self.journal.fence, ending.tables)
+                output.commit(ending.parts, self.journal.fence, ending.tables, self.journal.glance)
             else:
                 self.journal.fence()
             return records.decode(ending.outcome, Progress)
@@ -147,3 +160,8 @@ class Tenure:
 
     def _scratch(self) -> Scratch:
         return Scratch(self.storage, join(self.folder, "data"), self.key)
+
+
+def _together(*steps: Callable[[], Any]) -> list[Any]:
+    """A small job's time goes to requests that wait for one another."""
+    return concurrently(lambda step: step(), steps)
