@@ -83,6 +83,8 @@ def _apply(scope: RowScope, function: Any, arguments: Sequence[Value], keywords:
 
 def _in_python(scope: RowScope, function: Any, arguments: Sequence[Value], keywords: Mapping[str, Value]) -> Value:
     """Once for each distinct argument, where only one varies. A row for which it raises is given up."""
+    fixed = {name: each.value for name, each in keywords.items() if isinstance(each, Const)}
+    keywords = {name: each for name, each in keywords.items() if name not in fixed}
     given, size, places = [*arguments, *keywords.values()], scope.size, None
     varying = [each for each in given if not isinstance(each, Const)]
     if not varying:
@@ -97,7 +99,8 @@ def _in_python(scope: RowScope, function: Any, arguments: Sequence[Value], keywo
                     np.flatnonzero(has_nan if places is None else has_nan[places]),
                     "a NaN that is compared inside a tuple or list",
                 )
-    call = _by_position(function, len(arguments), tuple(keywords)) if keywords else function
+    call = partial(function, **fixed) if fixed else function
+    call = _by_position(call, len(arguments), tuple(keywords)) if keywords else call
     call = partial(_listed, call) if function in known.LAZY else call
     columns = [repeat(each.value, size) if isinstance(each, Const) else to_python(each, size) for each in given]
     stride = _SHORT_STRIDE if function in known.SWELLING else _STRIDE

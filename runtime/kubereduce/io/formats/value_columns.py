@@ -30,9 +30,9 @@ def fields_of(records: list[Any], names: tuple[str, ...]) -> Column:
 
 
 def present(fields: dict[str, list[Any]]) -> Fields:
-    """Without the fields that no record has."""
+    """Without the fields that no record has. Dicts inside stay whole, since few of their fields may be wanted."""
     had = {name: values for name, values in fields.items() if any(value is not ABSENT for value in values)}
-    return Fields({name: column_of(values, depth=1) for name, values in had.items()}, are_tuples=False)
+    return Fields({name: column_of(values, _DEEPEST) for name, values in had.items()}, are_tuples=False)
 
 
 def each_repeated(values: list[Any], counts: list[int]) -> Column:

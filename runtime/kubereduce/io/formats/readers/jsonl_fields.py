@@ -123,10 +123,10 @@ def _is_doubtful(text: bytes, lines: list[bytes]) -> bool:
     """Whether a line may be nested too deep, or hold a number that is too large."""
     codes = np.frombuffer(text + b"\n", np.uint8)
     is_digit = codes - ord("0") < 10
-    if _may_have_run(codes != ord("\n"), _SAFE_DIGITS):
+    if _may_have_run(is_inside := codes != ord("\n"), _SAFE_DIGITS):
         if _may_have_run(is_digit, _SAFE_DIGITS):
             return True
-        if _may_be_deep(codes):
+        if _may_have_run(is_inside, 2 * json_values.MAX_NESTING) and _may_be_deep(codes):  # It must close them too.
             try:
                 for line in lines:
                     json_values.check_nesting(line)
