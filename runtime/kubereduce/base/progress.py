@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 from msgspec import Struct, field
+from msgspec.structs import astuple
 
 Role = Literal["map", "reduce"]
 Phase = Literal["Pending", "Mapping", "Reducing", "Succeeded", "Failed"]
@@ -37,6 +38,18 @@ class Failure(Struct):
     command: str = ""  # Repeats it under a debugger. Only the command line can tell.
 
 
+class Traffic(Struct, frozen=True):
+    """Requests to S3, repeated ones included, and the bytes of their bodies."""
+
+    requests: int = 0
+    throttled: int = 0
+    bytes_read: int = 0
+    bytes_written: int = 0
+
+    def __add__(self, other: "Traffic") -> "Traffic":
+        return Traffic(*map(sum, zip(astuple(self), astuple(other), strict=True)))
+
+
 class Progress(Struct):
     phase: Phase = "Pending"
     round: int = 0
@@ -49,6 +62,7 @@ class Progress(Struct):
     result: Any = None  # What `main` returned, as JSON data, once the phase is Succeeded.
     ruled_bytes: int = 0  # Input read so far that a locality rule covers.
     local_bytes: int = 0  # The part of it read on a node that the rule selects.
+    traffic: Traffic = Traffic()  # As tasks have reported it, and at the end with the last coordinator's own.
 
 
 class AttemptRecord(Struct, array_like=True):

@@ -60,6 +60,12 @@ def _header(history: History) -> Element:
         "Speculative": f"{sum(attempt.speculative for attempt in attempts):,}",
         "Spills": f"{sum(attempt.spills for attempt in attempts):,}",
     }
+    if (traffic := progress.traffic).requests:
+        figures["S3 requests"] = f"{traffic.requests:,}"
+        figures["Read from S3"] = format_size(traffic.bytes_read)
+        figures["Written to S3"] = format_size(traffic.bytes_written)
+        if traffic.throttled:
+            figures["Throttled"] = f"{traffic.throttled:,}"
     if progress.ruled_bytes:
         figures["Read locally"] = f"{progress.local_bytes / progress.ruled_bytes:.0%}"
     return tag(

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from kubereduce.base.context import Counts
-from kubereduce.base.progress import Failure, KeyCounts, Mode, Spot
+from kubereduce.base.progress import Failure, KeyCounts, Mode, Spot, Traffic
 from kubereduce.io.storage import Upload
 from kubereduce.io.storage.scratch import Extent, Stored
 
@@ -243,6 +243,7 @@ class TaskResult(Struct, omit_defaults=True, gc=False):
     laws_tried: bool = False
     held: tuple[str, ...] = ()  # The cached objects, read or written, that the worker keeps in memory.
     survey: bytes | None = None  # A digest of the findings, unless there were no pairs.
+    traffic: Traffic | None = None  # Of its worker, since that last reported a result.
 
 
 class TaskError(Struct):

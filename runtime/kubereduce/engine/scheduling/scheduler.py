@@ -15,6 +15,7 @@ from kubereduce.engine.protocol.tasks import TaskError, TaskResult
 from kubereduce.engine.scheduling import placement
 from kubereduce.engine.scheduling.work import Host, Peer, Pool, RunningAttempt, TaskSet, TaskState, Worker
 from kubereduce.engine.settings import Settings
+from kubereduce.io.storage.scratch import spread
 
 SILENCE_SECONDS = 10.0
 _PAUSE_SECONDS = 2.0  # A longer gap between ticks means that we were away, not the hosts.
@@ -34,7 +35,7 @@ class Scheduler:
         self._settings = settings
         self._send = send
         self._clock = clock
-        self._names = (f"{incarnation}-{serial}" for serial in itertools.count())
+        self._names = (spread(f"{incarnation}-{serial}", serial) for serial in itertools.count())
         self._ticked = clock()
         self.stages: list[TaskSet] = []  # The earlier ones get workers first.
         self._hosts: dict[str, Host] = {}

@@ -52,7 +52,7 @@ class Tracker:
         return self.ledger.totals(plain_counts(self.counts_of_main))
 
     def start_over(self) -> None:
-        self.ledger, self.progress = Ledger(), Progress()
+        self.ledger, self.progress = Ledger(), Progress(traffic=self.progress.traffic)
         self._has_reduced = False
         self.counts_of_main.clear()
         self._read.clear()
@@ -105,6 +105,8 @@ class Tracker:
         self._tally(task).done_bytes += task.size
         if task.pool[1] is not None:
             self._read[node, task.pool[1]] += task.size
+        if result.traffic:
+            self.progress.traffic += result.traffic
         stage.pairs_in += result.pairs_in
         stage.pairs_out += result.pairs
         stage.combined |= result.combined

@@ -102,6 +102,8 @@ def _result(attempt: Attempt) -> tasks.TaskResult:
     result.spots = attempt.samples.spots() or None
     result.modes = dict(attempt.modes) or None
     result.spills = attempt.spill.count
+    traffic = attempt.worker.storage.meter.take()
+    result.traffic = traffic if traffic.requests else None
     return result
 
 

@@ -11,6 +11,7 @@ from kubereduce.base.errors import StorageError
 from kubereduce.io.storage.local import LocalStore
 from kubereduce.io.storage.model import Children, Deferral, Entry, StorageConfig, Upload
 from kubereduce.io.storage.threads import concurrently
+from kubereduce.io.storage.traffic import Meter
 from kubereduce.io.storage.urls import is_remote, join
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ class Storage:
 
     def __init__(self, config: StorageConfig = _AMBIENT, known_reachable: bool = False) -> None:
         self.config = config
+        self.meter = Meter()
         self._known_reachable = known_reachable
         self._probed = False
         self._local = LocalStore()
@@ -141,5 +143,5 @@ class Storage:
         if self._s3 is None:
             from kubereduce.io.storage.s3 import S3Store
 
-            self._s3 = S3Store(self.config, self._known_reachable)
+            self._s3 = S3Store(self.config, self._known_reachable, self.meter)
         return self._s3

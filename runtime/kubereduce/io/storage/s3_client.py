@@ -14,6 +14,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import IO, TYPE_CHECKING, Any, TypeVar
 from urllib.parse import urlsplit
 
@@ -23,8 +24,10 @@ from botocore.config import Config
 from botocore.utils import determine_content_length
 
 from kubereduce.base.errors import StorageError, TransientStorageError, UsageError
+from kubereduce.base.progress import Traffic
 from kubereduce.io.storage import s3_errors
 from kubereduce.io.storage.model import StorageConfig
+from kubereduce.io.storage.traffic import Meter, Pace
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
@@ -37,6 +40,8 @@ CONNECT_SECONDS = 4
 FIRST_ANSWER_SECONDS = 10
 SILENCE_SECONDS = 60
 SMALL_BODY_BYTES = 1 << 20
+
+_SENT = "kubereduce-sent"
 
 _building = threading.Lock()
 _jitter = random.SystemRandom()  # The shared generator belongs to the user's program, which may have seeded it.
@@ -51,7 +56,8 @@ os.register_at_fork(after_in_child=_reset_lock)
 
 
 class Connection:
-    def __init__(self, config: StorageConfig, known_reachable: bool) -> None:
+    def __init__(self, config: StorageConfig, known_reachable: bool, meter: Meter) -> None:
+        self._meter = meter
         self._config = config
         self._reached = known_reachable
         self._endpoint = _checked_endpoint(config)
@@ -124,7 +130,25 @@ class Connection:
         client.meta.events.register("before-sign.s3.PutObject", _send_small_body_at_once)
         client.meta.events.register("before-sign.s3.DeleteObjects", _add_content_md5)
         client.meta.events.register("before-sign.s3", self._limit_first_wait)
+        pace = Pace()  # Here, so that a forked child has its own.
+        client.meta.events.register("before-sign.s3", partial(self._before_request, pace))
+        client.meta.events.register("response-received.s3", partial(self._after_request, pace))
         return client
+
+    def _before_request(self, pace: Pace, request: AWSRequest, **_: Any) -> None:
+        request.context[_SENT] = pace.wait(), determine_content_length(request.data) or 0
+
+    def _after_request(
+        self, pace: Pace, context: dict[str, Any], response_dict: dict[str, Any] | None, **_: Any
+    ) -> None:
+        began, written = context[_SENT]
+        throttled, read = False, 0
+        if response_dict:
+            throttled, body = response_dict["status_code"] in (429, 503), response_dict["body"]
+            length = response_dict["headers"].get("content-length", "")
+            read = len(body) if isinstance(body, bytes) else int(length) if length.isdecimal() else 0
+            pace.answered(began, throttled)
+        self._meter.add(Traffic(1, int(throttled), read, written))
 
     def _limit_first_wait(self, request: AWSRequest, **_: Any) -> None:
         if not self._reached:

@@ -21,6 +21,7 @@ from kubereduce.io.storage import Storage, fetch_ahead, is_remote, join
 
 _LENGTH_BYTES = 8
 HEADER_BYTES = _LENGTH_BYTES + 32
+_PREFIXES = 64
 _PREFETCH_BYTES = MIB
 
 
@@ -55,6 +56,11 @@ class Stored(Struct, array_like=True, gc=False):
         return Extent(self.name, start, end, None if self.inline is None else self.inline[start:end])
 
 
+def spread(name: str, number: int) -> str:
+    """A name that S3 keeps under one of many prefixes, since it limits the requests to each."""
+    return f"{number % _PREFIXES:02x}.{name}"
+
+
 class Scratch:
     def __init__(self, storage: Storage, folder: str, key: bytes) -> None:
         self.storage = storage
@@ -62,7 +68,7 @@ class Scratch:
         self._key = key
 
     def url(self, name: str) -> str:
-        return join(self.folder, name)
+        return join(self.folder, name.replace(".", "/", 1) if is_remote(self.folder) else name)
 
     def seal(self, name: str, offset: int, block: bytes) -> bytes:
         """The header that goes before a block."""

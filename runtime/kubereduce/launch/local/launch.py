@@ -148,6 +148,7 @@ class LocalRun:
             yield
 
     def _announce(self, coordinator: driver.Coordinator, progress: Progress) -> History:
+        progress.traffic += self._storage.meter.take()
         history = coordinator.history(progress)
         if self._request.watch:
             self._request.watch(progress)

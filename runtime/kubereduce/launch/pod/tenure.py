@@ -132,6 +132,7 @@ class Tenure:
     def _announce(self, outcome: Progress) -> Progress:
         """Returns the outcome that stands."""
         files = self.last_words()
+        outcome.traffic += self.storage.meter.take()
         if self.coordinator:
             files["history.json"] = records.encode(self.coordinator.history(outcome))
         concurrently(lambda name: self.storage.put(join(self.folder, name), files[name]), files)
