@@ -81,6 +81,13 @@ def test_a_job_publishes_without_a_copy_and_aborts_what_failed_attempts_began(s3
     assert (kinds["CopyObject"], kinds["AbortMultipartUpload"], uploads.unfinished()) == (0, 1, [])
 
 
+def test_a_part_of_several_pieces_is_sent_once(s3, proxy, uploads, run):
+    run(lambda job: job.pairs([(0, 0)]).map(lambda *_: [("x" * 9 * MIB, None)]).write(format="text"), tuning=Tuning())
+    s3.assert_tidy("out", [b"x" * 9 * MIB + b"\n"])
+    kinds = tally(proxy.requests).kinds
+    assert (kinds["UploadPart"], kinds["CompleteMultipartUpload"], kinds["CopyObject"]) == (2, 1, 0)
+
+
 def test_a_failed_job_leaves_no_upload_and_no_part(s3, uploads, run):
     def main(job):
         job.pairs([("a", 1), ("b", None)]).write(format="parquet")
