@@ -143,5 +143,6 @@ class Storage:
         if self._s3 is None:
             from kubereduce.io.storage.s3 import S3Store
 
-            self._s3 = S3Store(self.config, self._known_reachable, self.meter)
+            # Another thread may have made one during the import, and a second would build its own client.
+            self._s3 = self._s3 or S3Store(self.config, self._known_reachable, self.meter)
         return self._s3
