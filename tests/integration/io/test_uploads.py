@@ -1,7 +1,6 @@
 """Parts that wait for the commit as unfinished uploads, on MinIO."""
 
 import io
-import itertools
 import json
 from contextlib import suppress
 
@@ -146,8 +145,8 @@ def test_gc_aborts_a_dead_runs_uploads_and_none_that_a_note_names_elsewhere(s3, 
 
 
 def at_every_step(s3, uploads, event):
-    """Overwrites, with `event(folder)` before each step in turn. Yields how it ended."""
-    for step in itertools.count():
+    """Overwrites, with `event(folder)` before each step up to the first of tidying up. Yields how it ended."""
+    for step in range(6):
         s3.commit(folder := f"out{step}", *OLD)
         storage = Interrupted(s3.storage, step, lambda: event(folder))
         output, error = s3.output(folder, overwrite=True, storage=storage), None
@@ -158,17 +157,18 @@ def at_every_step(s3, uploads, event):
         except (Killed, OutputError) as raised:
             error = raised
         storage.armed = False
-        if not storage.struck:
-            assert step >= 7 and uploads.unfinished() == []
-            return
+        assert storage.struck
         yield folder, output, parts, error
+    assert uploads.unfinished() == []
 
 
 def test_a_replacement_finishes_a_commit_that_was_killed(s3, uploads):
+    seen = []
     for folder, output, parts, _ in at_every_step(s3, uploads, lambda *_: kill()):
-        assert s3.read(folder) in (OLD, OURS)
+        seen.append(s3.read(folder))
         s3.output(folder, output.run, overwrite=True).commit(parts, no_fence)
         s3.assert_tidy(folder, OURS)
+    assert seen == [OLD] * 5 + [OURS]
 
 
 def test_a_stale_coordinator_does_not_take_back_what_its_replacement_is_about_to_commit(s3, uploads):
