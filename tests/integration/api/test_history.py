@@ -29,7 +29,8 @@ def counts_of(main, **options):
 
 
 GROUPINGS = {
-    "a reducer": ("reduced", lambda pairs: pairs.map_reduce(None, total)),
+    "a reducer": ("reduced", lambda pairs: pairs.map_reduce(None, lambda key, values: [(key, len(list(values)))])),
+    "a reducer that is combined unasked": ("yielded", lambda pairs: pairs.map_reduce(None, total)),
     "a combiner": ("yielded", lambda pairs: pairs.map_reduce(None, total, total)),
     "sorted values": ("yielded", lambda pairs: pairs.map_reduce(None, total, total, sort_values=True)),
     "a fold in columns": ("yielded", lambda pairs: pairs.reduce_by_key(operator.add)),

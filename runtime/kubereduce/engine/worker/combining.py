@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import chain, repeat
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -21,11 +21,13 @@ from kubereduce.engine.worker.attempt import Attempt
 from kubereduce.engine.worker.calling import checked, map_pairs, small
 from kubereduce.engine.worker.translating import is_worthwhile, translated
 from kubereduce.pairs.batch import Batch
-from kubereduce.pairs.frame import Frame, Indexes, buffers
+from kubereduce.pairs.frame import Frame, Indexes, coalesce
 from kubereduce.pairs.keys import collate
 from kubereduce.pairs.operations import Folding, Grouping, Operation, PairFunction, as_reducer
 from kubereduce.pairs.rows import brief, require_pair
 from kubereduce.pairs.values import ITEM_BYTES
+
+B = TypeVar("B", bound=Batch)
 
 # The values that a reducer's own operation combines unasked. A sum of floats would round differently.
 _LIFTED: dict[Any, tuple[str, ...]] = {
@@ -52,11 +54,11 @@ def combine(attempt: Attempt, operation: Operation | None, counter: str, batches
         batches, head = _with_head(attempt, batches)
         if operation.sort_values:
             first.groups = partial(_sorted_groups, operation.sort_values)
-        elif head:
+        elif head and is_worthwhile(attempt, head.size):
             first.op = vectorize.plain_reduction(operation.combiner)
-    elif operation and operation.reducer and not operation.sort_values:
-        batches, head = _with_head(attempt, batches)
-        if not head or head.value_layout not in _LIFTED.get(op := vectorize.lifted(operation.reducer), ()):
+    elif operation:
+        batches, op = lifted(attempt, operation, batches)
+        if not op:
             return batches
         first = again = Combiner(lambda groups: map(Frame.of, map_pairs(attempt, _unchanged, groups)), op=op)
     else:
@@ -64,6 +66,15 @@ def combine(attempt: Attempt, operation: Operation | None, counter: str, batches
     attempt.result.combined = True
     batches = _noted(attempt, counter, batches) if any(first.op is op for op in _LIFTED) else batches
     return combined(batches, replace(first, hot=attempt.hot_keys["yielded"]), again, attempt.spill.budget)
+
+
+def lifted(attempt: Attempt, grouping: Grouping, batches: Iterable[B]) -> tuple[Iterable[B | Frame], Any]:
+    """The same pairs, and the reducer's own operation if that is to combine them."""
+    may_lift = attempt.worker.vectorize_bytes is not None and not grouping.sort_values
+    if not may_lift or not (op := grouping.reducer and vectorize.lifted(grouping.reducer)):
+        return batches, None
+    pairs, head = _with_head(attempt, batches)
+    return pairs, op if head and head.value_layout in _LIFTED[op] else None
 
 
 def assigner(operation: Operation | None, partitions: int) -> Callable[[Frame], Indexes]:
@@ -91,13 +102,10 @@ def _unchanged(key: Any, values: Iterable[Any]) -> Iterator[tuple[Any, Any]]:
     return zip(repeat(key), values)
 
 
-def _with_head(attempt: Attempt, batches: Iterable[Batch]) -> tuple[Iterable[Batch], Frame | None]:
-    """The same pairs, and the first of them if there are enough to be worth a look at the function."""
-    least, rest = attempt.worker.vectorize_bytes, iter(batches)
-    if least is None:
-        return rest, None
-    head, is_all = next(buffers(rest, least), (None, True))
-    return chain([head] if head else [], rest), None if is_all or not is_worthwhile(attempt, least) else head
+def _with_head(attempt: Attempt, batches: Iterable[B]) -> tuple[Iterable[B | Frame], Frame | None]:
+    """The same pairs, and the first of them."""
+    head = next(coalesce(rest := iter(batches), min(attempt.worker.vectorize_bytes or 1, attempt.spill.budget)), None)
+    return chain([head] if head else [], rest), head
 
 
 def _noted(attempt: Attempt, counter: str, batches: Iterable[Batch]) -> Iterator[Batch]:

@@ -16,6 +16,7 @@ from kubereduce.engine.shuffle.order import sort
 from kubereduce.engine.worker.attempt import Attempt
 from kubereduce.engine.worker.calling import Step, feeding, small
 from kubereduce.engine.worker.checking import check_laws
+from kubereduce.engine.worker.combining import lifted
 from kubereduce.engine.worker.translating import Translator, is_worthwhile, translated
 from kubereduce.pairs.batch import Batch
 from kubereduce.pairs.frame import Frame, buffers
@@ -27,7 +28,10 @@ def reduce(attempt: Attempt, operation: Operation, frames: Iterable[Frame]) -> I
     assert isinstance(source, ReadGroups)
     with_check = partial(check_laws, attempt, source.code, operation, by_key=True, of_partials=True)
     # What was combined has been counted already, as it was yielded.
-    hot = None if isinstance(operation, Folding) or operation.combiner else attempt.hot_keys["reduced"]
+    hot = None
+    if isinstance(operation, Grouping) and not operation.combiner:
+        frames, op = lifted(attempt, operation, frames)
+        hot = None if op else attempt.hot_keys["reduced"]
     vet: Callable[[], Any]
     if isinstance(operation, Folding):
         chunks = buffers(frames, attempt.spill.budget)
