@@ -61,7 +61,7 @@ def _output_options(args: Arguments) -> dict[str, object]:
     return {option.attribute: value for option, value in given if value is not None}
 
 
-def _plan_upload(spec: JobSpec, args: Arguments) -> upload.Upload | None:
+def _plan_upload(spec: JobSpec, args: Arguments) -> upload.InputUpload | None:
     if args.upload is None:
         # A manifest's absolute path may be a volume that its pods mount. A flag's is surely this machine's.
         if local := [path for path in args.input or () if not is_remote(path)]:

@@ -97,29 +97,38 @@ def test_a_failed_job_leaves_no_upload_and_no_part(s3, uploads, run):
     assert (s3.files(), uploads.unfinished()) == ({}, [])
 
 
-@pytest.mark.parametrize("expires", [False, True])
-def test_a_part_is_rewritten_with_the_columns_of_the_others(s3, proxy, uploads, run, expires):
-    is_spent = []
+def test_a_part_that_is_rewritten_is_not_seen_before_the_commit(s3, proxy, uploads, run):
+    def main(job):
+        job.pairs([("a", None), ("b", 1)]).write(format="parquet")
+        return [entry.url for entry in uploads.storage.list(s3.url("out")) if "/out/part-" in entry.url]
 
-    def expire_once(request):
-        if expires and request.kind == "CompleteMultipartUpload" and not is_spent:
-            is_spent.append(uploads.expire())
-
-    proxy.fault = expire_once
-    run(lambda job: job.pairs([("a", None), ("b", 1)]).write(format="parquet"))
+    assert run(main).result == []
     tables = [pq.read_table(io.BytesIO(data)) for data in s3.read("out")]
     assert [table["value"].to_pylist() for table in tables] == [[None], [1]] and tables[0].schema == tables[1].schema
     s3.assert_tidy("out", s3.read("out"))
+
+
+@pytest.mark.parametrize(("format", "is_copied"), [("csv", True), ("parquet", False)])
+def test_a_table_with_a_schema_may_have_an_empty_part(s3, proxy, uploads, run, format, is_copied):
+    def main(job):
+        rows = job.pairs([(None, {"n": None}), (None, {"n": 1}), (None, {"n": 2})])
+        rows.map(lambda key, row: [(key, row)] * (row["n"] != 2)).write(format=format, schema={"n": "int64"})
+
+    run(main)
+    assert ("CopyObject" in {request.kind for request in proxy.requests}) == is_copied
+    assert kr.run(lambda job: job.read().count(), s3.url("out"), workers=0, storage=uploads.config).result == 2
     assert uploads.unfinished() == []
 
 
-def test_a_local_run_whose_uploads_expire_runs_again(s3, uploads, run):
+def test_a_local_run_whose_uploads_expire_fails_and_keeps_the_earlier_output(s3, uploads, run):
     def main(job):
-        job.pairs([("a", None)]).write(format="text")
+        job.pairs([("new", None)]).write(format="text")
         uploads.expire()
 
-    run(main, workers=1)
-    s3.assert_tidy("out", [b"a\n"])
+    run(lambda job: job.pairs([("old", None)]).write(format="text"))
+    with pytest.raises(UploadLost, match="run it again"):
+        run(main, overwrite=True)
+    s3.assert_tidy("out", [b"old\n"])
 
 
 def test_a_cluster_job_whose_uploads_expire_writes_again_under_a_new_coordinator(s3, proxy, uploads, monkeypatch):

@@ -20,13 +20,13 @@ from kubereduce.io.formats.finding import Finder, Found
 from kubereduce.io.storage import Entry, Storage, concurrently, is_remote, join, parent
 
 
-class Upload(NamedTuple):
+class InputUpload(NamedTuple):
     paths: list[str]  # The job's input, with each run of local paths replaced by its copy.
     folders: dict[str, dict[str, Entry]]  # For each copy, the files by their URL in it.
 
 
-def plan(paths: list[str], destination: str) -> Upload:
-    upload = Upload([], {})
+def plan(paths: list[str], destination: str) -> InputUpload:
+    upload = InputUpload([], {})
     for remote, run in groupby(paths, key=is_remote):
         if remote:
             upload.paths.extend(run)
@@ -44,7 +44,7 @@ def plan(paths: list[str], destination: str) -> Upload:
     return upload
 
 
-def send(upload: Upload, storage: Storage) -> None:
+def send(upload: InputUpload, storage: Storage) -> None:
     def copy(item: tuple[str, Entry]) -> None:
         url, file = item
         with storage.open(file.url, version=file.version) as source, storage.create(url) as target:

@@ -124,9 +124,9 @@ class Past:
 class Journal:
     """A local run has no successor, so this one keeps nothing."""
 
-    def __init__(self, scratch: Scratch, allows_uploads: bool = True) -> None:
+    def __init__(self, scratch: Scratch) -> None:
         self._scratch = scratch
-        self.allows_uploads = allows_uploads
+        self.allows_uploads = True
         self.past = Past()
         self.incarnation = 0
 

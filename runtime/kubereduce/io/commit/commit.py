@@ -285,6 +285,8 @@ class Output:
         harmless = [path for path in parts if cannot_commit or layout.publication_of(path) in self._withdrawable]
         remove_parts(self._storage, self.url, harmless)
         if len(harmless) < len(parts):  # Whoever published the others may be about to commit them.
+            if self._is_in_doubt:
+                log.warning("%s may have been committed: see its _SUCCESS, and run `kubereduce gc` on it", self.url)
             return False
         self._release()
         remove_owned(self._storage, self.staging, spent=self._spent_notes)

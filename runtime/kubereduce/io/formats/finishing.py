@@ -11,7 +11,6 @@ from functools import reduce
 
 import msgspec
 
-from kubereduce.base.errors import UploadLost
 from kubereduce.io.commit import Part
 from kubereduce.io.commit.layout import place_of
 from kubereduce.io.commit.table import UNTYPED, Columns, Table, Type, joined_type
@@ -36,7 +35,11 @@ class _Rewrite(msgspec.Struct, frozen=True):
     columns: bytes
     wanted: bytes
     is_committed: bool = False  # Then another job may have replaced the source meanwhile.
-    upload: Upload | None = None  # Of the source. It has to be completed to be read, and the commit removes it.
+
+
+def may_rewrite(format: OutputFormat, shape: Shape) -> bool:
+    """Whether a task's rows, or its lack of any, can give its part other columns than the rest have."""
+    return format.name == "csv" or (format.name == "parquet" and not shape.columns)
 
 
 def table_of(format: OutputFormat, shape: Shape, staged: Staged) -> Table:
@@ -81,10 +84,9 @@ def finished_parts(
             own = [Part(url, folder, index, format.extension, written.size, blank=blank)]
         parts += own
         for part in own:
-            part.upload = upload = uploads.get(part.staged) if uploads else None
+            part.upload = uploads.get(part.staged) if uploads else None
             if wanted and written.columns != wanted:
-                source, target = upload.url if upload else part.staged, f"{part.staged}-finished"
-                odd.append((part, _Rewrite(format, source, target, written.columns, wanted, upload=upload)))
+                odd.append((part, _Rewrite(format, part.staged, f"{part.staged}-finished", written.columns, wanted)))
     _rewrite_all(odd, on_workers)
     return parts
 
@@ -134,14 +136,10 @@ def rewrite_parts(storage: Storage, rewrites: Sequence[_Rewrite]) -> list[int]:
 def _rewrite(storage: Storage, job: _Rewrite) -> int:
     format = job.format
     try:
-        if job.upload:
-            storage.complete(job.upload)
         source = storage.open(job.source)
     except FileNotFoundError:
         if job.is_committed:
             return 0
-        if job.upload:
-            raise UploadLost(f"{job.source} expired or was removed while the job was running: run it again") from None
         raise
     with source, storage.create(job.target) as target:
         with format.compressing(target) as stream:
@@ -159,7 +157,7 @@ def _rewrite_all(jobs: Sequence[tuple[Part, _Rewrite]], on_workers: OnWorkers) -
     groups = [[rewrite for _, rewrite in jobs[at : at + step]] for at in range(0, len(jobs), step)]
     sizes = [size for group in on_workers(rewrite_parts, groups) for size in group]
     for (part, rewrite), size in zip(jobs, sizes, strict=True):
-        part.staged, part.size, part.upload = rewrite.target, size, None
+        part.staged, part.size = rewrite.target, size
 
 
 def _encoded(format: OutputFormat, columns: Columns) -> bytes:

@@ -11,7 +11,7 @@ from kubereduce.base.errors import StorageError
 from kubereduce.io.storage.local import LocalStore
 from kubereduce.io.storage.model import Children, Deferral, Entry, StorageConfig, Upload
 from kubereduce.io.storage.threads import concurrently
-from kubereduce.io.storage.traffic import Meter
+from kubereduce.io.storage.traffic import TrafficMeter
 from kubereduce.io.storage.urls import is_remote, join
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ class Storage:
 
     def __init__(self, config: StorageConfig = _AMBIENT, known_reachable: bool = False) -> None:
         self.config = config
-        self.meter = Meter()
+        self.meter = TrafficMeter()
         self._known_reachable = known_reachable
         self._probed = False
         self._local = LocalStore()

@@ -15,7 +15,7 @@ from kubereduce.io.storage.s3_client import Connection, content_md5
 from kubereduce.io.storage.s3_errors import ConditionFailed, plain_code
 from kubereduce.io.storage.s3_streams import Arguments, Download, Multipart, ObjectUpload, address, head
 from kubereduce.io.storage.threads import concurrently
-from kubereduce.io.storage.traffic import Meter
+from kubereduce.io.storage.traffic import TrafficMeter
 from kubereduce.io.storage.urls import S3, bucket_and_key
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ WRITER = "kubereduce-writer"  # The metadata by which a repeated PUT knows its o
 
 
 class S3Store:
-    def __init__(self, config: StorageConfig, known_reachable: bool, meter: Meter) -> None:
+    def __init__(self, config: StorageConfig, known_reachable: bool, meter: TrafficMeter) -> None:
         self._connection = Connection(config, known_reachable, meter)
 
     def stat(self, url: str) -> Entry | None:

@@ -27,7 +27,7 @@ from kubereduce.base.errors import StorageError, TransientStorageError, UsageErr
 from kubereduce.base.progress import Traffic
 from kubereduce.io.storage import s3_errors
 from kubereduce.io.storage.model import StorageConfig
-from kubereduce.io.storage.traffic import Meter, Pace
+from kubereduce.io.storage.traffic import Pace, TrafficMeter
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
@@ -56,7 +56,7 @@ os.register_at_fork(after_in_child=_reset_lock)
 
 
 class Connection:
-    def __init__(self, config: StorageConfig, known_reachable: bool, meter: Meter) -> None:
+    def __init__(self, config: StorageConfig, known_reachable: bool, meter: TrafficMeter) -> None:
         self._meter = meter
         self._config = config
         self._reached = known_reachable

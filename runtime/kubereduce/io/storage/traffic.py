@@ -10,7 +10,7 @@ _MOST_GAP_SECONDS = 0.2  # A thousand processes then stay within what S3 allows 
 _RECOVERY = 0.95
 
 
-class Meter:
+class TrafficMeter:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._traffic = Traffic()

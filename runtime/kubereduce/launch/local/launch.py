@@ -5,14 +5,14 @@ import os
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from kubereduce.api.job import as_paths
 from kubereduce.base.context import Counts
-from kubereduce.base.errors import JobFailed, UploadLost, UsageError
+from kubereduce.base.errors import JobFailed, UsageError
 from kubereduce.base.progress import History, Progress
 from kubereduce.base.sizes import GIB, MIB, parse_size
 from kubereduce.engine.recovery.journal import Journal
@@ -69,22 +69,10 @@ class LocalRun:
         given = request.program
         self._program = given if isinstance(given, Program) else resolve(given, request.files)
         self._program.bundle.package_index = request.package_index
-        self._allows_uploads = True
 
     def run(self, host: HostProcess | None) -> RunResult:
         """Without a host, tasks run in this process."""
         began = time.monotonic()
-        try:
-            return self._run(host, began)
-        except UploadLost:
-            if not self._allows_uploads:
-                raise
-        log.warning("the store has dropped an upload, so the job is run again")
-        self._allows_uploads = False
-        with closing(HostProcess.start()) if host else nullcontext() as host:
-            return self._run(host, began)
-
-    def _run(self, host: HostProcess | None, began: float) -> RunResult:
         settings, storage, run = self._settings, self._storage, new_run()
         commits = settings.output not in (None, STANDARD_OUTPUT) and not settings.is_trial
         output = open_output(storage, str(settings.output), run, settings.mode) if commits else None
@@ -133,7 +121,7 @@ class LocalRun:
             from kubereduce.launch.local.inline import InlineWorker
 
             transport = inline = InlineWorker(driver.setup_for(program, settings, scratch), key, memory)
-        journal = Journal(scratch, self._allows_uploads)
+        journal = Journal(scratch)
         coordinator = driver.Coordinator(
             program.name, program, settings, scratch, journal, transport, watchers, time.monotonic
         )
