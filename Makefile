@@ -5,12 +5,14 @@ PYTEST := AWS_EC2_METADATA_DISABLED=true $(BIN)/python -m pytest
 # Tests start hundreds of processes, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint quick pythons e2e soak tools bench bench-trees bench-formats generate clean
+.PHONY: demo test lint quick integration unit pythons e2e soak tools bench bench-trees bench-formats generate clean
 
 demo: $(VENV)/.installed  ## Count the words of the sample text on this machine.
 	$(BIN)/kubereduce run examples/wordcount.py --input examples/data/text --output-format text
 
-test: lint quick pythons e2e  ## Everything that CI runs.
+# The cluster's tests mostly wait, so those that need only a processor run beside them.
+test: lint integration pythons  ## Everything that CI runs.
+	$(MAKE) --jobs=2 e2e unit
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .
@@ -21,7 +23,13 @@ lint: $(VENV)/.installed
 quick: $(VENV)/.installed tools  ## The tests that need no cluster.
 	$(PYTEST) -n auto --dist loadfile tests/unit tests/simulation tests/integration
 
-pythons:  ## The tests that depend on Python's version, on the oldest and the newest that the package admits.
+integration: $(VENV)/.installed tools
+	$(PYTEST) -n auto --dist loadfile tests/integration
+
+unit: $(VENV)/.installed
+	nice -n 19 env $(PYTEST) --quiet tests/unit tests/simulation
+
+pythons: $(VENV)/.installed  ## The tests that depend on Python's version, on the oldest and the newest that the package admits.
 	AWS_EC2_METADATA_DISABLED=true tests/pythons.sh 3.11 3.14
 
 e2e: $(VENV)/.installed tools  ## The tests on a real cluster.

@@ -11,6 +11,7 @@ if ! command -v micromamba >/dev/null; then
 fi
 
 for version in "$@"; do
+  [[ $(.venv/bin/python --version) != "Python $version."* ]] || continue  # The other suites run on that one.
   prefix=$PWD/.venv-$version
   [ -x "$prefix/bin/python" ] || micromamba create -qy -p "$prefix" -c conda-forge "python=$version" pip
   if ! [ "$prefix/.installed" -nt pyproject.toml ] || ! [ "$prefix/.installed" -nt constraints.txt ]; then
