@@ -64,7 +64,7 @@ def test_submit_ships_a_program_with_all_it_needs_and_prints_what_run_would(sand
     flags = ["--file", "mark.bin", "--param", "scale=21", "--output-format", "text", "--workers", "1"]
     done = shell.succeed("submit", "job.py", "-i", "books", "--upload", sandbox.bucket.url("uploads"), *flags)
     assert done.stdout == 'CAT¡\t2\nDOG¡\t1\n{"z":42,"a":1.0}\n'
-    assert re.search(r"Succeeded in .*: 1 round\n  lines  2\n$", done.stderr)
+    assert re.search(r"Succeeded in .*: 1 round, \d+ S3 requests \(.* read, .* written\)\n  lines  2\n$", done.stderr)
     assert sandbox.bucket.keys("_kubereduce/_printed/") == []
 
     job = sandbox.job(re.search(r"Submitted (job-\w{6}) ", done.stderr)[1])

@@ -121,6 +121,7 @@ def test_numbers_that_a_status_cannot_hold_reach_the_user_from_a_verified_record
     follow._conclude(job, flags)
     printed, exact = capfd.readouterr(), '{"rows":0,"mean":NaN,"range":[Infinity,-Infinity]}'
     assert printed.out == f"{exact}\n"
+    assert f"1 round, {status.usage.requests} S3 requests (" in printed.err and status.usage.cpu_seconds > 0
     assert printed.err.split()[-6:] == ["endless", "inf", "few", "1", "many", f"{2**70:,}"]
     folder = f"scratch/{job.metadata.uid}"
     assert exact in kubereduce("report", f"{bucket.url}/{folder}/history.json", "-o", "-").stdout

@@ -10,7 +10,7 @@ from msgspec.structs import asdict, replace
 from kubereduce.base.progress import Failure, Progress, Tally
 from kubereduce.base.wording import counted
 from kubereduce.engine.protocol.control import Report
-from kubereduce.spec.status import FailureStatus, LocalityStatus, TaskCounts
+from kubereduce.spec.status import FailureStatus, LocalityStatus, TaskCounts, UsageStatus
 from kubereduce_operator.decide import lifecycle
 from kubereduce_operator.decide.model import Decision, Event, Observation
 from kubereduce_operator.decide.text import clip, one_line, stored_size, with_task
@@ -56,6 +56,7 @@ def adopt(seen: Observation, plan: Decision, report: Report) -> None:
         failures=failures or plan.status.failures,
         warnings=warnings or plan.status.warnings,
         locality=_locality(progress) or plan.status.locality,
+        usage=_usage(progress, plan.status.usage or UsageStatus()),
     )
     if progress.phase == "Succeeded":
         if fits := _survives_storage(progress.result) and stored_size(progress.result) <= RESULT_BYTES:
@@ -130,3 +131,11 @@ def _locality(progress: Progress) -> LocalityStatus | None:
     ruled = _natural(progress.ruled_bytes)
     local = min(_natural(progress.local_bytes), ruled)
     return LocalityStatus(ruled, local, 100 * local // ruled) if ruled else None
+
+
+def _usage(progress: Progress, earlier: UsageStatus) -> UsageStatus:
+    """A replacement coordinator counts up again from its journal."""
+    reported = {name: _natural(count) for name, count in asdict(progress.traffic).items()}
+    seconds = round(min(progress.cpu_seconds, INT64[-1]), 2)
+    highest = {name: max(getattr(earlier, name), count) for name, count in reported.items()}
+    return UsageStatus(max(earlier.cpu_seconds, seconds), **highest)

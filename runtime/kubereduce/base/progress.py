@@ -63,6 +63,7 @@ class Progress(Struct):
     ruled_bytes: int = 0  # Input read so far that a locality rule covers.
     local_bytes: int = 0  # The part of it read on a node that the rule selects.
     traffic: Traffic = Traffic()  # As tasks have reported it, and at the end with the last coordinator's own.
+    cpu_seconds: float = 0  # Likewise.
 
 
 class AttemptRecord(Struct, array_like=True):

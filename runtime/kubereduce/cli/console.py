@@ -7,7 +7,9 @@ from contextlib import suppress
 
 from kubereduce.base import tracebacks
 from kubereduce.base.errors import KubereduceError, ProgramError
-from kubereduce.base.progress import Failure
+from kubereduce.base.progress import Failure, Traffic
+from kubereduce.base.sizes import format_size
+from kubereduce.base.wording import counted
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -42,6 +44,13 @@ def write_line(data: bytes) -> None:
     sys.stdout.flush()
     sys.stdout.buffer.write(data)
     sys.stdout.buffer.write(b"\n")  # Unbuffered, a write may stop short without an error. The next one raises it.
+
+
+def traffic_facts(traffic: Traffic) -> list[str]:
+    """For a summary's headline."""
+    moved = f"{format_size(traffic.bytes_read)} read, {format_size(traffic.bytes_written)} written"
+    throttled = f", {traffic.throttled:,} throttled" if traffic.throttled else ""
+    return [f"{counted(traffic.requests, 'S3 request')} ({moved}{throttled})"] if traffic.requests else []
 
 
 def say_summary(headline: str, counters: Mapping[str, int | float]) -> None:

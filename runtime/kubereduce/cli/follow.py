@@ -68,6 +68,7 @@ def _conclude(job: MapReduceJob, args: Arguments) -> None:
         print_result(progress.result)
     if job.status.locality:
         facts.append(f"{job.status.locality.percent}% of the input read locally")
+    facts += console.traffic_facts(progress.traffic)
     if not args.quiet:
         console.say_summary(f"Succeeded in {job.status.duration}: {', '.join(facts)}", progress.counters)
 

@@ -6,7 +6,6 @@ from msgspec.structs import replace
 
 from kubereduce.base import tracebacks
 from kubereduce.base.errors import KubereduceError, UsageError
-from kubereduce.base.sizes import format_size
 from kubereduce.base.wording import counted, format_duration
 from kubereduce.cli import console, debugging
 from kubereduce.cli.parsing import Arguments
@@ -71,8 +70,5 @@ def _headline(outcome: RunResult, output: object) -> str:
         facts.append(counted(retries, "retry", "retries"))
     if outcome.files:
         facts.append(f"{counted(len(outcome.files), 'file')} written to {output}")
-    if (traffic := outcome.history.progress.traffic).requests:
-        moved = f"{format_size(traffic.bytes_read)} read, {format_size(traffic.bytes_written)} written"
-        throttled = f", {traffic.throttled:,} throttled" if traffic.throttled else ""
-        facts.append(f"{counted(traffic.requests, 'S3 request')} ({moved}{throttled})")
+    facts += console.traffic_facts(outcome.history.progress.traffic)
     return f"Succeeded in {format_duration(outcome.seconds)}: {', '.join(facts)}"

@@ -71,6 +71,19 @@ class LocalityStatus(Reported, frozen=True, omit_defaults=False):
     """That part as a percentage, rounded down."""
 
 
+class UsageStatus(Reported, frozen=True, omit_defaults=False):
+    cpu_seconds: float = 0
+    """CPU time of the workers up to their last finished task, and at the end of the last coordinator."""
+    requests: int = 0
+    """Requests to S3, repeated ones included."""
+    throttled: int = 0
+    """Those that the store answered by asking for fewer."""
+    bytes_read: int = 0
+    """Read from S3."""
+    bytes_written: int = 0
+    """Written to S3."""
+
+
 class Waiting(Reported, frozen=True):
     reason: str
     """What stops the job, such as Unschedulable, ImagePullBackOff or QuotaExceeded."""
@@ -145,6 +158,8 @@ class JobStatus(Reported, frozen=True):
     """Set while the job cannot progress for want of a pod."""
     locality: LocalityStatus | None = None
     """How much input was read near where it is stored."""
+    usage: UsageStatus | None = None
+    """What the job has used so far. No figure ever falls."""
     resolved: Resolved | None = None
     """Defaults as they stood when the job started, so that an upgrade does not change a running job."""
     pods: PodLedger = PodLedger()

@@ -6,9 +6,9 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from kubereduce.base.progress import Failure, Progress, Tally
+from kubereduce.base.progress import Failure, Progress, Tally, Traffic
 from kubereduce.spec import StorageSpec
-from kubereduce.spec.status import Resolved, TaskCounts
+from kubereduce.spec.status import Resolved, TaskCounts, UsageStatus
 from kubereduce_operator.decide import decide
 from kubereduce_operator.decide.model import Memory
 from tests.support.situations import NO_ROOM, pending, pod, report, running, tasks
@@ -42,6 +42,13 @@ def test_the_status_names_the_step_that_is_running():
     assert status_after(Progress("Mapping", 1, maps)).step == "tokenise (job.py:12)"
     status = status_after(Progress("Reducing", 1, maps, reduces))
     assert (status.step, status.map.step, status.reduce.step) == (reduces.step, maps.step, reduces.step)
+
+
+def test_usage_is_bounded_and_does_not_fall_while_a_replacement_catches_up():
+    first = status_after(Progress("Mapping", traffic=Traffic(9, -1, 10**40, 70), cpu_seconds=2.345678)).usage
+    assert first == UsageStatus(2.35, 9, 0, 2**63 - 1, 70)
+    replayed = Progress("Mapping", traffic=Traffic(4, 1, 5, 80), cpu_seconds=1)
+    assert status_after(replayed, status={"usage": first}).usage == UsageStatus(2.35, 9, 1, 2**63 - 1, 80)
 
 
 def test_a_step_cannot_command_the_terminal():

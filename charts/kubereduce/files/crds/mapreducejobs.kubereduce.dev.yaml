@@ -2248,6 +2248,25 @@ spec:
                 - ruledBytes
                 - localBytes
                 - percent
+              usage:
+                description: What the job has used so far. No figure ever falls.
+                type: object
+                properties:
+                  cpuSeconds:
+                    description: CPU time of the workers up to their last finished task, and at the end of the last coordinator.
+                    type: number
+                  requests:
+                    description: Requests to S3, repeated ones included.
+                    type: integer
+                  throttled:
+                    description: Those that the store answered by asking for fewer.
+                    type: integer
+                  bytesRead:
+                    description: Read from S3.
+                    type: integer
+                  bytesWritten:
+                    description: Written to S3.
+                    type: integer
               resolved:
                 description: Defaults as they stood when the job started, so that an upgrade does not change a running job.
                 type: object

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import msgspec
 
 from kubereduce.base.errors import KubereduceError
-from kubereduce.base.progress import Failure, Progress, Tally
+from kubereduce.base.progress import Failure, Progress, Tally, Traffic
 from kubereduce.cli.cluster import Cluster, Unreachable
 from kubereduce.spec import JobStatus, MapReduceJob
 from kubereduce.spec.status import TaskCounts
@@ -63,6 +63,7 @@ def progress_of(status: JobStatus) -> Progress:
         failures=msgspec.convert(status.failures, list[Failure], from_attributes=True),
         error=msgspec.convert(status.error, Failure | None, from_attributes=True),
         result=status.result,
+        traffic=msgspec.convert(status.usage or {}, Traffic, from_attributes=True),
     )
 
 

@@ -244,6 +244,7 @@ class TaskResult(Struct, omit_defaults=True, gc=False):
     held: tuple[str, ...] = ()  # The cached objects, read or written, that the worker keeps in memory.
     survey: bytes | None = None  # A digest of the findings, unless there were no pairs.
     traffic: Traffic | None = None  # Of its worker, since that last reported a result.
+    cpu_seconds: float = 0  # Likewise, with the commands that it ran.
 
 
 class TaskError(Struct):

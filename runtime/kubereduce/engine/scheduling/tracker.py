@@ -52,7 +52,8 @@ class Tracker:
         return self.ledger.totals(plain_counts(self.counts_of_main))
 
     def start_over(self) -> None:
-        self.ledger, self.progress = Ledger(), Progress(traffic=self.progress.traffic)
+        spent = self.progress
+        self.ledger, self.progress = Ledger(), Progress(traffic=spent.traffic, cpu_seconds=spent.cpu_seconds)
         self._has_reduced = False
         self.counts_of_main.clear()
         self._read.clear()
@@ -107,6 +108,7 @@ class Tracker:
             self._read[node, task.pool[1]] += task.size
         if result.traffic:
             self.progress.traffic += result.traffic
+        self.progress.cpu_seconds += result.cpu_seconds
         stage.pairs_in += result.pairs_in
         stage.pairs_out += result.pairs
         stage.combined |= result.combined

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy.ma  # noqa: F401  Polars imports it on first use, which would be in each worker in turn.
 
+from kubereduce.base.cpu import cpu_seconds
 from kubereduce.engine.protocol.control import EXIT_LOST_COORDINATOR
 from kubereduce.engine.protocol.messages import Advanced, Assign, Fetch, Fetched, Ready, Setup
 from kubereduce.engine.worker.attempt import Attempt
@@ -60,11 +61,15 @@ class WorkerProcess:
         state = WorkerState(self.setup, self.key, self.memory, fetch)
         threading.Thread(target=self._watch, args=(channel, os.getppid(), threading.get_ident()), daemon=True).start()
         channel.send(Ready(self.host, self.name))
+        charged = 0.0
         while isinstance(assignment := channel.receive(), Assign):
             state.forget(assignment.forget)
             self._attempt = Attempt(assignment, state)
             report = execute(self._attempt)
             self._attempt = None
+            if report.result:
+                report.result.cpu_seconds = cpu_seconds() - charged
+                charged += report.result.cpu_seconds
             sys.stdout.flush()
             sys.stderr.flush()
             channel.send(report)

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import msgspec
 
+from kubereduce.base.cpu import cpu_seconds
 from kubereduce.base.errors import JobFailed, KubereduceError, StorageError, Superseded, TransientStorageError
 from kubereduce.base.progress import Failure, History, Progress
 from kubereduce.base.sizes import GIB
@@ -96,6 +97,7 @@ class _Coordinator:
             ),
             program=self._program,
             last_words=self._last_words,
+            cpu_seconds=cpu_seconds,
             may_be_unsealed=os.environ.get(control.ENV_PROTOCOL) == "1",
         )
         self._saver = threading.Thread(target=self._save_regularly, daemon=True)

@@ -45,6 +45,7 @@ class Tenure:
     claim: Callable[[], None]  # Marks the job's folders as its own.
     program: Callable[[], AbstractContextManager[Program]]
     last_words: Callable[[], dict[str, bytes]] = dict  # More files to leave in the folder.
+    cpu_seconds: Callable[[], float] = float  # The coordinator's own.
     may_be_unsealed: bool = False  # The job was begun by a version that did not seal its outcome.
     final_digest: str = ""
     journal: DurableJournal | None = None
@@ -133,6 +134,7 @@ class Tenure:
         """Returns the outcome that stands."""
         files = self.last_words()
         outcome.traffic += self.storage.meter.take()
+        outcome.cpu_seconds += self.cpu_seconds()
         if self.coordinator:
             files["history.json"] = records.encode(self.coordinator.history(outcome))
         concurrently(lambda name: self.storage.put(join(self.folder, name), files[name]), files)
