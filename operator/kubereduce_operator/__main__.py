@@ -18,16 +18,22 @@ from kubereduce_operator.config import Config, load_config
 from kubereduce_operator.controller import Controller
 from kubereduce_operator.endpoints import application, serving
 from kubereduce_operator.leader import Election, LeaseLost
+from kubereduce_operator.own_loop import OwnLoop
 from kubereduce_operator.watches import watch
 
 
-async def operate(settings: Config) -> None:
+async def operate_until_signalled(settings: Config) -> None:
     stopping = asyncio.Event()
     for stop_signal in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(stop_signal, stopping.set)
+    await operate(settings, stopping)
+
+
+async def operate(settings: Config, stopping: asyncio.Event) -> None:
     async with (
         await connect(settings) as api_client,
-        await connect(settings) as lease_client,  # Its own connections, so that no backlog can delay a renewal.
+        OwnLoop() as apart,  # With its own connections too, so that no backlog can delay a renewal.
+        apart.closing(connect(settings)) as lease_client,
         aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as to_coordinators,
     ):
         controller = Controller(KubernetesApi(api_client, metrics.count_request), to_coordinators, settings)
@@ -35,13 +41,13 @@ async def operate(settings: Config) -> None:
         election = Election(KubernetesApi(lease_client, metrics.count_request), lease, settings.identity)
         async with serving(application(controller, election), settings.port):
             try:
-                await until_one_ends(stopping.wait(), election.acquire())
+                await until_one_ends(stopping.wait(), apart.run(election.acquire()))
                 if not stopping.is_set():
                     metrics.LEADER.set(1)
                     work = lead(controller, settings, api_client.configuration, stopping)
-                    await until_one_ends(stopping.wait(), election.hold(), work)
+                    await until_one_ends(stopping.wait(), apart.run(election.hold()), work)
             finally:
-                await election.release()
+                await apart.run(election.release())
 
 
 async def lead(controller: Controller, settings: Config, access: client.Configuration, stopping: asyncio.Event) -> None:
@@ -75,7 +81,7 @@ def main() -> None:
         settings = load_config(os.environ)
         logging.basicConfig(level=settings.log_level, format="%(asctime)s %(levelname)s %(message)s")
         logging.getLogger("kopf").setLevel(logging.WARNING)  # It would log a line for every event.
-        asyncio.run(operate(settings))
+        asyncio.run(operate_until_signalled(settings))
     except (UsageError, LeaseLost, config.ConfigException) as error:
         sys.exit(f"kubereduce operator: {error}")
 

@@ -10,6 +10,8 @@ import asyncio
 import errno
 import hmac
 import itertools
+import socket
+import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
@@ -30,6 +32,7 @@ CONNECT_SECONDS, ANSWER_SECONDS, SLOW_ANSWER_SECONDS = 2, 5, 30
 POLLS_PER_SECOND = 200  # Over all jobs.
 BYTES_PER_SECOND = 1 << 20  # Of one job's reports.
 LEAST_PAUSE = 0.02
+UNDER_WAY = (errno.EINPROGRESS, errno.EALREADY)
 
 
 class Access(NamedTuple):
@@ -49,6 +52,10 @@ class Links(Protocol):
 
 
 class BadAnswer(Exception):
+    pass
+
+
+class NothingThere(OSError):
     pass
 
 
@@ -108,7 +115,7 @@ class HttpLinks:
                 link.contact = Contact(before.pod, self._clock(), msgspec.json.decode(answer, type=Report))
                 pause = max(LEAST_PAUSE, len(self._links) / POLLS_PER_SECOND, len(answer) / BYTES_PER_SECOND)
             except (aiohttp.ClientError, OSError, BadAnswer, ValueError, RecursionError) as error:
-                unreachable = before.unreachable + 1 if _nothing_there(error) else 0
+                unreachable = before.unreachable + 1 if isinstance(error, NothingThere) else 0
                 failure = f"{type(error).__name__}: {error}"[:300]
                 link.contact = replace(before, failure=failure, unreachable=unreachable, lacks_tls=_lacks_tls(error))
                 if not before.report:
@@ -137,9 +144,9 @@ class HttpLinks:
             news.cancel()
 
     async def _post(self, link: Link, poll: Poll) -> bytes:
-        # After a failure the connection is new, so getting one shows life, and a slow answer is waited for.
-        patience = SLOW_ANSWER_SECONDS if link.contact.failure else ANSWER_SECONDS
-        timeout = aiohttp.ClientTimeout(total=patience, sock_connect=CONNECT_SECONDS)
+        if link.contact.failure:  # A node that answers a knock is alive, so a slow coordinator is waited for.
+            await _knock(link.pod.ip, self._port)
+        timeout = aiohttp.ClientTimeout(total=SLOW_ANSWER_SECONDS if link.contact.failure else ANSWER_SECONDS)
         body, answer = msgspec.json.encode(poll), bytearray()
         async with self._session.post(
             **link.route, data=body, timeout=timeout, allow_redirects=False, auto_decompress=False
@@ -169,8 +176,18 @@ def _lacks_tls(error: Exception) -> bool:
     return reason in ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE")
 
 
-def _nothing_there(error: Exception) -> bool:
-    """A refused connection, like a slow answer, shows that the pod's node is alive."""
-    if isinstance(error, aiohttp.ClientConnectorError):
-        return error.errno in (errno.EHOSTUNREACH, errno.ENETUNREACH, errno.ETIMEDOUT)
-    return isinstance(error, aiohttp.ConnectionTimeoutError)
+async def _knock(ip: str, port: int) -> None:
+    """Raises NothingThere unless the pod's kernel accepts or refuses a connection.
+
+    That takes no CPU from the coordinator, as a TLS handshake would. The verdict is our kernel's too, since a busy
+    operator may reach a time-out before it sees an answer that came long ago.
+    """
+    with socket.socket(socket.AF_INET6 if ":" in ip else socket.AF_INET) as caller:
+        caller.setblocking(False)
+        code = caller.connect_ex((ip, port))
+        give_up_at = time.monotonic() + CONNECT_SECONDS
+        while code in UNDER_WAY and time.monotonic() < give_up_at:
+            await asyncio.sleep(LEAST_PAUSE)
+            code = caller.connect_ex((ip, port))
+    if code in (*UNDER_WAY, errno.EHOSTUNREACH, errno.ENETUNREACH, errno.ETIMEDOUT):
+        raise NothingThere(f"nothing answers at {ip}")

@@ -5,16 +5,21 @@ A real one cannot be made to throttle, to expire a watch or to say what it was a
 
 import asyncio
 import json
+import threading
 import time
 from contextlib import asynccontextmanager
 
+import aiohttp
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 from kubernetes.aio import client
 
+from kubereduce import kube
 from kubereduce.kube import EVENT, JOB, POD, SCHEDULE, ApiError, KubernetesApi, Ref, ResourceKind
 from kubereduce.spec import API_VERSION, GROUP, UID_LABEL, VERSION
+from kubereduce_operator import __main__ as process
+from kubereduce_operator import leader
 from kubereduce_operator.config import Config
 from kubereduce_operator.watches import watch
 from tests.support.situations import DEFAULTS
@@ -84,6 +89,40 @@ def test_a_throttled_call_waits_as_long_as_it_is_told():
     with pytest.raises(ApiError, match="Too many requests"):
         call(server, lambda api: api.delete(A_POD))
     assert time.monotonic() - began >= 1
+
+
+def test_the_lease_is_kept_with_a_slow_api_server_and_a_blocked_work_loop(monkeypatch, tmp_path):
+    """The first renewal is not answered until it has timed out, and the controller never lets go of its loop."""
+    monkeypatch.setattr(leader, "RENEW_SECONDS", 0.001)
+    monkeypatch.setattr(kube, "TIMEOUT", aiohttp.ClientTimeout(total=0.5))
+    stored, writes, renewed = {}, [], threading.Event()
+
+    async def server(request):
+        if request.method == "GET":
+            return web.json_response(stored, status=200 if stored else 404)
+        stored.update(await request.json())
+        writes.append(stored["spec"]["holderIdentity"])
+        if len(writes) == 2:
+            await asyncio.Future()
+        if len(writes) == 6:
+            renewed.set()
+        return web.json_response(stored)
+
+    async def blocked(*_):
+        assert renewed.wait(60)
+
+    async def scenario():
+        async with api_server(server) as (_, access):
+            cluster = {"name": "test", "cluster": {"server": access.host}}
+            context = {"name": "test", "context": {"cluster": "test"}}
+            kubeconfig = tmp_path / "kubeconfig"
+            kubeconfig.write_text(json.dumps({"clusters": [cluster], "contexts": [context], "current-context": "test"}))
+            settings = Config(DEFAULTS, b"key", (), "me", "system", port=0, kubeconfig=str(kubeconfig))
+            await asyncio.to_thread(asyncio.run, process.operate(settings, asyncio.Event()))
+
+    monkeypatch.setattr(process, "lead", blocked)
+    asyncio.run(scenario())
+    assert writes[:6] == ["me"] * 6 and stored["spec"]["leaseTransitions"] == 0
 
 
 class Observer:

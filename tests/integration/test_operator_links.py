@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import socket
 import ssl
 import time
 from contextlib import asynccontextmanager
@@ -104,6 +105,26 @@ def test_a_coordinator_that_exits_keeps_its_last_report_and_its_node_is_not_blam
 
     contact = asyncio.run(scenario())
     assert (contact.report, contact.unreachable) == (report(), 0)
+
+
+@pytest.mark.parametrize("node_answers", [True, False])
+def test_a_coordinator_too_busy_to_shake_hands_is_told_from_a_dead_node(monkeypatch, node_answers):
+    for limit in ("CONNECT_SECONDS", "ANSWER_SECONDS", "SLOW_ANSWER_SECONDS"):
+        monkeypatch.setattr(links_module, limit, 0.02)
+
+    async def scenario(port):
+        changes = asyncio.Queue()
+        async with aiohttp.ClientSession() as session:
+            links = HttpLinks(session, time.time, changes.put_nowait, port)
+            links.follow(REF, COORDINATOR, ACCESS, [], {})
+            for _ in range(5):
+                await changes.get()
+            return links.contact(REF)
+
+    # Nobody accepts. The kernel answers until the backlog is full, and then drops what comes.
+    with socket.create_server(("127.0.0.1", 0), backlog=64 if node_answers else 0) as listener:
+        contact = asyncio.run(scenario(listener.getsockname()[1]))
+    assert contact.failure and (contact.unreachable == 0 if node_answers else contact.unreachable >= 2)
 
 
 def first_contact(tls, access, condition):

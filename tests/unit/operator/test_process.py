@@ -59,6 +59,21 @@ def test_a_leader_that_cannot_renew_stops(monkeypatch):
         asyncio.run(candidate(api, "first").hold())
 
 
+def test_a_leader_stops_as_soon_as_it_finds_another(monkeypatch):
+    monkeypatch.setattr(leader, "RENEW_SECONDS", 0)
+
+    async def scenario():
+        api = SimulatedApi()
+        first, second = candidate(api, "first"), candidate(api, "second")
+        assert (await first.try_to_lead(), await second.try_to_lead()) == (True, False)
+        api.now += 15
+        assert await second.try_to_lead()
+        await first.hold()
+
+    with pytest.raises(LeaseLost, match="another replica"):
+        asyncio.run(scenario())
+
+
 def test_a_key_is_queued_once_and_is_not_handed_out_while_it_is_worked_on():
     async def scenario():
         queue = WorkQueue(str.isupper)
