@@ -5,6 +5,8 @@ import operator
 import pytest
 
 from kubereduce.engine import vectorize
+from kubereduce.engine.settings import Tuning
+from tests.support.jobs import evaluate
 
 COLUMN = "c"
 
@@ -68,3 +70,12 @@ def test_only_fields_that_are_named_are_read(mapper, fields):
 )
 def test_only_a_plain_reduction_is_lifted(reducer, operation):
     assert vectorize.lifted(reducer) is operation
+
+
+def test_floats_that_follow_whole_numbers_are_not_summed_early():
+    def total(key, values):
+        yield key, sum(values)
+
+    pairs = [("whole", 1)] * 40 + [("float", number) for number in [1e16, 1.0, -1e16, 0.1, 0.7] * 20]
+    answer = evaluate(pairs, lambda data: data.map_reduce(None, total), tuning=Tuning(buffer_bytes=200, batch_pairs=4))
+    assert dict(answer) == {"whole": 40, "float": sum(value for _, value in pairs[40:])}

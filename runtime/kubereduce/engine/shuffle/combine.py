@@ -26,10 +26,12 @@ class Combiner:
     groups: Callable[..., Iterable[Batch]] = unordered_groups
     op: Any = None  # If the pass is a plain reduction, its operation.
     changes_type: bool = False  # Otherwise a key's only value has nothing to gain from the pass, and skips it.
+    layouts: tuple[str, ...] | None = None  # If given, the only values that Polars may reduce.
     hot: HotKeys | None = None  # Told how often each key occurs.
 
     def run(self, frame: Frame) -> Iterable[Frame]:
-        folded = fold_columns(frame, self.op, self.hot)
+        may_fold = self.layouts is None or frame.value_layout in self.layouts
+        folded = fold_columns(frame, self.op, self.hot) if may_fold else None
         return [folded.apart_from(frame.size)] if folded else self.over(partial(self.groups, frame, hot=self.hot))
 
     def over(self, groups: Grouped) -> Iterator[Frame]:

@@ -60,7 +60,8 @@ def combine(attempt: Attempt, operation: Operation | None, counter: str, batches
         batches, op = lifted(attempt, operation, batches)
         if not op:
             return batches
-        first = again = Combiner(lambda groups: map(Frame.of, map_pairs(attempt, _unchanged, groups)), op=op)
+        unchanged = partial(map_pairs, attempt, _unchanged)
+        first = again = Combiner(lambda groups: map(Frame.of, unchanged(groups)), op=op, layouts=_LIFTED[op])
     else:
         return batches
     attempt.result.combined = True
