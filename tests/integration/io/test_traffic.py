@@ -44,6 +44,23 @@ def test_one_throttled_request_slows_the_others_until_enough_have_succeeded(s3, 
     assert gaps[0] == 0 < gaps[3] < gaps[1] and gaps[-1] == 0
 
 
+def test_a_worker_that_was_not_throttled_keeps_the_jobs_pace(s3, proxy, monkeypatch):
+    gaps, wait, follow = [], traffic.Pace.wait, traffic.Pace.follow
+    monkeypatch.setattr(traffic.Pace, "wait", lambda pace: gaps.append(pace.gap) or wait(pace))
+
+    def as_another_process(pace, gap):
+        pace.gap = 0.0
+        follow(pace, gap)
+        gaps.append("task")
+
+    monkeypatch.setattr(traffic.Pace, "follow", as_another_process)
+    proxy.fault = once(Reply(503, "SlowDown"), lambda request: "task" in gaps)
+    text = s3.put("in.txt", b"some words\n" * 2)
+    kr.run(lambda job: job.read().count(), text, storage=StorageConfig(proxy.endpoint), split_size=11, workers=0)
+    first, second = [gaps[at + 1] for at, entry in enumerate(gaps) if entry == "task"]
+    assert first == 0 < second
+
+
 def test_requests_that_were_throttled_together_slow_a_process_once():
     pace = traffic.Pace()
     for began in [pace.wait() - 1 for _ in range(16)]:

@@ -90,6 +90,18 @@ def test_a_task_fails_for_good_after_max_attempts(bench):
     assert bench.task_of("a/0") is None
 
 
+def test_one_throttled_worker_slows_the_others_until_the_store_keeps_up(bench):
+    bench.join("a", workers=2)
+    bench.start(40)
+    assert bench.holding["a/1"].gap == 0
+    bench.say("a/0", messages.Finished(bench.holding.pop("a/0").attempt, tasks.TaskResult(), gap=0.2))
+    bench.finish("a/1")
+    assert bench.holding["a/1"].gap > 0.03
+    for _ in range(30):
+        bench.finish("a/1")
+    assert bench.holding["a/1"].gap < 0.0001
+
+
 def test_a_fault_that_would_recur_is_not_retried(bench):
     bench.join("a")
     bench.start()

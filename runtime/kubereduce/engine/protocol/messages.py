@@ -80,6 +80,7 @@ class Finished(_Message):
     attempt: str
     result: TaskResult | None
     error: TaskError | None = None
+    gap: float = 0.0  # The seconds that the worker now leaves between requests, since the store has throttled it.
 
     def __post_init__(self) -> None:
         if (self.result is None) == (self.error is None):
@@ -107,6 +108,7 @@ class Assign(_Message):
     task: Task
     forget: list[str]  # Blobs and cached objects that nothing refers to any more.
     shrink: int = 0  # Halve the buffers this many times.
+    gap: float = 0.0  # The least that the worker is to begin with: what the job's workers have lately reported.
 
 
 class Fetched(_Message):

@@ -21,6 +21,7 @@ SILENCE_SECONDS = 10.0
 _PAUSE_SECONDS = 2.0  # A longer gap between ticks means that we were away, not the hosts.
 _DISPATCH_SECONDS = 0.05  # A reduce task names every map task. Let a few be sent before more are built.
 _MAX_EARLY_DEATHS = 100
+_GAP_WEIGHT = 0.25  # Of the latest report, in the job's gap between requests.
 _LAST_WORD_SECONDS = 3.0  # For a host to say how a worker died, once that worker's connection has ended.
 
 
@@ -44,6 +45,7 @@ class Scheduler:
         self._unoffered: list[Worker] | None = None  # Idle since the last dispatch. None stands for all that are idle.
         self._attempts: dict[str, RunningAttempt] = {}
         self._holders: dict[str, list[Worker]] = {}
+        self._gap = 0.0
         self.silent: list[str] = []
         self.node_rules: dict[str, list[int]] = {}
         self.out_of_memory: dict[Role, int] = {}
@@ -222,10 +224,12 @@ class Scheduler:
         del self._idle[worker]
         forget, worker.forget = worker.forget, []
         stage.observer.started(attempt)
-        self._send(worker.peer, messages.Assign(attempt.name, stage.build(task.index), forget, task.out_of_memory))
+        order = messages.Assign(attempt.name, stage.build(task.index), forget, task.out_of_memory, self._gap)
+        self._send(worker.peer, order)
 
     def _finished(self, attempt: RunningAttempt, report: messages.Finished) -> None:
         self._rest(attempt.worker)
+        self._gap += _GAP_WEIGHT * (report.gap - self._gap)
         if attempt.task.pool[1] == attempt.worker.host.identity.rule:
             attempt.worker.free_since = self._clock()
         if report.result is not None:

@@ -73,6 +73,7 @@ def at_pair(key: Any, value: Any, where: str, error: BaseException) -> str:
 
 class Attempt(Context):
     def __init__(self, assignment: Assign, worker: WorkerState) -> None:
+        worker.storage.meter.pace.follow(assignment.gap)
         super().__init__()
         self.name = assignment.attempt
         self.task = assignment.task

@@ -24,17 +24,18 @@ _GC_THRESHOLD = (200_000, 10, 10)
 def execute(attempt: Attempt) -> Finished:
     usual = gc.get_threshold()
     gc.set_threshold(*_GC_THRESHOLD)
+    pace = attempt.worker.storage.meter.pace
     try:
         with context.entered(attempt), _own_state(attempt), contextlib.closing(attempt.spill), attempt.cleanup:
             _drain(attempt)
         if attempt.error:  # The program caught what a step before it raised, and so saw only part of its input.
             raise attempt.error
-        return Finished(attempt.name, _result(attempt))
+        return Finished(attempt.name, _result(attempt), gap=pace.gap)
     except KeyboardInterrupt:
         raise
     except BaseException as error:  # Polars' panics and sys.exit() are no Exceptions.
         attempt.blame(error)
-        return Finished(attempt.name, None, _error(error, attempt))
+        return Finished(attempt.name, None, _error(error, attempt), pace.gap)
     finally:
         gc.set_threshold(*usual)
 

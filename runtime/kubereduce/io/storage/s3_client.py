@@ -14,7 +14,6 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable
-from functools import partial
 from typing import IO, TYPE_CHECKING, Any, TypeVar
 from urllib.parse import urlsplit
 
@@ -27,7 +26,7 @@ from kubereduce.base.errors import StorageError, TransientStorageError, UsageErr
 from kubereduce.base.progress import Traffic
 from kubereduce.io.storage import s3_errors
 from kubereduce.io.storage.model import StorageConfig
-from kubereduce.io.storage.traffic import Pace, TrafficMeter
+from kubereduce.io.storage.traffic import TrafficMeter
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
@@ -130,24 +129,21 @@ class Connection:
         client.meta.events.register("before-sign.s3.PutObject", _send_small_body_at_once)
         client.meta.events.register("before-sign.s3.DeleteObjects", _add_content_md5)
         client.meta.events.register("before-sign.s3", self._limit_first_wait)
-        pace = Pace()  # Here, so that a forked child has its own.
-        client.meta.events.register("before-sign.s3", partial(self._before_request, pace))
-        client.meta.events.register("response-received.s3", partial(self._after_request, pace))
+        client.meta.events.register("before-sign.s3", self._before_request)
+        client.meta.events.register("response-received.s3", self._after_request)
         return client
 
-    def _before_request(self, pace: Pace, request: AWSRequest, **_: Any) -> None:
-        request.context[_SENT] = pace.wait(), determine_content_length(request.data) or 0
+    def _before_request(self, request: AWSRequest, **_: Any) -> None:
+        request.context[_SENT] = self._meter.pace.wait(), determine_content_length(request.data) or 0
 
-    def _after_request(
-        self, pace: Pace, context: dict[str, Any], response_dict: dict[str, Any] | None, **_: Any
-    ) -> None:
+    def _after_request(self, context: dict[str, Any], response_dict: dict[str, Any] | None, **_: Any) -> None:
         began, written = context[_SENT]
         throttled, read = False, 0
         if response_dict:
             throttled, body = response_dict["status_code"] in (429, 503), response_dict["body"]
             length = response_dict["headers"].get("content-length", "")
             read = len(body) if isinstance(body, bytes) else int(length) if length.isdecimal() else 0
-            pace.answered(began, throttled)
+            self._meter.pace.answered(began, throttled)
         self._meter.add(Traffic(1, int(throttled), read, written))
 
     def _limit_first_wait(self, request: AWSRequest, **_: Any) -> None:

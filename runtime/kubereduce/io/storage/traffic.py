@@ -14,6 +14,7 @@ class TrafficMeter:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._traffic = Traffic()
+        self.pace = Pace()
 
     def add(self, traffic: Traffic) -> None:
         with self._lock:
@@ -29,7 +30,8 @@ class TrafficMeter:
 class Pace:
     """Spaces all of a process's requests while the store throttles any.
 
-    Each process of a job slows down sharply and recovers gently, so together they settle near the store's limit.
+    It slows down sharply and recovers gently. Workers pass their gaps round through the coordinator, so a job slows
+    down as a whole and settles near the store's limit.
     """
 
     def __init__(self) -> None:
@@ -46,6 +48,11 @@ class Pace:
         if turn > now:
             time.sleep(turn - now)
         return turn
+
+    def follow(self, gap: float) -> None:
+        """Be no faster than the rest of the job."""
+        with self._lock:
+            self.gap = max(self.gap, min(gap, _MOST_GAP_SECONDS))
 
     def answered(self, began: float, throttled: bool) -> None:
         with self._lock:
