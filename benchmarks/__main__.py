@@ -7,7 +7,7 @@ import signal
 import sys
 from pathlib import Path
 
-from benchmarks import cache, cluster_rows, local_rows, publishing, report
+from benchmarks import cache, cluster_rows, local_rows, publishing, report, store_rows
 from benchmarks.arguments import count, positive
 from benchmarks.comparison import went_wrong
 from benchmarks.model import LIMIT, Row, Skipped, is_ours
@@ -15,7 +15,7 @@ from benchmarks.process import isolation
 from benchmarks.results import Results
 from benchmarks.session import Session
 
-ROWS = [*local_rows.ROWS, *cluster_rows.ROWS]
+ROWS = [*local_rows.ROWS, *store_rows.ROWS, *cluster_rows.ROWS]
 # The README repeats these.
 HEADLINES = (
     "wordcount",
