@@ -22,7 +22,7 @@ from kubereduce.io.storage import Storage, fetch_ahead, is_remote, join
 _LENGTH_BYTES = 8
 HEADER_BYTES = _LENGTH_BYTES + 32
 _PREFIXES = 64
-_PREFETCH_BYTES = MIB
+_PREFETCH_BYTES = 8 * MIB  # For more, the wait for an answer is little beside the transfer.
 
 
 class Extent(Struct, array_like=True, gc=False):
@@ -93,8 +93,8 @@ class Scratch:
     def read(self, extents: Iterable[Extent]) -> Iterator[bytes]:
         """The verified blocks of these extents, in order."""
         try:
-            # A reducer reads a small range from every map task, so overlap the requests.
-            for extent in fetch_ahead(self._fetch_if_small, extents) if is_remote(self.folder) else extents:
+            # A reducer reads a range from every map task, so overlap the requests.
+            for extent in fetch_ahead(self._fetch_if_small, extents, _to_fetch) if is_remote(self.folder) else extents:
                 if extent.inline is not None:
                     yield from self._unseal(extent, io.BytesIO(extent.inline))
                 elif extent.start < extent.end:
@@ -104,7 +104,7 @@ class Scratch:
             raise StorageError(f"scratch data of this job was deleted while it ran: {error}") from None
 
     def _fetch_if_small(self, extent: Extent) -> Extent:
-        if extent.inline is not None or not 0 < extent.end - extent.start <= _PREFETCH_BYTES:
+        if not _to_fetch(extent):
             return extent
         data = self.storage.read(self.url(extent.name), extent.start, extent.end)
         return Extent(extent.name, extent.start, extent.end, data)
@@ -127,3 +127,9 @@ class Scratch:
         signature = hmac.new(self._key, f"block {name} {offset}\n".encode(), "sha256")
         signature.update(block)
         return signature.digest()
+
+
+def _to_fetch(extent: Extent) -> int:
+    """The bytes that are read whole and ahead of their turn."""
+    size = extent.end - extent.start
+    return size if extent.inline is None and size <= _PREFETCH_BYTES else 0

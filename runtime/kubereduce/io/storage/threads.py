@@ -5,10 +5,13 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
+from kubereduce.base.sizes import MIB
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MAX_REQUESTS = 16
+_AHEAD_BYTES = 24 * MIB
 
 
 def concurrently(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
@@ -20,13 +23,15 @@ def concurrently(function: Callable[[Item], Result], items: Iterable[Item]) -> l
         return list(pool.map(function, items))
 
 
-def fetch_ahead(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Like `map`, with a bounded number of calls running ahead of their turn."""
+def fetch_ahead(
+    function: Callable[[Item], Result], items: Iterable[Item], size: Callable[[Item], int] = lambda _: 0
+) -> Iterator[Result]:
+    """Like `map`, with calls running ahead of their turn. Their number is bounded, and so is their items' size."""
     with ThreadPoolExecutor(MAX_REQUESTS) as pool:
-        ahead: deque[Future[Result]] = deque()
+        ahead: deque[tuple[Future[Result], int]] = deque()
         for item in items:
-            ahead.append(pool.submit(function, item))
-            if len(ahead) > 2 * MAX_REQUESTS:
-                yield ahead.popleft().result()
+            ahead.append((pool.submit(function, item), size(item)))
+            while len(ahead) > 2 * MAX_REQUESTS or sum(held for _, held in ahead) > _AHEAD_BYTES:
+                yield ahead.popleft()[0].result()
         while ahead:
-            yield ahead.popleft().result()
+            yield ahead.popleft()[0].result()
