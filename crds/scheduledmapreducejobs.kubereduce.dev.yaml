@@ -307,8 +307,8 @@ spec:
                             maximum: 1000
                             default: 4
                           resources:
-                            description: A pod runs one process for each CPU. By default it has 1 CPU, and 1Gi of memory for
-                              each process.
+                            description: A pod runs one process for each CPU, or for each GPU if it has any. By default it
+                              has 1 CPU, and 1Gi a CPU.
                             type: object
                             properties:
                               requests:
@@ -673,8 +673,8 @@ spec:
                             maximum: 1000
                             default: 4
                           resources:
-                            description: A pod runs one process for each CPU. By default it has 1 CPU, and 1Gi of memory for
-                              each process.
+                            description: A pod runs one process for each CPU, or for each GPU if it has any. By default it
+                              has 1 CPU, and 1Gi a CPU.
                             type: object
                             properties:
                               requests:

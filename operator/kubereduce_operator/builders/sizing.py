@@ -9,12 +9,14 @@ from kubereduce_operator.pods import PodRole, amount_of
 
 MEMORY_PER_PROCESS = GIB
 COORDINATOR_CPU, COORDINATOR_MEMORY_REQUEST = "100m", 256 * MIB
+GPU_RESOURCES = ("nvidia.com/gpu", "amd.com/gpu")
 
 
 class PodSize(NamedTuple):
     processes: int
     memory: int  # The limit, in bytes.
     resources: Object
+    has_gpus: bool  # Then each process has one.
 
 
 def size_of(spec: JobSpec, role: PodRole, least_memory: int = 0) -> PodSize:
@@ -24,15 +26,17 @@ def size_of(spec: JobSpec, role: PodRole, least_memory: int = 0) -> PodSize:
     is_worker = role != "coordinator"
     if "cpu" not in requests | limits:
         requests["cpu"] = "1" if is_worker else COORDINATOR_CPU
-    processes = max(1, int(amount_of((requests | limits)["cpu"]))) if is_worker else 1
+    asked = requests | limits if is_worker else {}
+    cpus = max(1, int(amount_of(asked.get("cpu", "1"))))
+    gpus = sum(int(amount_of(asked.get(name, "0"))) for name in GPU_RESOURCES)
 
     request, limit = (int(amount_of(each.get("memory", "0"))) for each in (requests, limits))
     if not (request or limit or is_worker):
         request, limit = COORDINATOR_MEMORY_REQUEST, MEMORY_PER_PROCESS
-    limit = limit or request or processes * MEMORY_PER_PROCESS
+    limit = limit or request or max(cpus, gpus) * MEMORY_PER_PROCESS
     memory = max(limit, least_memory)
     requests["memory"], limits["memory"] = _quantity((request or limit) * memory // limit), _quantity(memory)
-    return PodSize(processes, memory, {"requests": requests, "limits": limits})
+    return PodSize(gpus or cpus, memory, {"requests": requests, "limits": limits}, gpus > 0)
 
 
 def _quantity(size: int) -> str:

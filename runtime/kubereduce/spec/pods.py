@@ -152,7 +152,7 @@ class WorkerSpec(Section, frozen=True):
     parallelism: Parallelism = 4
     """The most pods at once. Fewer start when there are fewer tasks. It may change while the job runs."""
     resources: Resources = Resources()
-    """A pod runs one process for each CPU. By default it has 1 CPU, and 1Gi of memory for each process."""
+    """A pod runs one process for each CPU, or for each GPU if it has any. By default it has 1 CPU, and 1Gi a CPU."""
     memory_ceiling: Size | None = None
     """After an out-of-memory kill, pods are replaced by ones with twice the memory, up to this much."""
     template: PodTemplate = PodTemplate()

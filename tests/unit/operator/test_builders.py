@@ -125,6 +125,16 @@ def test_default_resources(given, processes, requests, limits):
     assert (size.processes, size.resources) == (processes, {"requests": requests, "limits": limits})
 
 
+@pytest.mark.parametrize(
+    ("limits", "processes", "has_gpus"),
+    [({"nvidia.com/gpu": 2}, "2", "1"), ({"amd.com/gpu": "1"}, "1", "1"), ({"nvidia.com/gpu": 0}, "8", "")],
+)
+def test_a_pod_with_gpus_runs_a_process_for_each(limits, processes, has_gpus):
+    found = variables(build(map={"resources": {"limits": {"cpu": 8, **limits}}}))
+    assert (found[control.ENV_PROCESSES], found[control.ENV_HAS_GPUS]) == (processes, has_gpus)
+    assert found[control.ENV_MEMORY] == str(8 * GIB)
+
+
 def test_more_memory_keeps_the_ratio_of_request_to_limit():
     resources = {"requests": {"memory": "256Mi"}, "limits": {"memory": "1Gi"}}
     pod = build(replace(MAP_POD, memory=2 * GIB), map={"resources": resources})

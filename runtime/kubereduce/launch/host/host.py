@@ -39,8 +39,10 @@ class WorkerHost:
     processes: int
     memory: int  # For each worker.
     police_memory: bool = False  # Kill a worker that passes it. In a pod the kernel does that.
+    gpus: list[str] = field(default_factory=list)  # Those that no worker has. A worker leaves its own to the next.
     in_pod: bool = False
     new_output: Callable[[], bytes] = bytes
+    _gpu_of: dict[str, str] = field(default_factory=dict)
     _workers: dict[str, BaseProcess] = field(default_factory=dict)
     _serial: "itertools.count[int]" = field(default_factory=itertools.count)
     _oom_kills: int = 0
@@ -123,6 +125,8 @@ class WorkerHost:
     def _start(self, channel: Channel, setup: Setup) -> None:
         name = f"{self.identity.host}/{next(self._serial)}"
         worker = WorkerProcess(name, self.identity.host, self.connect, self.key, setup, self.folder, self.memory)
+        if self.gpus:
+            worker.gpu = self._gpu_of[name] = self.gpus.pop(0)
         starter = multiprocessing.get_context("fork") if _FORKS else multiprocessing.get_context("spawn")
         process = starter.Process(target=worker.serve, args=(channel.fileno() if _FORKS else None,))
         self._forking = True
@@ -136,6 +140,7 @@ class WorkerHost:
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(process.pid, signal.SIGKILL)
             process.join()
+            self.gpus += filter(None, [self._gpu_of.pop(name, None)])
             del self._workers[name]  # Last, so that an exit in the middle of this still finds the worker.
 
     def _death_of(self, name: str) -> Died | None:

@@ -19,6 +19,7 @@ from kubereduce.engine.worker.execute import execute
 from kubereduce.engine.worker.state import WorkerState
 from kubereduce.launch.host import children
 from kubereduce.launch.host.channel import Channel, Connect, CoordinatorLost
+from kubereduce.launch.host.environment import VISIBLE_GPUS
 from kubereduce.launch.usercode import bundle
 
 _SAMPLE_SECONDS = 0.05
@@ -34,12 +35,15 @@ class WorkerProcess:
     setup: Setup
     folder: Path  # Of the helper files.
     memory: int
+    gpu: str | None = None
     _attempt: Attempt | None = None
 
     def serve(self, inherited: int | None) -> None:
         os.setpgid(0, 0)  # So that killing a worker also kills what its task started.
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         children.prepare()
+        if self.gpu:
+            os.environ[VISIBLE_GPUS] = self.gpu
         if inherited is not None:
             os.close(inherited)  # The coordinator must see the host's connection end when the host does.
         try:

@@ -6,6 +6,7 @@ from pathlib import Path
 from kubereduce.engine.protocol import control
 from kubereduce.engine.protocol.messages import Enlist
 from kubereduce.engine.protocol.tls import Dialler
+from kubereduce.launch.host.environment import gpus
 from kubereduce.launch.host.host import WorkerHost
 from kubereduce.launch.pod.identity import identities
 from kubereduce.launch.pod.logs import Tee
@@ -36,6 +37,7 @@ def serve() -> int:
         int(environment[control.ENV_MEMORY]) // processes,
         in_pod=True,
         new_output=tee.take,
+        gpus=gpus(processes) if environment.get(control.ENV_HAS_GPUS) else [],
     )
     try:
         return host.serve()
