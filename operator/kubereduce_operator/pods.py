@@ -134,10 +134,12 @@ def _end(raw: Object, disruption: Object, memory: int) -> End | None:
         return End("Disrupted", evicted or "was deleted")
     if not stopped and status.get("phase") not in ("Succeeded", "Failed"):
         return None
+    # With no DisruptionTarget it passed a disk limit of its own. Without a limit, it may have filled the node's disk.
+    if status.get("reason") == "Evicted" and (not evicted or "ephemeral-storage" in status.get("message", "")):
+        advice = "Give the pod more ephemeral-storage, or its tasks less input"
+        return End("Crashed", f"was evicted: {status.get('message', '').strip()} {advice}")
     if evicted:
         return End("Disrupted", evicted)
-    if status.get("reason") == "Evicted":  # With no DisruptionTarget: it passed a limit of its own, such as disk.
-        return End("Crashed", f"was evicted: {status.get('message', '')}")
     for container in status.get("initContainerStatuses", []):
         init = container.get("state", {}).get("terminated", {})
         if init.get("exitCode") and not (stopped and stopped.get("startedAt")) and not _node_lost_it(init):
@@ -148,6 +150,9 @@ def _end(raw: Object, disruption: Object, memory: int) -> End | None:
     code = stopped.get("exitCode")
     if code == EXIT_OUT_OF_MEMORY:
         return out_of_memory
+    all_stopped = all("terminated" in each.get("state", {}) for each in status["containerStatuses"])
+    if code == EXIT_TERMINATED and all_stopped and status.get("phase") == "Running":
+        return None  # The kubelet gives its reason for an eviction only with the last phase, which comes next.
     is_worker = raw["metadata"]["labels"][ROLE_LABEL] != "coordinator"
     if is_worker and code == EXIT_LOST_COORDINATOR:
         return End("Disrupted", "could not reach its coordinator")

@@ -6,6 +6,7 @@ import signal
 import socket
 import sys
 
+from kubereduce.base.disk import name_spill_files
 from kubereduce.launch.host.environment import ONE_THREAD
 
 
@@ -13,6 +14,7 @@ def main(kind: str) -> int:
     # As a container's first process we would ignore SIGTERM, and hold up our own deletion.
     signal.signal(signal.SIGTERM, lambda number, _: os._exit(128 + number))
     gc.disable()  # Collecting takes a tenth of the imports' time, and finds nothing.
+    name_spill_files()
     if kind == "worker":
         os.environ.update(ONE_THREAD | dict(os.environ))
         from kubereduce.launch.pod import worker

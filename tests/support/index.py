@@ -13,6 +13,7 @@ class Index:
         self.folder = folder
         self.url = None
         self.requests = []
+        self.outages = 0  # So many requests are yet to fail, in a way that pip itself does not retry.
 
     def add(self, name, version, source="", requires=()):
         """A wheel of one module, which has `VERSION` and whatever `source` defines."""
@@ -31,6 +32,13 @@ def serve_index(folder, host="127.0.0.1"):
     index = Index(folder)
 
     class Handler(http.server.SimpleHTTPRequestHandler):
+        def do_GET(self):
+            if index.outages:
+                index.outages -= 1
+                self.send_error(504)
+            else:
+                super().do_GET()
+
         def log_request(self, *_):
             index.requests.append(self.path)
 

@@ -42,6 +42,10 @@ class ProgramError(KubereduceError):
     """The program broke a rule of the programming model."""
 
 
+class InstallInterrupted(ProgramError):
+    """pip kept failing, for a reason that may pass."""
+
+
 class BrokenLaw(ProgramError):
     """A reduction gave two answers for the same values, so the job's own would depend on how they were split."""
 

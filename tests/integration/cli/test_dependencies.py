@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from kubereduce.base.errors import ProgramError
-from kubereduce.launch.usercode.dependencies import install
+from kubereduce.base.errors import InstallInterrupted, ProgramError
+from kubereduce.launch.usercode import installer
+from kubereduce.launch.usercode.dependencies import install, resolve
 from tests.support.cli import kubereduce
 from tests.support.index import header, isolate_pip, serve_index
 
@@ -67,6 +68,23 @@ def test_only_what_is_missing_is_installed_and_only_once(index):
     assert index.requests == []
 
 
+def test_an_outage_is_waited_out_and_later_pods_get_the_first_ones_versions(index, monkeypatch, tmp_path):
+    monkeypatch.setattr(installer, "_RETRY_SECONDS", (0,))
+    source, index.outages = header("stemmer"), 1
+    pins = resolve(source, index.url, lambda ask: ask())
+    assert pins == ["stemmer==2.0", "suffixes==1.0"]
+    index.requests.clear()
+    assert install(source, index.url, pins) and index.requests == [], "the coordinator installs once"
+
+    index.add("suffixes", "9.0")
+    monkeypatch.setenv("KUBEREDUCE_CACHE", str(tmp_path / "another pod"))
+    monkeypatch.setattr(installer, "_RETRY_SECONDS", ())
+    index.outages = 1
+    with pytest.raises(InstallInterrupted, match="cannot install stemmer"):
+        install(source, index.url, pins)
+    assert packages_in(install(source, index.url, pins)) == {"stemmer": "2.0", "suffixes": "1.0"}
+
+
 def test_another_version_shadows_the_installed_one_without_removing_it(index, monkeypatch):
     installed = metadata.version("iniconfig")
     index.add("iniconfig", "999.0")
@@ -118,4 +136,4 @@ def test_a_package_that_the_index_lacks_fails_the_run_by_name(index, tmp_path):
     done = kubereduce("run", "job.py", "--package-index", index.url, cwd=tmp_path)
     assert (done.returncode, done.stdout) == (1, "")
     assert "No matching distribution found for absent" in done.stderr
-    assert "Traceback" not in done.stderr
+    assert "Traceback" not in done.stderr and "try again" not in done.stderr

@@ -127,6 +127,15 @@ def test_an_eviction_costs_no_attempt(bench, farewell):
     assert bench.failures == []
 
 
+def test_a_pod_that_is_evicted_for_its_disk_says_farewell_and_still_costs_an_attempt(bench):
+    bench.start()
+    for host in "ab":
+        bench.join(host)
+        bench.say(host, messages.Leave())
+        bench.scheduler.explain(PodLoss(host, "Crashed", "it passed the limit of 10Mi"))
+    assert len(bench.failures) == 2 and "10Mi" in bench.stage.error.failure.message
+
+
 def test_after_a_pod_crash_its_tasks_pay_once_and_retry_singly(bench):
     bench.join("a", workers=2)
     bench.start(2)

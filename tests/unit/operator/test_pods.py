@@ -34,6 +34,14 @@ def unscheduled(reason, message=""):
     return {"conditions": [{"type": "PodScheduled", "status": "False", "reason": reason, "message": message}]}
 
 
+def evicted(resource):
+    return {"reason": "Evicted", "message": f"The node was low on resource: {resource}."}
+
+
+def alone(status):
+    return status | {"containerStatuses": status["containerStatuses"][1:]}
+
+
 ENDS = {
     "running": (main(running={}), None, None),
     "no status yet": ({}, None, None),
@@ -47,6 +55,10 @@ ENDS = {
     "killed at the end of its grace period": (exited(137), DELETED, "Disrupted"),
     "killed by an eviction": (exited(137) | DISRUPTION, None, "Disrupted"),
     "evicted for passing its own disk limit": (exited(143) | {"reason": "Evicted"}, None, "Crashed"),
+    "evicted for filling the node's disk": (exited(143) | DISRUPTION | evicted("ephemeral-storage"), None, "Crashed"),
+    "evicted for the node's memory": (exited(143) | DISRUPTION | evicted("memory"), None, "Disrupted"),
+    "stopped, for a reason that is yet to come": (alone(exited(143)), None, None),
+    "stopped, and no reason came": (alone(exited(143)) | {"phase": "Failed"}, None, "Disrupted"),
     "terminated": (exited(143), None, "Disrupted"),
     "lost its coordinator": (exited(75), None, "Disrupted"),
     "its node restarted": (exited(255, "Unknown"), None, "Disrupted"),

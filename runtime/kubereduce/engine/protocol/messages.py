@@ -27,6 +27,7 @@ class Bundle(Struct):
     enter_files: bool = False  # Whether their folder is the working folder.
     path: list[str] = []  # For `sys.path`, on the coordinator's own machine.
     package_index: str | None = None
+    pins: list[str] = []  # The versions that the job's first coordinator installed, as `name==version`.
 
 
 class Setup(Struct):

@@ -24,6 +24,7 @@ from kubereduce.io.storage import concurrently, join
 from kubereduce.io.storage.scratch import HEADER_BYTES, Scratch
 
 FORMAT_VERSION = 1
+PACKAGES = "packages"  # The one question whose answer outlasts a fresh start, since the pods keep what they installed.
 _BATCH_BYTES = 2 * MIB  # Writing and reading one takes several copies of it.
 _LEAST_FLUSH_SECONDS = 0.5
 _SHARE_AT_RISK = 0.01  # Of the time that a coordinator has run, which is what its crash may cost.
@@ -114,7 +115,8 @@ class Past:
             case Placed():
                 self.node_rules |= entry.node_rules
             case Restarted():
-                self.answers, self.stages, self.freed = {}, {}, set()
+                self.answers = {PACKAGES: self.answers[PACKAGES]} if PACKAGES in self.answers else {}
+                self.stages, self.freed = {}, set()
             case Concluded():
                 self.concluded = entry
             case Uploading():

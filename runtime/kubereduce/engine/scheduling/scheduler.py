@@ -100,6 +100,8 @@ class Scheduler:
             case messages.Died(worker=name, cause=cause, detail=detail), Host() as host:
                 self._worker_died(host, name, cause, detail)
             case messages.Leave(), Host() as host:
+                for left in host.attempts:
+                    left.stage.leavers.setdefault(host.identity.host, []).append(left.task)
                 self._drop_host(host, suspect=False)
             case None, Host() as host:
                 self._drop_host(host, suspect=True)
@@ -118,6 +120,10 @@ class Scheduler:
         """The operator has seen why a pod ended."""
         self._drop_host(self._hosts.get(loss.pod), suspect=True)
         for stage in self.stages:
+            leavers = stage.leavers.pop(loss.pod, [])
+            for task in leavers if loss.cause == "Crashed" else ():  # As when it is evicted for filling its disk.
+                task.alone = True
+                stage.suspects.setdefault(loss.pod, []).append(task)
             for task in stage.suspects.pop(loss.pod, ()):
                 if loss.cause == "Disrupted":
                     task.alone = task.failures > 0 and task.alone

@@ -87,6 +87,7 @@ class TaskSet:
     stragglers: list[TaskState] = field(default_factory=list)  # Each may have a speculative copy.
     durations: list[tuple[float, int]] = field(default_factory=list)  # Seconds and size of the won attempts.
     suspects: dict[str, list[TaskState]] = field(default_factory=dict)  # Ran in a pod that vanished without a word.
+    leavers: dict[str, list[TaskState]] = field(default_factory=dict)  # Ran in a pod that was told to stop.
     own: dict[Worker, deque[TaskState]] = field(default_factory=dict)  # Waiting tasks whose input each one holds.
     error: TaskError | None = None
 

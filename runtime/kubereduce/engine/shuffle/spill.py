@@ -1,12 +1,12 @@
 """A task's memory budget, and the local disk that takes what does not fit in it."""
 
-import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import IO
 
 import numpy as np
 
+from kubereduce.base.disk import spill_file
 from kubereduce.base.sizes import KIB, MIB
 from kubereduce.pairs.frame import Frame
 
@@ -17,8 +17,6 @@ _SMALL_BLOCK = 64 * KIB
 
 @dataclass
 class Spill:
-    """One unnamed file, so that nothing is left behind however the process ends."""
-
     budget: int  # Bytes that any one buffer may hold.
     folder: str | None = None
     is_local: bool = False  # Whether the task's output stays on this machine.
@@ -53,7 +51,7 @@ class Spill:
 
     def write(self, blocks: Iterable[bytes]) -> list[Span]:
         if self._file is None:
-            self._file = tempfile.TemporaryFile(dir=self.folder)  # noqa: SIM115
+            self._file = spill_file(self.folder)
         spans = []
         for block in blocks:
             spans.append((self._file.seek(0, 2), len(block)))

@@ -4,9 +4,9 @@ import io
 from collections import deque
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from tempfile import SpooledTemporaryFile, TemporaryFile
 from typing import IO, Any
 
+from kubereduce.base.disk import spill_file
 from kubereduce.base.sizes import KIB, MIB
 from kubereduce.io.formats.source import Source
 
@@ -109,15 +109,20 @@ def random_access(source: Source) -> AbstractContextManager[Any]:
 @contextmanager
 def cached_file(source: Source) -> Iterator[Any]:
     """The stored bytes, fetched once in large blocks and kept on disk. For libraries that hop about in small reads."""
-    with TemporaryFile() as cache:
+    with spill_file() as cache:
         yield _CachedFile(source, cache)
 
 
 @contextmanager
 def spooled_file(source: Source) -> Iterator[Any]:
     """A copy of the decompressed bytes, for a format that is read from its end but can be had only from its start."""
-    with SpooledTemporaryFile(_SPOOLED_IN_MEMORY) as copy:
-        for chunk in source.chunks(MIB):
-            copy.write(chunk)
+    chunks, head = iter(source.chunks(MIB)), io.BytesIO()
+    while head.tell() <= _SPOOLED_IN_MEMORY and (chunk := next(chunks, None)) is not None:
+        head.write(chunk)
+    with head if head.tell() <= _SPOOLED_IN_MEMORY else spill_file() as copy:
+        if copy is not head:
+            with head:
+                copy.write(head.getvalue())
+            copy.writelines(chunks)
         copy.seek(0)
         yield copy

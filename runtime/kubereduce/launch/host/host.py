@@ -17,7 +17,8 @@ from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 
-from kubereduce.base.errors import KubereduceError
+from kubereduce.base.disk import remove_spill_files
+from kubereduce.base.errors import InstallInterrupted, KubereduceError
 from kubereduce.base.sizes import format_size
 from kubereduce.engine.protocol.control import EXIT_LOST_COORDINATOR, EXIT_OUT_OF_MEMORY, EXIT_TERMINATED
 from kubereduce.engine.protocol.messages import HEARTBEAT_SECONDS, Died, Enlist, Heartbeat, Kill, Leave, Setup, Welcome
@@ -77,6 +78,9 @@ class WorkerHost:
         except SystemExit:
             farewell = Leave()
             return EXIT_TERMINATED
+        except InstallInterrupted as error:  # The coordinator got these packages, so another pod may.
+            print(f"kubereduce: {error}", file=sys.stderr)
+            return 1
         except KubereduceError as error:
             farewell = Leave(str(error))
             return 1
@@ -94,7 +98,7 @@ class WorkerHost:
     def _prepare(self, setup: Setup) -> None:
         bundle.unpack(setup.bundle, self.folder)
         if self.in_pod:  # Once for all workers. Locally, the coordinator has filled the same cache.
-            dependencies.install(setup.bundle.source, setup.bundle.package_index)
+            dependencies.install(setup.bundle.source, setup.bundle.package_index, setup.bundle.pins)
         gc.freeze()
         gc.enable()  # It is off during the imports.
 
@@ -140,6 +144,7 @@ class WorkerHost:
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(process.pid, signal.SIGKILL)
             process.join()
+            remove_spill_files(process.pid)
             self.gpus += filter(None, [self._gpu_of.pop(name, None)])
             del self._workers[name]  # Last, so that an exit in the middle of this still finds the worker.
 

@@ -18,6 +18,7 @@ from kubereduce.base.errors import JobFailed, KubereduceError, StorageError, Sup
 from kubereduce.base.progress import Failure, History, Progress
 from kubereduce.base.sizes import GIB
 from kubereduce.engine.protocol import control, records, tls
+from kubereduce.engine.recovery.journal import PACKAGES
 from kubereduce.engine.scheduling.dispatcher import Watchers
 from kubereduce.engine.scheduling.network import Network
 from kubereduce.engine.settings import Settings
@@ -28,7 +29,7 @@ from kubereduce.launch.pod.identity import identities
 from kubereduce.launch.pod.logs import Tails, Tee
 from kubereduce.launch.pod.server import ControlServer
 from kubereduce.launch.pod.tenure import Tenure
-from kubereduce.launch.usercode import bundle, shipping
+from kubereduce.launch.usercode import bundle, dependencies, shipping
 from kubereduce.launch.usercode.program import Program
 from kubereduce.spec import MapReduceJob, rule_of, scratch_path
 
@@ -123,12 +124,16 @@ class _Coordinator:
         if verdict := os.environ.get(control.ENV_VERDICT):  # Not reached if the journal has an outcome already.
             reason, _, message = verdict.partition(": ")
             raise JobFailed(Failure(reason, message))
+        self._server.publish(control.Report(0, Progress()))  # If the job waited for its store, it no longer does.
         source = Path(control.PROGRAM_DIR, manifest.SOURCE_NAME)
         program = manifest.program_of(self._spec, source.read_text("utf-8-sig") if source.exists() else None)
         helpers = [path for path in Path(control.FILES_DIR).glob("*") if not path.name.startswith("..")]
         program.bundle.files = {shipping.from_key(path.name): path.read_bytes() for path in helpers}
         program.bundle.enter_files = True
         program.bundle.package_index = self._package_index
+        assert self._tenure.journal
+        remember = partial(self._tenure.journal.remember, PACKAGES)
+        program.bundle.pins = dependencies.resolve(program.bundle.source, self._package_index, remember)
         folder = Path(control.WORK_DIR, "kubereduce-files")
         bundle.unpack(program.bundle, folder)
         with bundle.activated(program.bundle, folder):

@@ -66,7 +66,7 @@ def unpack(bundle: Bundle, folder: Path) -> None:
 @contextlib.contextmanager
 def activated(bundle: Bundle, folder: Path) -> Iterator[None]:
     """Within this, `bundle.module`, its helpers in `folder` and its declared packages can be imported."""
-    packages = dependencies.install(bundle.source, bundle.package_index)
+    packages = dependencies.install(bundle.source, bundle.package_index, bundle.pins)
     added = [*([str(folder)] if bundle.files else []), *([packages] if packages else [])]
     added += [str(folder / _SPAWNED)] if bundle.source else []
     added += [entry for entry in bundle.path if entry not in sys.path]

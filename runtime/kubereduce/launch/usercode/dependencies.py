@@ -7,6 +7,7 @@ search, which is why the installer is imported late.
 
 import os
 import re
+from collections.abc import Callable, Sequence
 
 from kubereduce.base.cache import packages_folder
 from kubereduce.base.errors import ProgramError
@@ -15,7 +16,7 @@ _OPENING = "# /// script"
 _HEADER = re.compile(r"^# /// script\n((?:#(?: .*)?\n)*)# ///$", re.MULTILINE)
 
 
-def install(source: str, index: str | None) -> str | None:
+def install(source: str, index: str | None, pins: Sequence[str] = ()) -> str | None:
     """A folder to put first on `sys.path` before `source` runs, or None if it needs nothing more.
 
     Without `index`, packages come from $KUBEREDUCE_PACKAGE_INDEX, or else from where pip is configured to look.
@@ -25,7 +26,16 @@ def install(source: str, index: str | None) -> str | None:
         return None
     from kubereduce.launch.usercode.installer import provide
 
-    return provide(header, index or os.environ.get("KUBEREDUCE_PACKAGE_INDEX"), packages_folder())
+    return provide(header, index or os.environ.get("KUBEREDUCE_PACKAGE_INDEX"), packages_folder(), pins)
+
+
+def resolve(source: str, index: str | None, remember: Callable[[Callable[[], bytes]], bytes]) -> list[str]:
+    """The versions for every pod of a job. `remember` gives an earlier coordinator's answer, or else asks."""
+    if _header(source) is None:
+        return []
+    from kubereduce.launch.usercode.installer import pins_of
+
+    return remember(lambda: "\n".join(pins_of(install(source, index))).encode()).decode().split()
 
 
 def _header(source: str) -> str | None:

@@ -7,12 +7,15 @@ can remove nothing. The packages that the engine runs on are held at their insta
 import hashlib
 import os
 import platform
+import re
 import subprocess
 import sys
 import sysconfig
 import tempfile
+import time
 import tomllib
 import venv
+from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -21,10 +24,12 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from kubereduce.base.errors import ProgramError
+from kubereduce.base.errors import InstallInterrupted, ProgramError
 
 _ENGINE_PACKAGES = ("boto3", "botocore", "cloudpickle", "isal", "msgspec", "numpy", "polars", "psutil", "pyarrow")
 _PIP_LINES_SHOWN = 15
+_RETRY_SECONDS = (1, 4, 10)
+_INDEX_FAULT = re.compile(r"Could not fetch URL \S+ (?!40[134] )")
 
 
 class _ScriptHeader(msgspec.Struct, rename="kebab"):
@@ -32,7 +37,7 @@ class _ScriptHeader(msgspec.Struct, rename="kebab"):
     requires_python: str = ""
 
 
-def provide(header: str, index: str | None, cache: Path) -> str | None:
+def provide(header: str, index: str | None, cache: Path, pins: Sequence[str] = ()) -> str | None:
     """The folder under `cache` that holds what `header` asks for and the environment lacks, if it lacks anything."""
     requirements = _requirements(header)
     # A notebook may have an earlier program's folder on its path, which the next run cannot count on.
@@ -43,16 +48,26 @@ def provide(header: str, index: str | None, cache: Path) -> str | None:
 
     wanted = sorted(map(str, requirements))
     identity = [wanted, index, sorted(installed.items()), sysconfig.get_config_var("SOABI")]
-    folder = cache / hashlib.sha256(msgspec.json.encode(identity)).hexdigest()[:24]
+    folder = cache / _digest(identity)
+    if pins and pins_of(str(folder)) != list(pins):
+        folder = cache / _digest([*identity, pins])
     if not folder.is_dir():
         print(f"Installing {', '.join(wanted)}", file=sys.stderr, flush=True)
         held = [f"{name}=={installed[name]}" for name in _ENGINE_PACKAGES if name in installed]
         try:
-            _build(folder, wanted, held, paths, index)
+            _build(folder, wanted, [*held, *pins], paths, index)
         except OSError as error:
             if not folder.is_dir():  # Otherwise another run got there first.
                 raise ProgramError(f"cannot install packages in {cache}: {error}; set KUBEREDUCE_CACHE") from error
     return str(folder)
+
+
+def pins_of(folder: str | None) -> list[str]:
+    return sorted(f"{name}=={version}" for name, version in _installed_versions([folder] if folder else []).items())
+
+
+def _digest(identity: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(identity)).hexdigest()[:24]
 
 
 def _requirements(header: str) -> list[Requirement]:
@@ -100,21 +115,37 @@ def _build(folder: Path, wanted: list[str], held: list[str], paths: list[str], i
         constraints = Path(root, "constraints.txt")
         constraints.write_text("\n".join(held), encoding="utf-8")
 
-        pip = [f"{root}/bin/python", "-m", "pip", "install", "--no-input", "--disable-pip-version-check"]
-        done = subprocess.run(
-            [*pip, "--progress-bar=off", "--constraint", constraints, *wanted],
-            env=os.environ | _index_settings(index),
-            cwd=root,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            errors="replace",
-        )
-        if done.returncode:
-            raise ProgramError(_explain(wanted, done.stdout))
+        for pause in (*_RETRY_SECONDS, None):
+            try:
+                _run_pip(root, constraints, wanted, index)
+                break
+            except InstallInterrupted:
+                if pause is None:
+                    raise
+                print(f"pip failed, and will try again in {pause} s", file=sys.stderr, flush=True)
+                time.sleep(pause)
         view.unlink()
         packages.rename(folder)
+
+
+def _run_pip(root: str, constraints: Path, wanted: list[str], index: str | None) -> None:
+    log = Path(root, "pip.log")  # Only this tells an index that lacks a package from one that is down.
+    log.write_bytes(b"")
+    pip = [f"{root}/bin/python", "-m", "pip", "install", "--no-input", "--disable-pip-version-check"]
+    done = subprocess.run(
+        [*pip, "--progress-bar=off", "--log", log, "--constraint", constraints, *wanted],
+        env=os.environ | _index_settings(index),
+        cwd=root,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+    )
+    if done.returncode:
+        unsatisfiable = "No matching distribution" in done.stdout or "ResolutionImpossible" in done.stdout
+        is_final = unsatisfiable and not _INDEX_FAULT.search(log.read_text("utf-8", "replace"))
+        raise (ProgramError if is_final else InstallInterrupted)(_explain(wanted, done.stdout))
 
 
 def _index_settings(index: str | None) -> dict[str, str]:

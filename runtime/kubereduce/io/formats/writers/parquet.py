@@ -9,13 +9,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial, reduce
 from itertools import chain, repeat
-from tempfile import TemporaryFile
 from typing import IO, BinaryIO
 
 import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from kubereduce.base.disk import spill_file
 from kubereduce.base.sizes import MIB
 from kubereduce.io.commit.table import Columns
 from kubereduce.io.formats.arrow import common_type
@@ -98,7 +98,7 @@ def _schema(columns: bytes) -> pa.Schema:
 
 @contextmanager
 def _opened(part: IO[bytes]) -> Iterator[pq.ParquetFile]:
-    with TemporaryFile() as seekable:
+    with spill_file() as seekable:
         shutil.copyfileobj(part, seekable)
         yield open_parquet(seekable)
 

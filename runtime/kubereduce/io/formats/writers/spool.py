@@ -5,13 +5,13 @@ They are gathered by group on the way in, so any number of groups needs one buff
 
 import os
 from collections.abc import Iterator
-from tempfile import TemporaryFile
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from kubereduce.base.disk import spill_file
 from kubereduce.base.errors import StorageError
 from kubereduce.base.sizes import MIB
 from kubereduce.io.formats.arrow import common_type
@@ -28,7 +28,7 @@ _CHUNK = np.dtype([("group", "i4"), ("schema", "i4"), ("start", "i8"), ("stored"
 
 class Spool:
     def __init__(self, schema: pa.Schema | None = None) -> None:
-        self._file = TemporaryFile()  # noqa: SIM115
+        self._file = spill_file()
         self._held: list[tuple[pa.Table, Numbers]] = []
         self._held_bytes = 0
         self._schemas: list[pa.Schema] = []
