@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from kubereduce.launch.local.launch import RunResult as RunResult
     from kubereduce.launch.local.runner import run as run
     from kubereduce.programs.streaming import Streaming as Streaming
+    from kubereduce.remote.handle import SubmittedJob as SubmittedJob
+    from kubereduce.remote.submitting import submit as submit
 
 # Loaded on first use: the operator, the workers and each command need different parts, and start-up time counts.
 _NAMES = {
@@ -35,6 +37,8 @@ _NAMES = {
     "api.job": ["Job"],
     "launch.local.launch": ["RunResult"],
     "launch.local.runner": ["run"],
+    "remote.handle": ["SubmittedJob"],
+    "remote.submitting": ["submit"],
     "io.storage": ["StorageConfig"],
     "programs.streaming": ["Streaming"],
     "capture.broadcast": ["Broadcast"],

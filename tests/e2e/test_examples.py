@@ -84,15 +84,21 @@ def test_many_rounds_keep_their_pods_and_equal_the_local_run(sandbox, tmp_path):
     assert 1 <= len(job.pods_seen("reduce")) <= 2
 
 
-def test_inline_program_with_params_counters_and_a_result(sandbox):
+def test_inline_program_with_params_counters_and_a_result_submitted_from_python(sandbox, tmp_path, monkeypatch):
     words = put_text(sandbox.bucket, "books", lines=20_000)  # So that splits are worth translating.
     long_words = {word: count for word, count in words.items() if len(word) >= 6}
 
-    job = start(sandbox, load(sandbox, "inline.yaml"))
+    monkeypatch.setattr("os.environ", sandbox.cluster.environment())
+    (manifest := tmp_path / "job.json").write_text(json.dumps(load(sandbox, "inline.yaml")))
+    with kr.submit(manifest=manifest, namespace=sandbox.namespace) as handle:
+        job = sandbox.job(handle.name)
+        result = handle.result()
     status = job.wait_succeeded()
+    assert (handle.status().counters, handle.cancel()) == (status["counters"], False)
+    assert "-coordinator-" in handle.logs()
 
     ranked = sorted(long_words.items(), key=lambda pair: (-pair[1], pair[0]))
-    assert status["result"] == [list(pair) for pair in ranked[:5]]
+    assert result == status["result"] == [list(pair) for pair in ranked[:5]]
     assert status["counters"]["short words"] == words.total() - sum(long_words.values())
     history = records.decode(sandbox.bucket.get(f"_kubereduce/{job.uid}/history.json"), History)
     mode = history.stages[0].modes["long_words (program.py:7)"]

@@ -20,6 +20,8 @@ from kubereduce.base.errors import StorageError
 from kubereduce.cli import follow
 from kubereduce.engine.protocol import control
 from kubereduce.kube import JOB, Ref
+from kubereduce.remote.handle import SubmittedJob
+from kubereduce.remote.job_store import JobStore
 from kubereduce.spec import StorageSpec
 from kubereduce_operator.decide import decide
 from kubereduce_operator.decide.model import Memory
@@ -116,9 +118,10 @@ def test_numbers_that_a_status_cannot_hold_reach_the_user_from_a_verified_record
     assert (status.phase, status.counters, status.omitted) == ("Succeeded", {"few": 1}, ["counters", "result"])
     assert status.result == {"rows": 0, "mean": "NaN", "range": ["Infinity", "-Infinity"]}
 
-    job, flags = replace(seen.job, status=status), Namespace(local_endpoint=bucket.endpoint, quiet=False)
+    job, flags = replace(seen.job, status=status), Namespace(quiet=False)
+    handle = SubmittedJob(Namespace(namespace="default"), JobStore(bucket.endpoint), job)
     capfd.readouterr()
-    follow._conclude(job, flags)
+    follow._conclude(handle, flags)
     printed, exact = capfd.readouterr(), '{"rows":0,"mean":NaN,"range":[Infinity,-Infinity]}'
     assert printed.out == f"{exact}\n"
     assert f"1 round, {status.usage.requests} S3 requests (" in printed.err and status.usage.cpu_seconds > 0
@@ -129,7 +132,7 @@ def test_numbers_that_a_status_cannot_hold_reach_the_user_from_a_verified_record
     forged = json.loads(bucket.get(f"{folder}/final.json")) | {"result": "forged"}
     bucket.put(f"{folder}/final.json", json.dumps(forged).encode())
     with pytest.raises(StorageError, match="tampered with: it is not the one that the job wrote"):
-        follow._conclude(job, flags)
+        follow._conclude(handle, flags)
 
 
 def chain_of_a_small_job(final_report, bucket, proxy, run):  # noqa: F811

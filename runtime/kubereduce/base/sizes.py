@@ -26,3 +26,9 @@ def format_size(count: float) -> str:
             return f"{count:.4g} {unit}" if count >= 1000 else f"{count:.3g} {unit}"
         count /= 1024
     return f"{count:.1f} TiB"
+
+
+def quantity(size: str | int) -> str | int:
+    """As a resource spells it."""
+    count, units = parse_size(size), {"Gi": GIB, "Mi": MIB, "Ki": KIB}
+    return next((f"{count // unit}{suffix}" for suffix, unit in units.items() if count % unit == 0), count)

@@ -1,26 +1,16 @@
-"""Writes to the user. Remarks go to standard error, and whatever a job put in them cannot steer the terminal."""
+"""What the commands write to the user: errors, summaries and lines of data."""
 
-import re
 import sys
 from collections.abc import Mapping
-from contextlib import suppress
 
 from kubereduce.base import tracebacks
 from kubereduce.base.errors import KubereduceError, ProgramError
 from kubereduce.base.progress import Failure, Traffic
+from kubereduce.base.remarks import printable, say
 from kubereduce.base.sizes import format_size
 from kubereduce.base.wording import counted
 
-_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-
-
-def say(text: str) -> None:
-    with suppress(OSError):  # A job should not fail because nobody is reading its remarks.
-        print(printable(text), file=sys.stderr, flush=True)
-
-
-def printable(text: str) -> str:
-    return _CONTROL_CHARACTERS.sub(lambda match: repr(match[0])[1:-1], text)
+__all__ = ["failed_attempt", "print_error", "printable", "say", "say_summary", "write_line"]
 
 
 def print_error(error: Exception) -> None:

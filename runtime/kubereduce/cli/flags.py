@@ -11,7 +11,6 @@ from kubereduce.cli.values import ASSIGNMENTS, INPUT_PATHS, SIZE, TEXT_OF_FILE, 
 from kubereduce.spec.base import Object, Size
 from kubereduce.spec.options import Option, job_options
 
-OUTPUT_MODES = ("overwrite", "append", "replace_partitions")
 _SECTIONS = {"input": "Input", "output": "Output"}
 
 
@@ -22,7 +21,7 @@ def _flag_of(option: Option) -> Flag:
     if option.default:
         meaning += f" Default: {'on' if option.default is True else option.default}."
     settings = {"section": _SECTIONS.get(option.section, "Execution"), "metavar": option.metavar, **_taking(option)}
-    return Flag(option.keyword, name, help=meaning, fields=[option.field], **settings)
+    return Flag(option.keyword, name, help=meaning, **settings)
 
 
 def _taking(option: Option) -> dict[str, Any]:
@@ -78,21 +77,16 @@ OUTPUT = _section(
 
 _workers = partial(Flag, "--workers", type=at_least(0), section="Execution")
 WORKERS = _workers(help="Processes. By default one a core, and 0 runs tasks in the command's own.")
-PODS = _workers(
-    fields=["map.parallelism", "reduce.parallelism"], help="The most map pods, and the most reduce pods. Default: 4."
-)
-_MEMORY = [f"{role}.resources.{kind}.memory" for role in ("map", "reduce") for kind in ("requests", "limits")]
-EXECUTION = _section("Execution", Flag("--memory", type=SIZE, fields=_MEMORY, help="For each worker, such as 1Gi."))
+PODS = _workers(help="The most map pods, and the most reduce pods. Default: 4.")
+EXECUTION = _section("Execution", Flag("--memory", type=SIZE, help="For each worker, such as 1Gi."))
 QUIET = Flag("-q", "--quiet", is_flag=True, help="No progress or summary. Warnings and errors still show.")
 
 _S3 = "S3 (credentials come from the usual AWS variables and files)"
-TRUST = _section(
-    _S3,
-    Flag("--region", metavar="NAME", fields=["storage.region"]),
-    Flag("--ca-bundle", type=TEXT_OF_FILE, fields=["storage.ca_bundle"], help="PEM certificates to trust."),
-)
-_endpoint = partial(Flag, "--endpoint", metavar="URL", fields=["storage.endpoint"], help="Of an S3-compatible store.")
-STORAGE = _section(_S3, _endpoint(), *TRUST)
+_REGION = Flag("--region", metavar="NAME")
+_ca_bundle = partial(Flag, "--ca-bundle", help="PEM certificates to trust.")
+TRUST = _section(_S3, _REGION, _ca_bundle(type=path("FILE")))
+_endpoint = partial(Flag, "--endpoint", metavar="URL", help="Of an S3-compatible store.")
+STORAGE = _section(_S3, _endpoint(), _REGION, _ca_bundle(type=TEXT_OF_FILE))
 LOCAL_RUN = [
     WORKERS,
     *EXECUTION,
@@ -124,8 +118,8 @@ SUBMISSION = [
     *_section(
         "Submission",
         Flag("--name", metavar="NAME", help="By default the manifest's, else the program's with a random ending."),
-        Flag("--image", metavar="IMAGE", fields=["image"], help="One built on kubereduce's own."),
-        Flag("--service-account", metavar="NAME", fields=["service_account_name"], help="The pods' cloud identity."),
+        Flag("--image", metavar="IMAGE", help="One built on kubereduce's own."),
+        Flag("--service-account", metavar="NAME", help="The pods' cloud identity."),
         Flag("--upload", metavar="S3_FOLDER", help="Copy local input to a folder under this one, where it stays."),
         Flag("--dry-run", is_flag=True, help="Print the manifest, and touch neither the cluster nor the store."),
         Flag("--detach", is_flag=True, help="Print the job's name and return at once."),
@@ -133,8 +127,8 @@ SUBMISSION = [
     *_section(
         "The pods' store (by default, the chart's)",
         _endpoint(),
-        Flag("--secret", metavar="NAME", fields=["storage.secret_name"], help="A Secret with the pods' AWS keys."),
-        Flag("--scratch", metavar="S3_FOLDER", fields=["storage.scratch_path"], help="For journals and shuffles."),
+        Flag("--secret", metavar="NAME", help="A Secret with the pods' AWS keys."),
+        Flag("--scratch", metavar="S3_FOLDER", help="For journals and shuffles."),
     ),
     _local_endpoint(),
 ]

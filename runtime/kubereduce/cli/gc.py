@@ -3,7 +3,6 @@
 from functools import cache, cached_property
 
 from kubereduce.base.errors import KubereduceError
-from kubereduce.cli.cluster import Cluster
 from kubereduce.cli.console import printable, say
 from kubereduce.cli.parsing import Arguments
 from kubereduce.cli.store import storage_config
@@ -11,6 +10,7 @@ from kubereduce.io.cleanup.garbage import GarbageVerdict, collect_garbage
 from kubereduce.io.commit.owner import ClusterJob, cluster_identity
 from kubereduce.io.storage import Storage
 from kubereduce.kube import CONFIG_MAP, JOB
+from kubereduce.remote.cluster import Cluster
 
 
 def execute(args: Arguments) -> int:
@@ -58,7 +58,7 @@ class JobJudge:
 
     @cached_property
     def _cluster(self) -> Cluster:
-        return Cluster(self._args)
+        return Cluster(self._args.kubeconfig, self._args.context, self._args.namespace)
 
     def _identity(self, namespace: str) -> str | None:
         """Every namespace holds the cluster's CA, and the job's own may have been deleted with it."""

@@ -8,14 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from kubereduce.base.errors import UsageError
-from kubereduce.cli import flags, job_flags, manifest_file
+from kubereduce.cli import job_flags
 from kubereduce.cli.parsing import Arguments
 from kubereduce.engine.protocol.messages import Bundle
 from kubereduce.engine.settings import STANDARD_OUTPUT
 from kubereduce.launch import manifest
 from kubereduce.launch.usercode.bundle import unpack
 from kubereduce.launch.usercode.program import Program, attach_helpers
+from kubereduce.remote import manifest_file
 from kubereduce.spec import JobSpec
+from kubereduce.spec.options import OUTPUT_MODES
 
 
 @contextmanager
@@ -25,9 +27,9 @@ def opened(args: Arguments) -> Iterator[dict[str, Any]]:
     spec, keywords = job.spec, manifest.run_arguments(job.spec)
     if spec.output is None or getattr(args, "output", None):
         keywords["output"] = STANDARD_OUTPUT
-    if args.given("output", *flags.OUTPUT_MODES):
+    if args.given("output", *OUTPUT_MODES):
         # The manifest's leave to change an output is for its own, and gives way to a flag.
-        keywords |= dict.fromkeys(flags.OUTPUT_MODES, False)
+        keywords |= dict.fromkeys(OUTPUT_MODES, False)
     if "encoding" in (args.options or ()):
         del keywords["encoding"]
     if spec.files and not args.file:

@@ -26,14 +26,12 @@ class Arguments(SimpleNamespace):
 
 
 class Flag(click.Option):
-    """With `several` it takes each word up to the next flag. `fields` are those of the resource that it sets."""
+    """With `several` it takes each word up to the next flag."""
 
-    def __init__(
-        self, *names: str, section: str = "Options", several: bool = False, fields: Sequence[str] = (), **settings: Any
-    ) -> None:
+    def __init__(self, *names: str, section: str = "Options", several: bool = False, **settings: Any) -> None:
         settings.setdefault("multiple", several)
         super().__init__(names, **settings)
-        self.section, self.several, self.fields = section, several, fields
+        self.section, self.several = section, several
 
 
 class Command(click.Command):

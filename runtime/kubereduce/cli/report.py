@@ -8,15 +8,15 @@ from msgspec.structs import replace
 from kubereduce.base.errors import KubereduceError
 from kubereduce.base.progress import History
 from kubereduce.cli import recent
-from kubereduce.cli.cluster import Cluster
 from kubereduce.cli.console import say, write_line
 from kubereduce.cli.debugging import with_commands
-from kubereduce.cli.follow import run_here
+from kubereduce.cli.follow import named_job, run_here
 from kubereduce.cli.parsing import Arguments
-from kubereduce.cli.remote import job_store
-from kubereduce.cli.remote.watching import progress_of
 from kubereduce.engine.protocol import records
 from kubereduce.io.storage import Storage, absolute, join
+from kubereduce.remote import job_store
+from kubereduce.remote.job_store import JobStore
+from kubereduce.remote.watching import progress_of
 from kubereduce.report import render
 from kubereduce.spec import StorageSpec
 
@@ -25,7 +25,7 @@ def execute(args: Arguments) -> None:
     if args.local or not args.job:
         history = _latest_local_run(args.job)
     elif args.job.endswith(".json"):
-        history = with_commands(_read(job_store.connect(args, StorageSpec()), absolute(args.job)), ())
+        history = with_commands(_read(JobStore(args.local_endpoint).connect(StorageSpec()), absolute(args.job)), ())
     else:
         history = _from_cluster(args)
     page = render(history).encode()
@@ -50,9 +50,9 @@ def _latest_local_run(program: str | None) -> History:
 
 
 def _from_cluster(args: Arguments) -> History:
-    cluster = Cluster(args)
-    job = cluster.existing_job(args.job)
-    storage, folder = job_store.open_folder(args, job)
+    handle = named_job(args)
+    job = handle.resource
+    storage, folder = handle.store.open_folder(job)
     with job_store.advice_on_reaching_it():
         if storage.stat(join(folder, "history.json")) is None:
             raise KubereduceError(f"{job.metadata.name} has no history in {folder}. {job.status.message}".strip())
@@ -60,7 +60,7 @@ def _from_cluster(args: Arguments) -> History:
     # A job that the operator ended, at its deadline say, had no chance to write that down.
     if job.status.phase == "Failed" and history.progress.phase != "Failed":
         history.progress = replace(history.progress, phase="Failed", error=progress_of(job.status).error)
-    return with_commands(history, *run_here(cluster, job, args))
+    return with_commands(history, *run_here(handle))
 
 
 def _read(storage: Storage, url: str) -> History:

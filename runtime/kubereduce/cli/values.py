@@ -9,7 +9,7 @@ import click
 from click.shell_completion import CompletionItem
 
 from kubereduce.base.errors import UsageError
-from kubereduce.base.sizes import GIB, KIB, MIB, parse_size
+from kubereduce.base.sizes import quantity
 
 
 class Value(click.ParamType[Any]):
@@ -64,12 +64,6 @@ def _assignment(text: str) -> tuple[str, str]:
     return name, value
 
 
-def _quantity(text: str) -> str | int:
-    """As a resource spells it."""
-    size, units = parse_size(text), {"Gi": GIB, "Mi": MIB, "Ki": KIB}
-    return next((f"{size // unit}{suffix}" for suffix, unit in units.items() if size % unit == 0), size)
-
-
 def _text_of_file(name: str) -> str:
     try:
         return Path(name).read_text(encoding="utf-8")
@@ -78,7 +72,7 @@ def _text_of_file(name: str) -> str:
 
 
 INPUT_PATHS = Value("PATH...", _input_path, files=True)
-SIZE = Value("SIZE", _quantity)
+SIZE = Value("SIZE", quantity)
 TEXT_OF_FILE = Value("FILE", _text_of_file, files=True)
 # The settings of a flag that is repeated to make a dict.
 ASSIGNMENTS: dict[str, Any] = {

@@ -12,6 +12,8 @@ from msgspec import Meta, Struct, structs
 
 from kubereduce.spec.base import Location, Name, Object, Positive, Size
 
+OUTPUT_MODES = ("overwrite", "append", "replace_partitions")
+
 
 class Declared(NamedTuple):
     field: str  # Its path under the resource's spec, as Python spells it.

@@ -3,59 +3,11 @@
 A real one cannot be made to drop a watch, to lack the CRD or to say what it was asked.
 """
 
-import json
 import signal
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from types import SimpleNamespace
-from urllib.parse import urlsplit
 
 import pytest
 
-from kubereduce.spec import API_VERSION
-
-JOBS, CORE = f"/apis/{API_VERSION}/namespaces/team/mapreducejobs", "/api/v1/namespaces/team"
-ABSENT = (404, {"reason": "NotFound", "message": "not found"})
-
-
-def job(**status):
-    metadata = {"name": "count", "uid": "u1", "resourceVersion": "7"}
-    return {"kind": "MapReduceJob", "metadata": metadata, "spec": {"program": {"builtin": "grep"}}, "status": status}
-
-
-@pytest.fixture
-def server(folder):
-    """`answers` has a list of `(code, body)` for each `METHOD path`, whose last is repeated. None hangs up."""
-    state = SimpleNamespace(answers={}, asked=[], watched=threading.Event())
-
-    class Handler(BaseHTTPRequestHandler):
-        def answer(self):
-            assert self.headers["Authorization"] == "Bearer secret"
-            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            request = f"{self.command} {urlsplit(self.path).path}"
-            state.asked.append((request, body and json.loads(body)))
-            if "watch=true" in self.path:
-                state.watched.set()
-            waiting = state.answers.get(request, [ABSENT])
-            if answer := waiting.pop(0) if waiting[1:] else waiting[0]:
-                self.send_response(answer[0])
-                self.end_headers()
-                self.wfile.write((answer[1] if isinstance(answer[1], str) else json.dumps(answer[1])).encode())
-
-        do_GET = do_POST = do_DELETE = answer
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as http:
-        threading.Thread(target=http.serve_forever, args=[0.01]).start()
-        kubeconfig = {
-            "current-context": "a",
-            "contexts": [{"name": "a", "context": {"cluster": "a", "user": "a", "namespace": "team"}}],
-            "clusters": [{"name": "a", "cluster": {"server": f"http://127.0.0.1:{http.server_port}"}}],
-            "users": [{"name": "a", "user": {"token": "secret"}}],
-        }
-        folder.write("kubeconfig", json.dumps(kubeconfig))
-        folder.env["KUBECONFIG"] = folder.path / "kubeconfig"
-        yield state
-        http.shutdown()
+from tests.support.api_server import ABSENT, CORE, JOBS, job
 
 
 def test_a_submitted_job_is_followed_through_a_broken_watch(folder, server):

@@ -17,7 +17,6 @@ from deltalake import DeltaTable, write_deltalake
 import kubereduce as kr
 from kubereduce.base.errors import TransientStorageError
 from kubereduce.base.sizes import GIB
-from kubereduce.cli.remote import upload
 from kubereduce.engine.protocol.messages import Setup
 from kubereduce.engine.scheduling.dispatcher import Watchers
 from kubereduce.engine.settings import Settings
@@ -26,6 +25,7 @@ from kubereduce.io.storage import Storage, StorageConfig
 from kubereduce.launch.local.inline import InlineWorker
 from kubereduce.launch.pod.tenure import Tenure
 from kubereduce.launch.usercode.program import resolve
+from kubereduce.remote import upload
 from tests.support.files import frames, records, save
 
 ROWS = [{"n": 10 * day + shop, "day": f"2025-01-0{day}", "shop": shop} for day in (1, 2, 3) for shop in (1, 2)]

@@ -3,7 +3,6 @@
 import datetime as dt
 import json
 import zlib
-from argparse import Namespace
 from decimal import Decimal
 from pathlib import Path
 
@@ -12,11 +11,11 @@ import pytest
 import yaml
 
 import kubereduce as kr
-from kubereduce.cli.follow import _final_record
 from kubereduce.engine.recovery import pickles
 from kubereduce.engine.recovery.journal import DurableJournal, Won
 from kubereduce.io.commit import job_folder
 from kubereduce.io.storage.scratch import Scratch
+from kubereduce.remote.job_store import JobStore
 from kubereduce.spec import MapReduceJob, ScheduledMapReduceJob, load_manifest, scratch_path, to_manifest
 from kubereduce.spec.generate.crd import definition
 from tests.integration.released.job import KEY, coordinator, empty_bucket
@@ -121,7 +120,7 @@ def test_an_outcome_without_a_seal_stands_only_for_a_job_of_its_time(restored, t
         tenure.serve()
     tenure.may_be_unsealed = JOB.status.resolved.protocol == 1
     assert tenure.serve().result == {"units": UNITS}
-    assert _final_record(JOB, Namespace(local_endpoint=store.endpoint)).result == {"units": UNITS}
+    assert JobStore(store.endpoint).final_record(JOB).result == {"units": UNITS}
 
 
 def test_a_history_makes_a_report():

@@ -1,4 +1,5 @@
 import shlex
+import sys
 from pathlib import Path
 
 import pytest
@@ -6,11 +7,10 @@ import yaml
 
 import kubereduce as kr
 from kubereduce.base.errors import UsageError
-from kubereduce.cli import manifest_file
-from kubereduce.cli.remote import printed, upload
 from kubereduce.io.formats import ReadOptions, list_input
 from kubereduce.io.storage import Storage
 from kubereduce.launch.usercode.shipping import from_key
+from kubereduce.remote import manifest_file, printed, upload
 from kubereduce.spec import OutputSpec
 
 PROGRAM = "from tools import stem\n\n\ndef mapper(path, line):\n    yield stem(line), 'é'\n"
@@ -182,6 +182,6 @@ def test_each_write_is_printed_in_its_own_format_with_one_header_and_only_once(t
     output = OutputSpec(str(tmp_path / "_stdout"))
     assert len(kr.run(main, output=output.path, workers=0, split_size=1).files) == 3
     for _ in range(2):
-        printed.print_and_remove(Storage(), output)
+        printed.print_and_remove(Storage(), output, sys.stdout.buffer)
     assert capsys.readouterr().out.splitlines() == ["key,value", "a,1", "b,2", "c\t3"]
     assert [path for path in tmp_path.rglob("*") if path.is_file()] == []

@@ -1,7 +1,6 @@
 """Standard output for a cluster job: it writes to a folder of its own in scratch, which is printed and removed."""
 
 import os
-import sys
 from collections.abc import Iterator, Mapping
 from itertools import groupby
 from typing import Any, BinaryIO
@@ -25,7 +24,7 @@ def output_for(spec: JobSpec, options: Mapping[str, Any]) -> OutputSpec:
     return replace(OutputSpec(join(scratch, "_printed", os.urandom(6).hex(), PRINTED)), **options)
 
 
-def print_and_remove(storage: Storage, output: OutputSpec) -> None:
+def print_and_remove(storage: Storage, output: OutputSpec, target: BinaryIO) -> None:
     parts = committed_parts(storage, output.path)
     if parts is None:
         return
@@ -33,8 +32,8 @@ def print_and_remove(storage: Storage, output: OutputSpec) -> None:
         written = list(of_one_write)
         # The program may have chosen the format itself, as a streaming job does, and then only the names tell.
         format = format_of_extension(place_of(written[0].url).extension)
-        formats.concatenate(format, _opened(storage, written), sys.stdout.buffer)
-    sys.stdout.flush()
+        formats.concatenate(format, _opened(storage, written), target)
+    target.flush()
     storage.delete([join(output.path, "_SUCCESS"), *(part.url for part in parts)])
 
 

@@ -7,12 +7,25 @@ import msgspec
 
 from kubereduce.base.errors import KubereduceError
 from kubereduce.base.progress import Failure, Progress, Tally, Traffic
-from kubereduce.cli.cluster import Cluster, Unreachable
+from kubereduce.kube import JOB
+from kubereduce.remote.cluster import Cluster, Unreachable, decode_job
 from kubereduce.spec import JobStatus, MapReduceJob
 from kubereduce.spec.status import TaskCounts
 
 _OUTAGE_SECONDS = 300
 _SECONDS_FOR_A_FIRST_STATUS = 10
+
+
+class JobDeleted(KubereduceError):
+    def __str__(self) -> str:
+        return f"the job {self.args[0]} was deleted"
+
+
+def current(cluster: Cluster, job: MapReduceJob) -> MapReduceJob:
+    found = cluster.get(JOB, job.metadata.name)
+    if found is None or found["metadata"]["uid"] != job.metadata.uid:
+        raise JobDeleted(job.metadata.name)
+    return decode_job(found)
 
 
 def watch(cluster: Cluster, job: MapReduceJob) -> Iterator[tuple[MapReduceJob, str]]:
@@ -35,11 +48,11 @@ def watch(cluster: Cluster, job: MapReduceJob) -> Iterator[tuple[MapReduceJob, s
 
 def _next_second(cluster: Cluster, job: MapReduceJob) -> Iterator[MapReduceJob]:
     """A watch rather than a poll, which would miss the end of a job that is deleted as soon as it finishes."""
-    deleted = KubereduceError(f"the job {job.metadata.name} was deleted")
+    deleted = JobDeleted(job.metadata.name)
     for kind, changed in cluster.changes(job, seconds=1):
         if changed is None:
             time.sleep(1)
-            changed = cluster.existing_job(job.metadata.name)
+            changed = current(cluster, job)
         if changed.metadata.uid != job.metadata.uid:
             raise deleted
         yield (job := changed)

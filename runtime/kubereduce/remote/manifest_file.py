@@ -10,8 +10,8 @@ import yaml
 from msgspec.structs import replace
 
 from kubereduce.base.errors import UsageError
+from kubereduce.base.remarks import say
 from kubereduce.base.sizes import MIB, format_size
-from kubereduce.cli.console import say
 from kubereduce.launch.usercode.shipping import from_key, to_key
 from kubereduce.spec import MapReduceJob, ProgramSpec, load_manifest, to_manifest
 from kubereduce.spec.base import Object

@@ -13,9 +13,9 @@ from typing import NamedTuple
 import msgspec
 
 from kubereduce.base.errors import UsageError
+from kubereduce.base.remarks import say
 from kubereduce.base.sizes import MIB, format_size
 from kubereduce.base.wording import counted
-from kubereduce.cli.console import say
 from kubereduce.io.formats.finding import Finder, Found
 from kubereduce.io.storage import Entry, Storage, concurrently, is_remote, join, parent
 

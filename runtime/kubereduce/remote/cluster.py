@@ -1,13 +1,13 @@
-"""The user's cluster as commands need it: by the user's own kubeconfig, with calls that wait and errors that advise."""
+"""The cluster, reached by the user's own kubeconfig, with calls that wait and errors that advise."""
 
 # The client's configuration loaders have no annotations.
 # mypy: disable-error-code="no-untyped-call"
 
 import asyncio
-import atexit
 import os
 import shlex
 import threading
+import weakref
 from collections.abc import AsyncIterator, Coroutine, Iterator
 from concurrent.futures import Future
 from pathlib import Path
@@ -18,13 +18,13 @@ import msgspec
 import yaml
 
 from kubereduce.base.errors import KubereduceError, UsageError
-from kubereduce.cli.parsing import Arguments
 from kubereduce.kube import JOB, POD, ApiError, KubernetesApi, Ref, ResourceKind
 from kubereduce.spec import MAIN_CONTAINER, UID_LABEL, MapReduceJob
 from kubereduce.spec.base import Object
 
 T = TypeVar("T")
 _ANSWER_SECONDS = 30
+_CLOSING_SECONDS = 1
 _OWN_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 
 
@@ -41,18 +41,19 @@ class Refused(KubereduceError):
 class Cluster:
     """Any thread may call it."""
 
-    def __init__(self, args: Arguments) -> None:
-        client, own_namespace = _log_in(args.kubeconfig, args.context)
-        self.namespace: str = args.namespace or own_namespace
-        self._args, self._host, self._api = args, client.configuration.host, KubernetesApi(client)
+    def __init__(self, kubeconfig: str | None = None, context: str | None = None, namespace: str | None = None) -> None:
+        client, own_namespace = _log_in(kubeconfig, context)
+        self.namespace: str = namespace or own_namespace
+        self._chosen = {"--kubeconfig": kubeconfig, "--context": context, "-n": self.namespace}
+        self._host, self._api = client.configuration.host, KubernetesApi(client)
         self._loop = asyncio.new_event_loop()
-        threading.Thread(target=self._loop.run_forever, name="kubernetes", daemon=True).start()
-        atexit.register(lambda: self._call(client.close()))
+        thread = threading.Thread(target=_serve, args=[self._loop, client], name="kubernetes", daemon=True)
+        thread.start()
+        weakref.finalize(self, _stop, self._loop, thread)  # A scheduler may submit jobs for months.
 
     def flags(self) -> str:
         """The flags that reach this cluster and namespace again, with kubectl or with us."""
-        chosen = {"--kubeconfig": self._args.kubeconfig, "--context": self._args.context, "-n": self.namespace}
-        return shlex.join(word for flag, value in chosen.items() if value for word in (flag, value))
+        return shlex.join(word for flag, value in self._chosen.items() if value for word in (flag, value))
 
     def get(self, kind: ResourceKind, name: str, namespace: str | None = None) -> Object | None:
         try:
@@ -134,6 +135,19 @@ class Cluster:
             if code == 422:
                 raise UsageError(str(error)) from None
             raise Refused(code, "the cluster does not accept your credentials" if code == 401 else str(error)) from None
+
+
+def _serve(loop: asyncio.AbstractEventLoop, client: Any) -> None:
+    with asyncio.Runner(loop_factory=lambda: loop) as runner:
+        runner.get_loop().run_forever()
+        runner.run(client.close())
+
+
+def _stop(loop: asyncio.AbstractEventLoop, thread: threading.Thread) -> None:
+    if thread.is_alive():  # It is not in a forked child.
+        loop.call_soon_threadsafe(loop.stop)
+        if thread is not threading.current_thread():
+            thread.join(_CLOSING_SECONDS)
 
 
 def _log_in(kubeconfig: str | None, context: str | None) -> tuple[Any, str]:

@@ -1,1 +1,0 @@
-"""What the commands about a job on the cluster share: its resource, its status and its store."""
