@@ -1,6 +1,7 @@
 # Each night, add yesterday's page views to a Parquet table as the partition day=YYYY-MM-DD.
 # A night that is run again replaces its own day, and leaves the others as they are.
 #   kubectl apply -f examples/nightly-table.yaml
+#   kubereduce trigger page-views --from 2025-01-01 --to 2025-01-31
 apiVersion: kubereduce.dev/v1alpha1
 kind: ScheduledMapReduceJob
 metadata:

@@ -18,9 +18,9 @@ from tests.e2e.harness import ROOT, wait_for
 from tests.e2e.harness.bucket import Bucket
 from tests.e2e.harness.kube import name_of
 from tests.e2e.harness.words import assert_counts, put_text
+from tests.support.cli import Shell
 
 EXAMPLES = ROOT / "examples"
-YESTERDAY = "{scheduledTime-1d:%Y-%m-%d}"
 
 
 @pytest.fixture
@@ -138,7 +138,7 @@ def test_the_api_server_accepts_every_example(sandbox):
         assert sandbox.kube.create(load(sandbox, example.name), dry_run=True)["metadata"]["uid"]
 
 
-def test_a_nightly_table_gains_a_day_at_each_run_and_a_day_can_be_redone(sandbox):
+def test_a_nightly_table_gains_a_day_at_each_run_and_a_day_can_be_redone(sandbox, tmp_path):
     due = (datetime.now(UTC) - timedelta(hours=1)).replace(second=0, microsecond=0)
     manifest = load(sandbox, "nightly-table.yaml")
     manifest["spec"] |= {"schedule": f"{due.minute} {due.hour} * * *", "timeZone": "UTC"}
@@ -147,9 +147,14 @@ def test_a_nightly_table_gains_a_day_at_each_run_and_a_day_can_be_redone(sandbox
     def put_clicks(day, *pages):
         sandbox.bucket.put(f"clicks/{day}/a.jsonl", "".join(json.dumps({"page": page}) + "\n" for page in pages))
 
-    def backfill(day, name):
-        spec = json.loads(json.dumps(manifest["spec"]["jobTemplate"]["spec"]).replace(YESTERDAY, str(day)))
-        return start(sandbox, {"kind": "MapReduceJob", "metadata": {"name": name}, "spec": spec})
+    shell = Shell.of(sandbox, tmp_path)
+
+    def detach(*command):
+        return sandbox.job(shell.succeed(*command, "--detach").stdout.strip())
+
+    def backfill(day):
+        night = day + timedelta(days=1)
+        return detach("trigger", name, "--from", night, "--to", night)
 
     def table():
         """Every part, so that a stray one would show."""
@@ -165,14 +170,14 @@ def test_a_nightly_table_gains_a_day_at_each_run_and_a_day_can_be_redone(sandbox
     wait_for(lambda: sandbox.kube.get("ScheduledMapReduceJob", name).get("status"), "a status")
     last_week = {"status": {"lastScheduleTime": (due - timedelta(days=7)).isoformat()}}  # So that a run is overdue.
     sandbox.kube.request("PATCH", sandbox.kube.path("ScheduledMapReduceJob", name, "status"), last_week)
-    jobs = [backfill(days[0], "first"), sandbox.job(f"{name}-{int(due.timestamp()) // 60}")]
+    jobs = [backfill(days[0]), sandbox.job(f"{name}-{int(due.timestamp()) // 60}")]
     for job in jobs:
         job.wait_succeeded()
     first, second, third = (f"day={day}" for day in days)
     assert table() == [(first, "/", 1), (first, "/pay", 1), (third, "/", 1), (third, "/pay", 3)]
 
     put_clicks(days[0], "/late")
-    for job in [backfill(days[0], "again"), backfill(days[1], "second")]:
+    for job in [detach("rerun", jobs[0].name), backfill(days[1])]:
         job.wait_succeeded()
     assert table() == [(first, "/late", 1), (second, "/", 1), (second, "/pay", 2), (third, "/", 1), (third, "/pay", 3)]
     wait_for(lambda: not sandbox.bucket.keys("views/_staging-"), "the staging folders to go")

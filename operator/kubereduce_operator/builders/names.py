@@ -1,7 +1,8 @@
 """How a job's objects are named, labelled and tied to it."""
 
-from kubereduce.spec import API_VERSION, JOB_LABEL, UID_LABEL, MapReduceJob, ScheduledMapReduceJob, shorten
+from kubereduce.spec import JOB_LABEL, UID_LABEL, MapReduceJob, shorten
 from kubereduce.spec.base import Object
+from kubereduce.spec.resources import owner_reference
 
 NAME_ROOM = 36  # What a host name's 63 characters leave beside the UID, the role and a number of seven digits.
 
@@ -18,9 +19,3 @@ def child_metadata(job: MapReduceJob, name: str, labels: dict[str, str] | None =
         "labels": {JOB_LABEL: shorten(job.metadata.name), UID_LABEL: job.metadata.uid} | (labels or {}),
         "ownerReferences": [owner_reference(job)],
     }
-
-
-def owner_reference(owner: MapReduceJob | ScheduledMapReduceJob) -> Object:
-    """Without blockOwnerDeletion, which on some clusters needs the right to update the owner's finalizers."""
-    name, uid = owner.metadata.name, owner.metadata.uid
-    return {"apiVersion": API_VERSION, "kind": type(owner).__name__, "name": name, "uid": uid, "controller": True}

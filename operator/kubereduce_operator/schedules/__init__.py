@@ -1,1 +1,1 @@
-"""ScheduledMapReduceJob: which runs are due (`decide`), the job for each (`runs`), and the calls (`reconcile`)."""
+"""ScheduledMapReduceJob: which runs are due (`decide`), and the calls (`reconcile`)."""

@@ -3,15 +3,13 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from math import inf
-from zoneinfo import ZoneInfo
 
-from cronsim import CronSim, CronSimError
 from msgspec import Struct
 from msgspec.structs import replace
 
 from kubereduce.spec import MapReduceJob, ScheduledMapReduceJob
-from kubereduce.spec.schedule import SCHEDULE_ALIASES, ScheduleSpec, ScheduleStatus
-from kubereduce_operator.schedules.runs import run_name
+from kubereduce.spec.runs import run_name, times_around
+from kubereduce.spec.schedule import ScheduleSpec, ScheduleStatus
 
 
 class ScheduleDecision(Struct, frozen=True):
@@ -36,7 +34,7 @@ def decide_schedule(schedule: ScheduledMapReduceJob, runs: Sequence[MapReduceJob
     )
     old = _beyond_history(spec, runs)
     try:
-        due, following = _times_around(spec, now)
+        due, following = times_around(spec, now)
     except ValueError as error:
         return ScheduleDecision(replace(status, message=str(error)), delete=old)
 
@@ -57,20 +55,6 @@ def decide_schedule(schedule: ScheduledMapReduceJob, runs: Sequence[MapReduceJob
         message = f"the run for {due.isoformat()} waits for {active[0].metadata.name} to finish"
         return replace(idle, status=replace(status, message=message))
     return replace(idle, start=due, delete=old + (active if spec.concurrency_policy == "Replace" else []))
-
-
-def _times_around(spec: ScheduleSpec, now: float) -> tuple[datetime, datetime]:
-    """The last scheduled time up to now, and the next. Missed ones are not counted, so any number may be missed."""
-    try:
-        zone = ZoneInfo(spec.time_zone)
-    except (KeyError, ValueError, OSError):
-        raise ValueError(f"timeZone {spec.time_zone!r} is unknown: use a name such as Europe/Paris") from None
-    expression = SCHEDULE_ALIASES.get(spec.schedule, spec.schedule.replace("?", "*"))
-    try:
-        due = next(CronSim(expression, datetime.fromtimestamp(int(now) + 1, zone), reverse=True))
-        return due, next(CronSim(expression, datetime.fromtimestamp(int(now), zone)))
-    except (CronSimError, StopIteration) as error:
-        raise ValueError(f"schedule {spec.schedule!r} names no time that exists: {error}") from None
 
 
 def _beyond_history(spec: ScheduleSpec, runs: Sequence[MapReduceJob]) -> list[MapReduceJob]:

@@ -9,13 +9,13 @@ from msgspec.structs import replace
 
 from kubereduce.kube import JOB, SCHEDULE, Api, ApiError, Ref
 from kubereduce.spec import MapReduceJob, ScheduledMapReduceJob
+from kubereduce.spec.runs import build_run
 from kubereduce.spec.schedule import ScheduleStatus
 from kubereduce_operator.cache import ObjectCache
 from kubereduce_operator.decide.model import Event
 from kubereduce_operator.decide.text import one_line
 from kubereduce_operator.events import post_events
 from kubereduce_operator.schedules.decide import decide_schedule
-from kubereduce_operator.schedules.runs import build_run
 
 RETRY_SECONDS = 10
 

@@ -4,7 +4,7 @@ import click
 
 from kubereduce.cli import flags
 from kubereduce.cli.parsing import Command, Flag
-from kubereduce.cli.values import at_least, path
+from kubereduce.cli.values import MOMENT, at_least, path
 
 _JOB = click.Argument(["job"])
 _MODEL = click.Argument(["model"], type=path("DIR"))
@@ -81,6 +81,46 @@ _SUBMIT = Command(
     kubereduce submit job.py --input samples/ --upload s3://data/uploads/
     kubereduce submit job.py --input s3://data/logs/ --output s3://data/daily/ --dry-run > job.yaml
     kubereduce submit -f job.yaml --detach
+    """,
+)
+_RERUN = Command(
+    "rerun",
+    "submit:rerun",
+    _JOB,
+    flags.PARAM,
+    *flags.INPUT,
+    *flags.OUTPUT,
+    flags.PODS,
+    *flags.EXECUTION,
+    *flags.SUBMISSION,
+    *flags.TRUST,
+    flags.QUIET,
+    help="""Make a new job from one that has finished, and follow it.
+
+    It has the old one's program, helper files and settings, which the flags override.
+
+    \b
+    kubereduce rerun nightly-3fa9c2 --memory 4Gi
+    kubereduce rerun wordcount --overwrite
+    """,
+)
+_TRIGGER = Command(
+    "trigger",
+    "trigger:execute",
+    click.Argument(["schedule"]),
+    Flag("first", "--from", type=MOMENT, help="Backfill from this date or time, in the schedule's time zone."),
+    Flag("last", "--to", type=MOMENT, help="Up to and including this one. Default: now."),
+    Flag("--dry-run", is_flag=True, help="Print the runs' manifests, and start none."),
+    Flag("--detach", is_flag=True, help="Start all the runs at once, print their names and return."),
+    flags.QUIET,
+    *flags.EXISTING_JOB,
+    help="""Run a ScheduledMapReduceJob now, or for its past times.
+
+    A backfill makes one run for each scheduled time, in order, and stops at the first that fails.
+
+    \b
+    kubereduce trigger page-views
+    kubereduce trigger page-views --from 2025-01-01 --to 2025-01-31
     """,
 )
 _FOLLOW = Command(
@@ -187,7 +227,7 @@ _PREDICT = Command(
 _TREE = click.Group("tree", [_TRAIN, _SHOW, _PREDICT], help="Train, show and apply decision trees.")
 ROOT = click.Group(
     "kubereduce",
-    [_RUN, _EXPLAIN, _CHECK, _SUBMIT, _FOLLOW, _LOGS, _REPORT, _GC, _DROP, _TREE],
+    [_RUN, _EXPLAIN, _CHECK, _SUBMIT, _RERUN, _TRIGGER, _FOLLOW, _LOGS, _REPORT, _GC, _DROP, _TREE],
     help="MapReduce for Kubernetes, in Python.",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )

@@ -60,12 +60,14 @@ STREAMING = _section(
     Flag("--key-fields", type=at_least(1), help="Leading fields that make the key. Default: 1."),
     Flag("--partition-fields", type=at_least(1), help="How many of them choose the partition."),
 )
+_param = partial(Flag, "params", "-p", "--param", **ASSIGNMENTS, help="An argument of the program's main.")
+PARAM = _param()
 PROGRAM = [
     click.Argument(["program"], required=False, type=path("[PROGRAM]", programs.NAMES)),
     *_section(
         "PROGRAM is a .py file, or a built-in such as wordcount",
         Flag("-f", "--filename", type=path("MANIFEST"), help="A MapReduceJob (- reads it). Other flags override it."),
-        Flag("params", "-p", "--param", **ASSIGNMENTS, help="An argument of the program's main."),
+        _param(),
         Flag("--file", multiple=True, type=path("HELPER"), help="A file for the tasks' working folder."),
     ),
     *STREAMING,

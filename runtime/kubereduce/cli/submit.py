@@ -1,13 +1,14 @@
-"""The command `submit`: flags in, and the job on to `follow`."""
+"""The commands `submit` and `rerun`: flags in, and the job on to `follow`."""
 
 from typing import Any
 
 from kubereduce.cli import flags, job_flags
 from kubereduce.cli.console import say
-from kubereduce.cli.follow import advice_on_leaving, follow
+from kubereduce.cli.follow import advice_on_leaving, follow, named_job
 from kubereduce.cli.parsing import Arguments, without
 from kubereduce.remote.handle import SubmittedJob
 from kubereduce.remote.request import SubmitRequest
+from kubereduce.remote.rerunning import again
 from kubereduce.remote.submitting import Submission
 from kubereduce.spec import JobSpec
 
@@ -15,20 +16,29 @@ from kubereduce.spec import JobSpec
 def execute(args: Arguments) -> None:
     job_flags.check_choice(args)
     chosen = {"program": job_flags.chosen_program(args), "manifest": args.filename, "files": args.file}
-    submission = Submission(stated_by(args) | {keyword: value for keyword, value in chosen.items() if value})
+    submission = Submission(_stated_by(args) | {keyword: value for keyword, value in chosen.items() if value})
     if args.dry_run:
-        print_manifest(submission, args)
+        _print_manifest(submission, args)
     else:
         job = submission.send()
-        hand_over(job, args, _as_run(args, job.resource.spec))
+        _hand_over(job, args, _as_run(args, job.resource.spec))
 
 
-def stated_by(args: Arguments) -> dict[str, Any]:
+def rerun(args: Arguments) -> None:
+    finished = named_job(args)
+    submission = again(finished, _stated_by(args))
+    if args.dry_run:
+        _print_manifest(submission, args)
+    else:
+        _hand_over(submission.send(finished.cluster), args)
+
+
+def _stated_by(args: Arguments) -> dict[str, Any]:
     """Whichever flags the command has that are named as keywords of `kr.submit`."""
     return args.given(*SubmitRequest.__struct_fields__)
 
 
-def hand_over(job: SubmittedJob, args: Arguments, local_argv: list[str] | None = None) -> None:
+def _hand_over(job: SubmittedJob, args: Arguments, local_argv: list[str] | None = None) -> None:
     if args.detach:
         print(job.name, flush=True)
         if not args.quiet:
@@ -39,7 +49,7 @@ def hand_over(job: SubmittedJob, args: Arguments, local_argv: list[str] | None =
     follow(job, args, local_argv)
 
 
-def print_manifest(submission: Submission, args: Arguments) -> None:
+def _print_manifest(submission: Submission, args: Arguments) -> None:
     print(submission.manifest(), end="")
     if args.upload:
         say("warning: the manifest names the input's copy, which a dry run does not upload")

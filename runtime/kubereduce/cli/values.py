@@ -2,6 +2,8 @@
 
 import glob
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import date, datetime
 from pathlib import Path
 from typing import Any
 
@@ -64,6 +66,13 @@ def _assignment(text: str) -> tuple[str, str]:
     return name, value
 
 
+def _moment(text: str) -> date:
+    for kind in (date, datetime):
+        with suppress(ValueError):
+            return kind.fromisoformat(text)
+    raise UsageError(f"expected a date such as 2025-01-31, or a time such as 2025-01-31T02:30, not {text!r}")
+
+
 def _text_of_file(name: str) -> str:
     try:
         return Path(name).read_text(encoding="utf-8")
@@ -72,6 +81,7 @@ def _text_of_file(name: str) -> str:
 
 
 INPUT_PATHS = Value("PATH...", _input_path, files=True)
+MOMENT = Value("TIME", _moment)
 SIZE = Value("SIZE", quantity)
 TEXT_OF_FILE = Value("FILE", _text_of_file, files=True)
 # The settings of a flag that is repeated to make a dict.

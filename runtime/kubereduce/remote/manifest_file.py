@@ -48,10 +48,14 @@ def read(filename: str) -> JobWithFiles:
                 raise UsageError(f"the ConfigMap {name} has no entry {source.key}")
             spec = replace(spec, program=ProgramSpec(inline=entries[source.key].decode()))
         if name and name == job.spec.files:
-            spec, helpers = replace(spec, files=None), {from_key(key): data for key, data in entries.items()}
+            spec, helpers = replace(spec, files=None), helpers_in(document)
         if name is None or name not in (job.spec.files, source and source.name):
             say(f"warning: the {document.get('kind')} in {filename} is passed over; kubectl apply would create it")
     return JobWithFiles(replace(job, spec=spec), helpers)
+
+
+def helpers_in(config_map: Object) -> dict[str, bytes]:
+    return {from_key(key): data for key, data in _entries(config_map)[1].items()}
 
 
 def _entries(document: Object) -> tuple[str | None, dict[str, bytes]]:

@@ -91,3 +91,9 @@ def shorten(name: str, limit: int = 63) -> str:
     if len(name) <= limit:
         return name
     return f"{name[: limit - 9].rstrip('-.')}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+
+
+def owner_reference(owner: MapReduceJob | ScheduledMapReduceJob) -> Object:
+    """Without blockOwnerDeletion, which on some clusters needs the right to update the owner's finalizers."""
+    name, uid = owner.metadata.name, owner.metadata.uid
+    return {"apiVersion": API_VERSION, "kind": type(owner).__name__, "name": name, "uid": uid, "controller": True}

@@ -20,7 +20,7 @@ from kubereduce.io.commit.manifest import ListedPart, read_manifest
 from kubereduce.io.storage import Storage, StorageConfig, concurrently, s3
 from kubereduce.launch.manifest import program_of, run_arguments
 from kubereduce.spec import JobSpec, ScheduledMapReduceJob
-from kubereduce_operator.schedules.runs import build_run
+from kubereduce.spec.runs import build_run
 from tests.e2e.harness.waiting import wait_for
 from tests.support.cli import Shell
 from tests.support.minio import bucket, proxy  # noqa: F401

@@ -6,8 +6,8 @@ import pytest
 from msgspec.structs import replace
 
 from kubereduce.spec import JobStatus, ScheduledMapReduceJob
+from kubereduce.spec.runs import build_run, fill_in, run_name
 from kubereduce_operator.schedules.decide import decide_schedule
-from kubereduce_operator.schedules.runs import build_run, fill_in, run_name
 from tests.support.situations import SPEC, make_job
 
 

@@ -1,17 +1,43 @@
-"""The MapReduceJob for one scheduled time."""
+"""A schedule's times, and the MapReduceJob for each: the same for the operator and for `kubereduce trigger`."""
 
 import re
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import msgspec
+from cronsim import CronSim, CronSimError
 
-from kubereduce.spec import API_VERSION, GROUP, SCHEDULE_LABEL, ScheduledMapReduceJob, shorten
-from kubereduce.spec.base import Object
-from kubereduce_operator.builders.names import owner_reference
+from kubereduce.spec.base import API_VERSION, GROUP, SCHEDULE_LABEL, Object
+from kubereduce.spec.resources import ScheduledMapReduceJob, owner_reference, shorten
+from kubereduce.spec.schedule import SCHEDULE_ALIASES, ScheduleSpec
 
 TIME_ANNOTATION = f"{GROUP}/scheduled-time"
 PLACEHOLDER = re.compile(r"\{scheduledTime(?:([+-]\d{1,5})([dhm]))?(?::([^{}]{1,100}))?\}")
+
+
+def zone_of(spec: ScheduleSpec) -> ZoneInfo:
+    try:
+        return ZoneInfo(spec.time_zone)
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f"timeZone {spec.time_zone!r} is unknown: use a name such as Europe/Paris") from None
+
+
+def times_beyond(spec: ScheduleSpec, second: int, reverse: bool = False) -> Iterator[datetime]:
+    """The scheduled times after that second, or before it. Raises ValueError if there are none."""
+    expression = SCHEDULE_ALIASES.get(spec.schedule, spec.schedule.replace("?", "*"))
+    try:
+        times = CronSim(expression, datetime.fromtimestamp(second, zone_of(spec)), reverse=reverse)
+        while True:
+            yield next(times)
+    except (CronSimError, StopIteration) as error:
+        raise ValueError(f"schedule {spec.schedule!r} names no time that exists: {error}") from None
+
+
+def times_around(spec: ScheduleSpec, now: float) -> tuple[datetime, datetime]:
+    """The last scheduled time up to now, and the next. Missed ones are not counted, so any number may be missed."""
+    return next(times_beyond(spec, int(now) + 1, reverse=True)), next(times_beyond(spec, int(now)))
 
 
 def run_name(schedule: ScheduledMapReduceJob, time: datetime) -> str:
