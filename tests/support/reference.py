@@ -35,6 +35,26 @@ def exactly(value):
     return repr(value)
 
 
+def _equality(value):
+    """Equal exactly for values that `distinct` takes for one."""
+    if isinstance(value, dict):
+        return {name: _equality(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value), list(map(_equality, value))
+    return key_order(value)
+
+
+def _draw(seed, position):
+    """SplitMix64's number at this position, from 0 up to 1."""
+
+    def mixed(word):
+        for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
+            word = (word ^ word >> shift) * factor % 2**64
+        return word ^ word >> 31
+
+    return (mixed((mixed(seed) + (position + 1) * 0x9E3779B97F4A7C15) % 2**64) >> 11) / 2**53
+
+
 def _copied(pairs):
     return [(key, copy.deepcopy(value)) for key, value in pairs or ()]
 
@@ -74,6 +94,35 @@ class Dataset:
         frame = fn(pl.DataFrame(self.collect(), ["key", "value"], orient="row"))
         return self._job.pairs(frame.select("key", "value").rows())
 
+    def filter(self, fn):
+        return self._job.pairs(pair for pair in self.collect() if fn(*pair))
+
+    def map_values(self, fn):
+        return self._job.pairs((key, fn(value)) for key, value in self.collect())
+
+    def key_by(self, fn):
+        return self._job.pairs((fn(value), value) for _, value in self.collect())
+
+    def sample(self, fraction, seed=0):
+        return self._job.pairs(pair for at, pair in enumerate(self._pairs) if _draw(seed, at) < fraction)
+
+    def repartition(self, n):
+        return self
+
+    def distinct(self):
+        """In the order of first sight, which the engine does not promise."""
+        forms = list(map(_equality, self._pairs))
+        return self._job.pairs(pair for at, pair in enumerate(self._pairs) if forms[at] not in forms[:at])
+
+    def count_by_key(self):
+        return self._job.pairs((key, len(pairs)) for key, pairs in self._groups())
+
+    def group_by_key(self):
+        return self._job.pairs((key, [value for _, value in pairs]) for key, pairs in self._groups())
+
+    def top(self, n, key=None):
+        return sorted(self.collect(), key=lambda pair: key_order(key(pair[1]) if key else pair[1]), reverse=True)[:n]
+
     def map_reduce(self, mapper, reducer, combiner=None, sort_values=False, partitions=None, partitioner=None):
         reduced = []
         for _, pairs in (self.map(mapper) if mapper else self)._groups(partitions, partitioner):
@@ -106,6 +155,8 @@ class Dataset:
         def match(left_key, right_key):
             return left_key is not None and key_order(left_key) == key_order(right_key)
 
+        if how in ("semi", "anti"):
+            return self.filter(lambda key, _: any(match(key, each) for each, _ in other._pairs) == (how == "semi"))
         joined = []
         for key, left in self._pairs:
             rights = [right for right_key, right in other._pairs if match(key, right_key)]

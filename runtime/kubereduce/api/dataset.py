@@ -1,23 +1,28 @@
 """The public operations on datasets.
 
-Transformations only extend a plan. Actions (`cache`, `collect`, `take`, `count`, `reduce`, `fold`, `aggregate`,
-`write`) run it. Every function is captured as it stands at the call that takes it.
+Transformations only extend a plan. Actions, which are `cache` and all that return no dataset, run it. Every function is
+captured as it stands at the call that takes it.
 """
 
 from __future__ import annotations
 
+import numbers
+import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar, overload
 
-from kubereduce.api.labels import label_here, label_of
+from kubereduce.api import tables, verbs
+from kubereduce.api.arguments import how_many, require_callable, require_plain_function, whole
+from kubereduce.api.labels import label_for, label_here, label_of
 from kubereduce.base.errors import ProgramError
 from kubereduce.engine.planning import plan
 from kubereduce.engine.settings import MAX_PARTITIONS
-from kubereduce.pairs.operations import Folding, Grouping
+from kubereduce.pairs.operations import Folding, Grouping, earlier
 from kubereduce.pairs.rows import brief
 from kubereduce.pairs.values import snapshot
 
 if TYPE_CHECKING:
+    import pandas as pd
     import polars as pl
     import pyarrow as pa
 
@@ -32,6 +37,7 @@ Mapper = Callable[[K, V], Iterable[tuple[K2, V2]] | None]
 Reducer = Callable[[K, Iterator[V]], Iterable[tuple[K2, V2]] | None]
 
 _JOINS = {"inner": (False, False), "left": (True, False), "right": (False, True), "outer": (True, True)}
+_FILTERING_JOINS = {"semi": ("inner", verbs.matched), "anti": ("left", verbs.unmatched)}
 
 
 class Dataset(Generic[K, V]):
@@ -60,7 +66,7 @@ class Dataset(Generic[K, V]):
         the same schema. For JSON and for pairs, finding it costs a pass, which `schema` saves by giving each column's
         Polars type. With `schema="file"`, files whose columns differ are not brought to one schema.
         """
-        _require_callable(fn=fn)
+        require_callable(fn=fn)
         declared = None
         if isinstance(schema, Mapping) and schema and all(isinstance(name, str) for name in schema):
             declared = self._engine.capture(dict(schema))
@@ -69,6 +75,37 @@ class Dataset(Generic[K, V]):
                 f'schema must map the names of columns to their types, or be "file", not {brief(schema)}'
             )
         return self._then(plan.MapBatches, label_of(fn), self._engine.capture(fn), declared, schema == "file")
+
+    def filter(self, fn: Callable[[K, V], object]) -> Dataset[K, V]:
+        """The pairs for which `fn(key, value)` is true. Costs what `map` does."""
+        require_plain_function(fn=fn)
+        return self._mapped(label_for("filter", fn), verbs.filtering(fn))
+
+    def map_values(self, fn: Callable[[V], V2]) -> Dataset[K, V2]:
+        """`(key, fn(value))` for each pair. Costs what `map` does."""
+        require_plain_function(fn=fn)
+        return self._mapped(label_for("map_values", fn), verbs.mapping_values(fn))
+
+    def key_by(self, fn: Callable[[V], K2]) -> Dataset[K2, V]:
+        """`(fn(value), value)` for each pair. Costs what `map` does."""
+        require_plain_function(fn=fn)
+        return self._mapped(label_for("key_by", fn), verbs.keying(fn))
+
+    def sample(self, fraction: float, seed: int = 0) -> Dataset[K, V]:
+        """Each pair with the chance `fraction`, in order. Its position and the seed decide, at any split size.
+
+        Positions cost a pass: files are read twice, and pairs that have to be computed are stored first.
+        """
+        if isinstance(fraction, bool) or not isinstance(fraction, numbers.Real) or not 0 <= fraction <= 1:
+            raise ProgramError(f"fraction must be a number from 0 to 1, not {brief(fraction)}")
+        return self._then(plan.Sample, label_here("sample"), float(fraction), whole("seed", seed, 0, (1 << 63) - 1))
+
+    def repartition(self, n: int) -> Dataset[K, V]:
+        """The same pairs in the same order, in `n` even parts: so many tasks for the next step, or files for a write.
+
+        Costs writing them to scratch storage once, and no sort.
+        """
+        return self._then(plan.Repartition, label_here("repartition"), whole("n", n, 1, MAX_PARTITIONS))
 
     @overload
     def map_reduce(
@@ -130,11 +167,11 @@ class Dataset(Generic[K, V]):
         partition. A mapper or reducer of None passes pairs through.
         """
         optional = {"reducer": reducer, "combiner": combiner, "partitioner": partitioner}
-        _require_callable(**{name: function for name, function in optional.items() if function is not None})
+        require_callable(**{name: function for name, function in optional.items() if function is not None})
         if not isinstance(sort_values, bool):
-            _require_callable(sort_values=sort_values)
-        if partitions is not None and not (isinstance(partitions, int) and 1 <= partitions <= MAX_PARTITIONS):
-            raise ProgramError(f"partitions must be a whole number from 1 to {MAX_PARTITIONS}, not {brief(partitions)}")
+            require_callable(sort_values=sort_values)
+        if partitions is not None:
+            partitions = whole("partitions", partitions, 1, MAX_PARTITIONS)
         mapped: Dataset[Any, Any] = self if mapper is None else self.map(mapper)
         return mapped._shuffle(Grouping(reducer, combiner, sort_values, partitioner), partitions)
 
@@ -143,27 +180,42 @@ class Dataset(Generic[K, V]):
 
         Costs a shuffle of about one value a key a task. `operator.add`, `min` and `max` on numbers run in columns.
         """
-        _require_callable(op=op)
+        require_callable(op=op)
         return self._shuffle(Folding(op))
 
     def fold_by_key(self, zero: V, op: Callable[[V, V], V]) -> Dataset[K, V]:
         """Like `reduce_by_key`, and at its cost, with a copy of `zero` applied once a key, on the left."""
-        _require_callable(op=op)
+        require_callable(op=op)
         return self._shuffle(Folding(op, (zero,)))
 
     def aggregate_by_key(self, zero: A, add: Callable[[A, V], A], merge: Callable[[A, A], A]) -> Dataset[K, A]:
         """One accumulator a key, under the laws of `aggregate`. Costs a shuffle of about one a key a task."""
-        _require_callable(add=add, merge=merge)
+        require_callable(add=add, merge=merge)
         return self._shuffle(Folding(merge, (zero,), add))
+
+    def count_by_key(self) -> Dataset[K, int]:
+        """`(key, n)`. Costs a shuffle of one number a key a task."""
+        label = label_here("count_by_key")
+        return self._mapped(label, verbs.ones)._shuffle(Folding(operator.add), label=label)
+
+    def group_by_key(self) -> Dataset[K, list[V]]:
+        """`(key, its values in order)`. Costs a shuffle of every pair, and each list must fit in a worker's memory."""
+        return self._shuffle(Grouping(verbs.listed), label=label_here("group_by_key"))
+
+    def distinct(self) -> Dataset[K, V]:
+        """The first of each set of equal pairs. Costs a shuffle of each task's distinct pairs, at twice their size."""
+        label = label_here("distinct")
+        firsts = self._mapped(label, verbs.keyed_by_pair)._shuffle(Folding(earlier), label=label)
+        return firsts._mapped(label, verbs.under_own_key)
 
     def reduce(self, op: Callable[[V, V], V]) -> V:
         """All values as one, in order. `op` must be associative, and may mutate its arguments. Costs one pass."""
-        _require_callable(op=op)
+        require_callable(op=op)
         return self._fold(Folding(op))  # type: ignore[no-any-return]
 
     def fold(self, zero: V, op: Callable[[V, V], V]) -> V:
         """The left fold from a copy of `zero`, which is applied once. `op` must be associative. Costs one pass."""
-        _require_callable(op=op)
+        require_callable(op=op)
         return self._fold(Folding(op, (zero,)))  # type: ignore[no-any-return]
 
     def aggregate(self, zero: A, add: Callable[[A, V], A], merge: Callable[[A, A], A]) -> A:
@@ -171,7 +223,7 @@ class Dataset(Generic[K, V]):
 
         `zero` must be neutral, and `add(a, x)` must equal `merge(a, add(zero, x))`. Both may mutate their arguments.
         """
-        _require_callable(add=add, merge=merge)
+        require_callable(add=add, merge=merge)
         return self._fold(Folding(merge, (zero,), add))  # type: ignore[no-any-return]
 
     @overload
@@ -186,14 +238,23 @@ class Dataset(Generic[K, V]):
     @overload
     def join(self, other: Dataset[K, V2], how: Literal["outer"]) -> Dataset[K, tuple[V | None, V2 | None]]: ...
 
+    @overload
+    def join(self, other: Dataset[K, V2], how: Literal["semi", "anti"]) -> Dataset[K, V]: ...
+
     def join(self, other: Dataset[K, V2], how: str = "inner") -> Dataset[K, Any]:
         """`(key, (left, right))` for each match. A missing side is None, and None keys never match.
 
-        Costs a shuffle of both sides, or none where one is small enough to send to every worker.
+        Costs a shuffle of both sides, or none where one is small enough to send to every worker. "semi" and "anti" give
+        the left pairs that have, or lack, a match. They first reduce the right side to its distinct keys.
         """
-        if how not in _JOINS:
-            raise ProgramError(f"unknown join {brief(how)}: choose from {', '.join(_JOINS)}")
-        return self._then(plan.Join, label_here("join"), *_JOINS[how], parents=(self._node, self._node_of(other)))
+        if how not in (kinds := [*_JOINS, *_FILTERING_JOINS]):
+            raise ProgramError(f"unknown join {brief(how)}: choose from {', '.join(kinds)}")
+        label, right = label_here("join"), self._node_of(other)
+        if how in _JOINS:
+            return self._then(plan.Join, label, *_JOINS[how], parents=(self._node, right))
+        how, choose = _FILTERING_JOINS[how]
+        keys = other._mapped(label, verbs.ones)._shuffle(Folding(earlier), label=label)
+        return self._then(plan.Join, label, *_JOINS[how], parents=(self._node, keys._node))._mapped(label, choose)
 
     def union(self, other: Dataset[K, V]) -> Dataset[K, V]:
         """These pairs, then the other's. Costs nothing."""
@@ -218,9 +279,39 @@ class Dataset(Generic[K, V]):
 
     def take(self, n: int) -> list[tuple[K, V]]:
         """The first `n` pairs. Costs only the tasks it takes to find them, after any shuffle that they need."""
-        if not isinstance(n, int) or n < 0:
-            raise ProgramError(f"take needs a whole number, 0 or more, not {brief(n)}")
+        n = how_many("take", n)
         return self._engine.collect(self._node, n, label_here("take")) if n else []
+
+    def top(self, n: int, key: Callable[[V], Any] | None = None) -> list[tuple[K, V]]:
+        """The `n` pairs with the largest values, or the largest `key(value)`: largest first, and of equals the earlier.
+
+        What it ranks by must be a valid key, and ranks as keys sort. Costs one pass, and `n` pairs from each buffer.
+        """
+        n, label = how_many("top", n), label_here("top")
+        if key is not None:
+            require_plain_function(key=key)
+        best = self._mapped(label, verbs.ranking(key))._then(plan.Sort, label, True, 1, n)
+        try:
+            return [pair for _, pair in self._engine.collect(best._node, n, label)] if n else []
+        except ProgramError as error:
+            if error.failure and label in error.failure.task and "cannot be a key" in str(error):
+                raise ProgramError(f"top ranks by the value, or by what key= returns, and {error}") from None
+            raise
+
+    def show(self, n: int = 10) -> None:
+        """Print the first `n` pairs as a table. Costs what `take` does."""
+        n = how_many("show", n)
+        pairs = self._engine.collect(self._node, n + 1, label_here("show"))
+        print(tables.as_text(pairs[:n]) + ("\n..." if len(pairs) > n else ""))
+
+    def to_polars(self) -> pl.DataFrame:
+        """All pairs as `key` and `value`, typed as for `map_batches`. Costs one pass, and the coordinator's memory."""
+        return tables.as_polars(self._engine.blocks(self._node, label_here("to_polars")))
+
+    def to_pandas(self) -> pd.DataFrame:
+        """Like `to_polars`, and at its cost. Tuples, lists and dicts are Python's objects."""
+        tables.require_pandas()
+        return tables.as_pandas(tables.as_polars(self._engine.blocks(self._node, label_here("to_pandas"))))
 
     def count(self) -> int:
         """The number of pairs. Costs one pass."""
@@ -254,14 +345,20 @@ class Dataset(Generic[K, V]):
         return Dataset(self._engine, kind(self._engine.next_id(), parents or (self._node,), *fields, label=label))
 
     def _transform(self, how: Literal["map", "map_partitions"], fn: Any) -> Dataset[Any, Any]:
-        _require_callable(fn=fn)
+        require_callable(fn=fn)
         return self._then(plan.Transform, label_of(fn), how, self._engine.capture(fn))
 
-    def _shuffle(self, operation: Grouping | Folding, partitions: int | None = None) -> Dataset[Any, Any]:
+    def _mapped(self, label: str, mapper: verbs.Step) -> Dataset[Any, Any]:
+        return self._then(plan.Transform, label, "map", self._engine.capture(mapper))
+
+    def _shuffle(
+        self, operation: Grouping | Folding, partitions: int | None = None, label: str = ""
+    ) -> Dataset[Any, Any]:
+        """A verb gives its own `label`."""
         if isinstance(operation, Folding):
-            label, combiner = label_of(operation.merge), label_of(operation.add or operation.merge)
+            label, combiner = label or label_of(operation.merge), label or label_of(operation.add or operation.merge)
         else:
-            label = label_of(operation.reducer) if operation.reducer else label_here("map_reduce")
+            label = label or (label_of(operation.reducer) if operation.reducer else label_here("map_reduce"))
             combiner = label_of(operation.combiner) if operation.combiner else ""
         return self._then(plan.Shuffle, label, self._engine.capture(operation), partitions or 0, combiner)
 
@@ -277,9 +374,3 @@ class Dataset(Generic[K, V]):
         if not isinstance(other, Dataset) or other._engine is not self._engine:
             raise ProgramError(f"expected a dataset of this job, but got {brief(other)}")
         return other._node
-
-
-def _require_callable(**arguments: Any) -> None:
-    for name, argument in arguments.items():
-        if not callable(argument):
-            raise ProgramError(f"{name} must be a function, not {brief(argument)}")

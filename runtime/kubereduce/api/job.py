@@ -1,9 +1,10 @@
 """The object that a program's `main` receives."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeVar, overload
 
+from kubereduce.api import tables
 from kubereduce.api.dataset import Dataset
 from kubereduce.api.labels import label_here
 from kubereduce.base.context import Counts
@@ -55,8 +56,21 @@ class Job:
         options["where"] = where
         return Dataset(self._engine, self._engine.read(None if path is None else as_paths(path), format, options))
 
-    def pairs(self, pairs: Iterable[tuple[K, V]]) -> Dataset[K, V]:
-        """A dataset of pairs from memory. Costs copying them to scratch storage now."""
+    @overload
+    def pairs(self, pairs: Mapping[K, V]) -> Dataset[K, V]: ...
+
+    @overload
+    def pairs(self, pairs: Iterable[tuple[K, V]]) -> Dataset[K, V]: ...
+
+    @overload
+    def pairs(self, pairs: tables.AnyFrame) -> Dataset[Any, Any]: ...
+
+    def pairs(self, pairs: Any) -> Dataset[Any, Any]:
+        """A dataset of pairs from memory, or of a Polars or pandas frame with the columns `key` and `value`.
+
+        Costs copying them to scratch storage now.
+        """
+        pairs = tables.pairs_in(pairs) if tables.is_frame(pairs) else pairs
         return Dataset(self._engine, self._engine.pairs(pairs, label_here("pairs")))
 
     def broadcast(self, value: V) -> Broadcast[V]:

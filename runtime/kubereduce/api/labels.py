@@ -19,6 +19,11 @@ def label_of(function: Any) -> str:
     return name.strip("_") if is_ours(code.co_filename) else placed(name, code.co_filename, code.co_firstlineno)
 
 
+def label_for(verb: str, function: Any) -> str:
+    """A verb says more than `lambda` does."""
+    return label_here(verb) if getattr(function, "__name__", "") == "<lambda>" else label_of(function)
+
+
 def label_here(name: str) -> str:
     """With the line of the program that is calling us, if there is one."""
     frame = sys._getframe()

@@ -40,7 +40,10 @@ def _hint(error: BaseException) -> str | None:
     if isinstance(error, AttributeError) and type(error.obj).__module__.startswith("kubereduce.api."):
         return f"It has {', '.join(name for name in dir(error.obj) if not name.startswith('_'))}"
     if _is_wrong_signature(error):
-        return "A mapper takes (key, value), a reducer (key, values), and an operation two values"
+        return (
+            "A mapper takes (key, value), as filter's function does. A reducer takes (key, values), an operation two "
+            "values, and the function of map_values, key_by or top one value"
+        )
     if type(error).__name__ == "BdbQuit":
         return "The debugger was left, or had no terminal: a breakpoint needs --debug"
     return None

@@ -47,6 +47,11 @@ class Folding:
 Operation = Grouping | Folding
 
 
+def earlier(first: Any, second: Any) -> Any:
+    """An operation that Polars can do for values of any type."""
+    return first
+
+
 def as_reducer(fold: Callable[[Any], Any]) -> PairFunction:
     def reducer(key: Any, values: Any) -> Iterator[tuple[Any, Any]]:
         yield key, fold(values)

@@ -76,6 +76,21 @@ def joined(job, left, right, how):
     return texts(matches).map(lambda key, value: [((spelling(key), value), None)]).sort_by_key()
 
 
+def in_a_known_order(data):
+    """Every key and value keeps its spelling."""
+    return data.map(lambda key, value: [(ascii((key, value)), (key, value))]).sort_by_key().map(lambda _, pair: [pair])
+
+
+def filtered(job, left, right, how):
+    common = job.pairs([(0, 0)])
+    return in_a_known_order(left.union(common).join(right.union(right).union(common), how))
+
+
+def as_a_key(value):
+    """With many ties."""
+    return value["a"] if isinstance(value, dict) else len(value) if isinstance(value, list | tuple) else value
+
+
 def spelling(key):
     """The same text for all equal keys."""
     if isinstance(key, tuple):
@@ -85,6 +100,17 @@ def spelling(key):
 
 STEPS = {
     "filter": lambda job, data, other: data.map(lambda key, value: [(key, value)] * (fingerprint(value) % 3)),
+    "filter verb": lambda job, data, other: data.filter(lambda key, value: fingerprint(value) % 3),
+    "map_values": lambda job, data, other: data.map_values(lambda value: [value, {"a": value}]),
+    "key_by": lambda job, data, other: data.key_by(as_a_key),
+    "distinct": lambda job, data, other: in_a_known_order(data.union(other).union(data).distinct()),
+    "count_by_key": lambda job, data, other: data.count_by_key(),
+    "group_by_key": lambda job, data, other: data.group_by_key(),
+    "sample": lambda job, data, other: data.union(data).sample(0.6, seed=7),
+    "sample of a cache": lambda job, data, other: data.cache().sample(0.8),
+    "repartition": lambda job, data, other: data.repartition(4),
+    "semi": lambda job, data, other: filtered(job, data, other, "semi"),
+    "anti": lambda job, data, other: filtered(job, data, other, "anti"),
     "rekey": lambda job, data, other: data.map(lambda key, value: [(fingerprint(value) % 4, (key, value))]),
     "map_partitions": lambda job, data, other: data.map_partitions(lambda pairs: ((k, [v]) for k, v in pairs)),
     "map_batches": lambda job, data, other: through_frames(data),
@@ -115,6 +141,7 @@ STEPS = {
 ACTIONS = {
     "collect": lambda data: data.collect(),
     "take": lambda data: data.take(7),
+    "top": lambda data: (data.top(3, key=as_a_key), data.map(lambda key, value: [(0, key)]).top(2)),
     "count and reduce": lambda data: data.count() and (data.count(), texts(data).reduce(add)),
     "fold": lambda data: texts(data).fold(">", add),
     "aggregate": lambda data: data.aggregate([], extend, add),
@@ -130,6 +157,7 @@ tunings = st.builds(
     merge_width=st.sampled_from([2, 64]),
     broadcast_over_bytes=st.sampled_from([0, 1 << 30]),
     broadcast_ratio=st.just(0),
+    vectorize_bytes=st.sampled_from([0, 1 << 18]),
 )
 cuts = st.fixed_dictionaries(
     {

@@ -13,6 +13,12 @@ PLAIN = {"pattern": "'[a-z]'", "group": "'(.)'", "groups": "'(.)(.)?'", "text": 
 PLAIN_SEED = 1
 LOOP = Case("reduce", "def function(k, v):\n n = 0\n for x in v: n += x\n yield k, n\n", [("a", [1, 2]), ("b", [3])])
 FILLING = LOOP._replace(source="def function(k, v):\n s = set()\n for x in v: s.add(x)\n yield k, len(s)\n")
+DISTINCT = Case(
+    "map",
+    "from kubereduce.pairs.equality import value_as_key\n"
+    "def function(k, v):\n yield value_as_key({'b': [k, v], 'a': (v,)}), 1\n",
+    [("a", 1), ("b", None)],
+)
 
 
 def test_random_programs_agree_with_python_and_mostly_run_in_columns():
@@ -51,6 +57,7 @@ def test_the_grammar_reaches_every_rule(monkeypatch):
     for case in [
         LOOP,
         FILLING,
+        DISTINCT,
         *(case_of_form(each, PLAIN_SEED) for form in dict.fromkeys(ALL_FORMS) for each in spellings(form)),
     ]:
         assert not judge(case._replace(records=case.records[:3])).difference, case.source

@@ -2,7 +2,7 @@
 
 import itertools
 import pickle
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -114,6 +114,10 @@ class Engine:
                 start, count = start + count, count * _TAKE_GROWTH
             return pairs[:limit]
 
+    def blocks(self, node: plan.Node, label: str) -> list[bytes]:
+        with self._stages.action():
+            return list(self._read(self._run(node, "collect", tasks.CountedBlocks(), label).held))
+
     def count(self, node: plan.Node, label: str) -> int:
         if isinstance(node, plan.Cached):
             return node.pairs
@@ -175,8 +179,10 @@ class Engine:
         return [value for _, value in self._load(product.held)]
 
     def _load(self, held: Held) -> list[tuple[Any, Any]]:
+        return [pair for block in self._read(held) for pair in zip(*pickle.loads(block), strict=True)]
+
+    def _read(self, held: Held) -> Iterator[bytes]:
         if any(stored.name in self._journal.past.freed for stored in held.objects):
             raise StartOver
         self._journal.keep(stored.name for stored in held.objects if stored.inline is None)
-        blocks = self._scratch.read(stored.extent() for stored in held.objects)
-        return [pair for block in blocks for pair in zip(*pickle.loads(block), strict=True)]
+        yield from self._scratch.read(stored.extent() for stored in held.objects)

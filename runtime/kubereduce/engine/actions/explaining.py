@@ -38,6 +38,9 @@ class ExplainingEngine(Engine):
     def collect(self, node: plan.Node, limit: int | None, label: str) -> NoReturn:
         self._stop_after(node, "collect" if limit is None else "take", tasks.Collect(limit), label)
 
+    def blocks(self, node: plan.Node, label: str) -> NoReturn:
+        self._stop_after(node, "collect", tasks.Collect(), label)
+
     def count(self, node: plan.Node, label: str) -> NoReturn:
         self._stop_after(node, "count", tasks.Count(), label)
 

@@ -1,15 +1,16 @@
 """Gives a planned stage its pieces, once the stages that it needs have run."""
 
 import hashlib
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from kubereduce.capture.broadcast import Blob
 from kubereduce.engine.planning import plan, ranges
-from kubereduce.engine.planning.graph import Findings, Flow, Fusion, Operation, Reduce, Reread, Scan
+from kubereduce.engine.planning.graph import Findings, Flow, Fusion, Operation, Reduce, Reread, Sampled, Scan
 from kubereduce.engine.planning.pieces import Branch, Held, SourcePiece, Stretch, cached_branch, section_sizes, size_of
 from kubereduce.engine.protocol import tasks
 from kubereduce.io.storage.scratch import Extent, Stored
@@ -88,8 +89,25 @@ def _pieces(flow: Flow, products: Products) -> Branch:
             return Branch(
                 [pairs_piece(list(map(_stored, found)), *_FINDINGS)], needs=tuple(each.held for each in found)
             )
+        case Sampled():
+            return _sampled(origin, _pieces(replace(flow, origin=origin.whole), products), products[origin.stages[0]])
         case Reduce():
             return _reduce_side(origin.node, [products[key] for key in origin.stages])
+
+
+def _sampled(origin: Sampled, whole: Branch, counted: Product) -> Branch:
+    def source(piece: SourcePiece, first: int) -> tasks.Source:
+        inner = piece.source()
+        assert isinstance(inner, tasks.ReadSplit | tasks.ReadPairs | tasks.ReadCache)
+        return tasks.ReadSample(inner, first, *terms)
+
+    terms = origin.node.fraction, origin.node.seed
+    counts = [result.pairs for result in counted.results if result.stored or isinstance(origin.whole, Scan)]
+    pieces = [
+        replace(piece, source=partial(source, piece, first), identity=piece.identity + b"%a" % [first, terms], split="")
+        for piece, first in zip(whole.pieces, [0, *accumulate(counts)][:-1], strict=True)
+    ]
+    return replace(whole, pieces=pieces)
 
 
 def _step(step: Operation | Fusion, products: Products, needs: list[Held | Blob]) -> tasks.Step:
@@ -123,13 +141,16 @@ def _apply(operation: Operation, needs: list[Held | Blob]) -> tasks.Apply:
     return tasks.Apply(node.how, node.function.id, operation.counter)
 
 
-def _reduce_side(node: plan.Shuffle | plan.Sort | plan.Join, products: list[Product]) -> Branch:
+def _reduce_side(node: plan.Exchange, products: list[Product]) -> Branch:
     sides = [product.held for product in products]
     count = node.partitions
     match node:
         case plan.Sort():
             variant = f"sort {count}"
             sources = _ranges(count, products[0], node.descending)
+        case plan.Repartition():
+            variant = f"slices {count}"
+            sources = _slices(count, products[0])
         case plan.Shuffle():
             variant = node.operation.id
             sources = _partitions(count, products, partial(tasks.ReadGroups, code=variant, counter=str(node.id)))
@@ -186,6 +207,27 @@ def _ranges(count: int, product: Product, descending: bool) -> Sources:
     bounds = ranges.bounds_of(product.results, count)
     divided = zip(ranges.divide(product.results, bounds), pairwise([None, *bounds, None]), strict=True)
     return [(partial(source, stretches, *edges), size_of(stretches)) for stretches, edges in divided]
+
+
+def _slices(count: int, product: Product) -> Sources:
+    """Of nearly equal length. Neighbours both read the section in which they meet."""
+    sections = [
+        (result.stored, at) for result in product.results if result.stored for at in range(len(result.lengths or ()))
+    ]
+    starts = [0, *accumulate(length for result in product.results for length in result.lengths or ())]
+    sources: Sources = []
+    for start, stop in pairwise(-(-starts[-1] * number // count) for number in range(count + 1)):
+        first = bisect_right(starts, start) - 1
+        stretches: list[Stretch] = []
+        for stored, at in sections[first : bisect_left(starts, stop)] if start < stop else ():
+            if stretches and stretches[-1].stored is stored:
+                stretches[-1].stop += 1
+            else:
+                stretches.append(Stretch(stored, at, at + 1))
+        extents = [each.stored.extent(each.first, each.stop) for each in stretches]
+        size = size_of(stretches) * (stop - start) // (starts[bisect_left(starts, stop)] - starts[first] or 1)
+        sources.append((partial(tasks.ReadSlice, extents, start - starts[first], stop - start), size))
+    return sources
 
 
 def _stored(product: Product) -> Stored:

@@ -6,7 +6,7 @@ from kubereduce.base.progress import AFTER_THE_INTERPRETER
 from kubereduce.base.sizes import format_size
 from kubereduce.base.wording import counted
 from kubereduce.engine.planning import merging, plan
-from kubereduce.engine.planning.graph import Findings, Flow, Fusion, Operation, Reduce, Reread, Scan, Stage
+from kubereduce.engine.planning.graph import Findings, Flow, Fusion, Operation, Reduce, Reread, Sampled, Scan, Stage
 from kubereduce.engine.protocol import tasks
 from kubereduce.engine.settings import Tuning
 
@@ -57,7 +57,12 @@ class Explanation:
         origin = flow.origin
         assert not isinstance(origin, Findings)
         obstacle = None  # Of the latest step.
-        if isinstance(origin, Reduce):
+        if isinstance(origin, Sampled):
+            self._say(verb, self._stored(origin.whole))
+            self._say("sample", f"{origin.node.label}, by the positions that {self.name_of(origin.stages[0])} counts")
+        elif isinstance(origin, Reduce) and isinstance(origin.node, plan.Repartition):
+            self._say(verb, f"the pairs of {self.name_of(origin.stages[0])}, in even parts")
+        elif isinstance(origin, Reduce):
             self._say(verb, f"the shuffle of {' and '.join(map(self.name_of, origin.stages))}")
             if isinstance(node := origin.node, plan.Shuffle):
                 obstacle = self._functions.obstacle(node.operation.id, "reduce")
@@ -117,6 +122,10 @@ def _combining(stage: Stage, code: str, functions: Functions) -> str:
 
 def _sink(stage: Stage, functions: Functions) -> tuple[str, str]:
     match sink := stage.sink:
+        case tasks.SortRuns(limit=int(limit)):
+            return "keep", f"the best {limit:,} of each buffer, for {stage.label}"
+        case tasks.CountedBlocks():
+            return stage.name, f"for {stage.label}"
         case tasks.Partition() | tasks.SortRuns():
             code = sink.code if isinstance(sink, tasks.Partition) else None
             combining = _combining(stage, code, functions) if code else ""

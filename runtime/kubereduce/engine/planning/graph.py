@@ -30,7 +30,16 @@ class Reduce:
     """The far side of a shuffle. A join has two."""
 
     stages: tuple[str, ...]
-    node: plan.Shuffle | plan.Sort | plan.Join
+    node: plan.Exchange
+
+
+@dataclass(frozen=True)
+class Sampled:
+    """Some of the pairs of `whole`. Its one stage has counted those in each piece."""
+
+    stages: tuple[str, ...]
+    node: plan.Sample
+    whole: Scan | Reread
 
 
 @dataclass(frozen=True)
@@ -40,7 +49,7 @@ class Findings:
     stages: tuple[str, ...]
 
 
-Origin = Scan | Reread | Reduce | Findings
+Origin = Scan | Reread | Reduce | Sampled | Findings
 
 
 @dataclass(frozen=True)
@@ -109,7 +118,7 @@ class Stage:
         """What it runs, in order: the program's functions, or else the operation that it serves."""
         labels = []
         for flow in self.flows:
-            labels += [flow.origin.node.label] if isinstance(flow.origin, Reduce) else []
+            labels += [flow.origin.node.label] if isinstance(flow.origin, Reduce | Sampled) else []
             labels += [operation.node.label for operation in flow.operations]
         if self.combines or isinstance(self.sink, Fold) or not any(labels):
             labels.append(self.label or self.name)

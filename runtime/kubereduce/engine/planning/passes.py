@@ -76,7 +76,7 @@ def refuse_too_many_tasks(root: Node, facts: Facts) -> Node:
     for node in plan.in_order(root):
         if isinstance(node, Input | Cached):
             tasks[node] = node.tasks
-        elif isinstance(node, plan.Shuffle | plan.Sort | plan.Join):
+        elif isinstance(node, plan.Exchange):
             tasks[node] = node.partitions
         else:
             read = node.parents if isinstance(node, plan.Union) else node.parents[:1]
@@ -114,7 +114,25 @@ def survey_schemas(root: Node, facts: Facts) -> Node:
     return rewritten(root, rule)
 
 
-PASSES = (size_shuffles, broadcast_small_sides, refuse_too_many_tasks, cut_long_chains, survey_schemas)
+def store_before_sampling(root: Node, facts: Facts) -> Node:
+    """A sample goes by position, so its pairs are counted first. No function runs twice for that."""
+
+    def rule(node: Node) -> Node:
+        if not isinstance(node, plan.Sample) or isinstance(node.parents[0], Input):
+            return node
+        return replace(node, parents=(_stored(node.parents[0]),))
+
+    return rewritten(root, rule)
+
+
+PASSES = (
+    size_shuffles,
+    broadcast_small_sides,
+    refuse_too_many_tasks,
+    cut_long_chains,
+    survey_schemas,
+    store_before_sampling,
+)
 
 
 def store_only_what_is_new(root: Node, label: str) -> Node:

@@ -62,6 +62,18 @@ class Shuffle(Node):
 class Sort(Node):
     descending: bool
     partitions: int = 0
+    limit: int | None = None  # Of a descending sort: only so many pairs from its start are needed.
+
+
+@dataclass(frozen=True, eq=False)
+class Repartition(Node):
+    partitions: int
+
+
+@dataclass(frozen=True, eq=False)
+class Sample(Node):
+    fraction: float
+    seed: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +88,8 @@ class Join(Node):
 class Union(Node):
     pass
 
+
+Exchange = Shuffle | Sort | Join | Repartition  # These end a stage, and set the number of tasks in the next.
 
 # Only passes make the nodes below. Each takes the id of the node that it serves.
 
@@ -130,6 +144,9 @@ class Actions(Protocol):
     def cache(self, node: Node, label: str) -> Node: ...
 
     def collect(self, node: Node, limit: int | None, label: str) -> list[tuple[Any, Any]]: ...
+
+    def blocks(self, node: Node, label: str) -> list[bytes]:
+        """All pairs, as the bytes of frames."""
 
     def count(self, node: Node, label: str) -> int: ...
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from kubereduce.engine.planning import passes, plan
-from kubereduce.engine.planning.graph import Findings, Flow, Fusion, Operation, Reduce, Reread, Scan, Stage
+from kubereduce.engine.planning.graph import Findings, Flow, Fusion, Operation, Reduce, Reread, Sampled, Scan, Stage
 from kubereduce.engine.protocol import tasks
 
 RESULT = "result"  # The key of a plan's last stage.
@@ -57,9 +57,11 @@ class _Cutter:
             case plan.Store():
                 stage = self._add(Stage(f"cache {node.id}", "cache", sides[0], tasks.Cache(), node.label))
                 return (Flow(Reread(stage.key), stage.tasks),)
-            case plan.Shuffle() | plan.Sort() | plan.Join():
+            case plan.Shuffle() | plan.Sort() | plan.Join() | plan.Repartition():
                 keys = [self._add(_map_side(node, *side)).key for side in zip(node.parents, sides, strict=True)]
                 return (Flow(Reduce(tuple(keys), node), node.partitions),)
+            case plan.Sample():
+                return (self._sample(node, *sides[0]),)
             case plan.Surveyed():
                 return self._survey(node, sides[0])
             case _:
@@ -74,6 +76,15 @@ class _Cutter:
         lasts_with = small if isinstance(small, plan.Cached) else None
         weighing = Stage(f"weigh {small.id}", "weigh", flows, tasks.Weigh(), node.label, lasts_with, weighs=small.id)
         return Operation(node, 0, origin, self._add(weighing).key)
+
+    def _sample(self, node: plan.Sample, flow: Flow) -> Flow:
+        """A stage that stores pairs has counted them too."""
+        origin = flow.origin
+        assert isinstance(origin, Scan | Reread)
+        if isinstance(origin, Reread):
+            return Flow(Sampled((origin.stage,), node, origin), flow.tasks)
+        counting = Stage(f"count {origin.node.id}", "count", (flow,), tasks.Count(), f"for {node.label}", origin.node)
+        return Flow(Sampled((self._add(counting).key,), node, origin), flow.tasks)
 
     def _survey(self, node: plan.Surveyed, flows: Flows) -> Flows:
         """Tables show their schema in their first rows, and other stored data in all. Pairs that have to be computed
@@ -106,7 +117,7 @@ def _followed_by(flows: Flows, operation: Operation) -> Flows:
     )
 
 
-def _map_side(node: plan.Shuffle | plan.Sort | plan.Join, parent: plan.Node, flows: Flows) -> Stage:
+def _map_side(node: plan.Exchange, parent: plan.Node, flows: Flows) -> Stage:
     count = node.partitions
     match node:
         case plan.Shuffle():
@@ -114,8 +125,11 @@ def _map_side(node: plan.Shuffle | plan.Sort | plan.Join, parent: plan.Node, flo
             label = node.combiner or node.label
             return Stage(f"shuffle {node.id}", "shuffle", flows, partition, label, combines=bool(node.combiner))
         case plan.Sort():
-            runs = tasks.SortRuns(node.descending, min(_SORT_BLOCKS_A_RANGE * (count - 1) + 1, max(count, 128)), count)
+            blocks = min(_SORT_BLOCKS_A_RANGE * (count - 1) + 1, max(count, 128))
+            runs = tasks.SortRuns(node.descending, blocks, count, limit=node.limit)
             return Stage(f"sort {node.id}", "sort", flows, runs, node.label)
+        case plan.Repartition():
+            return Stage(f"store {node.id}", "store", flows, tasks.CountedBlocks(), node.label)
         case plan.Join():  # A cached side is shuffled once, however many rounds join it.
             key, lasts_with = (
                 f"side {type(parent).__name__} {parent.id} {count}",

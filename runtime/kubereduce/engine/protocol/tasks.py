@@ -67,6 +67,23 @@ class ReadCache(_Tagged):
     extent: Extent
 
 
+class ReadSample(_Tagged):
+    """Some of another source's pairs, chosen by their positions in the whole dataset."""
+
+    whole: ReadSplit | ReadPairs | ReadCache
+    first: int  # The position of its first pair.
+    fraction: float
+    seed: int
+
+
+class ReadSlice(_Tagged):
+    """Neighbouring pairs, of those that `CountedBlocks` stored."""
+
+    extents: list[Extent]
+    skip: int
+    length: int
+
+
 class ReadGroups(_Tagged):
     """One partition of a shuffle, reduced."""
 
@@ -152,6 +169,11 @@ class SortRuns(_Tagged):
     min_blocks: int
     partitions: int = 1
     sections: int = 0  # If set, it stores one run in about this many sections, and not a section a block.
+    limit: int | None = None  # Of a descending sort: only so many pairs from its start are needed.
+
+
+class CountedBlocks(_Tagged):
+    """Stores a section for each block, and reports how many pairs each holds."""
 
 
 class Merge(_Tagged):
@@ -203,9 +225,24 @@ class UploadPart(WritePart):
     index: int = 0
 
 
-Source = ReadSplit | ReadPairs | ReadCache | ReadGroups | ReadRange | ReadBand | ReadJoin | Call
+Source = (
+    ReadSplit | ReadPairs | ReadCache | ReadSample | ReadSlice | ReadGroups | ReadRange | ReadBand | ReadJoin | Call
+)
 Step = Apply | Maps | MapFrames | Lookup
-Sink = Partition | SortRuns | Merge | Cache | SurveyColumns | Collect | Count | Weigh | Fold | WritePart | UploadPart
+Sink = (
+    Partition
+    | SortRuns
+    | CountedBlocks
+    | Merge
+    | Cache
+    | SurveyColumns
+    | Collect
+    | Count
+    | Weigh
+    | Fold
+    | WritePart
+    | UploadPart
+)
 
 
 class Task(Struct, array_like=True):
@@ -230,6 +267,7 @@ class TaskResult(Struct, omit_defaults=True, gc=False):
     stored: Stored | None = None
     part: StagedPart | None = None
     fences: list[Fence] | None = None
+    lengths: list[int] | None = None  # The pairs in each section that `CountedBlocks` stored.
     counts: dict[str, PackedCounts] | None = None
     key_kinds: list[tuple[str, bool, Any]] | None = None  # A join, whether it is the left side, and a kind of key.
     warnings: list[str] | None = None

@@ -12,6 +12,7 @@ from kubereduce.engine.shuffle.groups import repeated_groups, unordered_groups
 from kubereduce.engine.shuffle.hot_keys import HotKeys
 from kubereduce.pairs.batch import Batch
 from kubereduce.pairs.frame import VALUE, Frame, coalesce, concat
+from kubereduce.pairs.operations import earlier
 
 _MAX_INT64 = (1 << 63) - 1
 
@@ -111,7 +112,7 @@ def _extremes(frame: Frame) -> tuple[int, ...]:
 
 
 def _is_known(op: Any) -> bool:
-    return op is operator.add or op is min or op is max
+    return op is operator.add or op is min or op is max or op is earlier
 
 
 def _size(frames: list[Frame]) -> int:
@@ -134,6 +135,8 @@ def fold_columns(frame: Frame, op: Any, hot: HotKeys | None = None) -> Frame | N
 
 def _aggregate(frame: Frame, op: Any) -> pl.Expr | None:
     """UTF-8 sorts by code point, as Python's text does."""
+    if op is earlier:
+        return pl.col([name for name in frame.table.columns if name.startswith(VALUE)]).first()
     types = ("int", "float") if op is operator.add else ("int", "float", "str", "bytes", "date")
     if frame.value_layout not in types or not _is_known(op):
         return None

@@ -18,6 +18,7 @@ from urllib import parse
 
 from kubereduce.base.scalars import SCALAR_TYPES
 from kubereduce.engine.vectorize.gathering import member
+from kubereduce.pairs.equality import value_as_key
 
 IMMUTABLE = SCALAR_TYPES | {tuple, frozenset, range, slice, timezone, re.Pattern, re.Match}
 IMMUTABLE |= {parse.ParseResult, parse.SplitResult, type(date.min.isocalendar()), re.RegexFlag}
@@ -45,7 +46,7 @@ FUNCTIONS |= {each for name, each in vars(math).items() if callable(each) and no
 FUNCTIONS |= _members(operator, "add sub mul truediv floordiv mod neg and_ or_ xor lt le eq ne ge gt itemgetter")
 FUNCTIONS |= _members(re, "compile escape findall fullmatch match search split sub")
 FUNCTIONS |= _members(parse, "urlparse urlsplit parse_qs parse_qsl quote quote_plus unquote unquote_plus")
-FUNCTIONS |= _members(heapq, "nlargest nsmallest") | {member}
+FUNCTIONS |= _members(heapq, "nlargest nsmallest") | {member, value_as_key}
 FUNCTIONS |= _members(os.path, "basename dirname splitext") | {zlib.crc32, string.capwords}
 
 # What these make of a small argument may be of any size.

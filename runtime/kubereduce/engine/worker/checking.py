@@ -11,7 +11,7 @@ from kubereduce.engine import laws
 from kubereduce.engine.worker.attempt import Attempt
 from kubereduce.pairs.batch import Batch
 from kubereduce.pairs.frame import Frame, concat
-from kubereduce.pairs.operations import Folding, Grouping
+from kubereduce.pairs.operations import Folding, Grouping, earlier
 
 B = TypeVar("B", bound=Batch)
 
@@ -31,6 +31,8 @@ def check_laws(
     """The same batches. A broken law raises, or becomes a warning of the attempt."""
     level = attempt.task.check_laws
     if level == "off" or (isinstance(operation, Grouping) and not operation.combiner):
+        return batches
+    if operation == Folding(earlier):
         return batches
     if of_partials and isinstance(operation, Grouping) and operation.sort_values:
         return batches  # Its keys hold what the values sort by.

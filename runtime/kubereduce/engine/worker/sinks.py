@@ -8,7 +8,7 @@ from itertools import chain
 from random import Random
 
 from kubereduce.engine.protocol import tasks
-from kubereduce.engine.shuffle import levels
+from kubereduce.engine.shuffle import levels, picking
 from kubereduce.engine.shuffle.runs import partitioned, sorted_runs
 from kubereduce.engine.shuffle.spill import Span
 from kubereduce.engine.worker import combining, reducing
@@ -40,6 +40,8 @@ def drain(attempt: Attempt, sink: tasks.Sink, batches: Iterable[Batch]) -> None:
             _store(attempt, levels.widened(partitions, sink.width))
         case tasks.SortRuns():
             _store(attempt, _sorted(attempt, sink, batches))
+        case tasks.CountedBlocks():
+            _store(attempt, _counted(attempt, coalesce(batches, spill.block_bytes // 2)))
         case tasks.Merge():
             band = attempt.task.source
             assert isinstance(band, tasks.ReadBand)
@@ -63,11 +65,22 @@ def drain(attempt: Attempt, sink: tasks.Sink, batches: Iterable[Batch]) -> None:
 
 def _sorted(attempt: Attempt, sink: tasks.SortRuns, batches: Iterable[Batch]) -> Iterable[Iterable[bytes]]:
     fences = attempt.result.fences = []
+    if sink.limit:
+        frames = coalesce(batches, attempt.spill.budget)
+        batches = (picking.largest(frame, sink.limit).apart_from(frame.size) for frame in frames)
     if not sink.sections:
         return sorted_runs(batches, sink.descending, sink.min_blocks, attempt.spill, fences)
     phase = Random(attempt.task.stream).random()
     sections = levels.sorted_sections(batches, sink.descending, sink.sections, phase, attempt.spill, fences)
     return attempt.step(None, sections)
+
+
+def _counted(attempt: Attempt, frames: Iterable[Frame]) -> Iterator[Iterable[bytes]]:
+    lengths = attempt.result.lengths = []
+    for frame in frames:
+        for piece in frame.pieces(attempt.spill.block_bytes):
+            lengths.append(len(piece))
+            yield attempt.spill.blocks(piece)
 
 
 def _write(attempt: Attempt, sink: tasks.WritePart, batches: Iterable[Batch]) -> None:

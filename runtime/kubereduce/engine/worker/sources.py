@@ -9,6 +9,7 @@ from itertools import islice
 from kubereduce.base.errors import InputError
 from kubereduce.base.sizes import KIB, MIB
 from kubereduce.engine.protocol import tasks
+from kubereduce.engine.shuffle import picking
 from kubereduce.engine.shuffle.join import key_kinds, match, merge_join
 from kubereduce.engine.shuffle.levels import numbered_blocks
 from kubereduce.engine.shuffle.merge import sorted_frames
@@ -45,6 +46,12 @@ def read(attempt: Attempt, source: tasks.Source, wish: Wish) -> Iterator[Batch]:
             yield from (Rows(*pickle.loads(block)) for block in attempt.worker.scratch.read(source.extents))
         case tasks.ReadCache():
             yield from _read_cache(attempt, source.extent)
+        case tasks.ReadSample():
+            whole = attempt.step(None, read(attempt, source.whole, Wish(in_frames=False)))
+            picked = picking.sampled(whole, source.first, source.fraction, source.seed)
+            yield from coalesce(picked, min(FRAME_BYTES, attempt.spill.budget))
+        case tasks.ReadSlice():
+            yield from picking.sliced(_frames(attempt, source.extents), source.skip, source.length)
         case tasks.ReadGroups():
             yield from reducing.reduce(attempt, attempt.worker.load(source.code), _frames(attempt, source.extents))
         case tasks.ReadRange():

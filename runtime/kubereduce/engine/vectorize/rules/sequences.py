@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from kubereduce.base.scalars import SCALAR_TYPES
 from kubereduce.engine.vectorize.converting import absent_rows, from_python
 from kubereduce.engine.vectorize.gathering import member
 from kubereduce.engine.vectorize.rules.numbers import SAFE_INT, as_number
@@ -29,6 +30,7 @@ from kubereduce.engine.vectorize.values import (
     require_room,
     take,
 )
+from kubereduce.pairs import equality
 from kubereduce.pairs.columns import ABSENT
 
 _UNROLLED = 32  # Items of a constant that a loop takes one at a time.
@@ -230,6 +232,23 @@ def _gathered(lists: Lists, start: Any) -> Value | None:
 @rule(member, (*TEXT, *NUMBERS))
 def _member(value: Value) -> Value:
     return value
+
+
+@rule(equality.value_as_key, ANYTHING)
+def _value_as_key(value: Value) -> Value | None:
+    if not isinstance(value, Compound):
+        options = [each for each, _ in value.options] if isinstance(value, Mixed) else [value]
+        return value if SCALAR_TYPES.issuperset(map(kind_of, options)) else None
+    fields = value.items()
+    if value.kind in (tuple, list):
+        fields = [Const(equality.TUPLE if value.kind is tuple else equality.LIST), *fields]
+    elif value.kind is dict and all(type(name) is str for name in value.names):
+        named = {name: fields[value.names.index(name)] for name in sorted(value.names)}
+        fields = [Const(equality.RECORD), Const(equality.heading(named)), *named.values()]
+    else:
+        return None
+    keys = [key for key in map(_value_as_key, fields) if key is not None]
+    return Compound(tuple, tuple(keys)) if len(keys) == len(fields) else None
 
 
 @rule(transposed, Lists)
