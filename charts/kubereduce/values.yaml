@@ -15,6 +15,15 @@ namespaces: []
 storage: {}
 # A pod template that each job's spec.template is merged over.
 jobTemplate: {}
+# Requests and limits for each resource that a job does not name itself. They are bent to fit its namespace's LimitRange
+# and quota. Unless set here, a worker requests 1 CPU and 1Gi for each, and a coordinator 100m and 256Mi of up to 1Gi.
+jobResources:
+  coordinator:
+    requests: {ephemeral-storage: 256Mi}
+  map:
+    requests: {ephemeral-storage: 1Gi}
+  reduce:
+    requests: {ephemeral-storage: 1Gi}
 
 # One replica holds a Lease and works. Any others stand by.
 replicas: 1
@@ -65,6 +74,7 @@ networkPolicy:
 demoMinio:
   enabled: false
   image: cgr.dev/chainguard/minio:latest # Any image whose entry point is `minio`.
+  runAsUser: 65532 # Many such images name no user. Left out on OpenShift, which assigns one, or if null.
   # Where to put its credentials for jobs. By default, in `namespaces`, or else in `default`.
   jobNamespaces: []
   resources:

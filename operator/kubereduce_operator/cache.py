@@ -11,13 +11,16 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from kubereduce.kube import JOB, POD, SCHEDULE, Api, Ref, ResourceKind
+from kubereduce.kube import JOB, LIMIT_RANGE, NAMESPACE, POD, QUOTA, SCHEDULE, Api, Ref, ResourceKind
 from kubereduce.spec import UID_LABEL, MapReduceJob, ScheduledMapReduceJob
 from kubereduce.spec.base import Object
+from kubereduce_operator.bounds import Bound, read_limit_range, read_quota
 from kubereduce_operator.pods import Obstacle, Pod, read_pod
 
 REMEMBERED = 20_000  # Deleted objects and warnings. Far more than can pass while one answer is on its way.
 OWNER_KINDS = {POD: JOB, JOB: SCHEDULE}
+BOUNDING_KINDS = {LIMIT_RANGE: read_limit_range, QUOTA: read_quota}
+CACHED_KINDS = (*BOUNDING_KINDS, JOB, SCHEDULE, POD)
 
 
 class Unreadable(NamedTuple):
@@ -55,6 +58,9 @@ class ObjectCache:
 
     def pods(self, job: Ref) -> list[Pod]:
         return [self._with_warning(pod) for pod in self.children(job)]
+
+    def bounds(self, namespace: str) -> list[Bound]:
+        return [bound for each in self.children(Ref(NAMESPACE, "", namespace)) for bound in each]
 
     def put(self, kind: ResourceKind, raw: Object) -> Any:
         """Returns what was read from `raw`, even if the cache knows better."""
@@ -120,11 +126,12 @@ class ObjectCache:
 
     def _announce(self, ref: Ref, owner: Ref | None) -> None:
         for changed in (ref, owner):
-            if changed and changed.kind != POD:
+            if changed and changed.kind in (JOB, SCHEDULE):
                 self._on_change(changed)
 
     def _with_warning(self, pod: Pod) -> Pod:
-        if pod.running or pod.obstacle or pod.uid not in self._warnings:
+        # A pod gets its address only once its volumes are mounted, so by then the warning is out of date.
+        if pod.running or pod.ip or pod.obstacle or pod.uid not in self._warnings:
             return pod
         return msgspec.structs.replace(pod, obstacle=self._warnings[pod.uid])
 
@@ -135,6 +142,8 @@ def ref_of(kind: ResourceKind, raw: Object) -> Ref:
 
 
 def _owner_of(kind: ResourceKind, raw: Object) -> Ref | None:
+    if kind in BOUNDING_KINDS:
+        return Ref(NAMESPACE, "", raw["metadata"]["namespace"])
     owner_kind = OWNER_KINDS.get(kind)
     for owner in raw["metadata"].get("ownerReferences", []):
         if owner_kind and owner["kind"] == owner_kind.name and owner.get("controller"):
@@ -142,7 +151,11 @@ def _owner_of(kind: ResourceKind, raw: Object) -> Ref | None:
     return None
 
 
-def _read(kind: ResourceKind, raw: Object) -> Pod | MapReduceJob | ScheduledMapReduceJob | Unreadable | None:
+def _read(
+    kind: ResourceKind, raw: Object
+) -> Pod | MapReduceJob | ScheduledMapReduceJob | Unreadable | list[Bound] | None:
+    if kind in BOUNDING_KINDS:
+        return BOUNDING_KINDS[kind](raw)
     if kind == POD:
         try:
             return read_pod(raw)

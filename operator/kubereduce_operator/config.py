@@ -7,7 +7,8 @@ import msgspec
 from msgspec import Struct
 
 from kubereduce.base.errors import UsageError
-from kubereduce.spec import PodTemplate, StorageSpec
+from kubereduce.spec import PodTemplate, Resources, StorageSpec
+from kubereduce_operator.pods import PodRole
 
 MIN_KEY_BYTES = 32
 
@@ -16,6 +17,7 @@ class JobDefaults(Struct, frozen=True, forbid_unknown_fields=True):
     image: str = ""
     storage: StorageSpec = StorageSpec()
     template: PodTemplate = PodTemplate()
+    resources: dict[PodRole, Resources] = {}
 
 
 class Config(Struct, frozen=True):

@@ -9,12 +9,12 @@ from typing import get_args
 
 import aiohttp
 
-from kubereduce.kube import JOB, POD, SCHEDULE, Api, ApiError, Ref, ResourceKind
+from kubereduce.kube import JOB, POD, Api, ApiError, Ref, ResourceKind
 from kubereduce.spec import MapReduceJob
 from kubereduce.spec.base import Object
 from kubereduce.spec.status import JobPhase
 from kubereduce_operator import metrics
-from kubereduce_operator.cache import ObjectCache, Unreadable, ref_of
+from kubereduce_operator.cache import CACHED_KINDS, ObjectCache, Unreadable, ref_of
 from kubereduce_operator.config import Config
 from kubereduce_operator.decide.text import one_line
 from kubereduce_operator.links import HttpLinks
@@ -90,7 +90,7 @@ class Controller:
     async def _relist(self) -> bool:
         try:
             for namespace in self._config.namespaces or ("",):
-                for kind in (JOB, SCHEDULE, POD):
+                for kind in CACHED_KINDS:
                     await self.cache.relist(self._api, kind, namespace)
         except ApiError as error:
             log.warning("cannot list: %s", error)

@@ -3,6 +3,8 @@
 A pod is judged by its main container, not its phase: a sidecar that never exits keeps the phase at Running.
 """
 
+import re
+from collections import defaultdict
 from datetime import datetime
 from decimal import Decimal
 from typing import Literal
@@ -22,6 +24,8 @@ PodRole = Literal["coordinator", "map", "reduce"]
 Scarcity = Literal["quota", "gate", "nodes"]
 
 ORDINARY_WAITS = ("ContainerCreating", "PodInitializing")
+# The scheduler's way to say that no node would do even if it were empty.
+NO_NODE_WOULD_DO = re.compile(r"preemption: 0/(\d+) nodes are available: \1 Preemption is not helpful")
 
 
 class Obstacle(Struct, frozen=True):
@@ -59,6 +63,7 @@ class Pod(Struct, frozen=True):
     has_sidecars: bool = False
     delete_by: float | None = None
     forced: bool = False  # Deleted without a grace period, so only a finalizer can be holding it.
+    footprint: dict[str, Decimal] = {}  # What a coordinator takes of a quota, by the quota's names.
 
 
 def read_pod(raw: Object) -> Pod:
@@ -84,16 +89,26 @@ def read_pod(raw: Object) -> Pod:
         bound_at=_seconds(bound_at) if spec.get("nodeName") else None,
         acknowledged=bool(status.get("containerStatuses")),
         running="running" in _main_state(status),
-        obstacle=_obstacle(status, conditions.get("PodScheduled", {})),
+        obstacle=_obstacle(status, conditions.get("PodScheduled", {}), main["resources"].get("requests", {})),
         end=_end(raw, conditions.get("DisruptionTarget", {}), memory),
         has_sidecars=len(spec["containers"]) > 1,
         delete_by=_seconds(metadata["deletionTimestamp"]) if metadata.get("deletionTimestamp") else None,
         forced=metadata.get("deletionGracePeriodSeconds") == 0,
+        footprint=_footprint(spec) if labels[ROLE_LABEL] == "coordinator" else {},
     )
 
 
 def amount_of(quantity: str) -> Decimal:
     return Decimal(parse_quantity(quantity))  # type: ignore[no-untyped-call]
+
+
+def _footprint(spec: Object) -> dict[str, Decimal]:
+    total = defaultdict(Decimal, {"count/pods": Decimal(1)})
+    for container in spec["containers"] + [each for each in spec.get("initContainers", []) if "restartPolicy" in each]:
+        for kind in ("requests", "limits"):
+            for name, amount in container.get("resources", {}).get(kind, {}).items():
+                total[f"{kind}.{name}"] += amount_of(amount)
+    return dict(total)
 
 
 def _seconds(timestamp: str) -> float:
@@ -105,13 +120,18 @@ def _main_state(status: Object) -> Object:
     return next(states, {})
 
 
-def _obstacle(status: Object, scheduled: Object) -> Obstacle | None:
+def _obstacle(status: Object, scheduled: Object, requests: Object) -> Obstacle | None:
     if scheduled.get("status") == "False":
         reason, message = scheduled.get("reason", "Unschedulable"), scheduled.get("message", "")
         if reason == "SchedulingGated":
             return Obstacle(reason, "a scheduling gate, such as Kueue's, holds the pod", "gate")
         lacks_room = "Insufficient" in message or "Too many pods" in message
-        return Obstacle(reason, message, "nodes" if lacks_room else None)
+        if not lacks_room:
+            return Obstacle(reason, message)
+        asked = "the pod requests " + ", ".join(f"{name}={amount}" for name, amount in requests.items())
+        if NO_NODE_WOULD_DO.search(message):
+            return Obstacle(reason, f"{asked}, which no node that it may use has in all: {message}")
+        return Obstacle(reason, f"{asked}: {message}", "nodes")
     if "running" in _main_state(status):
         return None
     for container in status.get("initContainerStatuses", []) + status.get("containerStatuses", []):

@@ -16,6 +16,7 @@ from kubereduce.kube import JOB, NODE, POD, SECRET, Api, ApiError, Ref
 from kubereduce.spec import JobStatus, MapReduceJob
 from kubereduce.spec.base import Object
 from kubereduce_operator import metrics
+from kubereduce_operator.builders.fitting import fitted
 from kubereduce_operator.builders.locality import rules_selecting
 from kubereduce_operator.builders.pod import NewPod, build_pod
 from kubereduce_operator.builders.secret import build_secret, job_key
@@ -109,9 +110,10 @@ class JobReconciler:
         return refused[:WOKEN_BY_ROOM]
 
     def _decide(self, ref: Ref, job: MapReduceJob, tracked: Tracked) -> tuple[Observation, Decision]:
+        spec = fitted(job.spec, self._config.defaults, self._cache.bounds(ref.namespace))
         seen = Observation(
             now=self._clock(),
-            job=job,
+            job=msgspec.structs.replace(job, spec=spec),
             status=tracked.status,
             defaults=self._config.defaults,
             pods=self._cache.pods(ref),
@@ -170,7 +172,9 @@ class JobReconciler:
             log.debug("%s/%s: cannot create a %s pod: %s", ref.namespace, ref.name, new.role, error)
             tracked.in_doubt |= not error.refused
             earlier = tracked.refusals.get(new.role)
-            tracked.refusals[new.role] = refusal_after(earlier, error.refused, str(error), self._clock())
+            leader = tracked.status.pods.coordinator if new.role != "coordinator" else None
+            beside = next((pod.footprint for pod in self._cache.pods(ref) if pod.name == leader), {})
+            tracked.refusals[new.role] = refusal_after(earlier, error.refused, str(error), self._clock(), beside)
             return False
         tracked.refusals.pop(new.role, None)
         tracked.has_secret = False

@@ -10,8 +10,9 @@ from typing import Any
 import kopf
 from kubernetes.aio.client import Configuration
 
-from kubereduce.kube import EVENT, JOB, PAGE_SIZE, POD, SCHEDULE
+from kubereduce.kube import EVENT, PAGE_SIZE, POD
 from kubereduce.spec import UID_LABEL
+from kubereduce_operator.cache import CACHED_KINDS
 from kubereduce_operator.config import Config
 from kubereduce_operator.controller import Controller
 
@@ -53,7 +54,7 @@ async def watch(controller: Controller, config: Config, access: Configuration, s
     async def on_cleanup(**_: Any) -> None:
         stopping.set()
 
-    for kind in (JOB, SCHEDULE, POD):
+    for kind in CACHED_KINDS:
         kopf.on.event(kind.api_version, kind.plural, id=kind.plural, param=kind, registry=registry)(on_change)
     kopf.on.event(EVENT.api_version, EVENT.plural, registry=registry)(on_warning)
     kopf.on.login(registry=registry)(on_login)

@@ -32,6 +32,7 @@ subjects:
 - {apiGroups: [""], resources: [pods], verbs: [list, watch, create, delete]}
 - {apiGroups: [""], resources: [secrets], verbs: [create]}
 - {apiGroups: [""], resources: [events], verbs: [list, watch, create]}
+- {apiGroups: [""], resources: [limitranges, resourcequotas], verbs: [list, watch]}
 {{- end -}}
 
 {{- define "kubereduce.nodeRules" -}}

@@ -25,7 +25,7 @@ metadata:
 spec:
   selector: {{- $selector | nindent 4 }}
   ports:
-    - {name: s3, port: 9000}
+    - {name: http-s3, port: 9000}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -46,7 +46,9 @@ spec:
       terminationGracePeriodSeconds: 2
       securityContext:
         {{- include "kubereduce.podSecurityContext" . | nindent 8 }}
-        runAsUser: 65532 # Many MinIO images name no user.
+        {{- if and .Values.demoMinio.runAsUser (not (.Capabilities.APIVersions.Has "security.openshift.io/v1")) }}
+        runAsUser: {{ int64 .Values.demoMinio.runAsUser }}
+        {{- end }}
       {{- with .Values.imagePullSecrets }}
       imagePullSecrets: {{ toJson . }}
       {{- end }}

@@ -1,5 +1,7 @@
 {{- $name := include "kubereduce.fullname" . }}
-{{- $jobDefaults := printf `{"storage":%s,"template":%s}` (include "kubereduce.storage" .) (include "kubereduce.jobTemplate" .) }}
+{{- $jobDefaults := printf `{"storage":%s,"template":%s,"resources":%s}` (include "kubereduce.storage" .) (include "kubereduce.jobTemplate" .) (.Values.jobResources | default dict | toJson) }}
+{{- /* Polls are mutual TLS already, and go round a mesh's proxy at both ends. */}}
+{{- $mesh := dict "traffic.sidecar.istio.io/excludeOutboundPorts" "8470" "config.linkerd.io/skip-outbound-ports" "8470" }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -13,9 +15,7 @@ spec:
   template:
     metadata:
       labels: {{- merge (include "kubereduce.operatorSelector" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
-      {{- with .Values.podAnnotations }}
-      annotations: {{- toYaml . | nindent 8 }}
-      {{- end }}
+      annotations: {{- mergeOverwrite $mesh (.Values.podAnnotations | default dict) | toYaml | nindent 8 }}
     spec:
       serviceAccountName: {{ $name }}
       enableServiceLinks: false

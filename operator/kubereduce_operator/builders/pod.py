@@ -9,6 +9,7 @@ from kubereduce.engine.protocol import control
 from kubereduce.spec import MAIN_CONTAINER, ROLE_LABEL, JobSpec, MapReduceJob, PodTemplate
 from kubereduce.spec.base import Object
 from kubereduce.spec.status import Resolved
+from kubereduce_operator.builders.annotations import PORTS, annotations_of
 from kubereduce_operator.builders.locality import place
 from kubereduce_operator.builders.merging import MERGED_BY_NAME, merge
 from kubereduce_operator.builders.names import child_metadata, stem
@@ -67,11 +68,10 @@ def _defaults(resolved: Resolved, new: NewPod) -> Object:
         main["envFrom"] = [{"secretRef": {"name": secret}}]
         # A Secret with a misspelt key must fail, and not fall back on the node's own role.
         main["env"] = [{"name": "AWS_EC2_METADATA_DISABLED", "value": "true"}]
-    annotations = {"kubectl.kubernetes.io/default-container": MAIN_CONTAINER}
-    if new.role != "coordinator":  # Otherwise an autoscaler never removes a node that has one.
-        annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"] = "true"
+    if new.role == "coordinator":
+        main["ports"] = [{"name": name, "containerPort": port} for name, port in PORTS.items()]
     return {
-        "metadata": {"annotations": annotations},
+        "metadata": {"annotations": annotations_of(new.role)},
         "spec": {
             "containers": [main],
             "volumes": [{"name": "work", "emptyDir": {}}],

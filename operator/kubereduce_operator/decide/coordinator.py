@@ -65,7 +65,7 @@ def start(seen: Observation, plan: Decision) -> Obstacle:
 
 def starting(plan: Decision, message: str = "the coordinator pod is starting") -> Obstacle:
     setback = plan.memory.setbacks.get("coordinator")
-    return setback.obstacle if setback else Obstacle("Starting", message)
+    return losses.after_setback(setback, message) if setback else Obstacle("Starting", message)
 
 
 def _unproven_image(status: JobStatus) -> str | None:

@@ -96,6 +96,11 @@ def note_setback(seen: Observation, plan: Decision, role: PodRole, obstacle: Obs
     plan.memory.setbacks[role] = Setback(count, obstacle, seen.now + delay)
 
 
+def after_setback(setback: Setback, present: str) -> Obstacle:
+    """It keeps the loss's reason, so that pods which end and start in turn are timed as one wait."""
+    return Obstacle(setback.obstacle.reason, f"{present}, after {setback.obstacle.message}")
+
+
 def may_create(seen: Observation, plan: Decision, role: PodRole) -> bool:
     delays = (seen.refusals.get(role), plan.memory.setbacks.get(role))
     return plan.reached(max(delay.retry_at if delay else 0 for delay in delays), seen.now)

@@ -64,6 +64,7 @@ class Memory(Struct):
     idle_since: float | None = None  # Tasks have been waiting since then, with none running.
     ending_since: float | None = None  # The operator gave the job up then.
     claim: RoomClaim | None = None
+    failure_is_news: bool = False  # No task has finished since the last failed attempt.
 
 
 class Observation(Struct, frozen=True):

@@ -28,7 +28,7 @@ def adopt(seen: Observation, plan: Decision, report: Report) -> None:
     if (tasks_done := _natural(report.tasks_done)) > plan.status.pods.tasks_done:
         plan.account(tasks_done=tasks_done, crashes=0)
         plan.memory.setbacks.clear()
-        plan.memory.idle_since = None
+        plan.memory.idle_since, plan.memory.failure_is_news = None, False
         plan.update(waiting=None)
     if progress.phase == "Pending":
         return  # A replacement coordinator starts from nothing, and what its predecessor said still holds.
@@ -39,6 +39,8 @@ def adopt(seen: Observation, plan: Decision, report: Report) -> None:
 
     failures = [_failure(failure, 700) for failure in progress.failures[-SHOWN_FAILURES:]]
     warnings = [clip(warning, 600) for warning in progress.warnings[:SHOWN_WARNINGS]]
+    if failures and failures != plan.status.failures:
+        plan.memory.failure_is_news = True
     if failures and not plan.status.failures:
         plan.events.append(Event("TaskFailed", one_line(with_task(failures[0])), warning=True))
     if warnings and not plan.status.warnings:
@@ -82,7 +84,7 @@ def describe(plan: Decision, workers: Sequence[Pod], obstacle: Obstacle | None, 
     parts = [" and ".join(parts) or "running main in the coordinator"]
     if shortfall and shortfall.reason != "Starting":
         parts.append(f"more are waiting: {shortfall.reason}: {shortfall.message}")
-    if plan.status.failures:
+    if plan.status.failures and plan.memory.failure_is_news:
         parts.append(f"last failed attempt: {with_task(plan.status.failures[-1])}")
     plan.update(message=one_line(f"{obstacle.reason}: {obstacle.message}" if obstacle else "; ".join(parts)))
 

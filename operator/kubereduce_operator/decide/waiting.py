@@ -6,7 +6,7 @@ Waiting in a queue, for a quota or at a scheduling gate, has no limit and spends
 from collections.abc import Sequence
 
 from kubereduce.spec.status import FailureStatus, Waiting
-from kubereduce_operator.decide import coordinator, lifecycle
+from kubereduce_operator.decide import coordinator, lifecycle, losses
 from kubereduce_operator.decide.model import Contact, Decision, Event, Observation
 from kubereduce_operator.decide.text import one_line
 from kubereduce_operator.pods import Obstacle, Pod
@@ -70,11 +70,10 @@ def _of_workers(
     able = [pod for pod in alive if pod.role in roles and pod.node and not pod.obstacle]
     if shortfall and shortfall.reason != "Starting" and not able:
         return shortfall
-    for role, setback in plan.memory.setbacks.items():
-        if role in roles:
-            return setback.obstacle
+    setback = next((each for role, each in plan.memory.setbacks.items() if role in roles), None)
     if not any(pod.running for pod in able):
-        return Obstacle("Starting", f"{roles[0]} pods are starting")
-    if plan.reached(idle_since + QUIET_SECONDS, seen.now):
+        starting = f"{roles[0]} pods are starting"
+        return losses.after_setback(setback, starting) if setback else Obstacle("Starting", starting)
+    if plan.reached(max(idle_since, setback.retry_at if setback else 0) + QUIET_SECONDS, seen.now):
         return shortfall or Obstacle("WorkersIdle", f"{roles[0]} pods are running but take no task: see their logs")
-    return None
+    return losses.after_setback(setback, f"{roles[0]} pods have yet to take a task") if setback else None

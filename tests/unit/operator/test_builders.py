@@ -219,3 +219,11 @@ def test_the_charts_credentials_are_not_sent_to_another_store():
     spec = make_job(storage={"endpoint": "https://elsewhere"}).spec
     storage = resolve(spec, JobDefaults("image", CHART_STORE)).storage
     assert storage == StorageSpec("https://elsewhere", scratch_path="s3://data/_kubereduce")
+
+
+def test_a_jobs_ports_go_round_a_mesh_and_only_its_coordinator_keeps_its_node():
+    coordinator, worker = (build(new)["metadata"]["annotations"] for new in (NewPod("coordinator", 1, 1), MAP_POD))
+    for mesh in ("traffic.sidecar.istio.io/exclude{}boundPorts", "config.linkerd.io/skip-{}bound-ports"):
+        inward, outward = (mesh.format(way.title() if "istio" in mesh else way) for way in ("in", "out"))
+        assert (coordinator[inward], worker[outward]) == ("8470,8471", "8471")
+    assert [each.get("karpenter.sh/do-not-disrupt") for each in (coordinator, worker)] == ["true", None]

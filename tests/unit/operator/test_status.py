@@ -10,8 +10,9 @@ from kubereduce.base.progress import Failure, Progress, Tally, Traffic
 from kubereduce.spec import StorageSpec
 from kubereduce.spec.status import Resolved, TaskCounts, UsageStatus
 from kubereduce_operator.decide import decide
-from kubereduce_operator.decide.model import Memory
-from tests.support.situations import NO_ROOM, pending, pod, report, running, tasks
+from kubereduce_operator.decide.model import Memory, Setback
+from kubereduce_operator.pods import Obstacle
+from tests.support.situations import NO_ROOM, NOW, pending, pod, report, running, tasks
 
 
 def status_after(progress, *pods, demand=(), busy=(), **options):
@@ -116,3 +117,25 @@ def test_a_finished_job_still_observes_edits():
     seen = running(coordinator=False, status={"phase": "Succeeded"})
     seen = replace(seen, job=replace(seen.job, metadata=replace(seen.job.metadata, generation=7)))
     assert decide(seen, Memory()).status.observed_generation == 7
+
+
+def test_the_message_drops_a_failed_attempt_once_a_task_has_finished():
+    progress = Progress("Mapping", failures=[Failure("Exception", "ValueError")])
+    first = decide(running(report(progress=progress)), Memory())
+    seen = replace(running(report(progress=progress, tasks_done=1)), status=first.status)
+    later = decide(seen, first.memory).status
+    assert "ValueError" in first.status.message and "ValueError" not in later.message and later.failures
+
+
+@pytest.mark.parametrize(
+    ("worker", "lost_ago", "message"),
+    [
+        (pending("map-2"), 100, "WorkerLost: map pods are starting, after pod map-1 exited"),
+        (pod("map-2"), 5, "WorkerLost: map pods have yet to take a task, after pod map-1 exited"),
+        (pod("map-2"), 100, "WorkersIdle: map pods are running but take no task: see their logs"),
+    ],
+)
+def test_a_lost_pod_does_not_hide_what_holds_now(worker, lost_ago, message):
+    setback = Setback(1, Obstacle("WorkerLost", "pod map-1 exited"), NOW - lost_ago)
+    memory = Memory(setbacks={"map": setback}, idle_since=NOW - 100)
+    assert decide(running(report(tasks("map", 1)), worker), memory).status.message == message
