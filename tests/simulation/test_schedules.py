@@ -70,3 +70,12 @@ def test_a_stale_coordinator_that_publishes_while_its_replacement_tidies_up_leav
         copies = [text for _, text in run_and_judge(seed, programs.moody, [freeze]).log if "COPY" in text]
         late += bool(copies) and "coordinator-1" in copies[-1] and "coordinator-2" in copies[0]
     assert late
+
+
+@pytest.mark.parametrize("moment, kind", [("turn", "coordinator crashes"), ("task", "task is slow")])
+def test_faults_throughout_a_job_whose_tasks_are_cut(monkeypatch, moment, kind):
+    monkeypatch.setattr("tests.simulation.world.CUTS", [0.8])
+    calm = run_and_judge(0, programs.three_rounds, [])
+    assert sum(data.count(b"\xa4rest") for url, data in calm.store.writes if "/journal/" in url) > 5
+    for step in range(0, calm.faults.passed[moment], calm.faults.passed[moment] // 6):
+        assert run_and_judge(0, programs.three_rounds, [Fault(moment, step, kind)]).faults.struck == [kind]

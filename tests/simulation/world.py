@@ -23,6 +23,7 @@ from tests.simulation.clock import Clock
 from tests.simulation.cluster import Cluster
 from tests.simulation.rival import Rival
 from tests.simulation.store import Store
+from tests.support.cuts import forced_cuts
 from tests.support.jobs import NEEDED_MERGES, PAYING_MERGES
 from tests.support.situations import NOW
 
@@ -32,6 +33,7 @@ TASK_TIMEOUT = 40
 HORIZON = 1500  # Seconds. A job that has not ended by then never will.
 RULES = ["s3://data/in/east/", "s3://data/in/west/"]
 MERGES = [{}, {}, PAYING_MERGES, NEEDED_MERGES]
+CUTS = [0, 0, 0, 0.5]  # The chance that a task ends early, at each record where it could.
 EARLIER_PART = "part-00000-earlier000000.jsonl"
 
 
@@ -94,6 +96,7 @@ class World:
             stack.enter_context(patch("kubereduce.io.storage.threads.ThreadPoolExecutor", _InlineExecutor))
             stack.enter_context(patch("os.urandom", Random(self.seed).randbytes))
             stack.enter_context(patch("tests.support.simulated_cluster.deepcopy", _quick_copy))
+            stack.enter_context(forced_cuts(self.seed, Random(f"eager {self.seed}").choice(CUTS)))
             stack.enter_context(redirect_stdout(io.StringIO()))
             stack.enter_context(redirect_stderr(io.StringIO()))
             logging.disable(logging.WARNING)

@@ -6,8 +6,9 @@ A stream follows from the generator's state in `main`, so a program that seeds i
 import hashlib
 import random
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any, NamedTuple
 
 
@@ -40,6 +41,25 @@ def reseed(generator: Any, stream: str) -> None:
         generator.seed(_number(generator.getstate(), stream))
     else:
         generator.__init__(_number(generator.state, stream))  # Its `spawn` must differ too.
+
+
+def mark(generators: list[Any]) -> Callable[[], bool]:
+    """Tells later whether any of them has been used since."""
+    getters = [
+        each.getstate if isinstance(each, random.Random) else partial(getattr, each, "state")
+        for each in generators
+        if not isinstance(each, random.SystemRandom)
+    ]
+    return _marked(getters)
+
+
+def mark_shared() -> Callable[[], bool]:
+    return _marked([getattr(module, each.get_state) for each, module in _loaded()])
+
+
+def _marked(getters: list[Callable[[], Any]]) -> Callable[[], bool]:
+    states = [get() for get in getters]
+    return lambda: any(_plain(get()) != _plain(state) for get, state in zip(getters, states, strict=True))
 
 
 def shared_states() -> dict[str, str]:

@@ -15,13 +15,14 @@ import os
 import pickle
 import sys
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from kubereduce.base.errors import ProgramError
+from kubereduce.base.scalars import SCALAR_TYPES
 from kubereduce.capture import randomness
 from kubereduce.capture.ambient import Ambient, Settings
 from kubereduce.capture.constants import Constants
@@ -93,6 +94,8 @@ class Scopes:
         self._process = Scope({})
         self._holders: dict[Key, Scope] = {}
         self._at_start: dict[Scope, list[tuple[str, Any]]] = {}
+        self._scalars: dict[Scope, list[Any]] = {}
+        self._were_used: dict[str, Callable[[], bool]] = {}  # Of random generators, by their stream.
         self._undo = ExitStack()
 
     def open(self, data: bytes) -> Any:
@@ -100,7 +103,8 @@ class Scopes:
         if not self._at_start:
             self._undo.enter_context(randomness.shared_kept())
         scope, value = self._open(data, f"{self._stream} {len(self._at_start)}")
-        self._at_start[scope] = self._tallies(scope)
+        self._at_start[scope], self._scalars[scope] = self._tallies(scope), self._scalars_of(scope)
+        self._were_used["shared"] = randomness.mark_shared()
         return value
 
     @contextmanager
@@ -128,12 +132,18 @@ class Scopes:
     def reseed(self, generators: list[Any], name: str) -> None:
         for index, generator in enumerate(generators):
             randomness.reseed(generator, f"{self._stream} {name} {index}")
+        if generators and not name.endswith("trial"):
+            self._were_used[name] = randomness.mark(generators)
+
+    def has_state(self) -> bool:
+        """Whether what the functions have done so far may show in what they do next."""
+        is_rebound = any(self._scalars_of(scope) != before for scope, before in self._scalars.items())
+        return is_rebound or bool(self.changed()) or any(was_used() for was_used in self._were_used.values())
 
     def changed(self) -> list[str]:
         """The variables that the task has added to, which nothing outside it will see."""
         names = []
         for scope, before in self._at_start.items():
-            self.enter(scope)
             names += [
                 name
                 for (name, old), (_, new) in zip(before, self._tallies(scope), strict=True)
@@ -185,13 +195,22 @@ class Scopes:
                 _assign(owner, key[1], scope.values[key])
                 self._holders[key] = scope
 
-    @staticmethod
-    def _tallies(scope: Scope) -> list[tuple[str, Any]]:
-        variables = [(name, _names(owner).get(name)) for (_, name), owner in scope.owners.items()]
+    def _tallies(self, scope: Scope) -> list[tuple[str, Any]]:
+        return [(name, _tally(value)) for name, value in self._variables(scope)]
+
+    def _scalars_of(self, scope: Scope) -> list[Any]:
+        return [value if type(value) in SCALAR_TYPES else None for _, value in self._variables(scope)]
+
+    def _variables(self, scope: Scope) -> list[tuple[str, Any]]:
+        """As its functions see them, whichever scope is in place."""
+        variables = [
+            (key[1], _names(owner).get(key[1]) if self._holders.get(key) is scope else scope.values[key])
+            for key, owner in scope.owners.items()
+        ]
         for function in scope.closures:
             for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
                 variables.append((name, next(iter(cell_contents(cell)), None)))
-        return [(name, _tally(value)) for name, value in variables]
+        return variables
 
 
 def _tally(value: Any) -> Any:

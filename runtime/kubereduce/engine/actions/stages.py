@@ -17,6 +17,7 @@ from kubereduce.base.progress import Failure, Outcome
 from kubereduce.base.sizes import MIB
 from kubereduce.base.wording import step_name
 from kubereduce.capture import randomness
+from kubereduce.engine.actions import cuts
 from kubereduce.engine.actions.law_checks import LawChecks
 from kubereduce.engine.planning.binding import Product
 from kubereduce.engine.planning.graph import Stage
@@ -115,6 +116,7 @@ class Stages:
             error.failure.message = with_line_numbers(error.failure.message, self._storage, split)
         if error:
             raise _as_exception(error)
+        self.hold(run.leftovers())
         by_flow = run.results()
         return Product(by_flow, self.hold(result.stored for results in by_flow for result in results), run.merges)
 
@@ -166,7 +168,10 @@ class StageRun:
             TaskState(index, (piece.role, piece.rule), piece.size, piece.cached)
             for index, piece in enumerate(self._pieces)
         ]
-        self._inline_limit = min(settings.tuning.inline_bytes, _INLINE_BYTES_A_STAGE // max(len(self._states), 1))
+        self._cuts: dict[TaskState, cuts.Cut] = {}  # For each task that has a share in one.
+        self._slots = 0 if settings.is_trial else settings.slots
+        self._size = sum(piece.size for piece in self._pieces)
+        self._inline_bytes = settings.tuning.inline_bytes
         self.tasks = TaskSet(self._states, self._build, self, getattr(stage.sink, "partitions", 0))
         self.last_straw: tasks.ReadSplit | None = None  # Its bad records were too many, with those of other tasks.
         self.stream = ""  # Names its random numbers.
@@ -188,15 +193,19 @@ class StageRun:
     def results(self) -> list[list[TaskResult]]:
         """The winners' results, by flow."""
         by_flow: list[list[TaskResult]] = [[] for _ in self._branches]
-        for (number, _), task in zip(self._places, self._states, strict=True):
-            by_flow[number] += filter(None, [task.result])
+        for (number, _), task in zip(self._places, self._states, strict=False):
+            by_flow[number] += cut.results() if (cut := self._cuts.get(task)) else filter(None, [task.result])
         if not self._is_partial:
-            _require_comparable_keys([result for results in by_flow for result in results])
+            _require_comparable_keys([task.result for task in self._states if task.result])
         return by_flow
 
+    def leftovers(self) -> list[Stored]:
+        """What its tasks have stored only for each other."""
+        return [stored for task, cut in self._cuts.items() if task is cut.head for stored in cut.leftovers()]
+
     def describe(self, task: TaskState, step: str) -> tuple[str, str]:
-        piece = self._pieces[task.index]
-        name = f"{piece.role} task {task.index} of {self._label_of(step) if step else step_name(self._steps)}"
+        piece = self._pieces[index := self._planned(task)]
+        name = f"{piece.role} task {index} of {self._label_of(step) if step else step_name(self._steps)}"
         return (f"{name}, on {piece.label}" if piece.label else name), piece.split
 
     def started(self, attempt: RunningAttempt) -> None:
@@ -214,7 +223,20 @@ class StageRun:
         self._journal.record(Failed(self.key, task.index, failure))
         self._tracker.failed(task, failure)
 
+    def _planned(self, task: TaskState) -> int:
+        """The index of the task that it is, or was cut from."""
+        return self._cuts[task].head.index if task in self._cuts else task.index
+
     def _build(self, index: int) -> tasks.Task:
+        state = self._states[index]
+        task = self._whole(self._planned(state))
+        if cut := self._cuts.get(state):
+            return cut.task(state, task)
+        if cuts.can_be_cut(task):
+            task.slots = cuts.slots_for(state.size, self._size, len(self._pieces), self._slots)
+        return task
+
+    def _whole(self, index: int) -> tasks.Task:
         steps = list(self._branches[self._places[index][0]].steps)
         sink = self._sink
         if isinstance(sink, tasks.Partition | tasks.Fold):
@@ -225,7 +247,8 @@ class StageRun:
         source = self._pieces[index].source()
         number, position = self._places[index]
         check = self._law_checks.for_task(self.key, source, sink, position, len(self._branches[number].pieces))
-        return tasks.Task(source, steps, sink, self._inline_limit, check, stream, self._shared_states)
+        inline_limit = min(self._inline_bytes, _INLINE_BYTES_A_STAGE // len(self._states))
+        return tasks.Task(source, steps, sink, inline_limit, check, stream, self._shared_states)
 
     def _replay(self) -> None:
         past = self._journal.past
@@ -250,20 +273,29 @@ class StageRun:
     def _count(self, task: TaskState, node: str, result: TaskResult) -> None:
         tracker = self._tracker
         self._law_checks.drop_repeated_findings(result)
+        if result.rest:
+            self._cuts[task] = cuts.Cut(task, tasks.gathers(self._sink))
+        counts = result.counts
+        if cut := self._cuts.get(task):
+            added, counts = cut.follow(task, len(self._states)), cut.counts_with(task)
+            self._states += added
+            self._cuts |= dict.fromkeys(added, cut)
+            tracker.added(self._record, added)
+            result = result if cut.reaches_sink(task) else msgspec.structs.replace(result, pairs=0)
         tracker.won(self._record, task, node, result)
         for counter, mode in (result.modes or {}).items():
             tracker.ran(self._record, self._label_of(counter), mode)
-        if not result.counts:
+        if not counts:
             return
-        number, at = self._places[task.index]
-        tracker.ledger.record(at, result.counts, self._is_partial)
+        number, at = self._places[index := self._planned(task)]
+        tracker.ledger.record(at, counts, self._is_partial)
         counter, allowed = self._branches[number].max_bad_records or ("", 0)
         if tracker.ledger.of_step(counter, tasks.BAD_RECORDS) > allowed and not self.tasks.error:
             warnings = [*(result.warnings or ()), *tracker.progress.warnings]
             latest = next((each for each in warnings if each.startswith(tasks.SKIPPED)), "").removeprefix(tasks.SKIPPED)
             failure = Failure("InputError", f"{latest} ({tasks.bad_record_advice(allowed)})")
             self.tasks.error = tasks.TaskError(failure, retry=False)
-            source = self._pieces[task.index].source()
+            source = self._pieces[index].source()
             self.last_straw = source if isinstance(source, tasks.ReadSplit) else None
 
 

@@ -253,6 +253,10 @@ class Task(Struct, array_like=True):
     check_laws: LawCheck = "off"
     stream: str = ""  # Names its random numbers. Every attempt at it has the same.
     shared_states: dict[str, str] = {}  # Of the generators behind `random` and the like, in `main`.
+    slots: int = 0  # If its records prove slow, it may end early and leave the rest to this many.
+    portion: tuple[int, int] | None = (
+        None  # Of such a rest: the place of its first record, and of the one after its last.
+    )
 
 
 class StagedPart(Struct, array_like=True):
@@ -282,6 +286,8 @@ class TaskResult(Struct, omit_defaults=True, gc=False):
     held: tuple[str, ...] = ()  # The cached objects, read or written, that the worker keeps in memory.
     survey: bytes | None = None  # A digest of the findings, unless there were no pairs.
     traffic: Traffic | None = None  # Of its worker, since that last reported a result.
+    rest: list[int] | None = None  # If it ended early: where each portion of the rest starts, and where the last ends.
+    has_state: bool = False  # Whether it, or a portion, has drawn a random number or changed a variable.
     cpu_seconds: float = 0  # Likewise, with the commands that it ran.
 
 
@@ -290,6 +296,11 @@ class TaskError(Struct):
     retry: bool
     exception: bytes = b""  # The user's own, pickled if it could be.
     step: str = ""  # The `counter` of the step that raised it, if one did.
+
+
+def gathers(sink: Sink) -> bool:
+    """Whether it must have all of a task's pairs at once, even if the task is cut."""
+    return not isinstance(sink, Partition | Collect | Count | Fold)
 
 
 def packed(counts: Counts) -> PackedCounts:

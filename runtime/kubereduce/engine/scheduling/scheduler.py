@@ -255,7 +255,12 @@ class Scheduler:
         for name in result.held:
             if attempt.worker not in self._holders.setdefault(name, []):
                 self._holders[name].append(attempt.worker)
+        known = len(stage.tasks)
         self._end(attempt, "won", result)
+        for added in stage.tasks[known:]:
+            stage.unfinished += 1
+            stage.enqueue(added)
+            self._unoffered = None
         for rival in task.running:
             self._dismiss(rival.worker, "lost")
 

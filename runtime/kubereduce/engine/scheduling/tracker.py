@@ -89,6 +89,12 @@ class Tracker:
         self._round_goes_on &= stage.done == stage.tasks  # If `main` catches a failure, its next action starts afresh.
         self._name_steps()
 
+    def added(self, stage: StageRecord, tasks: list[TaskState]) -> None:
+        """Tasks that do the rest of another, whose bytes they have taken over."""
+        stage.tasks += len(tasks)
+        for task in tasks:
+            self._tally(task).total += 1
+
     def started(self, stage: StageRecord, attempt: RunningAttempt) -> None:
         now = self._now()
         record = AttemptRecord(attempt.task.index, attempt.worker.name, now, now, "running", attempt.speculative)

@@ -77,7 +77,7 @@ class Observer(Protocol):
 class TaskSet:
     """A stage, as the scheduler sees it."""
 
-    tasks: list[TaskState]
+    tasks: list[TaskState]  # The observer may add to them as it hears of a winner.
     build: Callable[[int], Task]
     observer: Observer
     reducers: int = 0  # The tasks that will read its output.

@@ -79,12 +79,15 @@ class Groups:
     def where(self, index: int) -> str:
         return ""
 
+    def slice(self, start: int, stop: int) -> Groups:
+        first, lengths = int(self.lengths[:start].sum()), self.lengths[start:stop]
+        return Groups(self.heads.slice(start, stop), self.pairs.slice(first, first + int(lengths.sum())), lengths)
+
     def pieces(self, max_bytes: int) -> Iterator[Groups]:
         """A group that is larger has a piece of its own."""
         ends = self.lengths.cumsum()
         for start, stop in _stretches(ends, max_bytes * len(self.pairs) // (self.size + 1) + 1):
-            pairs = self.pairs.slice(int(ends[start] - self.lengths[start]), int(ends[stop - 1]))
-            piece = Groups(self.heads.slice(start, stop), pairs, self.lengths[start:stop])
+            piece = self.slice(start, stop)
             yield from piece.pieces(max_bytes) if piece.size > 2 * max_bytes and len(piece) < len(self) else [piece]
 
 

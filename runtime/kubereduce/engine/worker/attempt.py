@@ -81,6 +81,7 @@ class Attempt(Context):
         budget = max(worker.buffer_bytes >> assignment.shrink, 1)
         self.spill = Spill(budget, is_local=not is_remote(worker.scratch.folder))
         self.is_short_of_memory = assignment.shrink > 0
+        self.may_cut = self.task.slots > 0
         self.result = TaskResult()
         self.cleanup = ExitStack()
         self.step_counts: defaultdict[str, RawCounts] = defaultdict(lambda: defaultdict(int))

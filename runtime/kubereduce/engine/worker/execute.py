@@ -10,7 +10,7 @@ from kubereduce.base.errors import KubereduceError
 from kubereduce.capture.scope import Scopes
 from kubereduce.engine.protocol import tasks
 from kubereduce.engine.protocol.messages import Finished
-from kubereduce.engine.worker import calling, frames, fusing, sinks, sources
+from kubereduce.engine.worker import calling, cutting, frames, fusing, sinks, sources
 from kubereduce.engine.worker.attempt import Attempt
 from kubereduce.io.formats.line_numbers import with_line_numbers
 from kubereduce.pairs.batch import Batch
@@ -41,8 +41,13 @@ def execute(attempt: Attempt) -> Finished:
 
 
 def _drain(attempt: Attempt) -> None:
-    with attempt.counting_for(getattr(attempt.task.sink, "counter", None)):
-        sinks.drain(attempt, attempt.task.sink, _pipeline(attempt))
+    sink = attempt.task.sink
+    with attempt.counting_for(getattr(sink, "counter", None)):
+        batches = _pipeline(attempt)
+        if attempt.may_cut and tasks.gathers(sink):
+            batches = cutting.held_back(attempt, batches)
+        sinks.drain(attempt, tasks.Collect() if attempt.result.rest else sink, batches)
+    cutting.settle(attempt)
 
 
 def _pipeline(attempt: Attempt) -> Iterable[Batch]:
@@ -52,6 +57,7 @@ def _pipeline(attempt: Attempt) -> Iterable[Batch]:
     reducer = source.counter if isinstance(source, tasks.ReadGroups) else None  # No other source runs the program.
     reading = sources.Wish(in_frames)
     batches: Iterable[Batch] = attempt.step(reducer, sources.read(attempt, source, reading))
+    batches = batches if reducer else cutting.own_records(attempt, batches)
     for step, reader in zip(steps, readers[1:], strict=True):
         if isinstance(step, tasks.MapFrames):
             if not in_frames:

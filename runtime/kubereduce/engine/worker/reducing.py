@@ -1,7 +1,7 @@
 """A Grouping or a Folding after the shuffle, and a fold of all values."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from functools import cache, partial
 from itertools import chain, groupby
 from typing import Any
 
@@ -17,6 +17,7 @@ from kubereduce.engine.worker.attempt import Attempt
 from kubereduce.engine.worker.calling import Step, feeding, small
 from kubereduce.engine.worker.checking import check_laws
 from kubereduce.engine.worker.combining import lifted
+from kubereduce.engine.worker.cutting import REREAD, own_records
 from kubereduce.engine.worker.translating import Translator, is_worthwhile, translated
 from kubereduce.pairs.batch import Batch
 from kubereduce.pairs.frame import Frame, buffers
@@ -44,7 +45,7 @@ def reduce(attempt: Attempt, operation: Operation, frames: Iterable[Frame]) -> I
                 attempt.modes[source.counter].in_columns += len(whole)
             whole = folded
             if operation.add or not operation.zero:  # Otherwise the zero is still to be applied.
-                yield sort(folded)
+                yield from own_records(attempt, [sort(folded)])
                 return
         frames = chain([whole], (frame for frame, _ in chunks))
         del whole
@@ -54,13 +55,23 @@ def reduce(attempt: Attempt, operation: Operation, frames: Iterable[Frame]) -> I
         vet = partial(vectorize.vetted_as, operation.reducer, "reduce")
     if operation.sort_values:
         frames = (with_value_order(Frame.of(frame), operation.sort_values) for frame in small(frames))
-    in_order = with_check(attempt.step(None, sorted_frames(frames, attempt.spill)))
-    groups = Grouper(in_order, bool(operation.sort_values), hot)
+    lengths: list[int] = []
+    in_order = sorted_frames(_measured(frames, lengths), attempt.spill)
+    in_order = attempt.step(REREAD if attempt.task.portion else None, in_order)
+    groups = Grouper(with_check(in_order), bool(operation.sort_values), hot)
     if operation.reducer:
-        yield from translated(attempt, source.counter, operation.reducer, vet)(groups)
+        total = cache(partial(sum, lengths))  # Known once the first group is.
+        own = own_records(attempt, groups, lambda: total() / groups.pairs - 1)
+        yield from translated(attempt, source.counter, operation.reducer, vet)(own)
     else:
-        yield from groups.plain_frames()
+        yield from own_records(attempt, groups.plain_frames())
     attempt.result.pairs_in = groups.pairs
+
+
+def _measured(frames: Iterable[Frame], lengths: list[int]) -> Iterator[Frame]:
+    for frame in frames:
+        lengths.append(len(frame))
+        yield frame
 
 
 def fold(attempt: Attempt, folding: Folding, sink: Fold, batches: Iterable[Batch]) -> Iterator[Any]:

@@ -14,7 +14,7 @@ from kubereduce.engine.protocol import tasks
 from kubereduce.engine.shuffle.groups import Groups
 from kubereduce.engine.worker.attempt import Attempt
 from kubereduce.engine.worker.calling import Interpret, Step, map_pairs
-from kubereduce.io.formats.parsed import Wanted
+from kubereduce.io.formats.parsed import InputBatch, Wanted
 from kubereduce.pairs.batch import Batch
 from kubereduce.pairs.frame import Frame
 from kubereduce.pairs.rows import Rows
@@ -35,6 +35,7 @@ class Translator:
     def fields(self) -> Wanted | None:
         """What to read of each record, where the first step is fed from files. All their batches then come here."""
         self._takes_columns = bool(self._runner)
+        self._attempt.may_cut &= len(self._vetted) < len(self._steps)  # Slices of files would be interpreted.
         return vectorize.fields_of(self._vetted[0]) if self._runner else None
 
     def run(self, batches: Iterable[Batch], interpret: Interpret) -> Iterator[Batch]:
@@ -47,7 +48,7 @@ class Translator:
     def runner_for(self, batch: Batch) -> ColumnRunner | None:
         """None if the interpreter is to have it."""
         is_large = isinstance(batch, Frame | Groups) and is_worthwhile(self._attempt, batch.size)
-        if (is_large or self._takes_columns) and self._runner:
+        if (is_large or (self._takes_columns and isinstance(batch, InputBatch))) and self._runner:
             return self._runner
         modes, counter = self._attempt.modes, self._steps[0].counter
         if isinstance(batch, Rows) and len(batch) >= _MANY_ROWS and is_worthwhile(self._attempt, sys.maxsize):

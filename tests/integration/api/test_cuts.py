@@ -1,0 +1,217 @@
+"""A slow task is cut for other workers, and nothing in the answer shows where."""
+
+import random
+from operator import add
+from pathlib import Path
+from types import SimpleNamespace
+
+import hypothesis
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import kubereduce as kr
+from kubereduce.base import context
+from kubereduce.engine.actions.cuts import slots_for
+from kubereduce.launch.local.runner import Tuning
+from tests.integration.api import test_random_pipelines as pipelines
+from tests.support import jobs
+from tests.support.cuts import forced_cuts
+
+PAIRS = [(number % 13, number) for number in range(60)]
+
+
+def tasks_of(run):
+    return [stage.tasks for stage in run.history.stages]
+
+
+def with_and_without_cuts(run):
+    with forced_cuts(0, eagerness=1):
+        cut = run()
+    return cut, run()
+
+
+@hypothesis.settings(max_examples=pipelines.EXAMPLES // 4)
+@given(pipelines.datasets, pipelines.runs_of_pairs, pipelines.steps, pipelines.actions, pipelines.cuts, st.integers())
+def test_random_pipelines_give_the_reference_answer(pairs, others, steps, action, settings, seed):
+    with forced_cuts(seed):
+        pipelines.require_the_reference_answer(pairs, others, steps, action, settings)
+
+
+@pytest.mark.parametrize("format", ["jsonl", "csv"])
+@pytest.mark.parametrize(
+    "pipeline",
+    [
+        lambda data: data,
+        lambda data: data.map_reduce(None, lambda key, values: [(key, str(list(values)))], partitions=3),
+        lambda data: data.map_reduce(None, None, partitions=3).cache().map_partitions(lambda pairs: [next(pairs)]),
+        lambda data: data.sort_by_key(),
+    ],
+)
+def test_the_part_files_are_the_same(tmp_path, pipeline, format):
+    def run():
+        options = {"output": tmp_path / "out", "overwrite": True, "partitions": 2}
+        done = jobs.run_on(PAIRS, lambda job, data: pipeline(data).write(format=format), **options)
+        return done, [(Path(file).name[:10], Path(file).read_text()) for file in done.files]
+
+    (cut, cut_parts), (whole, parts) = with_and_without_cuts(run)
+    assert cut_parts == parts
+    assert tasks_of(cut)[0] > tasks_of(whole)[0]
+    assert len(parts) != 3 or tasks_of(cut)[1] > 3
+    for name in ("pairs_in", "pairs_out"):
+        assert getattr(cut.history.stages[-1], name) == getattr(whole.history.stages[-1], name)
+
+
+def test_counters_are_exact_when_a_dataset_is_cut_otherwise_at_each_use(tmp_path):
+    def counted(name, value):
+        kr.count(name)
+        return value
+
+    def main(job):
+        rows = job.read(max_bad_records=10).map(lambda path, row: [(row["n"] % 7, counted("mapped", row["n"]))])
+        totals = rows.map_reduce(
+            None, lambda key, values: [counted("keys", (key, sum(values)))], sort_values=lambda n: counted("sorted", n)
+        )
+        return totals.count(), totals.cache().count(), rows.count()
+
+    (tmp_path / "in.jsonl").write_text("".join(f'{{"n": {n}}}\n' if n % 5 else "{\n" for n in range(50)))
+    for seed in range(3):
+        with forced_cuts(seed):
+            done = kr.run(main, input=tmp_path / "in.jsonl", workers=0)
+        assert done.counters == {"mapped": 40, "keys": 7, "sorted": 40, "kubereduce.bad_records": 10}
+        assert min(tasks_of(done)) > 1
+        assert done.history.progress.map.done_bytes == done.history.progress.map.total_bytes
+
+
+def remembering(first):
+    seen = []
+
+    def mapper(key, value):
+        seen.extend([value] * (value >= first))
+        yield key, len(seen)
+
+    return mapper
+
+
+def carrying(first):
+    section = "none"
+
+    def mapper(key, value):
+        nonlocal section
+        section = "found" if value == first else section
+        yield key, section
+
+    return mapper
+
+
+def drawing(first):
+    return lambda key, value: [(key, value >= first and random.random())]
+
+
+def drawing_from_its_own(first):
+    own = random.Random(1)
+    return lambda key, value: [(key, value >= first and own.random())]
+
+
+@pytest.mark.parametrize("mapper", [remembering, carrying, drawing, drawing_from_its_own])
+@pytest.mark.parametrize("first", [0, 30])
+def test_a_task_with_state_gives_what_it_would_in_one_piece(mapper, first):
+    def pipeline(job, data):
+        random.seed(1)
+        return data.map(mapper(first)).map(lambda key, value: kr.count("pairs") or [(key, value)]).collect()
+
+    cut, whole = with_and_without_cuts(lambda: jobs.run_on(PAIRS, pipeline))
+    assert (cut.result, cut.counters) == (whole.result, {"pairs": 60})
+    assert (tasks_of(cut) == [1]) == (first == 0)
+
+
+@pytest.mark.parametrize(
+    "pipeline",
+    [
+        lambda data: data.map_partitions(lambda pairs: [(0, len(list(pairs)))]).collect(),
+        lambda data: data.take(50),
+        lambda data: data.map(lambda key, value: [(key, "x" * 2000)] * 9).cache().count(),
+    ],
+    ids=["a function of the whole task", "take", "more pairs than can be held back"],
+)
+def test_what_is_not_cut(pipeline):
+    with forced_cuts(0, eagerness=1):
+        assert tasks_of(jobs.run_on(PAIRS, lambda job, data: pipeline(data), tuning=Tuning(buffer_bytes=9000))) == [1]
+
+
+def test_an_error_in_a_portion_names_its_record_and_the_task_that_was_cut():
+    with forced_cuts(0, eagerness=1), pytest.raises(kr.JobFailed) as raised:
+        jobs.evaluate(PAIRS[:50], lambda data: data.map(lambda key, value: [(key, 1 / (value - 47))]))
+    assert raised.value.failure.task.startswith("map task 0 ")
+    assert "numbers.txt, line 48" in raised.value.failure.message
+
+
+def test_a_slow_map_after_one_in_columns_is_cut(tmp_path):
+    def main(job):
+        return job.read().map(lambda path, row: [(row["n"], 1)]).map(lambda n, one: [(n, id(one) and one)]).collect()
+
+    (tmp_path / "in.jsonl").write_text("".join(f'{{"n": {n}, "unused": 0}}\n' for n in range(50)))
+    with forced_cuts(0, eagerness=1):
+        done = kr.run(main, input=tmp_path / "in.jsonl", workers=0, tuning=Tuning(vectorize_bytes=0))
+    assert done.result == [(n, 1) for n in range(50)]
+    assert tasks_of(done) > [1]
+
+
+@pytest.fixture
+def counted_time(monkeypatch):
+    """Eight slots, and a task's clock that shows what it has counted as `seconds`."""
+
+    def monotonic():
+        return sum(counts.get("seconds", 0) for counts in context.current().step_counts.values())
+
+    monkeypatch.setattr("kubereduce.engine.worker.pacing.time", SimpleNamespace(monotonic=monotonic))
+    monkeypatch.setattr("kubereduce.engine.actions.cuts.slots_for", lambda *stage: slots_for(*stage[:-1], 8))
+
+
+@pytest.mark.parametrize(
+    "records, seconds, tasks",
+    [
+        (400, lambda number: 0.05, 1 + 16),
+        (400, lambda number: 0.05 * (number > 150), 1 + 8),
+        (400, lambda number: 0.001, 1),
+        (400, lambda number: 2 * (number == 0), 1),
+        (9, lambda number: 60, 1 + 8),
+    ],
+    ids=["slow", "slow later", "quick", "slow to start", "few and very slow"],
+)
+def test_tasks_follow_the_time_that_records_take(counted_time, records, seconds, tasks):
+    def pipeline(job, data):
+        return data.map(lambda key, value: kr.count("seconds", seconds(key)) or [(key, value)]).fold(0, add)
+
+    done = jobs.run_on([(number, 1) for number in range(records)], pipeline)
+    assert (done.result, tasks_of(done)) == (records, [tasks])
+
+
+@pytest.mark.parametrize("reading, tasks", [(0, 1 + 24), (0.003, 1 + 8), (0.01, 1)])
+def test_a_reduce_is_cut_as_far_as_reading_it_again_pays(counted_time, reading, tasks):
+    def main(job):
+        pairs = job.pairs([(0, 0)]).map(lambda *_: ((number % 100, number) for number in range(1000)))
+        return pairs.map_reduce(
+            None,
+            lambda key, values: kr.count("seconds", 0.25) or [(key, sum(values))],
+            sort_values=lambda number: kr.count("seconds", reading) or number,
+        ).collect()
+
+    done = kr.run(main, workers=0)
+    assert done.result == [(key, 10 * key + 4500) for key in range(100)]
+    assert tasks_of(done) == [1, tasks]
+
+
+@pytest.mark.parametrize(
+    "size, stage_size, stage_tasks, slots, expected",
+    [
+        (20, 20, 1, 1, 0),
+        (20, 20, 1, 8, 8),
+        (10, 20, 2, 2, 0),
+        (10, 70, 7, 8, 2),
+        (90, 100, 16, 4, 4),
+        (1, 100, 16, 4, 0),
+    ],
+)
+def test_a_task_may_be_cut_only_if_slots_would_stand_idle(size, stage_size, stage_tasks, slots, expected):
+    assert slots_for(size, stage_size, stage_tasks, slots) == expected
