@@ -49,6 +49,13 @@ def raising(error, key, value):
     yield key, value
 
 
+def picky(path, line):
+    kr.count("lines")
+    yield path, line
+    if "turns" in line:
+        raise ValueError(line)
+
+
 def one_round(job):
     job.read().map_reduce(lines_by_word, joined).write()
     return 2**70  # MessagePack cannot hold it.
@@ -105,6 +112,14 @@ def moody(job, willing=False):
 
 def poisoned(job):
     job.read().map(partial(raising, ValueError)).write()
+
+
+def tolerant(job):
+    """Its limit is just enough, so no record may count twice, though three actions compute it."""
+    lines = job.read().map(picky, max_errors=3, errors_to="failed")
+    lines.take(1)
+    lines.union(lines).reduce_by_key(add).write("lines")
+    return lines.count()
 
 
 def pod_killer(job):

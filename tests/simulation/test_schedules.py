@@ -49,6 +49,11 @@ def test_a_survey_of_frames_survives_faults():
     assert "coordinator crashes" in struck
 
 
+def test_records_are_set_aside_exactly_once_whatever_fails():
+    struck = {kind for seed in SEEDS[:25] for kind in run_and_judge(seed, programs.tolerant).faults.struck}
+    assert struck >= {"coordinator crashes", "pod crashes"}
+
+
 def test_a_seed_gives_the_same_run_again():
     for seed in SEEDS[:10]:
         first, second = run_and_judge(seed), run_and_judge(seed)

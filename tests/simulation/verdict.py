@@ -72,6 +72,12 @@ def _require_the_answer(world, final):
         assert output == {"": result}, "the output and the result come from different attempts"
         assert [[path, line] for path, (line, _) in result] == _as_json(_Job().read().collect()), "wrong output"
         return
+    if world.program is programs.tolerant:
+        lines = _as_json(_Job().read().collect())
+        assert output["failed"] == [pair for pair in lines if "turns" in pair[1]], f"wrong records set aside: {output}"
+        assert result == 3, f"wrong result: {result}"
+        assert final["counters"] == {"lines": 3, "kubereduce.failed_records": 3}, f"wrong counters: {final}"
+        return
     expected = _sequential(world.program, **(result if world.program in programs.BY_CHANCE else {}))
     assert output == expected["output"], f"wrong output: {output}, not {expected['output']}"
     assert result == expected["result"], f"wrong result: {result}, not {expected['result']}"

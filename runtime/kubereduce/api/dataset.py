@@ -8,11 +8,18 @@ from __future__ import annotations
 
 import numbers
 import operator
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterable, Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar, overload
 
 from kubereduce.api import tables, verbs
-from kubereduce.api.arguments import how_many, require_callable, require_plain_function, whole
+from kubereduce.api.arguments import (
+    checked_calls,
+    how_many,
+    require_callable,
+    require_mapper,
+    require_plain_function,
+    whole,
+)
 from kubereduce.api.labels import label_for, label_here, label_of
 from kubereduce.base.errors import ProgramError
 from kubereduce.engine.planning import plan
@@ -26,6 +33,8 @@ if TYPE_CHECKING:
     import polars as pl
     import pyarrow as pa
 
+    FrameMapper = Callable[[pl.DataFrame], pl.DataFrame | pl.LazyFrame | None]
+
 K = TypeVar("K")
 V = TypeVar("V")
 K2 = TypeVar("K2")
@@ -33,7 +42,9 @@ V2 = TypeVar("V2")
 K3 = TypeVar("K3")
 V3 = TypeVar("V3")
 A = TypeVar("A")
-Mapper = Callable[[K, V], Iterable[tuple[K2, V2]] | None]
+Pairs = Iterable[tuple[K, V]] | None
+Mapper = Callable[[K, V], Pairs[K2, V2]]
+AnyMapper = Callable[[K, V], Pairs[K2, V2] | Awaitable[Pairs[K2, V2]] | AsyncIterable[tuple[K2, V2]]]
 Reducer = Callable[[K, Iterator[V]], Iterable[tuple[K2, V2]] | None]
 
 _JOINS = {"inner": (False, False), "left": (True, False), "right": (False, True), "outer": (True, True)}
@@ -47,26 +58,49 @@ class Dataset(Generic[K, V]):
         self._engine = engine
         self._node = node
 
-    def map(self, fn: Mapper[K, V, K2, V2]) -> Dataset[K2, V2]:
-        """`fn(key, value)` yields pairs, or returns a list of them or None. Costs one call a pair, and no shuffle."""
-        return self._transform("map", fn)
+    def map(
+        self,
+        fn: AnyMapper[K, V, K2, V2] | Callable[[], AnyMapper[K, V, K2, V2]],
+        *,
+        max_errors: int = 0,
+        errors_to: str | None = None,
+        concurrency: int = 1,
+        retries: int = 0,
+    ) -> Dataset[K2, V2]:
+        """`fn(key, value)` yields pairs, or returns a list of them or None. Costs one call a pair, and no shuffle.
+
+        It may be an `async def`, or a class, which each worker builds once. A worker makes `concurrency` calls at a
+        time, and the pairs keep their order. A record on which it raises is tried `retries` more times, and then up to
+        `max_errors` such records are set aside, in the folder `errors_to` of the output.
+        """
+        calls = checked_calls(max_errors, errors_to, concurrency, retries)
+        require_mapper(fn)
+        mapped = self._then(plan.Transform, label_of(fn), "map", self._engine.capture_mapper(fn), calls)
+        if calls and (calls.max_errors or calls.keeps_failed):
+            self._engine.tolerate(mapped._node, calls.max_errors, errors_to)
+        return mapped
 
     def map_partitions(self, fn: Callable[[Iterator[tuple[K, V]]], Iterable[tuple[K2, V2]] | None]) -> Dataset[K2, V2]:
         """`fn(pairs)` yields pairs. Costs one call a task, so it suits set-up and tear-down. No shuffle."""
-        return self._transform("map_partitions", fn)
+        require_callable(fn=fn)
+        return self._then(plan.Transform, label_of(fn), "map_partitions", self._engine.capture(fn))
 
     def map_batches(
         self,
-        fn: Callable[[pl.DataFrame], pl.DataFrame | pl.LazyFrame | None],
+        fn: FrameMapper | Callable[[], FrameMapper],
         schema: Mapping[str, Any] | Literal["file"] | None = None,
+        *,
+        batch_size: int | None = None,
     ) -> Dataset[Any, Any]:
         """`fn(frame)` returns a frame with the columns `key` and `value`. Costs one call for a few MiB of input.
 
         Text arrives as the column `line`, a table as its own columns, and pairs as `key` and `value`. Every frame has
         the same schema. For JSON and for pairs, finding it costs a pass, which `schema` saves by giving each column's
         Polars type. With `schema="file"`, files whose columns differ are not brought to one schema.
+        `fn` may be a class, which each worker builds once. No frame has more than `batch_size` rows.
         """
-        require_callable(fn=fn)
+        require_mapper(fn)
+        rows = None if batch_size is None else whole("batch_size", batch_size, 1, 10**9)
         declared = None
         if isinstance(schema, Mapping) and schema and all(isinstance(name, str) for name in schema):
             declared = self._engine.capture(dict(schema))
@@ -74,7 +108,9 @@ class Dataset(Generic[K, V]):
             raise ProgramError(
                 f'schema must map the names of columns to their types, or be "file", not {brief(schema)}'
             )
-        return self._then(plan.MapBatches, label_of(fn), self._engine.capture(fn), declared, schema == "file")
+        return self._then(
+            plan.MapBatches, label_of(fn), self._engine.capture_mapper(fn), declared, schema == "file", rows
+        )
 
     def filter(self, fn: Callable[[K, V], object]) -> Dataset[K, V]:
         """The pairs for which `fn(key, value)` is true. Costs what `map` does."""
@@ -343,10 +379,6 @@ class Dataset(Generic[K, V]):
         self, kind: Callable[..., plan.Node], label: str, *fields: Any, parents: tuple[plan.Node, ...] = ()
     ) -> Dataset[Any, Any]:
         return Dataset(self._engine, kind(self._engine.next_id(), parents or (self._node,), *fields, label=label))
-
-    def _transform(self, how: Literal["map", "map_partitions"], fn: Any) -> Dataset[Any, Any]:
-        require_callable(fn=fn)
-        return self._then(plan.Transform, label_of(fn), how, self._engine.capture(fn))
 
     def _mapped(self, label: str, mapper: verbs.Step) -> Dataset[Any, Any]:
         return self._then(plan.Transform, label, "map", self._engine.capture(mapper))

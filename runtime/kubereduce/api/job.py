@@ -46,14 +46,16 @@ class Job:
         format: str | None = None,
         *,
         where: Callable[[dict[str, Any]], object] | None = None,
+        errors_to: str | None = None,
         **options: Any,
     ) -> Dataset[Any, Any]:
         """Pairs of `(path of the file, record)`, from the job's input or from `path`.
 
         The job's own format and options apply to its own input. Costs a listing now; files are read at each use.
         `where` is given the columns of folders such as `day=2025-01-01`, and what it rules out is not even listed.
+        The records that `max_bad_records` skips are kept in the folder `errors_to` of the output.
         """
-        options["where"] = where
+        options |= {"where": where, "errors_to": errors_to}
         return Dataset(self._engine, self._engine.read(None if path is None else as_paths(path), format, options))
 
     @overload

@@ -5,6 +5,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -47,7 +48,10 @@ class Context:
             raise ProgramError(
                 "kr.count would be lost in a process that the program started: return the number instead"
             )
-        counts = self._of_threads.get(threading.current_thread())
+        if (counts := counts_of_call.get()) is None:
+            counts = self._of_threads.get(threading.current_thread())
+        else:
+            self.advance()
         (self._latest if counts is None else counts)[_OfThread(name, threading.get_ident())] += n
 
     def advance(self) -> None:
@@ -72,6 +76,8 @@ class _Current(threading.local):
 
 
 this_thread = _Current()  # Steps that take turns within one `counting` may set its counts.
+# Of a call that may yet fail, which leaves its thread's unset. Coroutines share a thread, so this is no thread-local.
+counts_of_call: ContextVar[RawCounts | None] = ContextVar("counts_of_call", default=None)
 _of_process = [Context()]  # For threads that the program starts. Outside a job, counts go nowhere.
 
 

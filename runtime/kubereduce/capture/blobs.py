@@ -105,7 +105,7 @@ class Freezer:
         )
         stream = io.BytesIO()
         Pickler(stream).dump((self._start.changes(), scope.hash_of_text() if contents.hashers else None))
-        pickler = CodePickler(stream, state.modules, state.constants, self._version_of)
+        pickler = CodePickler(stream, state.modules, state.constants, self.version_of)
         pickler.dump(contents)
         pickler.dump(([*pickler.generators], [*pickler.closures], [*(each.id for each in pickler.broadcasts)]))
         return self._blobs.add(stream.getvalue(), pickler.broadcasts)
@@ -135,7 +135,7 @@ class Freezer:
         self._state.note_data(pickler.mentions)
         return stream.getvalue(), pickler.broadcasts
 
-    def _version_of(self, cached: Any) -> str:
+    def version_of(self, cached: Any) -> str:
         found = self._state.survey(cached)
         return hashlib.sha256(found.digest + Reach(self._state, found.mentions, with_data=False).digest).hexdigest()
 

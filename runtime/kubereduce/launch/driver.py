@@ -144,7 +144,9 @@ class Coordinator:
             ):
                 engine = kind(stages, freezer, journal, tracker, self._scratch, settings, output, keep_pairs)
                 with taking_turns(engine, self._dispatcher) as shared:
-                    return engine, _call(main, Job(shared, *facts), settings)
+                    result = _call(main, Job(shared, *facts), settings)
+                engine.write_errors()
+                return engine, result
         except KubereduceError:
             raise
         except (Exception, SystemExit) as error:

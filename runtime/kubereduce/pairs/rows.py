@@ -7,7 +7,7 @@ only real pairs get in, and changing an object after it was yielded changes noth
 from __future__ import annotations
 
 import reprlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from operator import length_hint
@@ -40,17 +40,21 @@ class Rows:
     key_types: set[type] | None = None  # Where they are known without looking.
     value_types: set[type] | None = None
     weight: int = 0  # Roughly their bytes, if a Collector gathered them.
+    behind: Sequence[int] = ()  # The place in `origin` of each pair's record, if that was traced.
 
     def __len__(self) -> int:
         return len(self.keys)
 
     def where(self, index: int) -> str:
+        if self.origin and len(self.behind):
+            return self.origin.where(self.behind[index])
         return span_of(self.origin) if self.origin else ""
 
 
-def span_of(batch: Batch) -> str:
-    """Where a whole batch came from."""
-    first, last = batch.where(0), batch.where(len(batch) - 1)
+def span_of(batch: Batch, until: Batch | None = None) -> str:
+    """Where a whole batch came from, or several."""
+    until = until or batch
+    first, last = batch.where(0), until.where(len(until) - 1)
     return first if first == last else f"between {first} and {last}"
 
 

@@ -83,6 +83,11 @@ class Cut:
         """What stands for the whole task's."""
         return [each.result for each in ([self.last] if self.last else [self.head, *self.portions]) if each.result]
 
+    def computed(self) -> list[TaskResult]:
+        """Those so far that have run the steps on its records, in order."""
+        is_redone = self.last and self.last.result and self._is_void
+        return self.results() if is_redone else [each.result for each in (self.head, *self.portions) if each.result]
+
     def leftovers(self) -> list[Stored]:
         return self._stored() if self.last else []
 

@@ -6,13 +6,16 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
+from weakref import WeakKeyDictionary
 
+from kubereduce.base.callables import Constructor, class_of
 from kubereduce.base.context import Counts
 from kubereduce.base.errors import UsageError
 from kubereduce.capture.blobs import Freezer
 from kubereduce.capture.broadcast import Blob, Broadcast
 from kubereduce.engine.actions import law_checks
-from kubereduce.engine.actions.inputs import Inputs
+from kubereduce.engine.actions.error_folders import ErrorFolders
+from kubereduce.engine.actions.inputs import Inputs, read_counter
 from kubereduce.engine.actions.runner import Lasting, Runner
 from kubereduce.engine.actions.stages import Stages, StartOver
 from kubereduce.engine.actions.writes import StagedWrite, Write, Writes
@@ -25,7 +28,7 @@ from kubereduce.engine.protocol import tasks
 from kubereduce.engine.recovery.journal import Journal
 from kubereduce.engine.scheduling.tracker import Tracker
 from kubereduce.engine.settings import STANDARD_OUTPUT, Settings
-from kubereduce.io.commit import Output
+from kubereduce.io.commit import Output, is_for_printing
 from kubereduce.io.storage import is_remote
 from kubereduce.io.storage.scratch import Scratch
 
@@ -56,8 +59,11 @@ class Engine:
         self._ids = itertools.count()
         self._facts = Facts(settings.partitions, settings.tuning, is_remote(scratch.folder))
         self._lasting = Lasting()
+        self._models: WeakKeyDictionary[Any, Blob] = WeakKeyDictionary()  # Workers keep them while `main` does.
         self._inputs = Inputs(freezer, journal, scratch, settings, stages.hold, tracker.warn, self._on_workers)
         self._writes = Writes(settings, output, journal, self._on_workers)
+        is_kept = not is_for_printing(output.url) if output else keep_pairs and settings.output is None
+        self._errors = ErrorFolders(tracker.set_aside, self._writes, tracker.warn, is_kept)
         self.written: list[StagedWrite] = []
         self.kept_pairs: dict[str | None, list[tuple[Any, Any]]] = {}
 
@@ -71,6 +77,15 @@ class Engine:
     def capture(self, value: Any) -> Blob:
         return self._freezer.capture(value)
 
+    def capture_mapper(self, fn: Any) -> Blob:
+        if not class_of(fn):
+            return self.capture(fn)
+        self._freezer.note_constants()
+        blob = self.capture(Constructor(fn, self._freezer.version_of(fn)))
+        if isinstance(fn, partial):
+            self._models[fn] = blob
+        return blob
+
     def broadcast(self, value: Any) -> Broadcast[Any]:
         return self._freezer.broadcast(value)
 
@@ -78,7 +93,19 @@ class Engine:
         node, urls = self._inputs.read(self.next_id(), paths, format, options)
         if self._output:
             self._output.check(urls)
+        if (errors_to := options.get("errors_to")) is not None:
+            self._errors.declare(read_counter(node.id), node.label, errors_to)
         return node
+
+    def tolerate(self, node: plan.Node, max_errors: int, errors_to: str | None) -> None:
+        self._errors.declare(str(node.id), node.label, errors_to)
+        self._tracker.set_aside.limits[str(node.id)] = max_errors
+
+    def write_errors(self) -> None:
+        """Once `main` has returned."""
+        self._errors.warn()
+        for node, write in self._errors.contents(self.next_id):
+            self._write(node, write, write.folder, f"write {write.folder}/")
 
     def pairs(self, pairs: Iterable[Any], label: str) -> plan.Node:
         return self._inputs.pairs(self.next_id(), pairs, label)
@@ -142,7 +169,9 @@ class Engine:
             return [value for _, value in self._load(product.held)]
 
     def write(self, node: plan.Node, options: plan.WriteOptions, label: str) -> None:
-        write = self._writes.planned(options)
+        self._write(node, self._writes.planned(options), options.name, label)
+
+    def _write(self, node: plan.Node, write: Write, name: str | None, label: str) -> None:
         if self._settings.is_trial and self._settings.output != STANDARD_OUTPUT:
             self.count(node, label)
         elif self._output or self._settings.output == STANDARD_OUTPUT:
@@ -152,9 +181,9 @@ class Engine:
             raise UsageError("the program writes output, but the job has none: set spec.output.path")
         elif write.is_chosen:  # The parts go with the scratch folder: they are made only to find what would fail.
             with self._stages.action():
-                self.kept_pairs[options.name] = self._load(self._stage(node, write, label, keep_pairs=True)[1])
+                self.kept_pairs[name] = self._load(self._stage(node, write, label, keep_pairs=True)[1])
         else:
-            self.kept_pairs[options.name] = self.collect(node, None, label)
+            self.kept_pairs[name] = self.collect(node, None, label)
 
     def _stage(self, node: plan.Node, write: Write, label: str, keep_pairs: bool) -> tuple[StagedWrite, Held]:
         product = self._run(node, "write", self._writes.sink(write, self._scratch.url("parts"), keep_pairs), label)

@@ -35,6 +35,9 @@ class ExplainingEngine(Engine):
         self._writes.planned(options)
         self.explanation.add(self._plan(node, "write", tasks.Count(), label))
 
+    def write_errors(self) -> None:
+        pass
+
     def collect(self, node: plan.Node, limit: int | None, label: str) -> NoReturn:
         self._stop_after(node, "collect" if limit is None else "take", tasks.Collect(limit), label)
 

@@ -47,7 +47,8 @@ class Inputs:
     ) -> tuple[Input, list[str]]:
         """The dataset, and the URLs of its files."""
         settings = self._settings
-        function, given = given.get("where"), {name: value for name, value in given.items() if name != "where"}
+        given = dict(given)
+        function, keeps_bad = given.pop("where", None), given.pop("errors_to", None) is not None
         if paths is None and not settings.input:
             raise UsageError("the program reads the job's input, but there is none: pass --input, or set spec.input")
         if paths is None or set(paths) <= set(settings.input):
@@ -68,7 +69,7 @@ class Inputs:
         size = formats.data_size(files)
         split_size = self._split_size(node_id, size, options)
         typing = typing_of(files, options)
-        branch = cache(partial(self._splits, node_id, question, listed, split_size, options, typing))
+        branch = cache(partial(self._splits, node_id, question, listed, split_size, options, typing, keeps_bad))
         count = formats.count_splits(files, options, split_size)
         label = step_name(list(paths)) + f", {counted(len(files), 'file')}"
         return Input(node_id, (), size, branch, count, typing, label=label), [file.url for file in files]
@@ -136,7 +137,14 @@ class Inputs:
         return chosen or sizing.split_size(data_size, _SAMPLE_SPLITS if settings.laws == "full" else settings.slots)
 
     def _splits(
-        self, node_id: int, question: str, listed: bytes, split_size: int, options: formats.ReadOptions, typing: Typing
+        self,
+        node_id: int,
+        question: str,
+        listed: bytes,
+        split_size: int,
+        options: formats.ReadOptions,
+        typing: Typing,
+        keeps_bad: bool,
     ) -> Branch:
         settings = self._settings
         only = self._only_split(node_id)
@@ -151,10 +159,10 @@ class Inputs:
 
         used_size, splits = msgspec.msgpack.decode(self._journal.remember(f"splits {question}", planned))
         blob = self._freezer.store(options)
-        counter = f"read-{node_id}"
+        counter = read_counter(node_id)
         pieces = [
             SourcePiece(
-                partial(tasks.ReadSplit, data, blob.id, counter, sampled),
+                partial(tasks.ReadSplit, data, blob.id, counter, sampled, keeps_bad=keeps_bad),
                 hashlib.sha256(question.encode() + data).digest()[:12],
                 size,
                 rule=rule,
@@ -180,6 +188,10 @@ class Inputs:
         except ValueError:
             raise UsageError(f"{self._settings.only_split!r} is not a split: copy it from a failure") from None
         return (index, split_size) if wanted == node_id else None
+
+
+def read_counter(node_id: int) -> str:
+    return f"read-{node_id}"
 
 
 def _for_survey(pieces: list[SourcePiece], options: Blob, heads_only: bool) -> Branch:

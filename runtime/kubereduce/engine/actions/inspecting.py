@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 
+from kubereduce.base.callables import Constructor
 from kubereduce.capture.blobs import Blobs
 from kubereduce.capture.scope import Scopes
 from kubereduce.engine import vectorize
@@ -21,6 +22,8 @@ class Inspector:
 
     def obstacle(self, blob_id: str, use: Use) -> str | None:
         with self._opened(blob_id) as captured:
+            if isinstance(captured, Constructor):
+                return "it is a class"
             if isinstance(captured, Folding):
                 functions = [captured.merge] if use == "reduce" else [captured.add, captured.merge]
             elif isinstance(captured, Grouping):

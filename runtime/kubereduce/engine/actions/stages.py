@@ -74,6 +74,7 @@ class Stages:
         finally:
             with self._dispatcher.lock:
                 self._tracker.ledger.settle(finished)
+                self._tracker.set_aside.settle(finished)
 
     def hold(self, objects: Iterable[Stored | None]) -> Held:
         return Held(objects, self._released)
@@ -157,6 +158,7 @@ class StageRun:
         self._law_checks = law_checks
         self._name, self._steps, self._sink = stage.name, stage.labels, stage.sink
         self.merges = isinstance(stage.sink, tasks.Merge)
+        self._stage_key = stage.key
         self._label_of = stage.labeller()
         self._branches = branches
         self._is_partial = window is not None
@@ -184,6 +186,7 @@ class StageRun:
     def begin(self) -> None:
         feeds_reducers = self.tasks.reducers > 0
         self._record = self._tracker.begin_stage(self._name, self._steps, self._states, feeds_reducers, self.merges)
+        self._tracker.set_aside.action_writes |= isinstance(self._sink, tasks.WritePart)
         self._replay()
 
     def end(self) -> None:
@@ -285,9 +288,12 @@ class StageRun:
         tracker.won(self._record, task, node, result)
         for counter, mode in (result.modes or {}).items():
             tracker.ran(self._record, self._label_of(counter), mode)
+        number, at = self._places[index := self._planned(task)]
+        if result.set_aside:
+            computed = cut.computed() if cut else [result]
+            self.tasks.error = self.tasks.error or tracker.set_aside.record((self._stage_key, number), at, computed)
         if not counts:
             return
-        number, at = self._places[index := self._planned(task)]
         tracker.ledger.record(at, counts, self._is_partial)
         counter, allowed = self._branches[number].max_bad_records or ("", 0)
         if tracker.ledger.of_step(counter, tasks.BAD_RECORDS) > allowed and not self.tasks.error:

@@ -119,6 +119,8 @@ def _step(step: Operation | Fusion, products: Products, needs: list[Held | Blob]
             return _apply(step, needs)
         case plan.MapBatches():
             frames = tasks.MapFrames(node.function.id, step.counter, by_file=node.by_file)
+            if node.batch_size:
+                frames = tasks.MapFewRows(frames.code, frames.counter, by_file=node.by_file, batch_size=node.batch_size)
             needs.append(node.function)
             if node.declared:
                 frames.declared = node.declared.id
@@ -138,7 +140,8 @@ def _apply(operation: Operation, needs: list[Held | Blob]) -> tasks.Apply:
     node = operation.node
     assert isinstance(node, plan.Transform)
     needs.append(node.function)
-    return tasks.Apply(node.how, node.function.id, operation.counter)
+    fields = node.how, node.function.id, operation.counter
+    return tasks.ApplyWith(*fields, node.calls) if node.calls else tasks.Apply(*fields)
 
 
 def _reduce_side(node: plan.Exchange, products: list[Product]) -> Branch:

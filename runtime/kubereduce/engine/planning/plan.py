@@ -9,6 +9,7 @@ from typing import Any, Literal, Protocol
 from kubereduce.base.context import Counts
 from kubereduce.capture.broadcast import Blob, Broadcast
 from kubereduce.engine.planning.pieces import Branch, Held
+from kubereduce.engine.protocol.tasks import Calls
 from kubereduce.io.formats.column_types import Typing
 
 
@@ -42,6 +43,7 @@ class Cached(Node):
 class Transform(Node):
     how: Literal["map", "map_partitions"]
     function: Blob
+    calls: Calls | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +51,7 @@ class MapBatches(Node):
     function: Blob
     declared: Blob | None  # The schema.
     by_file: bool
+    batch_size: int | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,11 +138,17 @@ class Actions(Protocol):
 
     def capture(self, value: Any) -> Blob: ...
 
+    def capture_mapper(self, fn: Any) -> Blob:
+        """A function, or a class whose instance stands for one."""
+
     def broadcast(self, value: Any) -> Broadcast[Any]: ...
 
     def read(self, paths: list[str] | None, format: str | None, options: Mapping[str, Any]) -> Node: ...
 
     def pairs(self, pairs: Iterable[Any], label: str) -> Node: ...
+
+    def tolerate(self, node: Node, max_errors: int, errors_to: str | None) -> None:
+        """The map may fail on so many records in all, which go to that folder of the output."""
 
     def cache(self, node: Node, label: str) -> Node: ...
 

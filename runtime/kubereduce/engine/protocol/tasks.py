@@ -14,6 +14,7 @@ from kubereduce.io.storage import Upload
 from kubereduce.io.storage.scratch import Extent, Stored
 
 BAD_RECORDS = "kubereduce.bad_records"
+FAILED_RECORDS = "kubereduce.failed_records"
 SKIPPED = "skipped a bad record: "
 FENCE_BYTES = 256
 MAX_BROADCAST_BYTES = 32 << 20
@@ -55,6 +56,7 @@ class ReadSplit(_Tagged):
     counter: str
     first_batch_only: bool = False
     heads_only: bool = False  # Just enough rows of each file to show its columns.
+    keeps_bad: bool = False  # Whether the records that it skips are set aside.
 
 
 class ReadPairs(_Tagged):
@@ -132,10 +134,23 @@ class Apply(_Tagged):
     counter: str
 
 
+class Calls(Struct, array_like=True, frozen=True):
+    """How a mapper is called, where the program has said."""
+
+    max_errors: int = 0
+    keeps_failed: bool = False
+    concurrency: int = 1
+    retries: int = 0
+
+
+class ApplyWith(Apply):
+    calls: Calls
+
+
 class Maps(_Tagged):
     """Neighbouring maps."""
 
-    steps: list[Apply]
+    steps: list[Apply | ApplyWith]
 
 
 class MapFrames(_Tagged):
@@ -146,6 +161,10 @@ class MapFrames(_Tagged):
     declared: str | None = None  # A blob.
     survey: Extent | None = None
     by_file: bool = False
+
+
+class MapFewRows(MapFrames):
+    batch_size: int = 1
 
 
 class Lookup(_Tagged):
@@ -228,7 +247,7 @@ class UploadPart(WritePart):
 Source = (
     ReadSplit | ReadPairs | ReadCache | ReadSample | ReadSlice | ReadGroups | ReadRange | ReadBand | ReadJoin | Call
 )
-Step = Apply | Maps | MapFrames | Lookup
+Step = Apply | ApplyWith | Maps | MapFrames | MapFewRows | Lookup
 Sink = (
     Partition
     | SortRuns
@@ -266,6 +285,14 @@ class StagedPart(Struct, array_like=True):
     uploads: dict[str, Upload] = {}
 
 
+class SetAside(Struct, array_like=True):
+    """The records that one step of a task could not use."""
+
+    count: int
+    first: Failure | None
+    stored: Stored | None  # Their rows, as `ReadPairs` reads them, if the program keeps them.
+
+
 class TaskResult(Struct, omit_defaults=True, gc=False):
     pairs: int = 0  # That reached the sink.
     stored: Stored | None = None
@@ -278,6 +305,7 @@ class TaskResult(Struct, omit_defaults=True, gc=False):
     keys: dict[str, KeyCounts] | None = None
     spots: list[Spot] | None = None
     modes: dict[str, Mode] | None = None  # By the `counter` of the step.
+    set_aside: dict[str, SetAside] | None = None  # Likewise.
     pairs_in: int = 0
     spills: int = 0
     weight: int = 0  # It stops once past MAX_BROADCAST_BYTES.

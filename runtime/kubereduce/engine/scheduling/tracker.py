@@ -23,6 +23,7 @@ from kubereduce.base.progress import (
 from kubereduce.base.wording import step_name
 from kubereduce.engine.protocol.tasks import TaskResult
 from kubereduce.engine.scheduling.counters import Ledger
+from kubereduce.engine.scheduling.set_aside import SetAsideBook
 from kubereduce.engine.scheduling.work import RunningAttempt, TaskState
 
 _FAILURES_KEPT = 5
@@ -44,6 +45,7 @@ class Tracker:
         self._read: Counter[tuple[str, int]] = Counter()  # Bytes, by node and locality rule.
         self.progress = Progress()
         self.ledger = Ledger()
+        self.set_aside = SetAsideBook()
         self.counts_of_main: RawCounts = defaultdict(int)
         self.tasks_done = 0
 
@@ -54,6 +56,7 @@ class Tracker:
     def start_over(self) -> None:
         spent = self.progress
         self.ledger, self.progress = Ledger(), Progress(traffic=spent.traffic, cpu_seconds=spent.cpu_seconds)
+        self.set_aside = SetAsideBook()
         self._has_reduced = False
         self.counts_of_main.clear()
         self._read.clear()

@@ -51,6 +51,18 @@ class Feed:
         """The file and position of the record at hand."""
         return self._batch.where(self.taken - 1) if self._batch and self.taken else ""
 
+    def record(self) -> tuple[Any, Any]:
+        """The pair at hand. The function may have been given only the fields that it uses."""
+        key, value = self._keys[self.taken - 1], self._values[self.taken - 1]
+        if self._batch and hasattr(self._batch, "whole_value") and not self._is_of_pairs:
+            with suppress(InputError):
+                value = self._batch.whole_value(self.taken - 1)
+        return key, value
+
+    @property
+    def _is_of_pairs(self) -> bool:
+        return isinstance(getattr(self._batch, "origin", self._batch), Frame) or isinstance(self._batch, Rows)
+
     def place(self, error: BaseException) -> str:
         if self._batch is None or not self.taken:
             return ""
@@ -59,12 +71,9 @@ class Feed:
         key, value, where = self._keys[self.taken - 1], self._values[self.taken - 1], self.where()
         if isinstance(value, Values):
             return f"at the key {quote_key(key)}"
-        if isinstance(getattr(self._batch, "origin", self._batch), Frame) or isinstance(self._batch, Rows):
+        if self._is_of_pairs:
             return at_pair(key, value, where, error)
-        if hasattr(self._batch, "whole_value"):  # The function may have been given only the fields that it uses.
-            with suppress(InputError):
-                value = self._batch.whole_value(self.taken - 1)
-        return f"at {where}: {quote_record(value, error)}"
+        return f"at {where}: {quote_record(self.record()[1], error)}"
 
 
 def at_pair(key: Any, value: Any, where: str, error: BaseException) -> str:
@@ -82,6 +91,7 @@ class Attempt(Context):
         self.spill = Spill(budget, is_local=not is_remote(worker.scratch.folder))
         self.is_short_of_memory = assignment.shrink > 0
         self.may_cut = self.task.slots > 0
+        self.least_slice = 1  # The records that its steps work on at once. It is cut no finer.
         self.result = TaskResult()
         self.cleanup = ExitStack()
         self.step_counts: defaultdict[str, RawCounts] = defaultdict(lambda: defaultdict(int))

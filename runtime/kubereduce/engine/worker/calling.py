@@ -10,6 +10,7 @@ from typing import Any
 from kubereduce.base.errors import ProgramError
 from kubereduce.base.sizes import MIB
 from kubereduce.capture.scope import Scope
+from kubereduce.engine.protocol import tasks
 from kubereduce.engine.shuffle.groups import Groups
 from kubereduce.engine.worker.attempt import Attempt, Feed
 from kubereduce.pairs.batch import Batch
@@ -18,6 +19,8 @@ from kubereduce.pairs.rows import Collector, Rows, brief
 
 _DECODE_BYTES = MIB
 
+Call = Callable[[Any, Any], Iterable[Any]]
+Caller = Callable[[Feed], Call]  # For the records that this feed hands over.
 Interpret = Callable[[int, Iterable[Batch]], Iterable[Batch]]  # Runs some steps, from the one at this place on.
 
 
@@ -27,6 +30,11 @@ class Step:
     counter: str
     scope: Scope | None
     vet: Callable[[], Any]  # Gives what is translated in its place.
+    guarded: Caller | None = None  # In place of `function`, if that may fail.
+    needs_sources: bool = False  # Whether it must know the record behind each pair that it is given.
+
+    def caller(self, feed: Feed) -> Call:
+        return self.guarded(feed) if self.guarded else checked(self.function)
 
 
 @contextmanager
@@ -56,16 +64,44 @@ def map_pairs(attempt: Attempt, function: Callable[[Any, Any], Any], batches: It
             yield from collector.batches(chain.from_iterable(map(call, *feed.open(batch))), batch)
 
 
+def map_traced(attempt: Attempt, caller: Caller, batches: Iterable[Batch]) -> Iterator[Rows]:
+    """As `map_pairs`, but each pair knows its record, which costs a little."""
+    collector = Collector(attempt.worker.batch_pairs)
+    with feeding(attempt) as feed:
+        call = caller(feed)
+        for batch in small(batches):
+            yield from traced(collector, map(call, *feed.open(batch)), batch)
+
+
+def traced(collector: Collector, by_record: Iterable[Iterable[Any]], batch: Batch) -> Iterator[Rows]:
+    behind: list[int] = []
+
+    def pairs() -> Iterator[Any]:
+        for place, made in enumerate(by_record):
+            for pair in made:
+                behind.append(place)
+                yield pair
+
+    for rows in collector.batches(pairs(), batch):
+        rows.behind = behind.copy()
+        behind.clear()
+        yield rows
+
+
+def stops_early(attempt: Attempt) -> bool:
+    return isinstance(sink := attempt.task.sink, tasks.Collect) and sink.limit is not None
+
+
 def map_partition(attempt: Attempt, function: Callable[[Any], Any], batches: Iterable[Batch]) -> Iterator[Rows]:
     with feeding(attempt) as feed:
         pairs = chain.from_iterable(zip(*feed.open(batch), strict=True) for batch in small(batches))
-        produced = _as_pairs(function(pairs), function)
+        produced = as_pairs(function(pairs), function)
         if inspect.isgenerator(produced):
             attempt.cleanup.callback(produced.close)
         yield from Collector(attempt.worker.batch_pairs).batches(iter(produced))
 
 
-def checked(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Iterable[Any]]:
+def checked(function: Callable[[Any, Any], Any]) -> Call:
     """A function that is no generator may return anything."""
     if inspect.isgeneratorfunction(function):
         return function
@@ -75,12 +111,12 @@ def checked(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Iterabl
             returned = function(key, value)
         except StopIteration as error:  # It would silently end the loop that called us.
             raise RuntimeError(f"{_name(function)} raised StopIteration") from error
-        return returned if type(returned) is list else _as_pairs(returned, function)
+        return returned if type(returned) is list else as_pairs(returned, function)
 
     return call
 
 
-def _as_pairs(returned: Any, function: Any) -> Iterable[Any]:
+def as_pairs(returned: Any, function: Any) -> Iterable[Any]:
     if returned is None:
         return ()
     if isinstance(returned, (tuple, str, bytes, dict)) or not hasattr(returned, "__iter__"):

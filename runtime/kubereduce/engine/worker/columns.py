@@ -19,7 +19,7 @@ from kubereduce.engine.vectorize.converting import from_column, from_layout, to_
 from kubereduce.engine.vectorize.values import Array, Later, Lists, Stream, TooLarge, Value, forced, take
 from kubereduce.engine.vectorize.vetting import Untranslatable, VettedFold
 from kubereduce.engine.worker.attempt import Attempt
-from kubereduce.engine.worker.calling import Interpret, Step, checked, feeding, small
+from kubereduce.engine.worker.calling import Interpret, Step, feeding, small, traced
 from kubereduce.engine.worker.racing import Race
 from kubereduce.io.formats.parsed import InputBatch
 from kubereduce.pairs.batch import Batch
@@ -100,6 +100,7 @@ class ColumnRunner:
     def __init__(self, attempt: Attempt, steps: list[Step], vetted: list[translation.Step]) -> None:
         self._attempt, self._steps, self._vetted = attempt, steps[: len(vetted)], vetted
         self._next = steps[len(vetted)] if len(vetted) < len(steps) else None  # The first that is interpreted.
+        self._is_traced = any(step.needs_sources for step in steps[len(vetted) :])
         self._most_rows = 1 << 62
         self._misses, self._to_skip = 0, 0.0
         # A fold groups its values otherwise in columns, so the choice would show in the rounding of floats.
@@ -110,15 +111,21 @@ class ColumnRunner:
         outcomes = chain.from_iterable(map(self.outcomes, batches))
         for is_translated, run in groupby(outcomes, lambda each: each[1] is not None):
             if is_translated:
-                frames = chain.from_iterable(self._merged(*each) for each in run)  # type: ignore[arg-type]
-                yield from interpret(len(self._steps), map(self._handed_on, frames))
+                made = chain.from_iterable(self._handed_on(*each) for each in run)  # type: ignore[arg-type]
+                yield from interpret(len(self._steps), made)
             else:
                 yield from interpret(0, chain.from_iterable(records.for_interpreter() for records, _ in run))
 
-    def _handed_on(self, frame: Frame) -> Frame:
-        if self._next:
-            self._attempt.modes[self._next.counter].interpreted += len(frame)
-        return frame
+    def _handed_on(self, records: Records, outcome: translation.Outcome) -> Iterator[Batch]:
+        for frame, behind in self._merged(records, outcome):
+            if self._next:
+                self._attempt.modes[self._next.counter].interpreted += len(frame)
+            if not self._is_traced:
+                yield frame
+                continue
+            for piece in small([frame]):
+                yield Rows(piece.keys, piece.values, records, behind=behind[: len(piece)].tolist())
+                behind = behind[len(piece) :]
 
     def outcomes(self, batch: InputBatch | Frame | Groups) -> Iterator[tuple[Records, translation.Outcome | None]]:
         """Its parts. Those that are better left to the interpreter have no outcome."""
@@ -186,7 +193,8 @@ class ColumnRunner:
         for mode in modes:
             mode.reason = reason if reason and (not outcome or not mode.reason) else mode.reason
 
-    def _merged(self, records: Records, outcome: translation.Outcome) -> Iterator[Frame]:
+    def _merged(self, records: Records, outcome: translation.Outcome) -> Iterator[tuple[Frame, Array]]:
+        """Its pairs in order, with the record behind each."""
         for step, counts in zip(self._steps, outcome.counts, strict=True):
             for name, n in counts.items():
                 self._attempt.step_counts[step.counter][name] += n
@@ -194,13 +202,14 @@ class ColumnRunner:
         for rows, behind in self._interpreted(records, np.flatnonzero(outcome.is_odd)):
             before = int(np.searchsorted(outcome.records, behind[-1]))
             if frame and before > done:
-                order = np.argsort(np.concatenate([outcome.records[done:before], behind]), kind="stable")
-                yield concat([frame.slice(done, before), Frame.of(rows)]).take(order)
+                behind = np.concatenate([outcome.records[done:before], behind])
+                order = np.argsort(behind, kind="stable")
+                yield concat([frame.slice(done, before), Frame.of(rows)]).take(order), behind[order]
             else:
-                yield Frame.of(rows)
+                yield Frame.of(rows), behind
             done = before
         if frame and done < len(frame):
-            yield frame.slice(done) if done else frame
+            yield frame.slice(done) if done else frame, outcome.records[done:]
 
     def _interpreted(self, records: Records, odd: Array) -> Iterable[tuple[Any, Any]]:
         """Batches of pairs, with the record behind each pair."""
@@ -210,19 +219,11 @@ class ColumnRunner:
             stream = self._attempt.step(step.counter, self._traced(step, stream))
         return stream
 
-    def _traced(self, step: Step, stream: Iterable[tuple[Batch, Any]]) -> Iterator[tuple[Rows, list[int]]]:
-        call, collector = checked(step.function), Collector(self._attempt.worker.batch_pairs)
-        behind: list[int] = []
-
-        def pairs(batch: Batch, records: Any) -> Iterator[Any]:
-            for record, key, value in zip(records, *feed.open(batch), strict=True):
-                for pair in call(key, value):
-                    behind.append(record)
-                    yield pair
-
+    def _traced(self, step: Step, stream: Iterable[tuple[Batch, Array]]) -> Iterator[tuple[Rows, Array]]:
+        collector = Collector(self._attempt.worker.batch_pairs)
         self._attempt.scopes.enter(step.scope)
         with feeding(self._attempt) as feed:
+            call = step.caller(feed)
             for batch, records in stream:
-                for rows in collector.batches(pairs(batch, records), batch):
-                    yield rows, behind.copy()
-                    behind.clear()
+                for rows in traced(collector, map(call, *feed.open(batch)), batch):
+                    yield rows, records[rows.behind]

@@ -93,13 +93,14 @@ def _until_cut(attempt: Attempt, source: Iterator[Batch], unread: Callable[[], f
         while start < size:
             left = size - start + (before + size) * unread()
             count = pace.portions(left, attempt.task.slots) if attempt.may_cut and before + start else 0
+            count = min(count, int(left) // attempt.least_slice)
             if count > 1 and attempt.scopes.has_state():
                 attempt.may_cut = False
             elif count > 1:
                 total = before + size + sum(map(len, attempt.step(None, source)))
                 attempt.result.rest = _edges(before + start, total, count)
                 return
-            stop = min(start + pace.next_slice(size), size) if attempt.may_cut else size
+            stop = min(start + max(pace.next_slice(size), attempt.least_slice), size) if attempt.may_cut else size
             yield _slice(batch, start, stop)
             pace.has_done(stop - start)
             start = stop

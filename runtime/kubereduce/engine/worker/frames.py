@@ -19,6 +19,7 @@ from kubereduce.pairs.batch import Batch
 from kubereduce.pairs.columns import Draft
 from kubereduce.pairs.conforming import FrameMisfit, Schema, conformed, declared_schema
 from kubereduce.pairs.frame import Frame
+from kubereduce.pairs.portions import Portions
 from kubereduce.pairs.returned import Returned
 from kubereduce.pairs.rows import brief, span_of
 from kubereduce.pairs.survey import Survey
@@ -68,20 +69,32 @@ class Surveyor:
 
 def map_frames(attempt: Attempt, step: tasks.MapFrames, batches: Iterable[Batch], as_returned: bool) -> Iterator[Batch]:
     """With `as_returned`, the results stay the tables that they are."""
-    function = attempt.worker.load(step.code)
+    function = attempt.worker.mapper(step.code)
     schemas = _schemas(attempt, step)
-    for batch in batches:
+    portions = Portions(step.batch_size if isinstance(step, tasks.MapFewRows) else None)
+
+    since: Batch | None = None  # Where the rows that wait for a full portion began.
+
+    def results(frames: Iterable[pl.DataFrame], batch: Batch) -> Iterator[Batch]:
         try:
-            for given in _frames(attempt, step, batch, schemas):
-                size = given.estimated_size()
+            for given in frames:
                 returned = function(given)
                 del given
+                attempt.advance()
                 if returned is not None and (table := _as_table(returned)).height:
-                    yield Returned(table, batch) if as_returned else Frame.from_table(table).apart_from(size)
+                    yield Returned(table, batch) if as_returned else Frame.from_table(table).apart_from(portions.source)
         except Exception as error:
             attempt.blame(error)
-            attempt.place = span_of(batch)
+            attempt.place = span_of(since or batch, batch)
             raise
+
+    batch = None
+    for batch in batches:
+        yield from results(portions.of(_frames(attempt, step, batch, schemas)), batch)
+        if portions.waiting <= len(batch):
+            since = batch if portions.waiting else None
+    if batch is not None:
+        yield from results(portions.rest(), batch)
 
 
 def _schemas(attempt: Attempt, step: tasks.MapFrames) -> dict[str, Schema]:

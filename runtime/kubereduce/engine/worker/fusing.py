@@ -13,6 +13,7 @@ from itertools import chain, islice
 from types import FunctionType, ModuleType
 from typing import Any
 
+from kubereduce.base.callables import is_async
 from kubereduce.base.context import RawCounts, this_thread
 from kubereduce.base.errors import BadKeyInBatch
 from kubereduce.base.scalars import SCALAR_TYPES
@@ -21,7 +22,9 @@ from kubereduce.capture.scope import Scope
 from kubereduce.engine import vectorize
 from kubereduce.engine.protocol import tasks
 from kubereduce.engine.worker.attempt import Attempt, Feed, at_pair
-from kubereduce.engine.worker.calling import Step, checked, feeding, map_pairs, small
+from kubereduce.engine.worker.calling import Step, checked, feeding, map_pairs, map_traced, small
+from kubereduce.engine.worker.guarding import Guard
+from kubereduce.engine.worker.overlapping import map_overlapped
 from kubereduce.engine.worker.sources import Wish
 from kubereduce.engine.worker.translating import Translator
 from kubereduce.pairs.batch import Batch
@@ -41,6 +44,15 @@ class Mapper:
     counter: str
     scope: Scope
     conduct: Conduct
+    guard: Guard | None = None
+    is_traced: bool = False  # Whether each of its pairs knows its record. It then runs alone.
+
+    def step(self, is_from_files: bool) -> Step:
+        vet = partial(vectorize.vetted_as, self.function, role="map")
+        step = Step(self.function, self.counter, self.scope, vet)
+        if self.guard:
+            step.guarded, step.needs_sources = self.guard.caller, is_from_files and self.guard.calls.keeps_failed
+        return step
 
 
 def map_all(
@@ -53,8 +65,10 @@ def map_all(
         for mapper in attempt.step(step.counter, _loaded(attempt, step, len(steps) > 1))
     )
     mappers = list(loaded)[::-1]
-    vet = partial(vectorize.vetted_as, role="map")
-    translator = Translator(attempt, [Step(m.function, m.counter, m.scope, partial(vet, m.function)) for m in mappers])
+    as_steps = [mapper.step(files is not None) for mapper in mappers]
+    for place, mapper in enumerate(mappers):
+        mapper.is_traced = bool(mapper.guard) or any(later.needs_sources for later in as_steps[place:])
+    translator = Translator(attempt, as_steps)
     if files:
         files.fields = translator.fields
 
@@ -70,11 +84,12 @@ def map_all(
 
 
 def _loaded(attempt: Attempt, step: tasks.Apply, has_neighbours: bool) -> Iterator[Mapper]:
-    function, scope = attempt.worker.load(step.code), attempt.scopes.current
+    function, scope = attempt.worker.mapper(step.code), attempt.scopes.current
     assert scope
-    yield Mapper(
-        function, step.counter, scope, conduct_of(function, scope.values.values()) if has_neighbours else Conduct()
-    )
+    calls = step.calls if isinstance(step, tasks.ApplyWith) else tasks.Calls() if is_async(function) else None
+    conduct = conduct_of(function, scope.values.values()) if has_neighbours or calls else Conduct()
+    guard = Guard(attempt, step.counter, function, calls, conduct.changes) if calls else None
+    yield Mapper(function, step.counter, scope, conduct, guard)
 
 
 def chains(mappers: list[Mapper], is_plain: bool) -> list[list[Mapper]]:
@@ -89,6 +104,8 @@ def chains(mappers: list[Mapper], is_plain: bool) -> list[list[Mapper]]:
 
 
 def _may_follow(before: list[Mapper], mapper: Mapper, is_plain: bool) -> bool:
+    if mapper.is_traced or before[-1].is_traced:
+        return False
     last, own = before[-1].conduct, mapper.conduct
     # Only the first may expand, so that the work behind a batch is bounded, whatever is filtered out.
     if len(before) == _LONGEST_CHAIN or last.holds_context or (len(before) > 1 and not last.gives_one):
@@ -125,7 +142,7 @@ def _alike(first: Any, second: Any, depth: int = 0) -> bool:
 def _run(attempt: Attempt, mappers: list[Mapper], batches: Iterable[Batch]) -> Iterator[Rows]:
     attempt.scopes.enter_together([each.scope for each in mappers])
     if len(mappers) == 1:
-        yield from map_pairs(attempt, mappers[0].function, batches)
+        yield from _alone(attempt, mappers[0], batches)
         return
     collector, source = Collector(attempt.worker.batch_pairs), Feed(mappers[0].counter)
     counts = [attempt.step_counts[each.counter] if each.conduct.counts else None for each in mappers]
@@ -142,6 +159,14 @@ def _run(attempt: Attempt, mappers: list[Mapper], batches: Iterable[Batch]) -> I
             for rows in collector.batches(pairs, batch):
                 yield rows
                 this_thread.counts = attempt.step_counts[mappers[0 if counts[-1] is None else -1].counter]
+
+
+def _alone(attempt: Attempt, mapper: Mapper, batches: Iterable[Batch]) -> Iterator[Rows]:
+    if mapper.guard and (mapper.guard.is_async or mapper.guard.calls.concurrency > 1):
+        return map_overlapped(attempt, mapper.guard, batches)
+    if mapper.is_traced:
+        return map_traced(attempt, mapper.step(False).caller, batches)
+    return map_pairs(attempt, mapper.function, batches)
 
 
 def _stretches(

@@ -17,9 +17,10 @@ from kubereduce.engine.shuffle.order import sort
 from kubereduce.engine.shuffle.runs import within
 from kubereduce.engine.worker import reducing
 from kubereduce.engine.worker.attempt import Attempt
+from kubereduce.engine.worker.setting_aside import Rejects
 from kubereduce.engine.worker.translating import is_worthwhile
 from kubereduce.io import formats
-from kubereduce.io.formats.parsed import Wanted
+from kubereduce.io.formats.parsed import BadRecord, Wanted
 from kubereduce.io.storage.scratch import Extent
 from kubereduce.pairs.batch import Batch
 from kubereduce.pairs.frame import Frame, coalesce, concat
@@ -109,12 +110,17 @@ def _read_split(attempt: Attempt, source: tasks.ReadSplit, wish: Wish) -> Iterat
     options = attempt.worker.data(source.options)
     counts = attempt.step_counts[source.counter] if source.counter else defaultdict(int)  # A survey reports none.
 
-    def on_bad(message: str) -> None:
+    rejects = Rejects(attempt, source.counter) if source.keeps_bad and source.counter else None
+
+    def on_bad(message: BadRecord) -> None:
         counts[tasks.BAD_RECORDS] += 1
         if counts[tasks.BAD_RECORDS] > options.max_bad_records:
             raise InputError(f"{message} ({tasks.bad_record_advice(options.max_bad_records)})")
         if counts[tasks.BAD_RECORDS] <= _BAD_SAMPLES:
             attempt.warn(tasks.SKIPPED + message)
+        if rejects:
+            rejects.count += 1
+            rejects.keep(message.source, message.file, message.record, message.cause)
 
     def on_skip(kind: str, lines: int) -> None:
         counts[f"kubereduce.skipped_lines.{kind}"] += lines

@@ -8,11 +8,13 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from kubereduce.base import context
+from kubereduce.base.callables import Constructor
 from kubereduce.base.errors import ProgramError
 from kubereduce.base.sizes import MIB
 from kubereduce.capture.broadcast import Copier
 from kubereduce.capture.scope import Scopes
 from kubereduce.engine.protocol.messages import Setup
+from kubereduce.engine.worker.residents import Residents
 from kubereduce.io.storage import Storage
 from kubereduce.io.storage.scratch import Scratch
 from kubereduce.pairs.frame import Frame
@@ -34,6 +36,7 @@ class WorkerState:
         self.cache_room = room // 4
         self.scopes = Scopes("", {})  # Of the task at hand.
         self.cached_functions: dict[Any, tuple[str, Any]] = {}
+        self.residents = Residents()
         self._program = setup.bundle.module
         self._fetch = fetch
         self._code: dict[str, bytes] = {}
@@ -46,6 +49,11 @@ class WorkerState:
         for broadcast in self.scopes.broadcasts:  # Now, since a process that the task forks cannot fetch them.
             self.broadcast(broadcast)
         return function
+
+    def mapper(self, blob_id: str) -> Any:
+        """As `load`, but a class gives the instance that this process keeps."""
+        loaded = self.load(blob_id)
+        return self.residents.instance(blob_id, loaded) if isinstance(loaded, Constructor) else loaded
 
     def trial(self, blob_id: str) -> AbstractContextManager[Any]:
         """A copy of a captured function whose calls leave no trace."""
@@ -80,6 +88,7 @@ class WorkerState:
 
     def forget(self, names: Iterable[str]) -> None:
         for name in names:
+            self.residents.forget(name)
             self._code.pop(name, None)
             self._broadcasts.pop(name, None)
             self.cache_room += sum(frame.size for frame in self._frames.pop(name, ()))

@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 from kubereduce.base.progress import AFTER_THE_INTERPRETER
 from kubereduce.engine import vectorize
-from kubereduce.engine.protocol import tasks
 from kubereduce.engine.shuffle.groups import Groups
 from kubereduce.engine.worker.attempt import Attempt
-from kubereduce.engine.worker.calling import Interpret, Step, map_pairs
+from kubereduce.engine.worker.calling import Interpret, Step, map_pairs, stops_early
 from kubereduce.io.formats.parsed import InputBatch, Wanted
 from kubereduce.pairs.batch import Batch
 from kubereduce.pairs.frame import Frame
@@ -92,6 +91,5 @@ def translated(
 
 def is_worthwhile(attempt: Attempt, size: int) -> bool:
     """`take` must not run ahead of what it needs, and a task that has run out of memory is given every chance."""
-    sink, least = attempt.task.sink, attempt.worker.vectorize_bytes
-    stops_early = isinstance(sink, tasks.Collect) and sink.limit is not None
-    return least is not None and size >= least and not stops_early and not attempt.is_short_of_memory
+    least = attempt.worker.vectorize_bytes
+    return least is not None and size >= least and not stops_early(attempt) and not attempt.is_short_of_memory

@@ -36,6 +36,11 @@ def with_line_numbers(message: str, storage: Storage, split: Split, advance: Cal
     return message
 
 
+def without_line_number(place: str) -> str:
+    """Only a file's first split knows its lines, so this is what is the same at any split size."""
+    return re.sub(r", line \d+(?=, byte \d+$)", "", place)
+
+
 def _lines_between(source: Source, start: int, end: int, go_on: Callable[[], None]) -> int:
     lines, left = 0, end - start
     for chunk in without_split_crlf(source.chunks(4 * MIB, start, end)):

@@ -30,13 +30,28 @@ class Place(Protocol):
     def where(self) -> str: ...
 
 
+class BadRecord(str):
+    """The message about one, with its parts."""
+
+    source: str
+    file: str
+    record: Any
+    cause: str
+
+    @staticmethod
+    def of(place: Place, file: str, record: Any, cause: str, quoted: str) -> BadRecord:
+        bad = BadRecord(f"{place.where()}: {cause}: {quoted}")
+        bad.source, bad.file, bad.record, bad.cause = place.where(), file, record, cause
+        return bad
+
+
 class Reading(Struct, frozen=True):
     """What every reader is told."""
 
     options: ReadOptions
     batch_bytes: int
     columnar: bool
-    on_bad: Callable[[str], None]
+    on_bad: Callable[[BadRecord], None]
     on_skip: Callable[[str, int], None] | None = None
     as_stored: bool = False  # what Arrow reads stays in its batches, for a writer that keeps their types
     surveyed: set[object] | None = None  # where only types are wanted: the schemas whose first rows have been given
@@ -56,8 +71,10 @@ class Reading(Struct, frozen=True):
 
     def reject(self, record: Block, cause: str, at: int | None = None) -> None:
         """The record is quoted around the character `at`, or else around what `cause` quotes from it."""
-        text = record.data.rstrip(b"\r\n").decode(block_encoding(self.options), "replace")
-        self.on_bad(f"{record.where()}: {cause}: {excerpt(text, quoted_in(text, cause) if at is None else [at])!r}")
+        data, encoding = record.data.rstrip(b"\r\n"), block_encoding(self.options)
+        text = data.decode(encoding, "replace")
+        quoted = repr(excerpt(text, quoted_in(text, cause) if at is None else [at]))
+        self.on_bad(BadRecord.of(record, record.name, data.decode(encoding, "backslashreplace"), cause, quoted))
 
     def decode(self, record: Block) -> str | None:
         """The record's text, or None once it has been rejected."""
@@ -109,6 +126,8 @@ class InputBatch:
         self._runs = runs
         self._lengths = [len(run.records) for run in runs]
         self._offsets = offsets
+        self._placed: Run | None = None
+        self._places: list[Place] = []
 
     def __len__(self) -> int:
         return sum(self._lengths)
@@ -178,7 +197,9 @@ class InputBatch:
         if index >= len(self):
             return self._runs[-1].name
         run, index = self._find(index)
-        return list(run.places())[index].where()
+        if self._placed is not run:  # Many records of one run may be set aside.
+            self._placed, self._places = run, list(run.places())
+        return self._places[index].where()
 
     def _find(self, index: int) -> tuple[Run, int]:
         for run, length in zip(self._runs, self._lengths, strict=True):

@@ -12,7 +12,7 @@ from kubereduce.io.formats.columns import with_columns
 from kubereduce.io.formats.kinds import ARCHIVES
 from kubereduce.io.formats.listing import WITHOUT_COLUMNS
 from kubereduce.io.formats.options import ReadOptions
-from kubereduce.io.formats.parsed import InputBatch, Reading, Run, Wanted
+from kubereduce.io.formats.parsed import BadRecord, InputBatch, Reading, Run, Wanted
 from kubereduce.io.formats.source import Piece, Source, sources
 from kubereduce.io.formats.splits import Split
 from kubereduce.io.storage import Storage
@@ -31,7 +31,7 @@ def read_split(
     split: Split,
     options: ReadOptions,
     batch_bytes: int,
-    on_bad: Callable[[str], None],
+    on_bad: Callable[[BadRecord], None],
     columnar: bool = False,
     on_skip: Callable[[str, int], None] | None = None,
     as_stored: bool = False,

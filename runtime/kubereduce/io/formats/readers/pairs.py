@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from kubereduce.io.formats.key_types import restore_key
-from kubereduce.io.formats.parsed import Place, Reading, Run
+from kubereduce.io.formats.parsed import BadRecord, Place, Reading, Run
 from kubereduce.io.formats.partitions import Cell
 from kubereduce.io.formats.readers import jsonl
 from kubereduce.io.formats.source import Piece, Source
@@ -34,12 +34,12 @@ def _as_pairs(run: Run, reading: Reading, partition: tuple[Cell, ...]) -> Run:
 
 def _each_as_pair(run: Run, reading: Reading, partition: dict[str, Any]) -> Run:
     keys, values = [], []
-    faults: dict[int, str] = {}
+    faults: dict[int, tuple[Any, str]] = {}
     for index, record in enumerate(run.records):
         try:
             key, value = _pair(record, partition)
         except ValueError as error:
-            faults[index] = f"{error}: {record!r:.120}"
+            faults[index] = record, str(error)
         else:
             keys.append(key)
             values.append(value)
@@ -49,7 +49,8 @@ def _each_as_pair(run: Run, reading: Reading, partition: dict[str, Any]) -> Run:
 
     for index, place in enumerate(run.places() if faults else ()):
         if index in faults:
-            reading.on_bad(f"{place.where()}: {faults[index]}")
+            record, cause = faults[index]
+            reading.on_bad(BadRecord.of(place, run.name, record, cause, f"{record!r:.120}"))
     return Run(run.name, run.size, "pairs", values, places, run.to_frame, keys)
 
 
