@@ -12,6 +12,7 @@ from kubereduce.engine.protocol.messages import Assign
 from kubereduce.engine.shuffle.groups import Groups
 from kubereduce.engine.worker.attempt import Attempt
 from kubereduce.engine.worker.translating import translated
+from kubereduce.io.storage import Storage
 from kubereduce.pairs.frame import Frame
 from kubereduce.pairs.operations import Folding
 from kubereduce.pairs.rows import Rows
@@ -49,7 +50,7 @@ def _groups(groups):
 
 def _run(function, vet, batch):
     worker = SimpleNamespace(
-        buffer_bytes=1 << 20, batch_pairs=64, vectorize_bytes=0, scratch=SimpleNamespace(folder=".")
+        buffer_bytes=1 << 20, batch_pairs=64, vectorize_bytes=0, scratch=SimpleNamespace(folder="."), storage=Storage()
     )
     attempt = Attempt(Assign("attempt", tasks.Task(tasks.ReadPairs([]), [], tasks.Count()), []), worker)
     with context.entered(attempt):
