@@ -10,6 +10,7 @@ from decimal import Decimal
 from itertools import chain, repeat
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from kubereduce.base.errors import ProgramError
@@ -114,6 +115,11 @@ def _cast(path: str, series: pl.Series, dtype: Any) -> pl.Series | None:
     if isinstance(source, pl.List) and isinstance(dtype, pl.List):
         items = items_of(series)
         return lists(_fitted(path, items, dtype.inner, len(items)), series.list.len())
+    if isinstance(source, (pl.List, pl.Array)) and isinstance(dtype, pl.Array) and dtype.size:
+        lengths = series.list.len() if isinstance(source, pl.List) else series.arr.len()
+        if not series.has_nulls() and (lengths == dtype.size).all():
+            items = items_of(series)
+            return _fitted(path, items, dtype.inner, len(items)).reshape((len(series), *dtype.shape))
     if source.is_float() and dtype.is_float():  # To declare a narrower float is to ask for rounding.
         return series.cast(dtype)
     if _family(source) in _holds(dtype) and _family(source) is not dict and _clock(source) == _clock(dtype):
@@ -167,6 +173,8 @@ def _build(path: str, values: list[Any], types: set[type], dtype: Any) -> pl.Ser
             for each in dtype.fields
         }
         return columns.struct(fields, pl.Series([value is None for value in values]))
+    if isinstance(dtype, (pl.List, pl.Array)) and np.ndarray in types:
+        return _fitted(path, _from_arrays(values, types), dtype, len(values))
     if isinstance(dtype, (pl.List, pl.Array)) and all(issubclass(kind, (list, tuple)) for kind in types):
         items = _built(path, list(chain.from_iterable(filter(None, values))), dtype.inner)
         lengths = pl.Series([None if value is None else len(value) for value in values], dtype=pl.Int64)
@@ -185,6 +193,16 @@ def _build(path: str, values: list[Any], types: set[type], dtype: Any) -> pl.Ser
     if family in (Decimal, time):  # Polars would round the one, and drop the other's zone.
         _require_same(series.to_list(), values)
     return series
+
+
+def _from_arrays(values: list[Any], types: set[type]) -> Column:
+    """NumPy's, in one piece if they are alike, and otherwise as lists."""
+    if types == {np.ndarray} and all(value is not None for value in values):
+        first = values[0]
+        is_numeric = first.ndim and first.size and first.dtype.kind in "biuf" and first.dtype.isnative
+        if is_numeric and all((each.dtype, each.shape) == (first.dtype, first.shape) for each in values):
+            return pl.Series(np.stack(values))
+    return [value.tolist() if type(value) is np.ndarray else value for value in values]
 
 
 def _require_same(converted: list[Any], values: list[Any]) -> None:

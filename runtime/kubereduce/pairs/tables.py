@@ -24,7 +24,11 @@ def from_series(name: str, series: pl.Series, opaque: str) -> Encoded:
     if leaf := _LEAVES.get(dtype.base_type()):
         return leaf, [series.cast(DTYPES[leaf]).alias(name)]
     if not series.has_nulls():
-        if isinstance(dtype, pl.List) and opaque == PICKLED and (leaf := _LEAVES.get(dtype.inner.base_type())):
+        if (
+            isinstance(dtype, (pl.List, pl.Array))
+            and opaque == PICKLED
+            and (leaf := _LEAVES.get(dtype.inner.base_type()))
+        ):
             return ListOf(leaf), [series.cast(pl.List(DTYPES[leaf])).alias(name)]
         if isinstance(dtype, pl.Struct) and (given := columns.fields_of(series)):
             fields = [from_series(f"{name}.{index}", field, opaque) for index, field in enumerate(given.values())]

@@ -10,6 +10,7 @@ from collections import Counter
 from functools import partial
 from types import SimpleNamespace
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -123,3 +124,47 @@ def test_batches_are_full_but_for_a_tasks_last(size):
     pairs = [(n, {n}) for n in range(20)]
     found = jobs.evaluate(pairs, lambda data: data.map_batches(sized, batch_size=size), tuning=jobs.SQUEEZED)
     assert found == [(n, size if n < 20 - 20 % size else 20 % size) for n in range(20)]
+
+
+VECTORS = np.arange(60, dtype=np.float32).reshape(10, 6)
+IN_ARRAYS = {"key": pl.Int64, "value": pl.Array(pl.Float32, 6)}
+
+
+def viewed(frame):
+    return frame.with_columns(value=pl.Series(frame["value"].to_numpy(allow_copy=False) + 1))
+
+
+@pytest.mark.parametrize("batch_size", [None, 4])
+@pytest.mark.parametrize(
+    ("source", "schema"),
+    [
+        (lambda job, folder: job.read(folder / "arrays.parquet"), None),
+        (lambda job, folder: job.read(folder / "arrays.parquet").map_batches(lambda frame: frame), None),
+        (lambda job, folder: job.read(folder / "lists.parquet"), IN_ARRAYS),
+        (lambda job, folder: job.pairs(enumerate(VECTORS)), IN_ARRAYS),
+        (lambda job, folder: job.pairs(enumerate([*VECTORS[:-1], VECTORS[-1].tolist()])), IN_ARRAYS),
+    ],
+)
+def test_array_columns_reach_numpy_without_a_copy(tmp_path, source, schema, batch_size):
+    table = pl.DataFrame({"key": range(10), "value": VECTORS})
+    table.write_parquet(tmp_path / "arrays.parquet", row_group_size=3)
+    table.cast({"value": pl.List(pl.Float32)}).write_parquet(tmp_path / "lists.parquet", row_group_size=3)
+    done = kr.run(
+        lambda job: source(job, tmp_path).map_batches(viewed, schema, batch_size=batch_size).collect(), workers=0
+    )
+    assert done.result == list(enumerate((VECTORS + 1).tolist()))
+
+
+def test_images_become_one_array_and_a_misfit_is_named():
+    def shapes(values, dtype):
+        def shape(frame):
+            return pl.DataFrame({"key": [str(frame["value"].to_numpy(allow_copy=False).shape)], "value": [0]})
+
+        return kr.run(
+            lambda job: job.pairs(enumerate(values)).map_batches(shape, {"value": dtype}).collect(), workers=0
+        )
+
+    assert shapes(np.ones((2, 4, 5, 3), np.int64), pl.Array(pl.UInt8, (4, 5, 3))).result == [("(2, 4, 5, 3)", 0)]
+    for misfits in ([np.ones(3), np.ones(2)], [np.ones(2)], [np.array([1, 2, 300])], [np.array(1)]):
+        with pytest.raises(kr.ProgramError, match="does not fit its type"):
+            shapes(misfits, pl.Array(pl.UInt8, 3))
