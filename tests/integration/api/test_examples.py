@@ -44,7 +44,10 @@ EXPECTED = {
 
 
 def test_every_example_has_an_expected_output():
-    assert {path.stem for path in (ROOT / "examples").glob("*.py")} == set(EXPECTED)
+    assert {path.stem for path in (ROOT / "examples").glob("*.py")} == {
+        *EXPECTED,
+        "embed",
+    }  # That one downloads a model.
 
 
 @pytest.mark.parametrize("name", EXPECTED)

@@ -192,6 +192,8 @@ def test_a_read_keeps_its_bad_records_and_nights_add_up(tmp_path):
     night = [(20, '{"id": '), (48, r'"\xff"'), (28, {"id": 2, "n": "x"})]
     again = kr.run(lambda job: job.read(tmp_path / "out/failed").collect(), workers=0).result
     assert [(row["source"], row["value"]) for _, row in again] == [(f"{path}, byte {at}", v) for at, v in night] * 2
+    whole = kr.run(lambda job: job.read(tmp_path / "out", format="pairs").collect(), workers=0)
+    assert (whole.result, whole.warnings) == ([(1, 2)] * 2, [])
 
 
 def test_printed_output_has_no_failed_records_among_it(capfd):

@@ -30,6 +30,7 @@ class ErrorFolders:
         self._steps.append((step, label, folder))
         if folder and folder not in self._planned and self._is_kept:
             self._planned[folder] = self._writes.planned(plan.WriteOptions(folder, "jsonl", None, None, None))
+            self._planned[folder].of_errors = True
 
     def warn(self) -> None:
         for step, label, folder in self._steps:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from kubereduce.base.errors import ProgramError, UsageError
 from kubereduce.engine.planning import plan
@@ -43,6 +44,7 @@ class Write:
     format: formats.OutputFormat
     shape: Shape
     is_chosen: bool  # Whether anyone asked for this format or shape.
+    of_errors: bool = False
     standing: Table | None = None
     standing_paths: list[str] = field(default_factory=list)
 
@@ -97,7 +99,7 @@ class Writes:
     def finished(self, write: Write, reported: list[tasks.StagedPart]) -> StagedWrite:
         staged = [(part.url, pickles.loads(part.written)) for part in reported]
         uploads = {url: upload for part in reported for url, upload in part.uploads.items()}
-        table = finishing.table_of(write.format, write.shape, staged)
+        table = replace(finishing.table_of(write.format, write.shape, staged), of_errors=write.of_errors)
         copies: list[Part] = []
         if write.standing and (output := self._output):
             table = joined(write.standing, table, join(output.url, write.folder))

@@ -79,6 +79,10 @@ class Commits:
         if outputs:
             others = {entry.url for entry in entries}.difference(promised, (entry.url for entry in loose))
             self.unlisted += (url for url in sorted(others) if not self.is_leftover(url))
+        errors = {url for url, table in self.tables.items() if table.of_errors and url.startswith(inside)}
+        promised = (
+            {url: promise for url, promise in promised.items() if parent(url) not in errors} if errors else promised
+        )
         return [entry for entry in loose if not self.is_leftover(entry.url)], promised
 
     def look_above(self, folder: str) -> None:

@@ -24,6 +24,7 @@ class Table(Struct, frozen=True, omit_defaults=True):
     format: str  # The extension of its parts.
     columns: Columns = {}  # Those inside the files. Empty until there is a row, and where each row may have its own.
     partition_by: Columns = {}  # Those in the names of folders, outermost first.
+    of_errors: bool = False  # It is a folder of `errors_to`, and no part of the data around it.
 
     def partition_kinds(self) -> dict[str, str]:
         """For each partition column, the kind that `partition_names.value_of` takes."""
@@ -50,7 +51,8 @@ def joined(standing: Table, added: Table, url: str) -> Table:
     columns = standing.columns or added.columns
     if standing.columns and added.columns:
         columns = joined_columns(standing.columns, added.columns, url)
-    return Table(standing.format, columns, joined_columns(standing.partition_by, added.partition_by, url))
+    partition_by = joined_columns(standing.partition_by, added.partition_by, url)
+    return Table(standing.format, columns, partition_by, standing.of_errors and added.of_errors)
 
 
 def joined_columns(standing: Columns, added: Columns, url: str) -> Columns:
