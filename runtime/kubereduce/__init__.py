@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from kubereduce.io.storage import StorageConfig as StorageConfig
     from kubereduce.launch.local.launch import RunResult as RunResult
     from kubereduce.launch.local.runner import run as run
+    from kubereduce.launch.local.runner import session as session
+    from kubereduce.launch.local.session import Session as Session
     from kubereduce.programs.streaming import Streaming as Streaming
     from kubereduce.remote.handle import SubmittedJob as SubmittedJob
     from kubereduce.remote.submitting import submit as submit
@@ -36,7 +38,8 @@ _NAMES = {
     ],
     "api.job": ["Job"],
     "launch.local.launch": ["RunResult"],
-    "launch.local.runner": ["run"],
+    "launch.local.runner": ["run", "session"],
+    "launch.local.session": ["Session"],
     "remote.handle": ["SubmittedJob"],
     "remote.submitting": ["submit"],
     "io.storage": ["StorageConfig"],

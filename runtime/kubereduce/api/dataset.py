@@ -21,7 +21,7 @@ from kubereduce.api.arguments import (
     whole,
 )
 from kubereduce.api.labels import label_for, label_here, label_of
-from kubereduce.base.errors import ProgramError
+from kubereduce.base.errors import KubereduceError, ProgramError
 from kubereduce.engine.planning import plan
 from kubereduce.engine.settings import MAX_PARTITIONS
 from kubereduce.pairs.operations import Folding, Grouping, earlier
@@ -372,6 +372,13 @@ class Dataset(Generic[K, V]):
         options = plan.WriteOptions(name, format, partition_by, schema, csv_guard)
         self._engine.write(self._node, options, label_here("write"))
 
+    def __repr__(self) -> str:
+        """Its plan. Nothing runs."""
+        try:
+            return self._engine.explain(self._node)
+        except KubereduceError as error:
+            return f"<Dataset: {error}>"
+
     def __reduce__(self) -> Any:
         raise TypeError("it refers to a dataset, which only main can use: join with it, or broadcast its collect()")
 
@@ -404,5 +411,6 @@ class Dataset(Generic[K, V]):
 
     def _node_of(self, other: Dataset[Any, Any]) -> plan.Node:
         if not isinstance(other, Dataset) or other._engine is not self._engine:
-            raise ProgramError(f"expected a dataset of this job, but got {brief(other)}")
+            got = "one of another job" if isinstance(other, Dataset) else brief(other)
+            raise ProgramError(f"expected a dataset of this job, but got {got}")
         return other._node

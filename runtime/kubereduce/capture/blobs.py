@@ -11,11 +11,13 @@ import linecache
 import os
 import pickle
 import sys
+import warnings
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from types import FunctionType
+from functools import cache
+from types import CodeType, FunctionType
 from typing import Any, TypeVar
 
 from kubereduce.base.errors import ProgramError
@@ -74,7 +76,7 @@ class Freezer:
     """Makes the blobs of one run of `main`."""
 
     def __init__(self, blobs: Blobs, start: Start, state: ProgramState) -> None:
-        self._blobs = blobs
+        self.blobs = blobs
         self._start = start
         self._state = state
         self._broadcasts = itertools.count()
@@ -108,15 +110,19 @@ class Freezer:
         pickler = CodePickler(stream, state.modules, state.constants, self.version_of)
         pickler.dump(contents)
         pickler.dump(([*pickler.generators], [*pickler.closures], [*(each.id for each in pickler.broadcasts)]))
-        return self._blobs.add(stream.getvalue(), pickler.broadcasts)
+        return self.blobs.add(stream.getvalue(), pickler.broadcasts)
 
     def broadcast(self, value: Any) -> Broadcast[Any]:
-        blob = self._blobs.add(*self._freeze(lambda pickler: (value, _Later(pickler.generators))))
+        blob = self.blobs.add(*self._freeze(lambda pickler: (value, _Later(pickler.generators))))
         return Broadcast(blob.id, next(self._broadcasts), blob)
 
     def store(self, value: Any) -> Blob:
         """Data of our own."""
-        return self._blobs.add(*self.freeze(value))
+        return self.blobs.add(*self.freeze(value))
+
+    def note_callers(self) -> None:
+        """Again, since a session's caller has gone on."""
+        self._state.note_callers(_callers(self._state.modules))
 
     def note_constants(self) -> None:
         """Before values are copied, so that the program's constants among them are not."""
@@ -184,8 +190,15 @@ def _callers(modules: Modules) -> Iterator[tuple[Any, dict[str, Any]]]:
             yield frame.f_code, frame.f_globals
     names = vars(sys.modules["__main__"])
     for cell in dict.fromkeys(names.get("In", ())) if "get_ipython" in names else ():
-        with suppress(SyntaxError):
-            yield compile(cell, "<cell>", "exec"), names
+        if code := _compiled_cell(cell):
+            yield code, names
+
+
+@cache
+def _compiled_cell(cell: str) -> CodeType | None:
+    with suppress(SyntaxError), warnings.catch_warnings(action="ignore"):
+        return compile(cell, "<cell>", "exec")
+    return None
 
 
 def _unsendable(what: str, problem: str) -> ProgramError:

@@ -67,6 +67,11 @@ class ProgramState:
                 for name, value in list(vars(names).items()):
                     watched = not name.startswith("__") and self._is_watched(module, value)
                     self._imported[id(owner), name] = value, self.survey(value).digest if watched else None
+        self.note_callers(callers)
+
+    def note_callers(self, callers: Iterable[tuple[Any, dict[str, Any]]]) -> None:
+        """With what they, and the functions near `main`, may assign."""
+        self._settings, self._importers = [], []
         for code, names in callers:
             for owner, name in _assignments(code, names):
                 self._set_by_callers.setdefault(id(owner), set()).add(name)

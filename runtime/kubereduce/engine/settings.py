@@ -52,6 +52,7 @@ class Settings(JobOptions, frozen=True, kw_only=True):
     rule_of: Callable[[str], int | None] = lambda url: None
     locality_required: bool = False
     only_split: str | None = None
+    is_session: bool = False  # Whether a notebook takes the place of `main`.
     tuning: Tuning = Tuning()
     base_folder: str = field(default_factory=os.getcwd)  # Of relative paths.
     # Options that have several spellings, and one from here on.

@@ -97,7 +97,7 @@ class Coordinator:
                     self._start_over()
         finally:
             self._dispatcher.close(patience)
-        if output and not engine.written and not is_for_printing(output.url):
+        if output and not (engine.written or is_for_printing(output.url) or self._settings.is_session):
             raise UsageError(f"the program wrote nothing to {output.url}: call write(), or give the job no output")
         ending = Ending(result, engine.written, engine.kept_pairs)
         if output:
@@ -139,7 +139,7 @@ class Coordinator:
         try:
             with (
                 context.entered(context.Context(tracker.counts_of_main)),
-                contextlib.redirect_stdout(sys.stderr),
+                contextlib.nullcontext() if settings.is_session else contextlib.redirect_stdout(sys.stderr),
                 loading as (main, freezer),
             ):
                 engine = kind(stages, freezer, journal, tracker, self._scratch, settings, output, keep_pairs)

@@ -1,9 +1,9 @@
 import pytest
 
+from kubereduce.base.meter import Meter
 from kubereduce.base.progress import Failure, Progress, Tally
 from kubereduce.base.wording import format_duration
 from kubereduce.cli.progress.display import Display
-from kubereduce.cli.progress.meter import Meter
 
 MIB = 1 << 20
 STEP = "tokenise (job.py:12)"

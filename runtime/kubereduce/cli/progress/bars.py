@@ -10,8 +10,8 @@ from rich.segment import Segment, Segments
 from rich.table import Column
 from rich.text import Text
 
+from kubereduce.base.meter import MeterReading
 from kubereduce.cli.console import printable
-from kubereduce.cli.progress.meter import MeterReading
 
 
 class Bars(Progress):

@@ -10,11 +10,11 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Literal, Self
 
+from kubereduce.base.meter import Meter, MeterReading
 from kubereduce.base.progress import Failure, Progress
 from kubereduce.base.wording import format_duration
 from kubereduce.cli.console import failed_attempt, say
 from kubereduce.cli.progress.footer import footer
-from kubereduce.cli.progress.meter import Meter, MeterReading
 
 Style = Literal["bars", "lines", "none"]
 

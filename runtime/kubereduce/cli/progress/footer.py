@@ -18,8 +18,8 @@ from functools import cache
 
 TYPE_CHECKING = False  # The workers' host waits for this module, so it does not import `typing`.
 if TYPE_CHECKING:
+    from kubereduce.base.meter import MeterReading
     from kubereduce.cli.progress.bars import Bars
-    from kubereduce.cli.progress.meter import MeterReading
 
 _STDERR = 2
 _SECONDS_BETWEEN_COPIES = 0.02  # Each one redraws the bars.

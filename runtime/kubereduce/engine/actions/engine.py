@@ -3,6 +3,7 @@
 import itertools
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -20,6 +21,7 @@ from kubereduce.engine.actions.runner import Lasting, Runner
 from kubereduce.engine.actions.stages import Stages, StartOver
 from kubereduce.engine.actions.writes import StagedWrite, Write, Writes
 from kubereduce.engine.planning import binding, plan, sizing
+from kubereduce.engine.planning.explaining import Explanation
 from kubereduce.engine.planning.graph import Reread, Scan, Stage
 from kubereduce.engine.planning.passes import Facts, store_only_what_is_new
 from kubereduce.engine.planning.pieces import Branch, Held, SourcePiece
@@ -71,10 +73,17 @@ class Engine:
     def counters(self) -> Counts:
         return self._tracker.counters
 
+    @property
+    def warnings(self) -> list[str]:
+        self._errors.warn()
+        return list(self._tracker.progress.warnings)
+
     def next_id(self) -> int:
         return next(self._ids)
 
     def capture(self, value: Any) -> Blob:
+        if self._settings.is_session:
+            self._freezer.note_callers()
         return self._freezer.capture(value)
 
     def capture_mapper(self, fn: Any) -> Blob:
@@ -109,6 +118,13 @@ class Engine:
 
     def pairs(self, pairs: Iterable[Any], label: str) -> plan.Node:
         return self._inputs.pairs(self.next_id(), pairs, label)
+
+    def explain(self, node: plan.Node) -> str:
+        from kubereduce.engine.actions.inspecting import Inspector  # A run's coordinator does without the translator.
+
+        explanation = Explanation(Inspector(self._freezer.blobs, self._settings.vectorize), self._settings.tuning)
+        explanation.add(stages_for(node, "collect", tasks.Collect(), "", self._facts))
+        return "\n".join(explanation.lines[:-1])  # Less the action, which is yet to be chosen.
 
     def cache(self, node: plan.Node, label: str) -> plan.Node:
         if isinstance(node, plan.Cached):
@@ -169,14 +185,18 @@ class Engine:
             return [value for _, value in self._load(product.held)]
 
     def write(self, node: plan.Node, options: plan.WriteOptions, label: str) -> None:
-        self._write(node, self._writes.planned(options), options.name, label)
+        with self._writes.replacing(options.name) if self._settings.is_session else nullcontext():
+            self._write(node, self._writes.planned(options), options.name, label)
 
     def _write(self, node: plan.Node, write: Write, name: str | None, label: str) -> None:
         if self._settings.is_trial and self._settings.output != STANDARD_OUTPUT:
             self.count(node, label)
         elif self._output or self._settings.output == STANDARD_OUTPUT:
             with self._stages.action():
-                self.written.append(self._stage(node, write, label, keep_pairs=False)[0])
+                staged, _ = self._stage(node, write, label, keep_pairs=False)
+            self.written = [*(each for each in self.written if each.folder != staged.folder), staged]
+        elif self._settings.is_session:
+            raise UsageError("this session has nowhere to write: open it with kr.session(output=...)")
         elif not self._keep_pairs:
             raise UsageError("the program writes output, but the job has none: set spec.output.path")
         elif write.is_chosen:  # The parts go with the scratch folder: they are made only to find what would fail.
@@ -213,5 +233,6 @@ class Engine:
     def _read(self, held: Held) -> Iterator[bytes]:
         if any(stored.name in self._journal.past.freed for stored in held.objects):
             raise StartOver
-        self._journal.keep(stored.name for stored in held.objects if stored.inline is None)
+        if not self._settings.is_session:  # It is never replayed.
+            self._journal.keep(stored.name for stored in held.objects if stored.inline is None)
         yield from self._scratch.read(stored.extent() for stored in held.objects)

@@ -75,6 +75,8 @@ class Stages:
             with self._dispatcher.lock:
                 self._tracker.ledger.settle(finished)
                 self._tracker.set_aside.settle(finished)
+            if not finished:  # Or a broken law would pass once it had been tried often enough.
+                self._law_checks = LawChecks(self._settings.laws)
 
     def hold(self, objects: Iterable[Stored | None]) -> Held:
         return Held(objects, self._released)

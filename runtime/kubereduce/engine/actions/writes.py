@@ -1,6 +1,8 @@
 """A job's calls of `write`: what each must look like, given its arguments and the table that it may add to."""
 
 import pickle
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import msgspec
@@ -58,11 +60,24 @@ class Writes:
         self._journal = journal
         self._on_workers = on_workers
         self._tables: dict[str, Table] = {}
+        self._finished: set[str] = set()
+
+    @contextmanager
+    def replacing(self, name: str | None) -> Iterator[None]:
+        """In a session, a cell that runs again replaces its write, and one that fails leaves things as they were."""
+        before = dict(self._tables)
+        if (folder := _folder_of(name)) in self._finished:
+            del self._tables[folder]
+        try:
+            yield
+        except BaseException:
+            self._tables = before
+            raise
 
     def planned(self, options: plan.WriteOptions) -> Write:
         """Refuses what can be told before any row is written."""
         settings = self._settings
-        folder = "" if options.name is None else checked_folder_name(options.name)
+        folder = _folder_of(options.name)
         csv_guard = settings.csv_guard if options.csv_guard is None else options.csv_guard
         format = formats.output_format(options.format or settings.output_format, csv_guard)
         columns, partition_by = declared_columns(options.schema), partition_columns(options.partition_by)
@@ -107,6 +122,7 @@ class Writes:
                 output.url, output.staging, write.standing_paths, write.standing.columns, table, self._on_workers
             )
         parts = finishing.finished_parts(write.format, write.folder, staged, self._on_workers, table, uploads)
+        self._finished.add(write.folder)
         return StagedWrite(write.format, write.folder, table, parts + copies)
 
     def _reserve(self, folder: str, table: Table) -> None:
@@ -144,3 +160,7 @@ class Writes:
             columns = {name: kind for name, kind in found.items() if name not in table.partition_by}
             table = Table(table.format, columns, table.partition_by)
         return _Standing(table, paths)
+
+
+def _folder_of(name: str | None) -> str:
+    return "" if name is None else checked_folder_name(name)

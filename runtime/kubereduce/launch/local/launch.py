@@ -60,11 +60,11 @@ class RunResult:
 
 
 class LocalRun:
-    def __init__(self, request: RunRequest) -> None:
+    def __init__(self, request: RunRequest, is_session: bool = False) -> None:
         """Refuses what is wrong with the request."""
         self._request = request
         self._workers = cores() if request.workers is None else request.workers
-        self._settings = _settings_of(request, self._workers)
+        self._settings = _settings_of(request, self._workers, is_session)
         self._storage = Storage(request.storage or StorageConfig())
         given = request.program
         self._program = given if isinstance(given, Program) else resolve(given, request.files)
@@ -82,7 +82,7 @@ class LocalRun:
             coordinator, inline = self._start_workers(host, working, scratch, key, Path(workspace))
             try:
                 with working, self._program_active(Path(workspace)):
-                    ending = coordinator.run_main(output, keep_pairs=True)
+                    ending = coordinator.run_main(output, keep_pairs=not settings.is_session)
                 progress = coordinator.succeeded(ending.result, needs_json=settings.output is not None)
                 files = output.commit(ending.parts, lambda: None, ending.tables) if output and ending.written else []
             except BaseException as error:
@@ -145,7 +145,7 @@ class LocalRun:
         return history
 
 
-def _settings_of(request: RunRequest, workers: int) -> Settings:
+def _settings_of(request: RunRequest, workers: int, is_session: bool) -> Settings:
     if workers < 0:
         raise UsageError(f"workers must be 0 or more, not {workers}")
     limit = None if request.memory is None else parse_size(request.memory)
@@ -166,6 +166,8 @@ def _settings_of(request: RunRequest, workers: int) -> Settings:
         slots=max(workers, 1),
         worker_memory=limit or GIB,
         only_split=request.split,
+        is_session=is_session,
+        base_folder=os.curdir if is_session else os.getcwd(),  # A notebook may move between cells.
         tuning=request.tuning or Tuning(),
     )
     formats.read_options(settings.format, settings.options)
@@ -176,7 +178,7 @@ def _settings_of(request: RunRequest, workers: int) -> Settings:
 @contextmanager
 def _standard_output_kept_clean(settings: Settings) -> Iterator[None]:
     """Even a command that `main` starts must not print among the pairs, or before the result."""
-    if settings.output is None:
+    if settings.output is None or settings.is_session:
         yield
         return
     print(end="", flush=True)  # A daemon may have no `sys.stdout`.

@@ -37,3 +37,10 @@ class RunRequest(LocalOptions, frozen=True):
     input: Paths | None = None
     output: FilePath | None = None
     params: Mapping[str, Any] | None = None
+
+
+class SessionRequest(LocalOptions, frozen=True):
+    """The arguments of `kr.session`."""
+
+    input: Paths | None = None
+    output: FilePath | None = None

@@ -10,43 +10,47 @@ import inspect
 from collections.abc import Callable
 from contextlib import closing, nullcontext
 from functools import update_wrapper
-from typing import TYPE_CHECKING, ParamSpec
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from kubereduce.base import tracebacks
 from kubereduce.base.errors import KubereduceError
 from kubereduce.engine.settings import Tuning
 from kubereduce.launch.local import streams
 from kubereduce.launch.local.hosting import HostProcess
-from kubereduce.launch.local.request import LocalOptions, RunRequest
+from kubereduce.launch.local.request import LocalOptions, RunRequest, SessionRequest
 from kubereduce.launch.local.signals import termination_deferred
 from kubereduce.spec.options import job_options
 
 if TYPE_CHECKING:
     from kubereduce.launch.local.launch import RunResult
+    from kubereduce.launch.local.session import Session
 
-__all__ = ["Tuning", "run"]
+__all__ = ["Tuning", "run", "session"]
 
 P = ParamSpec("P")
+R = TypeVar("R", bound=LocalOptions)
+T = TypeVar("T")
 
 
-def _spread(request: Callable[P, RunRequest]) -> Callable[[Callable[[RunRequest], RunResult]], Callable[P, RunResult]]:
+def _spread(request: Callable[P, R]) -> Callable[[Callable[[R], T]], Callable[P, T]]:
     """Makes a request's fields the arguments of a function, for callers, type checkers and `help` alike."""
-    types = RunRequest.__annotations__ | LocalOptions.__annotations__
+    kind: Any = request
+    types = kind.__annotations__ | LocalOptions.__annotations__
     types |= {option.keyword: option.keyword_type for option in job_options()}
-    defaults = dict(zip(RunRequest.__struct_fields__[1:], RunRequest.__struct_defaults__, strict=True))
+    defaults = dict(zip(reversed(kind.__struct_fields__), reversed(kind.__struct_defaults__), strict=False))
     Parameter = inspect.Parameter
     parameters = [
         Parameter(
             name,
-            Parameter.POSITIONAL_OR_KEYWORD if name in RunRequest.__match_args__ else Parameter.KEYWORD_ONLY,
+            Parameter.POSITIONAL_OR_KEYWORD if name in kind.__match_args__ else Parameter.KEYWORD_ONLY,
             default=defaults.get(name, Parameter.empty),
             annotation=types[name],
         )
-        for name in RunRequest.__struct_fields__
+        for name in kind.__struct_fields__
     ]
 
-    def decorate(function: Callable[[RunRequest], RunResult]) -> Callable[P, RunResult]:
-        def spread(*arguments: P.args, **keywords: P.kwargs) -> RunResult:
+    def decorate(function: Callable[[R], T]) -> Callable[P, T]:
+        def spread(*arguments: P.args, **keywords: P.kwargs) -> T:
             try:
                 return function(request(*arguments, **keywords))
             except KubereduceError as error:
@@ -54,7 +58,9 @@ def _spread(request: Callable[P, RunRequest]) -> Callable[[Callable[[RunRequest]
                 raise
 
         update_wrapper(spread, function, ("__name__", "__qualname__"))
-        vars(spread)["__signature__"] = inspect.Signature(parameters, return_annotation="RunResult")
+        vars(spread)["__signature__"] = inspect.Signature(
+            parameters, return_annotation=function.__annotations__["return"]
+        )
         meanings = (f"{option.keyword}: {option.meaning}" for option in job_options())
         spread.__doc__ = "\n".join([inspect.cleandoc(function.__doc__ or ""), "", *meanings])
         return spread
@@ -78,3 +84,14 @@ def run(request: RunRequest) -> RunResult:
         from kubereduce.launch.local.launch import LocalRun
 
         return LocalRun(request).run(host)
+
+
+@_spread(SessionRequest)
+def session(request: SessionRequest) -> Session:
+    """A job on this machine that stays open, for a notebook or a prompt. It takes the keywords of `run`.
+
+    Workers and caches last until `close()`, which commits the writes. An error or an interrupt ends only its action.
+    """
+    from kubereduce.launch.local.session import Session, calling_module
+
+    return Session(request, calling_module())
