@@ -1,5 +1,7 @@
 import gc
+import inspect
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -15,6 +17,25 @@ settings.load_profile("seeded")
 
 def pytest_collection_finish():
     gc.freeze()  # Or every full collection would search thousands of tests for cycles.
+
+
+@pytest.fixture(scope="module", autouse=True)
+def without_other_test_files(request):
+    """A job searches its user's modules for state. With every test file among them, that was half of a small job."""
+    used = {request.module, *map(inspect.getmodule, filter(_is_code, vars(request.module).values()))}
+    others = {name: module for name, module in sys.modules.items() if _is_test_file(name) and module not in used}
+    for name in others:
+        del sys.modules[name]
+    yield
+    sys.modules.update(others)
+
+
+def _is_code(value):
+    return inspect.ismodule(value) or inspect.isfunction(value) or inspect.isclass(value)
+
+
+def _is_test_file(name):
+    return name.startswith("tests.") and name.rpartition(".")[2].startswith("test_")
 
 
 @pytest.fixture(scope="session")
