@@ -4,13 +4,9 @@
         --param products=examples/data/shop/products.csv
 """
 
-from operator import add
+from operator import add, itemgetter
 
 import kubereduce as kr
-
-
-def by_product(path, row):
-    yield row["product"], row
 
 
 def revenue(product_id, sides):
@@ -22,6 +18,6 @@ def revenue(product_id, sides):
 
 
 def main(job: kr.Job, products: str) -> None:
-    orders = job.read(types={"quantity": int}).map(by_product)
-    catalogue = job.read(products, types={"cents": int}).map(by_product)
+    orders = job.read(types={"quantity": int}).key_by(itemgetter("product"))
+    catalogue = job.read(products, types={"cents": int}).key_by(itemgetter("product"))
     orders.join(catalogue, how="left").map(revenue).reduce_by_key(add).write()

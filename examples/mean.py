@@ -17,14 +17,10 @@ def merge(left, right):
     return left[0] + right[0], left[1] + right[1]
 
 
-def by_station(path, row):
-    if row["celsius"] is not None:  # An empty cell.
-        yield row["station"], row["celsius"]
-
-
 def main(job: kr.Job) -> float | None:
-    readings = job.read(types={"celsius": float}).map(by_station)
+    rows = job.read(types={"celsius": float}).filter(lambda path, row: row["celsius"] is not None)  # An empty cell.
+    readings = rows.key_by(lambda row: row["station"]).map_values(lambda row: row["celsius"])
     stations = readings.aggregate_by_key(NOTHING, add_reading, merge).cache()
-    stations.map(lambda station, sums: [(station, sums[0] / sums[1])]).write()
+    stations.map_values(lambda sums: sums[0] / sums[1]).write()
     total, count = stations.fold(NOTHING, merge)
     return total / count if count else None

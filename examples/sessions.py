@@ -9,10 +9,6 @@ from datetime import datetime, timedelta
 import kubereduce as kr
 
 
-def by_visitor(path, click):
-    yield click["visitor"], datetime.fromisoformat(click["time"])
-
-
 def main(job: kr.Job, gap_minutes: int = 30) -> None:
     gap = timedelta(minutes=gap_minutes)
 
@@ -27,4 +23,6 @@ def main(job: kr.Job, gap_minutes: int = 30) -> None:
             clicks += 1
         yield visitor, {"start": start, "end": end, "clicks": clicks}
 
-    job.read().map_reduce(by_visitor, cut_sessions, sort_values=True).write()
+    clicks = job.read().key_by(lambda click: click["visitor"])
+    times = clicks.map_values(lambda click: datetime.fromisoformat(click["time"]))
+    times.map_reduce(None, cut_sessions, sort_values=True).write()

@@ -38,6 +38,7 @@ EXPECTED = {
         session("v3", "04T23:55", "05T00:05", 2),
     ],
     "join": rows({"garden": 5800, "kitchen": 10700}),
+    "best_sellers": [*rows({"p4": "lighting"}), {"p1": 2, "p3": 2}],
     "mean": [*rows({"harbour": 9.5, "summit": -3.0, "valley": 7.5}), 5.0],
     "streaming_awk": ["200\t15483", "304\t0", "500\t310", "503\t290"],
 }
