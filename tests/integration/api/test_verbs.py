@@ -15,6 +15,7 @@ import polars as pl
 import pytest
 
 import kubereduce as kr
+from kubereduce.io import formats
 from kubereduce.launch.local.runner import Tuning
 from tests.support.jobs import SETTINGS, SQUEEZED, evaluate
 from tests.support.reference import exactly
@@ -155,6 +156,41 @@ def test_the_verbs_run_in_columns_with_the_programs_functions_inlined(tmp_path):
     assert [each for each in modes if each[1].interpreted or not each[1].in_columns] == []
     verbs = {"filter", "key_by", "map_values", "distinct", "count_by_key", "group_by_key", "join", "top"}
     assert {step.split()[0] for step, _ in modes} == verbs
+
+
+@pytest.mark.parametrize(
+    ("last", "fields"),
+    [
+        (lambda row: row.get("cents"), ("day", "shop", "cents")),
+        (lambda row: len(row), "all"),
+        (lambda row: row, "all"),
+    ],
+)
+def test_only_the_fields_that_a_chain_uses_are_read(tmp_path, monkeypatch, last, fields):
+    rows = [{"shop": f"s{n % 3}", "cents": n, "day": n % 2, "note": "unused"} for n in range(40)]
+    pl.DataFrame(rows).write_ndjson(sales := tmp_path / "sales.jsonl")
+    asked, read_split = [], formats.read_split
+    monkeypatch.setattr(formats, "read_split", lambda *given: asked.append(given[-1]) or read_split(*given))
+
+    def main(job):
+        return (
+            job.read().filter(lambda path, row: row["day"]).key_by(lambda row: row["shop"]).map_values(last).collect()
+        )
+
+    found = result_of(main, input=sales, tuning=Tuning(vectorize_bytes=0))
+    assert found == [(row["shop"], last(row)) for row in rows if row["day"]]
+    assert [sorted(each) for each in asked] == [sorted(fields)]
+
+
+def test_a_record_that_fails_after_a_filter_is_set_aside_whole(tmp_path):
+    pl.DataFrame({"n": [0, 1, 2, 4], "note": list("abcd")}).write_ndjson(rows := tmp_path / "rows.jsonl")
+
+    def main(job):
+        small = job.read().filter(lambda path, row: row["n"] < 3)
+        small.map(lambda path, row: [(None, 1 / row["n"])], max_errors=1, errors_to="failed").write()
+
+    [(_, failed)] = kr.run(main, input=rows, workers=0, tuning=Tuning(vectorize_bytes=0)).writes["failed"]
+    assert failed["value"] == {"n": 0, "note": "a"}
 
 
 def test_show_prints_a_table(capsys):

@@ -61,6 +61,10 @@ def main(job: kr.Job) -> int:
     assert_type(pairs.map_reduce(None, lambda word, counts: [(max(counts), word)]), kr.Dataset[int, str])
     assert_type(pairs.join(job.pairs([("a", b"")]), how="left"), kr.Dataset[str, tuple[int, bytes | None]])
     assert_type(job.broadcast({"a"}).value, set[str])
+    assert_type(pairs.filter(lambda word, n: n > 1).distinct().sample(0.5).repartition(2), kr.Dataset[str, int])
+    assert_type(pairs.key_by(lambda n: n / 2).map_values(str).group_by_key(), kr.Dataset[float, list[str]])
+    assert_type(pairs.join(job.pairs({"a": b""}), how="anti").count_by_key().top(1), list[tuple[str, int]])
+    pairs.filter(lambda word, n: n.upper())  # refused
     pairs.map_reduce(None, of_texts)  # refused
     job.read().map_reduce(words, of_texts)  # refused
     pairs.map(lambda word, n: (word, n))  # refused
@@ -69,6 +73,7 @@ def main(job: kr.Job) -> int:
 
 kr.run(main, inptu="a")  # refused
 
+assert_type(kr.session(output="out", workers=0).close(), kr.RunResult)
 assert_type(kr.run(main, "in", "out", {}, max_attempts=2, split_size="1Mi", workers=0), kr.RunResult)
 kr.run(main, laws="strict")  # refused
 kr.run(main, workers="2")  # refused

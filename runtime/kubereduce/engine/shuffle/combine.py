@@ -133,6 +133,11 @@ def fold_columns(frame: Frame, op: Any, hot: HotKeys | None = None) -> Frame | N
     return frame.with_table(grouped.select(frame.table.columns))
 
 
+def fold_values(frame: Frame, op: Any) -> Frame | None:
+    """Like `fold_columns`, for all values as one. The result has no key."""
+    return None if (folded := _aggregate(frame, op)) is None else frame.with_table(frame.table.select(folded))
+
+
 def _aggregate(frame: Frame, op: Any) -> pl.Expr | None:
     """UTF-8 sorts by code point, as Python's text does."""
     if op is earlier:

@@ -12,8 +12,11 @@ _KEY, _VALUE = 0, 1
 _REDUCTIONS = {sum: operator.add, min: min, max: max}
 
 
-def fields_of(mapper: Vetted, place: int = _VALUE) -> Wanted:
-    """The fields that it looks up in a record by name, if it does nothing else with it."""
+def fields_of(mapper: Vetted, place: int = _VALUE, later: Wanted = "all") -> Wanted:
+    """The fields that it looks up in a record by name, if it does nothing else with it.
+
+    It may also yield it as a value, to steps that use only the fields in `later`.
+    """
     if (uses := _uses(mapper, place)) is None or not mapper.own:
         return "all"
     names: list[Any] = []
@@ -29,6 +32,8 @@ def fields_of(mapper: Vetted, place: int = _VALUE) -> Wanted:
                 helper, is_spread = mapper.own.outside[called], any(isinstance(each, ast.Starred) for each in given)
                 found = fields_of(helper, given.index(use)) if isinstance(helper, Vetted) and not is_spread else "all"
                 names += [None] if found == "all" else found
+            case ast.Tuple(elts=[_, value]), ast.Yield() if value is use and later != "all":
+                names += later
             case _:
                 return "all"
     return "all" if None in names else tuple(dict.fromkeys(names))

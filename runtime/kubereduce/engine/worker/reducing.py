@@ -9,7 +9,7 @@ import numpy as np
 
 from kubereduce.engine import vectorize
 from kubereduce.engine.protocol.tasks import Fold, ReadGroups
-from kubereduce.engine.shuffle.combine import fold_columns
+from kubereduce.engine.shuffle.combine import fold_columns, fold_values
 from kubereduce.engine.shuffle.groups import Grouper, Groups, with_value_order
 from kubereduce.engine.shuffle.merge import sorted_frames
 from kubereduce.engine.shuffle.order import sort
@@ -81,7 +81,12 @@ def fold(attempt: Attempt, folding: Folding, sink: Fold, batches: Iterable[Batch
     translator = Translator(attempt, [step])
 
     def in_columns(batch: Batch) -> Frame | None:
-        if isinstance(batch, Frame) and (runner := translator.runner_for(batch)):
+        if not isinstance(batch, Frame):
+            return None
+        if not add and is_worthwhile(attempt, batch.size) and (folded := fold_values(batch, folding.merge)):
+            attempt.modes[sink.counter].in_columns += len(batch)
+            return folded
+        if runner := translator.runner_for(batch):
             [(_, outcome)] = runner.outcomes(Groups(batch.slice(0, 1), batch, np.array([len(batch)])))
             return outcome.frame if outcome else None
         return None

@@ -35,7 +35,11 @@ class Translator:
         """What to read of each record, where the first step is fed from files. All their batches then come here."""
         self._takes_columns = bool(self._runner)
         self._attempt.may_cut &= len(self._vetted) < len(self._steps)  # Slices of files would be interpreted.
-        return vectorize.fields_of(self._vetted[0]) if self._runner else None
+        wanted: Wanted = "all"
+        keeps_failed = any(step.guarded for step in self._steps[1:])  # What those set aside must be whole.
+        for step in reversed(self._vetted[:1] if keeps_failed else self._vetted):
+            wanted = vectorize.fields_of(step, later=wanted)
+        return wanted if self._runner else None
 
     def run(self, batches: Iterable[Batch], interpret: Interpret) -> Iterator[Batch]:
         for runner, run in groupby(batches, self.runner_for):
