@@ -2,12 +2,21 @@
 
 import inspect
 import numbers
-from typing import Any
+from typing import Any, TypedDict
 
 from kubereduce.base.callables import class_of
 from kubereduce.base.errors import ProgramError
 from kubereduce.engine.protocol.tasks import Calls
 from kubereduce.pairs.rows import brief
+
+
+class CallOptions(TypedDict, total=False):
+    """The keywords of `map`, for a type checker."""
+
+    max_errors: int
+    errors_to: str | None
+    concurrency: int
+    retries: int
 
 
 def require_callable(**arguments: Any) -> None:

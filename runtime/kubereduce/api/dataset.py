@@ -9,10 +9,11 @@ from __future__ import annotations
 import numbers
 import operator
 from collections.abc import AsyncIterable, Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar, Unpack, overload
 
 from kubereduce.api import tables, verbs
 from kubereduce.api.arguments import (
+    CallOptions,
     checked_calls,
     how_many,
     require_callable,
@@ -58,15 +59,21 @@ class Dataset(Generic[K, V]):
         self._engine = engine
         self._node = node
 
+    @overload
+    def map(self, fn: AnyMapper[K, V, K2, V2], **calls: Unpack[CallOptions]) -> Dataset[K2, V2]: ...
+
+    @overload
+    def map(self, fn: Callable[[], AnyMapper[K, V, K2, V2]], **calls: Unpack[CallOptions]) -> Dataset[K2, V2]: ...
+
     def map(
         self,
-        fn: AnyMapper[K, V, K2, V2] | Callable[[], AnyMapper[K, V, K2, V2]],
+        fn: Callable[..., Any],
         *,
         max_errors: int = 0,
         errors_to: str | None = None,
         concurrency: int = 1,
         retries: int = 0,
-    ) -> Dataset[K2, V2]:
+    ) -> Dataset[Any, Any]:
         """`fn(key, value)` yields pairs, or returns a list of them or None. Costs one call a pair, and no shuffle.
 
         It may be an `async def`, or a class, which each worker builds once. A worker makes `concurrency` calls at a

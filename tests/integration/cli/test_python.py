@@ -52,6 +52,13 @@ def mean(word: str, counts: Iterator[int]) -> Iterator[tuple[str, float]]:
 def of_texts(word: str, texts: Iterator[str]) -> Iterator[tuple[str, str]]:
     yield word, "".join(texts)
 
+async def fetch(word: str, n: int) -> list[tuple[str, bytes]]:
+    return [(word, b"")]
+
+class Model:
+    def __call__(self, word: str, n: int) -> Iterator[tuple[str, float]]:
+        yield word, 0.5
+
 def main(job: kr.Job) -> int:
     pairs = job.read().map(words)
     assert_type(pairs.reduce_by_key(add).collect(), list[tuple[str, int]])
@@ -64,6 +71,8 @@ def main(job: kr.Job) -> int:
     assert_type(pairs.filter(lambda word, n: n > 1).distinct().sample(0.5).repartition(2), kr.Dataset[str, int])
     assert_type(pairs.key_by(lambda n: n / 2).map_values(str).group_by_key(), kr.Dataset[float, list[str]])
     assert_type(pairs.join(job.pairs({"a": b""}), how="anti").count_by_key().top(1), list[tuple[str, int]])
+    assert_type(pairs.map(fetch, concurrency=9), kr.Dataset[str, bytes])
+    assert_type(pairs.map(Model, max_errors=1), kr.Dataset[str, float])
     pairs.filter(lambda word, n: n.upper())  # refused
     pairs.map_reduce(None, of_texts)  # refused
     job.read().map_reduce(words, of_texts)  # refused
