@@ -28,6 +28,7 @@ def forced_cuts(seed, eagerness=0.6):
     random = Random(f"cuts {seed}")
     with (
         patch("kubereduce.engine.worker.cutting.Pacer", lambda: PacerByChance(random, eagerness)),
-        patch("kubereduce.engine.actions.cuts.slots_for", lambda *_: 2),
+        patch("kubereduce.engine.worker.pacing.key_ranges", lambda *_: random.choice([0, 2, 3]) * bool(eagerness)),
+        patch("kubereduce.engine.actions.cuts.slots_for", lambda *_: 3),
     ):
         yield

@@ -26,6 +26,7 @@ _SHARED = (
     _Shared("numpy.random", "get_state", "set_state", "seed"),
     _Shared("torch.random", "get_rng_state", "set_rng_state", "manual_seed"),
 )
+_unseeded: list[Any] = []  # The state of `random` before the program was loaded, where that is known.
 
 
 def is_generator(item: Any) -> bool:
@@ -53,8 +54,17 @@ def mark(generators: list[Any]) -> Callable[[], bool]:
     return _marked(getters)
 
 
-def mark_shared() -> Callable[[], bool]:
-    return _marked([getattr(module, each.get_state) for each, module in _loaded()])
+def mark_shared() -> dict[str, Callable[[], bool]]:
+    return {each.module: _marked([getattr(module, each.get_state)]) for each, module in _loaded()}
+
+
+def note_unseeded() -> None:
+    """Only a process that has yet to run any of its user's code can say so."""
+    _unseeded[:] = [random.getstate()]
+
+
+def is_unseeded() -> bool:
+    return _unseeded == [random.getstate()]
 
 
 def _marked(getters: list[Callable[[], Any]]) -> Callable[[], bool]:

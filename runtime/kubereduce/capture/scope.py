@@ -95,7 +95,7 @@ class Scopes:
         self._holders: dict[Key, Scope] = {}
         self._at_start: dict[Scope, list[tuple[str, Any]]] = {}
         self._scalars: dict[Scope, list[Any]] = {}
-        self._were_used: dict[str, Callable[[], bool]] = {}  # Of random generators, by their stream.
+        self._were_used: dict[str, Callable[[], bool]] = {}  # Of random generators, by their stream or module.
         self._undo = ExitStack()
 
     def open(self, data: bytes) -> Any:
@@ -104,7 +104,7 @@ class Scopes:
             self._undo.enter_context(randomness.shared_kept())
         scope, value = self._open(data, f"{self._stream} {len(self._at_start)}")
         self._at_start[scope], self._scalars[scope] = self._tallies(scope), self._scalars_of(scope)
-        self._were_used["shared"] = randomness.mark_shared()
+        self._were_used |= randomness.mark_shared()
         return value
 
     @contextmanager
@@ -135,10 +135,11 @@ class Scopes:
         if generators and not name.endswith("trial"):
             self._were_used[name] = randomness.mark(generators)
 
-    def has_state(self) -> bool:
-        """Whether what the functions have done so far may show in what they do next."""
+    def has_state(self, is_unseeded: bool) -> bool:
+        """Whether what the functions have done so far may show in what they do next. Unseeded, `random` cannot."""
+        marks = [mark for name, mark in self._were_used.items() if not (is_unseeded and name == "random")]
         is_rebound = any(self._scalars_of(scope) != before for scope, before in self._scalars.items())
-        return is_rebound or bool(self.changed()) or any(was_used() for was_used in self._were_used.values())
+        return is_rebound or bool(self.changed()) or any(was_used() for was_used in marks)
 
     def changed(self) -> list[str]:
         """The variables that the task has added to, which nothing outside it will see."""

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from kubereduce.base.errors import UsageError
+from kubereduce.capture import randomness
 from kubereduce.cli import console, job_flags
 from kubereduce.cli.local import request_of, run_job
 from kubereduce.cli.parsing import Arguments
@@ -14,6 +15,7 @@ from kubereduce.launch.local.launch import LocalRun
 
 
 def execute(args: Arguments) -> None:
+    randomness.note_unseeded()
     with _chosen(args) as keywords:
         print_result(run_job(args, **keywords).result)
 

@@ -12,11 +12,17 @@ from hypothesis import strategies as st
 
 import kubereduce as kr
 from kubereduce.base import context
+from kubereduce.capture import randomness
 from kubereduce.engine.actions.cuts import slots_for
+from kubereduce.engine.shuffle.key_ranges import is_below
+from kubereduce.engine.worker.pacing import key_ranges
 from kubereduce.launch.local.runner import Tuning
+from kubereduce.pairs.frame import Frame
+from kubereduce.pairs.rows import Rows
 from tests.integration.api import test_random_pipelines as pipelines
 from tests.support import jobs
 from tests.support.cuts import forced_cuts
+from tests.support.reference import key_order
 
 PAIRS = [(number % 13, number) for number in range(60)]
 
@@ -36,6 +42,22 @@ def with_and_without_cuts(run):
 def test_random_pipelines_give_the_reference_answer(pairs, others, steps, action, settings, seed):
     with forced_cuts(seed):
         pipelines.require_the_reference_answer(pairs, others, steps, action, settings)
+
+
+@hypothesis.settings(max_examples=pipelines.EXAMPLES // 2)
+@given(pipelines.datasets | st.lists(st.tuples(pipelines.ANY_KEY, st.none()), min_size=1), st.data())
+def test_a_range_of_keys_ends_where_a_sort_would_put_its_bound(pairs, data):
+    keys = [key for key, _ in pairs]
+    bound = data.draw(st.sampled_from(keys) | pipelines.ANY_KEY)
+    below = is_below(Frame.of(Rows(keys, keys)), bound)
+    assert below.to_list() == [key_order(key) < key_order(bound) for key in keys]
+
+
+@pytest.mark.parametrize(
+    "pairs, size, ranges", [(10**6, 10**7, 1), (10**7, 10**7, 8), (10**7, 2 * 10**8, 5), (10**7, 10**10, 0)]
+)
+def test_a_reduce_gets_no_more_ranges_of_keys_than_are_worth_reading_it_for(pairs, size, ranges):
+    assert key_ranges(pairs, size, slots=8) == ranges
 
 
 @pytest.mark.parametrize("format", ["jsonl", "csv"])
@@ -123,6 +145,22 @@ def test_a_task_with_state_gives_what_it_would_in_one_piece(mapper, first):
     cut, whole = with_and_without_cuts(lambda: jobs.run_on(PAIRS, pipeline))
     assert (cut.result, cut.counters) == (whole.result, {"pairs": 60})
     assert (tasks_of(cut) == [1]) == (first == 0)
+
+
+@pytest.mark.parametrize("seeds", [False, True])
+def test_random_numbers_that_nobody_seeded_do_not_keep_a_task_whole(monkeypatch, seeds):
+    def pipeline(job, data):
+        if seeds:
+            random.seed(1)
+        return data.map(drawing(0)).collect()
+
+    random.seed()
+    monkeypatch.setattr(randomness, "_unseeded", [])
+    randomness.note_unseeded()
+    with forced_cuts(0, eagerness=1):
+        done = jobs.run_on(PAIRS, pipeline)
+    assert len({number for _, number in done.result}) == len(PAIRS)
+    assert (tasks_of(done) == [1]) == seeds
 
 
 @pytest.mark.parametrize(

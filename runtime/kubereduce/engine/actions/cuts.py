@@ -5,14 +5,14 @@ cached piece or a sort's sample must not show where a cut fell, so there one mor
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import pairwise
 
 from msgspec.structs import replace
 
 from kubereduce.base.context import Counts
 from kubereduce.engine.protocol import tasks
-from kubereduce.engine.protocol.tasks import PackedCounts, TaskResult
+from kubereduce.engine.protocol.tasks import PackedCounts, Portion, TaskResult
 from kubereduce.engine.scheduling.work import TaskState
 from kubereduce.io.storage.scratch import Stored
 
@@ -36,39 +36,47 @@ def can_be_cut(task: tasks.Task) -> bool:
 
 @dataclass(eq=False)
 class Cut:
-    head: TaskState  # The task that ended early.
+    head: TaskState  # The task that was planned, and ended early.
     is_gathered: bool
-    portions: dict[TaskState, tuple[int, int]] = field(default_factory=dict)
-    last: TaskState | None = None  # It gathers, or does the whole task again.
-    _unfinished: int = 0
+    _portions: dict[TaskState, Portion] = field(default_factory=dict)
+    _followers: dict[TaskState, list[TaskState]] = field(default_factory=dict)  # Of each task that ended early.
+    _unfinished: int = 1
+    _last: TaskState | None = None  # It gathers, or does the whole task again.
+    _is_void: bool = False  # Whether the program proved to keep state, so that the cut would show.
     _counts: dict[str, Counts] = field(default_factory=dict)
 
     def follow(self, won: TaskState, index: int) -> list[TaskState]:
         """The tasks that come of this one's result, numbered from `index`."""
         assert won.result
-        if won is self.last:
+        if won is self._last:
             return []
-        if won is self.head:
-            return self._divide(won.result.rest or [], index)
-        self._unfinished -= 1
+        self._is_void |= won.result.has_state
+        added = self._followers[won] = []
+        for portion in () if self._is_void else won.result.rest or ():
+            added.append(_like(won, index + len(added), int(won.size * portion.share)))
+            self._portions[added[-1]] = portion
+        won.size -= sum(each.size for each in added)
+        self._unfinished += len(added) - 1
         if self._unfinished or not (self.is_gathered or self._is_void):
-            return []
-        self.last = self._like_head(index, 0)
-        return [self.last]
+            return added
+        self._last = _like(self.head, index, 0)
+        return [self._last]
 
     def task(self, state: TaskState, whole: tasks.Task) -> tasks.Task:
-        if portion := self.portions.get(state):
-            source = replace(whole.source, counter="") if isinstance(whole.source, tasks.ReadSplit) else whole.source
-            sink = tasks.Collect() if self.is_gathered else whole.sink
-            return replace(whole, source=source, sink=sink, stream=f"{whole.stream} {portion}", portion=portion)
+        if portion := self._portions.get(state):
+            if self._is_void:
+                return tasks.Task(tasks.ReadFrames([]), [], tasks.Count())
+            sink = tasks.StoreFrames() if self.is_gathered else whole.sink
+            stream = f"{whole.stream} {state.index}"
+            return replace(whole, sink=sink, stream=stream, slots=portion.slots, portion=portion)
         if self._is_void:
             return whole
-        return replace(whole, source=tasks.ReadPairs([each.extent() for each in self._stored()]), steps=[])
+        return replace(whole, source=tasks.ReadFrames([each.extent() for each in self.leftovers()]), steps=[])
 
     def counts_with(self, won: TaskState) -> dict[str, PackedCounts]:
         """Those of the whole task so far. Ask once for each winner."""
         assert won.result
-        if won is self.last and self._is_void:
+        if won is self._last and self._is_void:
             self._counts = {step: {} for step in self._counts}
         for step, counts in (won.result.counts or {}).items():
             totals = self._counts.setdefault(step, {})
@@ -77,35 +85,28 @@ class Cut:
         return {step: tasks.packed(counts) for step, counts in self._counts.items()}
 
     def reaches_sink(self, state: TaskState) -> bool:
-        return not self.is_gathered or state is self.last
+        return not self.is_gathered or state is self._last
 
     def results(self) -> list[TaskResult]:
         """What stands for the whole task's."""
-        return [each.result for each in ([self.last] if self.last else [self.head, *self.portions]) if each.result]
+        return [each.result for each in ([self._last] if self._last else self._in_order(self.head)) if each.result]
 
     def computed(self) -> list[TaskResult]:
         """Those so far that have run the steps on its records, in order."""
-        is_redone = self.last and self.last.result and self._is_void
-        return self.results() if is_redone else [each.result for each in (self.head, *self.portions) if each.result]
+        if self._is_void and self._last and self._last.result:
+            return self.results()
+        return [each.result for each in self._in_order(self.head) if each.result]
 
     def leftovers(self) -> list[Stored]:
-        return self._stored() if self.last else []
+        """What was stored, and is none of the results."""
+        states = self._in_order(self.head) if self._last else ()
+        return [each.result.stored for each in states if each.result and each.result.stored]
 
-    @property
-    def _is_void(self) -> bool:
-        """Whether the program, after the cut, drew a random number or changed a variable. The cut would show."""
-        return any(each.result and each.result.has_state for each in (self.head, *self.portions))
+    def _in_order(self, first: TaskState) -> Iterator[TaskState]:
+        yield first
+        for follower in self._followers.get(first, ()):
+            yield from self._in_order(follower)
 
-    def _stored(self) -> list[Stored]:
-        return [each.result.stored for each in (self.head, *self.portions) if each.result and each.result.stored]
 
-    def _divide(self, edges: list[int], index: int) -> list[TaskState]:
-        for number, (start, stop) in enumerate(pairwise(edges), index):
-            self.portions[self._like_head(number, self.head.size * (stop - start) // edges[-1])] = start, stop
-        self.head.size -= sum(each.size for each in self.portions)
-        self._unfinished = len(self.portions)
-        return list(self.portions)
-
-    def _like_head(self, index: int, size: int) -> TaskState:
-        head = self.head
-        return TaskState(index, head.pool, size, head.cached, out_of_memory=head.out_of_memory)
+def _like(task: TaskState, index: int, size: int) -> TaskState:
+    return TaskState(index, task.pool, size, task.cached, out_of_memory=task.out_of_memory)

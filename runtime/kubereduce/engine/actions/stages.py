@@ -179,7 +179,7 @@ class StageRun:
         self.tasks = TaskSet(self._states, self._build, self, getattr(stage.sink, "partitions", 0))
         self.last_straw: tasks.ReadSplit | None = None  # Its bad records were too many, with those of other tasks.
         self.stream = ""  # Names its random numbers.
-        self._shared_states = randomness.shared_states()
+        self._shared_states, self._is_unseeded = randomness.shared_states(), randomness.is_unseeded()
         layout = [(branch.steps, len(branch.pieces)) for branch in branches]
         self.key = hashlib.sha256(
             msgspec.msgpack.encode((stage.sink, layout, [piece.identity for piece in self._pieces]))
@@ -235,6 +235,7 @@ class StageRun:
     def _build(self, index: int) -> tasks.Task:
         state = self._states[index]
         task = self._whole(self._planned(state))
+        task.is_unseeded = self._is_unseeded
         if cut := self._cuts.get(state):
             return cut.task(state, task)
         if cuts.can_be_cut(task):
@@ -278,7 +279,7 @@ class StageRun:
     def _count(self, task: TaskState, node: str, result: TaskResult) -> None:
         tracker = self._tracker
         self._law_checks.drop_repeated_findings(result)
-        if result.rest:
+        if result.rest and task not in self._cuts:
             self._cuts[task] = cuts.Cut(task, tasks.gathers(self._sink))
         counts = result.counts
         if cut := self._cuts.get(task):

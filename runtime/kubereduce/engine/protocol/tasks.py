@@ -46,6 +46,16 @@ class Sections(Struct, array_like=True, gc=False):
     sizes: list[int]
 
 
+class Portion(Struct, array_like=True):
+    """Some of the work that a task has left: a range of its keys, a stretch of its records, or a stretch of a range."""
+
+    share: float  # Of that task's work.
+    low: bytes | None = None  # Pickled keys.
+    high: bytes | None = None
+    records: tuple[int, int] | None = None  # The place of the first, and of the one after the last.
+    slots: int = 0  # As in a Task.
+
+
 class _Tagged(Struct, tag=True, array_like=True):
     pass
 
@@ -67,6 +77,12 @@ class ReadPairs(_Tagged):
 
 class ReadCache(_Tagged):
     extent: Extent
+
+
+class ReadFrames(_Tagged):
+    """Blocks of a shuffle, as they are."""
+
+    extents: list[Extent]
 
 
 class ReadSample(_Tagged):
@@ -205,6 +221,10 @@ class Cache(_Tagged):
     pass
 
 
+class StoreFrames(_Tagged):
+    """For a task that gathers them."""
+
+
 class SurveyColumns(_Tagged, tag="Survey"):
     """Stores two sections: the pairs as `Cache` does if they are kept, and what their columns hold."""
 
@@ -245,7 +265,17 @@ class UploadPart(WritePart):
 
 
 Source = (
-    ReadSplit | ReadPairs | ReadCache | ReadSample | ReadSlice | ReadGroups | ReadRange | ReadBand | ReadJoin | Call
+    ReadSplit
+    | ReadPairs
+    | ReadCache
+    | ReadFrames
+    | ReadSample
+    | ReadSlice
+    | ReadGroups
+    | ReadRange
+    | ReadBand
+    | ReadJoin
+    | Call
 )
 Step = Apply | ApplyWith | Maps | MapFrames | MapFewRows | Lookup
 Sink = (
@@ -254,6 +284,7 @@ Sink = (
     | CountedBlocks
     | Merge
     | Cache
+    | StoreFrames
     | SurveyColumns
     | Collect
     | Count
@@ -273,9 +304,8 @@ class Task(Struct, array_like=True):
     stream: str = ""  # Names its random numbers. Every attempt at it has the same.
     shared_states: dict[str, str] = {}  # Of the generators behind `random` and the like, in `main`.
     slots: int = 0  # If its records prove slow, it may end early and leave the rest to this many.
-    portion: tuple[int, int] | None = (
-        None  # Of such a rest: the place of its first record, and of the one after its last.
-    )
+    portion: Portion | None = None
+    is_unseeded: bool = False  # Whether `random` is known to give other numbers in every run.
 
 
 class StagedPart(Struct, array_like=True):
@@ -314,7 +344,7 @@ class TaskResult(Struct, omit_defaults=True, gc=False):
     held: tuple[str, ...] = ()  # The cached objects, read or written, that the worker keeps in memory.
     survey: bytes | None = None  # A digest of the findings, unless there were no pairs.
     traffic: Traffic | None = None  # Of its worker, since that last reported a result.
-    rest: list[int] | None = None  # If it ended early: where each portion of the rest starts, and where the last ends.
+    rest: list[Portion] | None = None  # If it ended early.
     has_state: bool = False  # Whether it, or a portion, has drawn a random number or changed a variable.
     cpu_seconds: float = 0  # Likewise, with the commands that it ran.
 
@@ -328,7 +358,7 @@ class TaskError(Struct):
 
 def gathers(sink: Sink) -> bool:
     """Whether it must have all of a task's pairs at once, even if the task is cut."""
-    return not isinstance(sink, Partition | Collect | Count | Fold)
+    return not isinstance(sink, Partition | Collect | Count | Fold | StoreFrames)
 
 
 def packed(counts: Counts) -> PackedCounts:

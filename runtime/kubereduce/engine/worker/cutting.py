@@ -6,7 +6,7 @@ the source, where a reducer's are its keys. Sources are stored, so that place is
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, pairwise, takewhile
 from typing import Any
 
 from kubereduce.base.sizes import MIB
@@ -51,9 +51,17 @@ class InputSlice:
 
 def own_records(attempt: Attempt, source: Iterable[Batch], unread: Callable[[], float] = lambda: 0) -> Iterable[Batch]:
     """Those that this task is to do. `unread` is how much the source has left, as a multiple of what it has given."""
-    if portion := attempt.task.portion:
-        return _between(attempt, source, *portion)
-    return _until_cut(attempt, iter(source), unread) if attempt.may_cut else source
+    portion = attempt.task.portion
+    if portion and portion.records:
+        source = _between(attempt, source, *portion.records)
+    elif attempt.may_cut:
+        source = _until_cut(attempt, iter(source), unread)
+    return takewhile(lambda _: not _has_state(attempt), source) if portion else source  # Else its work is in vain.
+
+
+def rereads(attempt: Attempt) -> bool:
+    """Whether the task that it was cut from has read its source, and counted what there was to count."""
+    return bool(attempt.task.portion and attempt.task.portion.records)
 
 
 def held_back(attempt: Attempt, batches: Iterable[Batch]) -> Iterable[Batch]:
@@ -74,15 +82,20 @@ def held_back(attempt: Attempt, batches: Iterable[Batch]) -> Iterable[Batch]:
 
 
 def settle(attempt: Attempt) -> None:
-    """Of a task that has done its records. A portion's source was counted by the task that it was cut from."""
+    """Of a task that has done its records."""
     result = attempt.result
-    if attempt.task.portion:
+    if rereads(attempt):
         attempt.step_counts.pop(REREAD, None)
         result.pairs_in = 0
         for what in attempt.hot_keys.keys() - {"yielded"}:
             del attempt.hot_keys[what]
     if attempt.task.portion or result.rest:
-        result.has_state = attempt.scopes.has_state()
+        _has_state(attempt)
+
+
+def _has_state(attempt: Attempt) -> bool:
+    attempt.result.has_state |= attempt.scopes.has_state(attempt.task.is_unseeded)
+    return attempt.result.has_state
 
 
 def _until_cut(attempt: Attempt, source: Iterator[Batch], unread: Callable[[], float]) -> Iterator[Batch]:
@@ -94,11 +107,11 @@ def _until_cut(attempt: Attempt, source: Iterator[Batch], unread: Callable[[], f
             left = size - start + (before + size) * unread()
             count = pace.portions(left, attempt.task.slots) if attempt.may_cut and before + start else 0
             count = min(count, int(left) // attempt.least_slice)
-            if count > 1 and attempt.scopes.has_state():
+            if count > 1 and _has_state(attempt):
                 attempt.may_cut = False
             elif count > 1:
                 total = before + size + sum(map(len, attempt.step(None, source)))
-                attempt.result.rest = _edges(before + start, total, count)
+                attempt.result.rest = _stretches(attempt.task.portion or tasks.Portion(1), before + start, total, count)
                 return
             stop = min(start + max(pace.next_slice(size), attempt.least_slice), size) if attempt.may_cut else size
             yield _slice(batch, start, stop)
@@ -107,8 +120,9 @@ def _until_cut(attempt: Attempt, source: Iterator[Batch], unread: Callable[[], f
         before += size
 
 
-def _edges(start: int, stop: int, count: int) -> list[int]:
-    return sorted({start + (stop - start) * number // count for number in range(count + 1)})
+def _stretches(whole: tasks.Portion, start: int, stop: int, count: int) -> list[tasks.Portion]:
+    edges = sorted({start + (stop - start) * number // count for number in range(count + 1)})
+    return [tasks.Portion((end - at) / stop, whole.low, whole.high, (at, end)) for at, end in pairwise(edges)]
 
 
 def _between(attempt: Attempt, source: Iterable[Batch], start: int, stop: int) -> Iterator[Batch]:

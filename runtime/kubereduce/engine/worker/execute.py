@@ -46,7 +46,7 @@ def _drain(attempt: Attempt) -> None:
         batches = _pipeline(attempt)
         if attempt.may_cut and tasks.gathers(sink):
             batches = cutting.held_back(attempt, batches)
-        sinks.drain(attempt, tasks.Collect() if attempt.result.rest else sink, batches)
+        sinks.drain(attempt, tasks.StoreFrames() if attempt.result.rest else sink, batches)
     cutting.settle(attempt)
 
 

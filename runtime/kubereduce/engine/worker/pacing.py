@@ -12,6 +12,13 @@ _WARM_UP_SECONDS = 3.0  # A first record may take this long for what is done onc
 _PROBED_RECORDS = 64
 _SMALL_BATCH = 4096
 _MOST_WAVES = 4  # Several portions a slot even out records that differ.
+_SORTED_PAIR_SECONDS = 3e-7
+_READ_BYTE_SECONDS = 3e-9
+
+
+def key_ranges(pairs: int, size: int, slots: int) -> int:
+    """How many to make of a partition, whatever its reducer costs. Each must outweigh reading all of it."""
+    return min(slots, int(pairs * _SORTED_PAIR_SECONDS / max(_PORTION_SECONDS, size * _READ_BYTE_SECONDS)))
 
 
 class Pacer:

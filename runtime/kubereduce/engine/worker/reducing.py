@@ -17,7 +17,7 @@ from kubereduce.engine.worker.attempt import Attempt
 from kubereduce.engine.worker.calling import Step, feeding, small
 from kubereduce.engine.worker.checking import check_laws
 from kubereduce.engine.worker.combining import lifted
-from kubereduce.engine.worker.cutting import REREAD, own_records
+from kubereduce.engine.worker.cutting import REREAD, own_records, rereads
 from kubereduce.engine.worker.translating import Translator, is_worthwhile, translated
 from kubereduce.pairs.batch import Batch
 from kubereduce.pairs.frame import Frame, buffers
@@ -57,7 +57,7 @@ def reduce(attempt: Attempt, operation: Operation, frames: Iterable[Frame]) -> I
         frames = (with_value_order(Frame.of(frame), operation.sort_values) for frame in small(frames))
     lengths: list[int] = []
     in_order = sorted_frames(_measured(frames, lengths), attempt.spill)
-    in_order = attempt.step(REREAD if attempt.task.portion else None, in_order)
+    in_order = attempt.step(REREAD if rereads(attempt) else None, in_order)
     groups = Grouper(with_check(in_order), bool(operation.sort_values), hot)
     if operation.reducer:
         total = cache(partial(sum, lengths))  # Known once the first group is.

@@ -49,6 +49,8 @@ def drain(attempt: Attempt, sink: tasks.Sink, batches: Iterable[Batch]) -> None:
             _store(attempt, attempt.step(None, levels.merged(band, blocks, spill)))
         case tasks.Cache():
             _store(attempt, [_cached(attempt, coalesce(batches, spill.block_bytes // 2))])
+        case tasks.StoreFrames():
+            _store(attempt, [chain.from_iterable(map(spill.blocks, coalesce(batches, spill.block_bytes // 2)))])
         case tasks.SurveyColumns():
             _store(attempt, _surveyed(attempt, sink, batches))
         case tasks.Collect():

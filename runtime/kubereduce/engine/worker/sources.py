@@ -15,8 +15,9 @@ from kubereduce.engine.shuffle.levels import numbered_blocks
 from kubereduce.engine.shuffle.merge import sorted_frames
 from kubereduce.engine.shuffle.order import sort
 from kubereduce.engine.shuffle.runs import within
-from kubereduce.engine.worker import reducing
+from kubereduce.engine.worker import dividing, reducing
 from kubereduce.engine.worker.attempt import Attempt
+from kubereduce.engine.worker.cutting import rereads
 from kubereduce.engine.worker.setting_aside import Rejects
 from kubereduce.engine.worker.translating import is_worthwhile
 from kubereduce.io import formats
@@ -53,8 +54,11 @@ def read(attempt: Attempt, source: tasks.Source, wish: Wish) -> Iterator[Batch]:
             yield from coalesce(picked, min(FRAME_BYTES, attempt.spill.budget))
         case tasks.ReadSlice():
             yield from picking.sliced(_frames(attempt, source.extents), source.skip, source.length)
+        case tasks.ReadFrames():
+            yield from _frames(attempt, source.extents)
         case tasks.ReadGroups():
-            yield from reducing.reduce(attempt, attempt.worker.load(source.code), _frames(attempt, source.extents))
+            frames = attempt.step(None, dividing.own_frames(attempt, source.extents))
+            yield from reducing.reduce(attempt, attempt.worker.load(source.code), frames)
         case tasks.ReadRange():
             blocks = attempt.step(None, numbered_blocks(attempt.worker.scratch, source.sections))
             limits = source.low, source.high, source.descending
@@ -108,9 +112,9 @@ def _read_cache(attempt: Attempt, extent: Extent) -> Iterable[Frame]:
 
 def _read_split(attempt: Attempt, source: tasks.ReadSplit, wish: Wish) -> Iterator[Batch]:
     options = attempt.worker.data(source.options)
-    counts = attempt.step_counts[source.counter] if source.counter else defaultdict(int)  # A survey reports none.
-
-    rejects = Rejects(attempt, source.counter) if source.keeps_bad and source.counter else None
+    counter = "" if rereads(attempt) else source.counter  # A survey has none either.
+    counts = attempt.step_counts[counter] if counter else defaultdict(int)
+    rejects = Rejects(attempt, counter) if source.keeps_bad and counter else None
 
     def on_bad(message: BadRecord) -> None:
         counts[tasks.BAD_RECORDS] += 1

@@ -17,6 +17,7 @@ from kubereduce.base.cpu import cpu_seconds
 from kubereduce.base.errors import JobFailed, KubereduceError, StorageError, Superseded, TransientStorageError
 from kubereduce.base.progress import Failure, History, Progress
 from kubereduce.base.sizes import GIB
+from kubereduce.capture import randomness
 from kubereduce.engine.protocol import control, records, tls
 from kubereduce.engine.recovery.journal import PACKAGES
 from kubereduce.engine.scheduling.dispatcher import Watchers
@@ -40,6 +41,7 @@ _TERMINATION_LOG = Path("/dev/termination-log")
 
 def serve(task_listener: socket.socket, control_listener: socket.socket) -> int:
     """Runs the job, then repeats its outcome until the pod is deleted. Returns only to be replaced."""
+    randomness.note_unseeded()
     key = Path(control.JOB_DIR, control.KEY_FILE).read_bytes()
     job = msgspec.json.decode(Path(control.JOB_DIR, control.JOB_FILE).read_bytes(), type=MapReduceJob)
     for_tasks, for_polls = identities(key, "tasks", "polls")
