@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 
@@ -107,8 +107,9 @@ def _only_value(frame: Frame) -> int | None:
     return low if low == high else None
 
 
-def _extremes(frame: Frame) -> tuple[int, ...]:
-    return frame.table.select(low=pl.col(VALUE).min(), high=pl.col(VALUE).max()).row(0)
+def _extremes(frame: Frame) -> tuple[int, int]:
+    column = frame.table.get_column(VALUE)
+    return cast(tuple[int, int], (column.min(), column.max()))
 
 
 def _is_known(op: Any) -> bool:

@@ -48,6 +48,7 @@ FUNCTIONS |= _members(re, "compile escape findall fullmatch match search split s
 FUNCTIONS |= _members(parse, "urlparse urlsplit parse_qs parse_qsl quote quote_plus unquote unquote_plus")
 FUNCTIONS |= _members(heapq, "nlargest nsmallest") | {member, value_as_key}
 FUNCTIONS |= _members(os.path, "basename dirname splitext") | {zlib.crc32, string.capwords}
+_IDS = set(map(id, FUNCTIONS)) | {id(str.maketrans)}  # Not every callable can be hashed.
 
 # What these make of a small argument may be of any size.
 SWELLING: set[Any] = LAZY | {operator.mul, operator.mod, format, bytes, list, tuple, set, sorted, str.format}
@@ -82,4 +83,4 @@ def is_known(function: Any) -> bool:
         owner = function.__objclass__ if type(function) is MethodDescriptorType else function.__self__
         if owner is not None and (owner if isinstance(owner, type) else type(owner)) in TYPES:
             return function.__name__ in ATTRIBUTES
-    return any(function is each for each in (*FUNCTIONS, str.maketrans))
+    return id(function) in _IDS

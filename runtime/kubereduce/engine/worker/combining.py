@@ -12,6 +12,7 @@ import numpy as np
 
 from kubereduce.base.errors import ProgramError
 from kubereduce.engine import vectorize
+from kubereduce.engine.protocol.tasks import Partition
 from kubereduce.engine.shuffle.combine import Combiner, combined
 from kubereduce.engine.shuffle.groups import Grouper, with_value_order
 from kubereduce.engine.shuffle.hot_keys import HotKeys
@@ -37,7 +38,11 @@ _LIFTED: dict[Any, tuple[str, ...]] = {
 }
 
 
-def combine(attempt: Attempt, operation: Operation | None, counter: str, batches: Iterable[Batch]) -> Iterable[Batch]:
+def combine(
+    attempt: Attempt, operation: Operation | None, sink: Partition, batches: Iterable[Batch]
+) -> Iterable[Batch]:
+    counter = sink.counter
+
     def combiner(function: PairFunction, vet: Callable[[], Any], op: Any = None) -> Combiner:
         run = translated(attempt, counter, function, vet)
         return Combiner(lambda groups: map(Frame.of, run(groups)), op=op)
@@ -56,8 +61,8 @@ def combine(attempt: Attempt, operation: Operation | None, counter: str, batches
             first.groups = partial(_sorted_groups, operation.sort_values)
         elif head and is_worthwhile(attempt, head.size):
             first.op = vectorize.plain_reduction(operation.combiner)
-    elif operation:
-        batches, op = lifted(attempt, operation, batches)
+    elif operation and sink.code:
+        batches, op = lifted(attempt, sink.code, operation, batches)
         if not op:
             return batches
         unchanged = partial(map_pairs, attempt, _unchanged)
@@ -69,10 +74,13 @@ def combine(attempt: Attempt, operation: Operation | None, counter: str, batches
     return combined(batches, replace(first, hot=attempt.hot_keys["yielded"]), again, attempt.spill.budget)
 
 
-def lifted(attempt: Attempt, grouping: Grouping, batches: Iterable[B]) -> tuple[Iterable[B | Frame], Any]:
+def lifted(attempt: Attempt, code: str, grouping: Grouping, batches: Iterable[B]) -> tuple[Iterable[B | Frame], Any]:
     """The same pairs, and the reducer's own operation if that is to combine them."""
     may_lift = attempt.worker.vectorize_bytes is not None and not grouping.sort_values
-    if not may_lift or not (op := grouping.reducer and vectorize.lifted(grouping.reducer)):
+    known = attempt.worker.reductions
+    if may_lift and code not in known:
+        known[code] = grouping.reducer and vectorize.lifted(grouping.reducer)
+    if not may_lift or not (op := known[code]):
         return batches, None
     pairs, head = _with_head(attempt, batches)
     return pairs, op if head and head.value_layout in _LIFTED[op] else None

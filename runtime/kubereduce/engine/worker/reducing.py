@@ -31,7 +31,7 @@ def reduce(attempt: Attempt, operation: Operation, frames: Iterable[Frame]) -> I
     # What was combined has been counted already, as it was yielded.
     hot = None
     if isinstance(operation, Grouping) and not operation.combiner:
-        frames, op = lifted(attempt, operation, frames)
+        frames, op = lifted(attempt, source.code, operation, frames)
         hot = None if op else attempt.hot_keys["reduced"]
     vet: Callable[[], Any]
     if isinstance(operation, Folding):

@@ -35,7 +35,7 @@ def drain(attempt: Attempt, sink: tasks.Sink, batches: Iterable[Batch]) -> None:
             if sink.code:
                 operation = attempt.worker.load(sink.code)
                 batches = check_laws(attempt, sink.code, operation, batches, by_key=True)
-            batches = combining.combine(attempt, operation, sink.counter, batches)
+            batches = combining.combine(attempt, operation, sink, batches)
             partitions = partitioned(batches, sink.partitions, combining.assigner(operation, sink.partitions), spill)
             _store(attempt, levels.widened(partitions, sink.width))
         case tasks.SortRuns():

@@ -37,6 +37,7 @@ class WorkerState:
         self.scopes = Scopes("", {})  # Of the task at hand.
         self.cached_functions: dict[Any, tuple[str, Any]] = {}
         self.residents = Residents()
+        self.reductions: dict[str, Any] = {}  # By a reducer's blob: the operation that may combine for it, if any.
         self._program = setup.bundle.module
         self._fetch = fetch
         self._code: dict[str, bytes] = {}
@@ -90,6 +91,7 @@ class WorkerState:
         for name in names:
             self.residents.forget(name)
             self._code.pop(name, None)
+            self.reductions.pop(name, None)
             self._broadcasts.pop(name, None)
             self.cache_room += sum(frame.size for frame in self._frames.pop(name, ()))
 
