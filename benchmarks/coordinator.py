@@ -23,7 +23,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from benchmarks.coordinator_workers import Fleet
+from benchmarks.coordinator_workers import Fleet, wait_for_a_task
 from kubereduce.base.progress import Progress
 from kubereduce.base.sizes import MIB
 from kubereduce.engine.protocol import control, tasks, tls
@@ -46,6 +46,7 @@ HEADINGS = [
     "CPU a task",
     "Map tasks a second",
     "Replacement resumes in",
+    "All workers are back in",
 ]
 
 
@@ -120,11 +121,11 @@ def measure(load: Load, bucket: minio.Bucket, folder: Path) -> list[str]:
     objects = _pad_journal(bucket.storage, job_folder(scratch, uid), objects, load.journal_objects)
 
     with closing(Coordinator(folder)) as second:
+        wait_for_a_task(second.address, KEY)
+        resumed = time.monotonic() - second.started
         with closing(Fleet(second.address, KEY, load.workers)) as fleet:
-            work = fleet.work()
-            task = next(work)
-            resumed = time.monotonic() - second.started
-            redone = sum(isinstance(each.sink, tasks.Partition) for each in itertools.chain([task], work))
+            joined = time.monotonic() - second.started
+            redone = sum(isinstance(each.sink, tasks.Partition) for each in fleet.work())
         outcome = second.outcome.result()
     if (outcome.result, outcome.counters) != (load.partitions, {"maps": load.maps}) or redone > load.maps - done:
         sys.exit(f"the job went wrong: its replacement ran {redone} map tasks, and ended with {outcome}")
@@ -136,6 +137,7 @@ def measure(load: Load, bucket: minio.Bucket, folder: Path) -> list[str]:
         f"{1000 * (first.cpu_seconds + second.cpu_seconds) / (load.maps + load.partitions):.2f} ms",
         f"{rate:,.0f}",
         f"{resumed:.1f} s",
+        f"{joined:.1f} s",
     ]
 
 

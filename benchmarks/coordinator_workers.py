@@ -4,6 +4,7 @@ import selectors
 import time
 from array import array
 from collections.abc import Iterator
+from contextlib import closing
 
 from kubereduce.base.progress import Role
 from kubereduce.engine.protocol import messages, tasks, tls
@@ -54,6 +55,17 @@ class Fleet:
         for key in self._selector.get_map().values():
             key.data.close()
         self._selector.close()
+
+
+def wait_for_a_task(address: tuple[str, int], key: bytes) -> None:
+    """As the first pod to reach a coordinator would. It then leaves, which costs the task nothing."""
+    connect = tls.Dialler(address, derive(key, "tasks"))
+    with closing(Channel(connect)) as host, closing(Channel(connect)) as worker:
+        host.send(messages.Enlist("first", "map"))
+        host.receive()
+        worker.send(messages.Ready("first", "first/0"))
+        assert isinstance(worker.receive(), messages.Assign)
+        host.send(messages.Leave())
 
 
 def _result(order: messages.Assign) -> tasks.TaskResult:
