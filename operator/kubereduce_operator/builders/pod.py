@@ -119,6 +119,7 @@ def _variables(spec: JobSpec, resolved: Resolved, pod_name: str, new: NewPod, si
         control.ENV_PROCESSES: size.processes,
         control.ENV_HAS_GPUS: "1" if size.has_gpus else "",
         control.ENV_MEMORY: size.memory,
+        control.ENV_REDUCE_SLOTS: spec.reduce.parallelism * size_of(spec, "reduce").processes,
         control.ENV_MAP_SLOTS: spec.map.parallelism * size_of(spec, "map").processes,
         control.ENV_WORKER_MEMORY: min(each.memory // each.processes for each in workers),
         control.ENV_RESUMED: "1" if new.resumed else "",

@@ -48,6 +48,7 @@ class Settings(JobOptions, frozen=True, kw_only=True):
     output: str | None = None
     params: Mapping[str, Any] = {}
     slots: int = 1  # How many map tasks are expected to run at once.
+    reduce_slots: int = 0  # Where reduce tasks have pods of their own.
     worker_memory: int = GIB  # Of the smallest worker process.
     rule_of: Callable[[str], int | None] = lambda url: None
     locality_required: bool = False

@@ -149,6 +149,12 @@ def test_the_coordinator_is_told_the_memory_of_the_smallest_worker_process(role)
     assert variables(pod)[control.ENV_WORKER_MEMORY] == str(GIB // 2)
 
 
+def test_the_coordinator_is_told_the_slots_of_each_role():
+    reducers = {"parallelism": 3, "resources": {"limits": {"cpu": 2}}}
+    found = variables(build(replace(MAP_POD, role="coordinator"), map={"parallelism": 1}, reduce=reducers))
+    assert (found[control.ENV_MAP_SLOTS], found[control.ENV_REDUCE_SLOTS]) == ("1", "6")
+
+
 def test_a_required_rule_joins_each_of_the_users_alternatives():
     terms = [{"matchExpressions": [{"key": key, "operator": "Exists"}]} for key in ("gpu", "ssd")]
     affinity = {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": terms}}, "podAffinity": {"kept": True}}

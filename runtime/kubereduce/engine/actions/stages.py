@@ -173,7 +173,9 @@ class StageRun:
             for index, piece in enumerate(self._pieces)
         ]
         self._cuts: dict[TaskState, cuts.Cut] = {}  # For each task that has a share in one.
-        self._slots = 0 if settings.is_trial else settings.slots
+        self._slots = (
+            {} if settings.is_trial else {"map": settings.slots, "reduce": settings.reduce_slots or settings.slots}
+        )
         self._size = sum(piece.size for piece in self._pieces)
         self._inline_bytes = settings.tuning.inline_bytes
         self.tasks = TaskSet(self._states, self._build, self, getattr(stage.sink, "partitions", 0))
@@ -239,7 +241,7 @@ class StageRun:
         if cut := self._cuts.get(state):
             return cut.task(state, task)
         if cuts.can_be_cut(task):
-            task.slots = cuts.slots_for(state.size, self._size, len(self._pieces), self._slots)
+            task.slots = cuts.slots_for(state.size, self._size, len(self._pieces), self._slots.get(state.pool[0], 0))
         return task
 
     def _whole(self, index: int) -> tasks.Task:

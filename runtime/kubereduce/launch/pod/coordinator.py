@@ -81,6 +81,7 @@ class _Coordinator:
         settings = Settings(
             **arguments,
             slots=int(os.environ.get(control.ENV_MAP_SLOTS, spec.map.parallelism)),
+            reduce_slots=int(os.environ.get(control.ENV_REDUCE_SLOTS, spec.reduce.parallelism)),
             worker_memory=int(os.environ.get(control.ENV_WORKER_MEMORY, GIB)),
             rule_of=partial(rule_of, spec),
             locality_required=bool(spec.locality and spec.locality.policy == "Required"),
