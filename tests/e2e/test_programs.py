@@ -25,6 +25,30 @@ def test_a_map_pod_and_then_a_reduce_pod_are_force_deleted_mid_task(sandbox):
     assert len(sandbox.gate("map").arrivals()) == 2, "the finished map task was run again"
 
 
+def test_a_short_list_of_slow_records_gets_more_pods(sandbox):
+    sandbox.bucket.put("in/a.txt", "".join(f"{number}\n" for number in range(60)).encode())
+    program = """
+        import time
+
+        def fetch(path, line):
+            time.sleep(0.05)
+            if line in ("20", "59"):
+                hold("map")
+            yield int(line), 1
+
+        def main(job):
+            job.read().map(fetch).write()
+    """
+    job, gate = sandbox.submit(program, map={"parallelism": 2}), sandbox.gate("map")
+
+    assert gate.wait().pod != gate.wait(2).pod
+    gate.open()
+
+    job.wait_succeeded()
+    assert job.output() == [(number, 1) for number in range(60)]
+    assert len(sandbox.bucket.keys("out/job/part-")) == 1
+
+
 def test_a_broken_law_fails_the_job_unless_the_spec_relaxes_it(sandbox):
     sandbox.bucket.put("in/a.txt", b"1\n2\n3\n")
     program = """

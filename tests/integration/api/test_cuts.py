@@ -212,8 +212,8 @@ def counted_time(monkeypatch):
         (400, lambda number: 0.05, 1 + 16),
         (400, lambda number: 0.05 * (number > 150), 1 + 8),
         (400, lambda number: 0.001, 1),
-        (400, lambda number: 2 * (number == 0), 1),
-        (9, lambda number: 60, 1 + 8),
+        (400, lambda number: 60 * (number == 0), 1),
+        (10, lambda number: 60, 1 + 8),
     ],
     ids=["slow", "slow later", "quick", "slow to start", "few and very slow"],
 )

@@ -8,7 +8,6 @@ import time
 _SLICE_SECONDS = 0.1  # The task can end only between two slices.
 _PORTION_SECONDS = 0.25  # Less work is not worth a task.
 _LEAST_GAIN = 4  # What is left must outweigh both that and the reading so many times.
-_WARM_UP_SECONDS = 3.0  # A first record may take this long for what is done once, such as an import.
 _PROBED_RECORDS = 64
 _SMALL_BATCH = 4096
 _MOST_WAVES = 4  # Several portions a slot even out records that differ.
@@ -32,9 +31,8 @@ class Pacer:
         self._reading += self._lap()
 
     def has_done(self, records: int) -> None:
-        seconds = self._lap()
-        before, self._latest = self._latest, seconds / records
-        self._steady = self._latest if self._latest > _WARM_UP_SECONDS else min(before, self._latest)
+        before, self._latest = self._latest, self._lap() / records
+        self._steady = min(before, self._latest)  # One slow slice may be an import, a model's loading or a pause.
         self._done += records
 
     def next_slice(self, batch: int) -> int:
