@@ -25,27 +25,29 @@ def test_a_map_pod_and_then_a_reduce_pod_are_force_deleted_mid_task(sandbox):
     assert len(sandbox.gate("map").arrivals()) == 2, "the finished map task was run again"
 
 
-def test_a_short_list_of_slow_records_gets_more_pods(sandbox):
-    sandbox.bucket.put("in/a.txt", "".join(f"{number}\n" for number in range(60)).encode())
+def test_a_short_list_of_slow_records_gets_more_pods_and_so_does_its_reduce(sandbox):
+    sandbox.bucket.put("in/a.txt", "".join(f"{number}\n" for number in range(4000)).encode())
     program = """
         import time
 
-        def fetch(path, line):
-            time.sleep(0.05)
-            if line in ("20", "59"):
-                hold("map")
-            yield int(line), 1
+        def work(role, number):
+            if number < 10:  # Enough for the task to judge the rest by.
+                time.sleep(0.05)
+            if number in (1000, 3999):
+                hold(role)
+            return [(number, 1)]
 
         def main(job):
-            job.read().map(fetch).write()
+            job.read().map_reduce(lambda _, line: work("map", int(line)), lambda key, _: work("reduce", key)).write()
     """
-    job, gate = sandbox.submit(program, map={"parallelism": 2}), sandbox.gate("map")
+    job = sandbox.submit(program, map={"parallelism": 2}, reduce={"parallelism": 2})
 
-    assert gate.wait().pod != gate.wait(2).pod
-    gate.open()
+    for gate in map(sandbox.gate, ("map", "reduce")):
+        assert gate.wait().pod != gate.wait(2).pod
+        gate.open()
 
     job.wait_succeeded()
-    assert job.output() == [(number, 1) for number in range(60)]
+    assert job.output() == [(number, 1) for number in range(4000)]
     assert len(sandbox.bucket.keys("out/job/part-")) == 1
 
 

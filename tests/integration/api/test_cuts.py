@@ -1,6 +1,9 @@
 """A slow task is cut for other workers, and nothing in the answer shows where."""
 
+import os
 import random
+import time
+from collections import Counter
 from operator import add
 from pathlib import Path
 from types import SimpleNamespace
@@ -68,6 +71,8 @@ def test_a_reduce_gets_no_more_ranges_of_keys_than_are_worth_reading_it_for(pair
         lambda data: data.map_reduce(None, lambda key, values: [(key, str(list(values)))], partitions=3),
         lambda data: data.map_reduce(None, None, partitions=3).cache().map_partitions(lambda pairs: [next(pairs)]),
         lambda data: data.sort_by_key(),
+        lambda data: data.sample(0.5).map(lambda key, value: [(key, -value)], concurrency=2),
+        lambda data: data.map_batches(lambda frame: frame.with_columns(value=len(frame)), batch_size=7),
     ],
 )
 def test_the_part_files_are_the_same(tmp_path, pipeline, format):
@@ -195,6 +200,26 @@ def test_a_slow_map_after_one_in_columns_is_cut(tmp_path):
     assert tasks_of(done) > [1]
 
 
+def test_every_worker_process_gets_a_share_of_a_slow_map_and_of_its_reduce(tmp_path):
+    def work(role, number):
+        if number < 10:  # Enough for the task to judge the rest by.
+            time.sleep(0.05)
+        if number in (1000, 2500, 3999):
+            (tmp_path / f"{role}-{os.getpid()}").touch()
+            deadline = time.monotonic() + 60
+            while len(list(tmp_path.glob(f"{role}-*"))) < 3:
+                assert time.monotonic() < deadline, f"a worker had no share of the {role}"
+                time.sleep(0.01)
+        return [(number, 1)]
+
+    def main(job):
+        both = (lambda _, line: work("map", int(line)), lambda key, _: work("reduce", key))
+        return job.read().map_reduce(*both).collect()
+
+    (tmp_path / "in.txt").write_text("".join(f"{number}\n" for number in range(4000)))
+    assert kr.run(main, input=tmp_path / "in.txt", workers=3).result == [(number, 1) for number in range(4000)]
+
+
 @pytest.fixture
 def counted_time(monkeypatch):
     """Eight slots, and a task's clock that shows what it has counted as `seconds`."""
@@ -223,6 +248,31 @@ def test_tasks_follow_the_time_that_records_take(counted_time, records, seconds,
 
     done = jobs.run_on([(number, 1) for number in range(records)], pipeline)
     assert (done.result, tasks_of(done)) == (records, [tasks])
+
+
+@pytest.mark.parametrize("concurrency", [1, 4])
+def test_slow_calls_behind_a_filter_are_shared_out(counted_time, concurrency):
+    def pipeline(job, data):
+        kept = data.filter(lambda key, value: key % 3 == 0)
+        return kept.map(lambda *pair: kr.count("seconds", 0.25) or [pair], concurrency=concurrency).collect()
+
+    pairs = [(number, 1) for number in range(600)]
+    done = jobs.run_on(pairs, pipeline)
+    assert done.result == pairs[::3]
+    assert tasks_of(done) > [8]
+
+
+def test_ranges_are_even_though_one_task_yielded_the_keys_in_order(monkeypatch):
+    def main(job):
+        pairs = job.pairs([(0, 0)]).map(lambda *_: ((number, "x") for number in range(8000)))
+        return pairs.map_reduce(None, lambda key, values: [(context.current().name, 1)]).collect()
+
+    monkeypatch.setattr("kubereduce.engine.actions.cuts.slots_for", lambda *_: 4)
+    monkeypatch.setattr("kubereduce.engine.worker.pacing.key_ranges", lambda *_: 4)
+    done = kr.run(main, workers=0, tuning=Tuning(buffer_bytes=9000))
+    shares = Counter(task for task, _ in done.result).values()
+    assert (len(shares), sum(shares)) == (4, 8000)
+    assert max(shares) < 2500
 
 
 @pytest.mark.parametrize("reading, tasks", [(0, 1 + 24), (0.003, 1 + 8), (0.01, 1)])

@@ -15,11 +15,14 @@ _SAMPLED_ROWS = 512  # Of a frame.
 
 def even_bounds(frames: Iterable[Frame], count: int) -> list[Any]:
     """The keys that would cut these frames into `count` ranges of as many pairs, or into fewer if some keys are hot."""
-    picked = (each.only_keys().take(np.arange(0, len(each), len(each) // _SAMPLED_ROWS + 1)) for each in frames)
-    sample = sort(concat(list(picked)))
+    sample = sort(concat(list(map(_some_keys, frames))))
     starts = sample.group_starts()
     chosen = starts[np.searchsorted(starts, np.arange(1, count) * len(sample) // count, side="right") - 1]
     return sample.take(np.unique(chosen[chosen > 0])).keys
+
+
+def _some_keys(frame: Frame) -> Frame:
+    return frame.only_keys().take(np.arange(0, len(frame), len(frame) // _SAMPLED_ROWS + 1)).apart_from(frame.size)
 
 
 def is_below(frame: Frame, key: Any) -> pl.Series:

@@ -2,7 +2,7 @@
 
 import pickle
 from collections.abc import Iterator
-from itertools import chain, islice, pairwise
+from itertools import islice, pairwise
 
 from kubereduce.engine.protocol.tasks import Portion
 from kubereduce.engine.shuffle.key_ranges import even_bounds, is_below
@@ -33,9 +33,9 @@ def _ranges(attempt: Attempt, extents: list[Extent], first: Frame, stored: int) 
     size, slots = sum(extent.end - extent.start for extent in extents), attempt.task.slots
     if (count := pacing.key_ranges(len(first) * size // stored, size, slots)) < 2:
         return []
-    others = extents[1 :: len(extents) // _SAMPLED_EXTENTS + 1]
-    heads = (Frame.from_bytes(block) for each in others for block in islice(attempt.worker.scratch.read([each]), 1))
-    bounds = list(map(pickle.dumps, even_bounds(chain([first], heads), count)))
+    # Whole extents, since a map task may have yielded its keys in order.
+    sampled = attempt.worker.scratch.read(extents[:: len(extents) // _SAMPLED_EXTENTS + 1])
+    bounds = list(map(pickle.dumps, even_bounds(map(Frame.from_bytes, sampled), count)))
     count = len(bounds) + 1
     each_has = -(-slots // count) if slots > count else 0
     return [Portion(1 / count, *ends, slots=each_has) for ends in pairwise([None, *bounds, None])] if bounds else []

@@ -25,15 +25,22 @@ class Pacer:
         self._since = time.monotonic()
         self._reading = 0.0
         self._done = 0
-        self._latest = self._steady = 0.0  # Seconds a record: in the last slice, and at least in the last two.
+        self._longest = self._others = 0.0  # Seconds: of the longest slice, and of all the others.
+        self._latest = self._steady = 0.0  # Seconds a record: in the last slice, and in more than one.
 
     def has_read(self) -> None:
         self._reading += self._lap()
 
     def has_done(self, records: int) -> None:
-        before, self._latest = self._latest, self._lap() / records
-        self._steady = min(before, self._latest)  # One slow slice may be an import, a model's loading or a pause.
+        """One slow slice proves nothing: it may be an import, a model's loading or a pause."""
+        seconds = self._lap()
         self._done += records
+        self._others += min(seconds, self._longest)
+        self._longest = max(seconds, self._longest)
+        before, self._latest = self._latest, seconds / records
+        # Slow slices need not be neighbours. A filter empties some, and concurrent calls wait to fill a wave.
+        overall = self._others / self._done if self._others > _SLICE_SECONDS else 0
+        self._steady = max(min(before, self._latest), overall)
 
     def next_slice(self, batch: int) -> int:
         """In records. A large batch that proves quick is left in one piece, for the sake of columns."""
