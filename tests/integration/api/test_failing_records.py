@@ -5,6 +5,7 @@ import random
 from operator import add
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 import kubereduce as kr
@@ -194,6 +195,52 @@ def test_a_read_keeps_its_bad_records_and_nights_add_up(tmp_path):
     assert [(row["source"], row["value"]) for _, row in again] == [(f"{path}, byte {at}", v) for at, v in night] * 2
     whole = kr.run(lambda job: job.read(tmp_path / "out", format="pairs").collect(), workers=0)
     assert (whole.result, whole.warnings) == ([(1, 2)] * 2, [])
+
+
+@pytest.mark.parametrize("format", ["csv", "parquet"])
+def test_many_failures_among_pruned_records_keep_their_own_fields_and_places(tmp_path, format):
+    rows = [{"id": f"r{i}", "n": "x" if i % 3 else "7", "rest": f"note {i}"} for i in range(600)]
+    getattr(pl.DataFrame(rows), f"write_{format}")(path := tmp_path / f"rows.{format}")
+
+    def main(job):
+        numbers = job.read(path).map(lambda path, row: [(None, int(row["n"]))], max_errors=400, errors_to="failed")
+        return numbers.fold(0, add)
+
+    done = kr.run(main, workers=0, tuning=IN_COLUMNS)
+    assert done.result == 7 * 200
+    assert [row["value"] for row in failed_rows(done)] == [row for row in rows if row["n"] == "x"]
+    assert len({row["source"] for row in failed_rows(done)}) == 400
+    assert done.writes == kr.run(main, workers=0, vectorize="off").writes
+
+
+def test_a_call_with_nothing_to_take_back_still_drops_what_it_yielded():
+    def twice(key, n):
+        yield key, n
+        yield key, 60 // (n % 7)
+
+    done = jobs.run_on(NUMBERS[6:9], lambda job, data: data.map(twice, max_errors=1).collect())
+    assert (done.result, done.counters[FAILED]) == ([(6, 6), (6, 10), (8, 8), (8, 60)], 1)
+
+
+def test_a_trial_run_warns_of_failed_records_and_writes_none(tmp_path):
+    def main(job):
+        job.pairs(NUMBERS).map(picky, max_errors=9, errors_to="failed").write()
+
+    done = kr.run(main, workers=0, laws="full", output=tmp_path / "out")
+    assert "failed, skipped: ZeroDivisionError" in done.warnings[0]
+    assert not list(tmp_path.glob("out/**/part-*"))
+
+
+def test_the_plan_shows_that_such_a_map_is_not_fused_and_an_async_one_is_interpreted(tmp_path):
+    async def fetch(key, n):
+        yield key, n
+
+    def main(job):
+        return repr(job.read(path).map_values(len).map(picky, max_errors=1).map(fetch, concurrency=2))
+
+    (path := tmp_path / "lines.txt").write_text("one\n")
+    plan = kr.run(main, workers=0).result
+    assert "fused" not in plan and "in the interpreter: it is an async def" in plan
 
 
 def test_printed_output_has_no_failed_records_among_it(capfd):

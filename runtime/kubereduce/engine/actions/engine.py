@@ -65,7 +65,7 @@ class Engine:
         self._inputs = Inputs(freezer, journal, scratch, settings, stages.hold, tracker.warn, self._on_workers)
         self._writes = Writes(settings, output, journal, self._on_workers)
         is_kept = not is_for_printing(output.url) if output else keep_pairs and settings.output is None
-        self._errors = ErrorFolders(tracker.set_aside, self._writes, tracker.warn, is_kept)
+        self._errors = ErrorFolders(tracker.set_aside, self._writes, tracker.warn, is_kept and not settings.is_trial)
         self.written: list[StagedWrite] = []
         self.kept_pairs: dict[str | None, list[tuple[Any, Any]]] = {}
 

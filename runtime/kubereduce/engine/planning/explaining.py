@@ -73,9 +73,12 @@ class Explanation:
             if isinstance(origin, Scan) and isinstance(origin.node, plan.Input) and origin.node.is_from_memory:
                 obstacle = "its pairs are Python's objects"
         for step in flow.steps:
-            for number, operation in enumerate(step.operations if isinstance(step, Fusion) else [step]):
+            may_be_followed = False
+            for operation in step.operations if isinstance(step, Fusion) else [step]:
                 obstacle = self._obstacle(operation.node, follows_interpreter=bool(obstacle))
-                self._add_operation(operation, obstacle, is_fused=number > 0)
+                is_plain = not getattr(operation.node, "calls", None)
+                self._add_operation(operation, obstacle, is_fused=may_be_followed and is_plain)
+                may_be_followed = is_plain
 
     def _obstacle(self, node: plan.Node, follows_interpreter: bool) -> str | None:
         if not isinstance(node, plan.Transform):

@@ -6,6 +6,7 @@ evaluates it for a batch, by the table in `rules/`, and says which records it le
 
 from typing import Any, Literal
 
+from kubereduce.base.callables import is_async
 from kubereduce.engine.vectorize import usage
 from kubereduce.engine.vectorize.usage import fields_of
 from kubereduce.engine.vectorize.vetting import Untranslatable, Vetted, VettedFold, vetted
@@ -25,6 +26,8 @@ Role = Literal["map", "reduce", "combine", "fold"]
 
 
 def vetted_as(function: Any, role: Role) -> Vetted:
+    if is_async(function):
+        raise Untranslatable("it is an async def")
     found = vetted(function)
     if role != "fold" and not found.own:
         raise Untranslatable("it is not written in Python")

@@ -88,7 +88,7 @@ def _loaded(attempt: Attempt, step: tasks.Apply, has_neighbours: bool) -> Iterat
     assert scope
     calls = step.calls if isinstance(step, tasks.ApplyWith) else tasks.Calls() if is_async(function) else None
     conduct = conduct_of(function, scope.values.values()) if has_neighbours or calls else Conduct()
-    guard = Guard(attempt, step.counter, function, calls, conduct.changes) if calls else None
+    guard = Guard(attempt, step.counter, function, calls, conduct) if calls else None
     yield Mapper(function, step.counter, scope, conduct, guard)
 
 

@@ -13,6 +13,7 @@ from kubereduce.base import context, tracebacks
 from kubereduce.base.callables import is_async
 from kubereduce.base.errors import KubereduceError
 from kubereduce.base.scalars import SCALAR_TYPES
+from kubereduce.capture.conduct import Conduct
 from kubereduce.engine.protocol import tasks
 from kubereduce.engine.worker.attempt import Attempt, Feed
 from kubereduce.engine.worker.calling import Call, as_pairs, checked
@@ -63,13 +64,13 @@ class Try:
 class Guard:
     """Of one step in one attempt. Any thread may ask for tries, and the task's own accepts them, in input order."""
 
-    def __init__(self, attempt: Attempt, counter: str, function: Any, calls: tasks.Calls, may_change: bool) -> None:
-        """`may_change` is whether the function may change what it is given."""
+    def __init__(self, attempt: Attempt, counter: str, function: Any, calls: tasks.Calls, conduct: Conduct) -> None:
         self.calls, self.is_async = calls, is_async(function)
         self.interrupted = threading.Event()
         self._attempt, self._function, self._call = attempt, function, checked(function)
         self._counts = attempt.step_counts[counter]
-        self._needs_original = bool(calls.retries) or (may_change and calls.keeps_failed)
+        self._needs_original = bool(calls.retries) or (conduct.changes and calls.keeps_failed)
+        self._leaves_no_trace = not (calls.retries or conduct.changes or conduct.counts)
         self._rejects = Rejects(attempt, counter) if calls.max_errors else None
         if calls.max_errors:
             self._counts[tasks.FAILED_RECORDS] = 0
@@ -80,7 +81,19 @@ class Guard:
 
     def caller(self, feed: Feed) -> Call:
         """For one record after another, as `feed` hands them over."""
-        return lambda key, value: self.accepted(self.tried(key, value), feed)
+        if not self._leaves_no_trace:
+            return lambda key, value: self.accepted(self.tried(key, value), feed)
+
+        def call(key: Any, value: Any) -> list[Any]:
+            """A few times faster, since there is nothing to copy or to take back."""
+            try:
+                return list(self._call(key, value))
+            except Exception as error:
+                failed = Try()
+                failed.error = error
+            return self.accepted(failed, feed)
+
+        return call
 
     def tried(self, key: Any, value: Any) -> Try:
         """The record's last try."""

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from itertools import chain, groupby, repeat
+from itertools import chain, groupby, islice, repeat
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from msgspec import Struct
 
 from kubereduce.base.excerpts import excerpt, quoted_in
+from kubereduce.base.sizes import MIB
 from kubereduce.io.formats.blocks import Block, block_encoding, undecodable
 from kubereduce.io.formats.options import ReadOptions
+from kubereduce.pairs.values import weigh
 
 if TYPE_CHECKING:
     import polars as pl
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
 
 # The fields of a record that a caller will look at, as columns.
 Wanted = tuple[str, ...] | Literal["all"]
+
+_WHOLE_BYTES = 8 * MIB
 
 
 class Place(Protocol):
@@ -116,6 +120,20 @@ class Run(Struct):
         return hasattr(self.records, "num_rows")
 
 
+class _PlaceCursor:
+    """Many records of a run may be set aside, one after another, and all of its places may not fit in memory."""
+
+    def __init__(self, run: Run) -> None:
+        self.run, self.index = run, 0
+        self._rest = iter(run.places())
+        self._place = next(self._rest)
+
+    def moved_to(self, index: int) -> Place:
+        if index > self.index:
+            self._place, self.index = next(islice(self._rest, index - self.index - 1, None)), index
+        return self._place
+
+
 class InputBatch:
     """A batch of input pairs. It may span many small files."""
 
@@ -126,8 +144,9 @@ class InputBatch:
         self._runs = runs
         self._lengths = [len(run.records) for run in runs]
         self._offsets = offsets
-        self._placed: Run | None = None
-        self._places: list[Place] = []
+        self._cursor: _PlaceCursor | None = None
+        self._whole: list[Any] = []
+        self._whole_from = 0
 
     def __len__(self) -> int:
         return sum(self._lengths)
@@ -169,8 +188,14 @@ class InputBatch:
 
     def value_at(self, index: int) -> Any:
         """One whole record. Where the fields that were left out are large, all of `values` may not fit in memory."""
-        run, index = self._find(index)
-        return run.records.whole(index, index + 1)[0] if isinstance(run.records, Columns) else self._values(run)[index]
+        if not 0 <= index - self._whole_from < len(self._whole):
+            run, start = self._find(index)
+            if not isinstance(run.records, Columns):
+                return self._values(run)[start]
+            # Reading again is slow, so ever more of those that follow come along, while they prove small.
+            count = max(len(self._whole) * min(_WHOLE_BYTES // (weigh(self._whole, _WHOLE_BYTES) + 1), 16), 1)
+            self._whole_from, self._whole = index, run.records.whole(start, min(start + count, len(run.records)))
+        return self._whole[index - self._whole_from]
 
     def frame(self) -> pl.DataFrame:
         import polars as pl
@@ -197,9 +222,9 @@ class InputBatch:
         if index >= len(self):
             return self._runs[-1].name
         run, index = self._find(index)
-        if self._placed is not run:  # Many records of one run may be set aside.
-            self._placed, self._places = run, list(run.places())
-        return self._places[index].where()
+        if not self._cursor or self._cursor.run is not run or self._cursor.index > index:
+            self._cursor = _PlaceCursor(run)
+        return self._cursor.moved_to(index).where()
 
     def _find(self, index: int) -> tuple[Run, int]:
         for run, length in zip(self._runs, self._lengths, strict=True):
