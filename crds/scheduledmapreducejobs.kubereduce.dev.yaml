@@ -295,6 +295,62 @@ spec:
                             secretName
                         - rule: '!has(self.scratchPath) || self.scratchPath.matches(''^s3://[^/]+'')'
                           message: 'write scratchPath as s3://bucket/folder: every pod must reach it'
+                      buckets:
+                        description: The buckets that are in other stores, are public or charge their readers. spec.storage
+                          is for all the others.
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            name:
+                              description: The bucket, as the job's `s3://` paths call it.
+                              type: string
+                              maxLength: 255
+                              pattern: ^[A-Za-z0-9._-]+$
+                            endpoint:
+                              description: The URL of its store. By default AWS, whatever spec.storage says.
+                              type: string
+                              minLength: 1
+                              maxLength: 2048
+                            secretName:
+                              description: A Secret with its AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. Only in the job's
+                                own store may it have none.
+                              type: string
+                              minLength: 1
+                              maxLength: 253
+                            anonymous:
+                              description: Read it without credentials, as a public bucket.
+                              type: boolean
+                              default: false
+                            requesterPays:
+                              description: Agree to pay for the requests and the transfer.
+                              type: boolean
+                              default: false
+                            region:
+                              description: Its region.
+                              type: string
+                              minLength: 1
+                              maxLength: 253
+                            caBundle:
+                              description: PEM certificates that its endpoint's own is checked against.
+                              type: string
+                              maxLength: 65536
+                            realName:
+                              description: Its name in its store, if that is not `name`, as when two stores have a bucket
+                                of one name.
+                              type: string
+                              maxLength: 255
+                              pattern: ^[A-Za-z0-9._-]+$
+                          required:
+                          - name
+                          x-kubernetes-validations:
+                          - rule: '!has(self.endpoint) || self.endpoint.matches(''^https?://[^/@]+(/[^@]*)?$'')'
+                            message: write endpoint as http://host:port or https://host, and put credentials in the Secret
+                              of secretName
+                          - rule: '!has(self.anonymous) || !self.anonymous || !(has(self.secretName) || (has(self.requesterPays)
+                              && self.requesterPays))'
+                            message: an anonymous bucket takes neither secretName nor requesterPays
+                        maxItems: 8
                       map:
                         description: The map pods.
                         type: object
@@ -1833,6 +1889,8 @@ spec:
                     x-kubernetes-validations:
                     - rule: '!has(self.reduce) || !has(self.reduce.partitions) || self.reduce.partitions > 0 || has(self.program.streaming)'
                       message: 'set reduce.partitions to 1 or more: 0, for no reducer, is for program.streaming'
+                    - rule: '!has(self.buckets) || self.buckets.all(one, self.buckets.exists_one(other, other.name == one.name))'
+                      message: name each of buckets once
                   metadata:
                     description: Labels and annotations for the jobs.
                     type: object

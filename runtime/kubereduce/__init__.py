@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from kubereduce.base.errors import StorageError as StorageError
     from kubereduce.base.errors import UsageError as UsageError
     from kubereduce.capture.broadcast import Broadcast as Broadcast
+    from kubereduce.io.storage import BucketConfig as BucketConfig
     from kubereduce.io.storage import StorageConfig as StorageConfig
     from kubereduce.launch.local.launch import RunResult as RunResult
     from kubereduce.launch.local.runner import run as run
@@ -42,7 +43,7 @@ _NAMES = {
     "launch.local.session": ["Session"],
     "remote.handle": ["SubmittedJob"],
     "remote.submitting": ["submit"],
-    "io.storage": ["StorageConfig"],
+    "io.storage": ["BucketConfig", "StorageConfig"],
     "programs.streaming": ["Streaming"],
     "capture.broadcast": ["Broadcast"],
 }

@@ -62,13 +62,14 @@ class Store:
         self._request(f"ABORT {upload.url}", lambda: self.uploads.pop((upload.url, upload.id), None))
 
     def put_new(self, url, data):
-        return self.put_if(url, data, None)
+        return self.put_if(url, data, None) is not None
 
     def swap(self, url, old, new):
-        return self.put_if(url, new, _etag(old))
+        return self.put_if(url, new, _etag(old)) is not None
 
     def put_if(self, url, data, etag):
-        return self._request(f"PUT {url}", lambda: _etag(self.objects.get(url)) == etag and self._write(url, data))
+        done = self._request(f"PUT {url}", lambda: _etag(self.objects.get(url)) == etag and self._write(url, data))
+        return _etag(data) if done else None
 
     def copy(self, source, target, size):
         def effect():

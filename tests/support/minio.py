@@ -37,12 +37,12 @@ _TEMPORARY = tempfile.gettempdir()  # As it was before any test pointed it at a 
 class Bucket:
     """A new, empty bucket. Its own methods use plain boto3, and so check kubereduce from outside."""
 
-    def __init__(self, endpoint):
-        self.name = f"test-{secrets.token_hex(6)}"
+    def __init__(self, endpoint, keys=(ACCESS_KEY, SECRET_KEY), name=None):
+        self.name = name or f"test-{secrets.token_hex(6)}"
         self.url = f"s3://{self.name}"
         self.endpoint = endpoint
         self.config = StorageConfig(endpoint=endpoint)
-        self.client = _client(endpoint)
+        self.client = _client(endpoint, keys)
         self.client.create_bucket(Bucket=self.name)
 
     @functools.cached_property
@@ -94,15 +94,16 @@ def use_test_credentials(monkeypatch, endpoint):
 
 
 @functools.cache
-def minio_endpoint():
+def minio_endpoint(keys=(ACCESS_KEY, SECRET_KEY)):
+    """Other keys give another server."""
     binary = _find_binary()
     folder = Path(tempfile.mkdtemp(prefix="kubereduce-test-minio-", dir=_TEMPORARY))
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         address = "{}:{}".format(*free.getsockname())
     settings = {
-        "MINIO_ROOT_USER": ACCESS_KEY,
-        "MINIO_ROOT_PASSWORD": SECRET_KEY,
+        "MINIO_ROOT_USER": keys[0],
+        "MINIO_ROOT_PASSWORD": keys[1],
         "MINIO_BROWSER": "off",
         "MINIO_UPDATE": "off",
         "MINIO_DRIVE_SYNC": "off",
@@ -150,8 +151,8 @@ def _stop(server, folder, starter):
 
 
 @functools.cache
-def _client(endpoint):
-    return boto3.Session(ACCESS_KEY, SECRET_KEY, region_name="us-east-1").client("s3", endpoint_url=endpoint)
+def _client(endpoint, keys):
+    return boto3.Session(*keys, region_name="us-east-1").client("s3", endpoint_url=endpoint)
 
 
 _storage = functools.cache(Storage)  # A client takes longer to build than most tests take to run.

@@ -96,6 +96,45 @@ def throttle(per_second, prefix_of=lambda key: key.rpartition("/")[0], clock=tim
     return fault
 
 
+def like_ceph(request):
+    """A `Proxy.fault`: a PUT's condition fails if its ETag is quoted, even the right one."""
+    return (
+        Reply(412, "PreconditionFailed")
+        if request.method == "PUT" and '"' in request.headers.get("If-Match", "")
+        else None
+    )
+
+
+def like_r2():
+    """A `Proxy.fault`: an upload completes only if its parts have one size, but for a last that is no larger."""
+    uploads = defaultdict(dict)
+
+    def fault(request):
+        asks = {name: values[0] for name, values in parse_qs(request.query).items()}
+        if "partNumber" in asks:
+            first, _, last = request.headers.get("x-amz-copy-source-range", "").removeprefix("bytes=").partition("-")
+            uploads[asks["uploadId"]][int(asks["partNumber"])] = (
+                int(last) - int(first) + 1 if last else request.bytes_up
+            )
+        if request.kind == "CompleteMultipartUpload":
+            sizes = [size for _, size in sorted(uploads[asks["uploadId"]].items())]
+            if len(set(sizes[:-1])) > 1 or sizes[-1] > sizes[0]:
+                return Reply(400, "InvalidPart")
+        return None
+
+    return fault
+
+
+def requester_pays(request):
+    """A `Proxy.fault`: only those who sign, and agree to pay, are served."""
+    agrees = request.headers["x-amz-request-payer"] == "requester"
+    return (
+        None
+        if agrees and "x-amz-request-payer" in request.headers.get("Authorization", "")
+        else Reply(403, "AccessDenied")
+    )
+
+
 @dataclass
 class Tally:
     requests: int

@@ -30,6 +30,6 @@ def test_dir_lists_the_api_and_nothing_else():
     errors = ["InputError", "JobFailed", "KubereduceError", "OutputError", "ProgramError", "StorageError", "UsageError"]
     others = ["Broadcast", "Dataset", "Job", "RunResult", "StorageConfig", "Streaming", "count", "run"]
     on_a_cluster = ["SubmittedJob", "submit"]
-    others += ["Session", "session"]
+    others += ["BucketConfig", "Session", "session"]
     assert dir(kr) == sorted(errors + others + on_a_cluster)
     assert [getattr(kr, name).__name__ for name in dir(kr)] == dir(kr)

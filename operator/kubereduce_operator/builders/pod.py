@@ -134,6 +134,9 @@ def _variables(spec: JobSpec, resolved: Resolved, pod_name: str, new: NewPod, si
 def _volumes(job: MapReduceJob, new: NewPod) -> dict[str, Object]:
     """By mount path. Workers get the program and its files from the coordinator, so all see one version."""
     volumes: dict[str, Object] = {control.JOB_DIR: {"name": "kubereduce-job", "secret": {"secretName": stem(job)}}}
+    for number, name in enumerate(sorted({bucket.secret_name for bucket in job.spec.buckets if bucket.secret_name})):
+        secret = {"secretName": name, "optional": bool(new.verdict)}  # The job may be ending for want of it.
+        volumes[f"{control.BUCKETS_DIR}/{name}"] = {"name": f"kubereduce-bucket-{number}", "secret": secret}
     if new.role != "coordinator":
         return volumes
     volumes[control.CLUSTER_DIR] = {"name": "kubereduce-cluster", "configMap": {"name": "kube-root-ca.crt"}}

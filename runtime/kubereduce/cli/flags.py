@@ -7,7 +7,7 @@ import click
 
 from kubereduce import programs
 from kubereduce.cli.parsing import Flag
-from kubereduce.cli.values import ASSIGNMENTS, INPUT_PATHS, SIZE, TEXT_OF_FILE, Value, at_least, path
+from kubereduce.cli.values import ASSIGNMENTS, BUCKET, INPUT_PATHS, SIZE, TEXT_OF_FILE, Value, at_least, path
 from kubereduce.spec.base import Object, Size
 from kubereduce.spec.options import Option, job_options
 
@@ -85,10 +85,18 @@ QUIET = Flag("-q", "--quiet", is_flag=True, help="No progress or summary. Warnin
 
 _S3 = "S3 (credentials come from the usual AWS variables and files)"
 _REGION = Flag("--region", metavar="NAME")
+_BUCKET = Flag(
+    "buckets",
+    "--bucket",
+    multiple=True,
+    type=BUCKET,
+    help="One that is reached in its own way: NAME,endpoint=URL,credentials=NAME (an AWS profile, or for pods a "
+    "Secret), NAME,anonymous or NAME,requester-pays.",
+)
 _ca_bundle = partial(Flag, "--ca-bundle", help="PEM certificates to trust.")
-TRUST = _section(_S3, _REGION, _ca_bundle(type=path("FILE")))
+TRUST = _section(_S3, _REGION, _ca_bundle(type=path("FILE")), _BUCKET)
 _endpoint = partial(Flag, "--endpoint", metavar="URL", help="Of an S3-compatible store.")
-STORAGE = _section(_S3, _endpoint(), _REGION, _ca_bundle(type=TEXT_OF_FILE))
+STORAGE = _section(_S3, _endpoint(), _REGION, _ca_bundle(type=TEXT_OF_FILE), _BUCKET)
 LOCAL_RUN = [
     WORKERS,
     *EXECUTION,

@@ -13,6 +13,9 @@ from click.shell_completion import CompletionItem
 from kubereduce.base.errors import UsageError
 from kubereduce.base.sizes import quantity
 
+_BUCKET_SETTINGS = ("endpoint", "credentials", "region", "ca-bundle", "real-name")
+_BUCKET_SWITCHES = ("anonymous", "requester-pays")
+
 
 class Value(click.ParamType[Any]):
     def __init__(self, name: str, read: Callable[[str], Any] = str, words: Sequence[str] = (), files: bool = False):
@@ -66,6 +69,26 @@ def _assignment(text: str) -> tuple[str, str]:
     return name, value
 
 
+def _bucket(text: str) -> object:
+    from kubereduce.io.storage import BucketConfig  # Help and completion do without it.
+
+    name, *settings = text.split(",")
+    name = name.removeprefix("s3://").rstrip("/")
+    if not name or set(name) & set("=/:"):
+        raise UsageError("write the bucket's name first, as in archive,endpoint=https://host,credentials=NAME")
+    fields: dict[str, Any] = {}
+    for setting in settings:
+        key, equals, value = setting.partition("=")
+        if key in _BUCKET_SWITCHES and not equals:
+            fields[key.replace("-", "_")] = True
+        elif key in _BUCKET_SETTINGS and value:
+            fields[key.replace("-", "_")] = _text_of_file(value) if key == "ca-bundle" else value
+        else:
+            known = ", ".join([*(f"{each}=..." for each in _BUCKET_SETTINGS), *_BUCKET_SWITCHES])
+            raise UsageError(f"cannot use the setting {key!r}: a bucket takes {known}")
+    return BucketConfig(name, **fields)
+
+
 def _moment(text: str) -> date:
     for kind in (date, datetime):
         with suppress(ValueError):
@@ -80,6 +103,7 @@ def _text_of_file(name: str) -> str:
         raise UsageError(f"cannot read {name}: {error}") from error
 
 
+BUCKET = Value("NAME,K=V...", _bucket)
 INPUT_PATHS = Value("PATH...", _input_path, files=True)
 MOMENT = Value("TIME", _moment)
 SIZE = Value("SIZE", quantity)

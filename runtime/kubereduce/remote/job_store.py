@@ -4,7 +4,7 @@ The job's endpoint is often a name that only pods can resolve, so an address giv
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
@@ -14,7 +14,8 @@ from kubereduce.base.errors import KubereduceError, StorageError
 from kubereduce.base.progress import Progress
 from kubereduce.engine.protocol import records
 from kubereduce.io.commit import job_folder
-from kubereduce.io.storage import Storage, StorageConfig, join
+from kubereduce.io.storage import BucketConfig, Storage, StorageConfig, join
+from kubereduce.launch.manifest import buckets_of
 from kubereduce.remote.watching import progress_of
 from kubereduce.spec import MapReduceJob, StorageSpec
 
@@ -24,9 +25,11 @@ class JobStore(NamedTuple):
 
     local_endpoint: str | None = None
 
-    def connect(self, spec: StorageSpec) -> Storage:
+    def connect(self, spec: StorageSpec, buckets: Sequence[BucketConfig] = ()) -> Storage:
         ambient = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
-        return Storage(StorageConfig(self.local_endpoint or ambient or spec.endpoint, spec.region, spec.ca_bundle))
+        return Storage(
+            StorageConfig(self.local_endpoint or ambient or spec.endpoint, spec.region, spec.ca_bundle, buckets)
+        )
 
     def open_folder(self, job: MapReduceJob) -> tuple[Storage, str]:
         """The job's store, and its own folder there."""
@@ -35,7 +38,7 @@ class JobStore(NamedTuple):
             raise KubereduceError(
                 f"{job.metadata.name} has not started: {job.status.message or 'it has no status yet'}"
             )
-        storage = self.connect(replace(resolved.storage, ca_bundle=job.spec.storage.ca_bundle))
+        storage = self.connect(replace(resolved.storage, ca_bundle=job.spec.storage.ca_bundle), buckets_of(job.spec))
         return storage, job_folder(resolved.storage.scratch_path, job.metadata.uid)
 
     def final_progress(self, job: MapReduceJob) -> Progress:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from types import ModuleType
 from typing import Any
 
+from kubereduce.io.storage import BucketConfig
 from kubereduce.launch.usercode.program import FilePath
 from kubereduce.programs.streaming import Streaming
 from kubereduce.spec.options import JobOptions, job_options
@@ -39,6 +40,7 @@ class ClusterOptions(JobOptions, frozen=True, kw_only=True):
     secret: str | None = None
     region: str | None = None
     ca_bundle: FilePath | None = None
+    buckets: Iterable[BucketConfig] = ()
     scratch: str | None = None
     local_endpoint: str | None = None
     kubeconfig: FilePath | None = None

@@ -5,7 +5,7 @@ import math
 import os
 import re
 import tokenize
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import date
 from pathlib import Path
 from types import ModuleType
@@ -19,7 +19,7 @@ from kubereduce.base.sizes import quantity
 from kubereduce.base.wording import encodable
 from kubereduce.engine.settings import NO_TABLE
 from kubereduce.io import formats
-from kubereduce.io.storage import is_remote
+from kubereduce.io.storage import BucketConfig, is_remote
 from kubereduce.launch.usercode.program import gather_helpers
 from kubereduce.programs.streaming import Streaming
 from kubereduce.remote.manifest_file import JobWithFiles
@@ -51,6 +51,7 @@ def from_keywords(stated: Stated, earlier: JobWithFiles | None) -> JobWithFiles:
             f"add {', '.join(helpers)} to it, or put it in the manifest too"
         )
     _set_data(spec, stated)
+    _add_buckets(spec, stated.get("buckets", ()))
     for keyword, fields in FIELDS.items():
         for field in fields if keyword in stated else ():
             _set(spec, field, _spelt(keyword, stated[keyword]))
@@ -125,6 +126,17 @@ def _set_data(spec: Object, stated: Stated) -> None:
         spec["output"] |= dict.fromkeys(map(camel, OUTPUT_MODES), False)
     if "output" not in spec and (stated.get("append") or stated.get("replace_partitions")):
         raise UsageError(NO_TABLE)
+
+
+def _add_buckets(spec: Object, buckets: Iterable[BucketConfig]) -> None:
+    """Each takes the place of its namesake."""
+    named = {bucket["name"]: bucket for bucket in spec.get("buckets", ())}
+    for bucket in buckets:
+        fields = msgspec.to_builtins(bucket).items()
+        named[bucket.name] = {
+            "secretName" if field == "credentials" else camel(field): value for field, value in fields
+        }
+    spec["buckets"] = list(named.values())
 
 
 def _spelt(keyword: str, value: Any) -> Any:

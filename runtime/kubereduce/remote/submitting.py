@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from kubereduce.base.errors import KubereduceError, UsageError
 from kubereduce.io.storage import is_remote
 from kubereduce.kube import CONFIG_MAP, JOB
+from kubereduce.launch.manifest import buckets_of
 from kubereduce.remote import manifest_file, printed, upload
 from kubereduce.remote.cluster import Cluster, decode_job
 from kubereduce.remote.handle import SubmittedJob
@@ -89,7 +90,7 @@ class Submission:
         store = JobStore(stated.get("local_endpoint"))
         if self._copies:
             with advice_on_reaching_it():
-                upload.send(self._copies, store.connect(spec.storage))
+                upload.send(self._copies, store.connect(spec.storage, buckets_of(spec)))
         return SubmittedJob(cluster, store, _create(cluster, *resources))
 
 

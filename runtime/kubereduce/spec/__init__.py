@@ -15,6 +15,7 @@ if TYPE_CHECKING:
         VERSION,
     )
     from kubereduce.spec.job import (
+        BucketSpec,
         ConfigMapKey,
         InputSpec,
         JobSpec,
@@ -47,6 +48,7 @@ __all__ = [
     "SCHEDULE_LABEL",
     "UID_LABEL",
     "VERSION",
+    "BucketSpec",
     "ConfigMapKey",
     "CoordinatorSpec",
     "InputSpec",

@@ -11,6 +11,7 @@ from kubereduce.spec.pods import CoordinatorSpec, PodTemplate, ReduceSpec, Worke
 from kubereduce.spec.sections import with_options
 
 Command = Annotated[str, Meta(min_length=1, max_length=65_536)]
+BucketName = Annotated[str, Meta(pattern="^[A-Za-z0-9._-]+$", max_length=255)]
 MUTABLE_FIELDS = (
     "suspend",
     "map.parallelism",
@@ -109,6 +110,12 @@ class OutputSpec(Section, frozen=True):
     )
 
 
+_ENDPOINT_CHECK = Check(
+    "!has(self.endpoint) || self.endpoint.matches('^https?://[^/@]+(/[^@]*)?$')",
+    "write endpoint as http://host:port or https://host, and put credentials in the Secret of secretName",
+)
+
+
 class StorageSpec(Section, frozen=True):
     endpoint: Location | None = None
     """The URL of an S3-compatible store, such as `http://minio.minio:9000`. By default, AWS."""
@@ -122,13 +129,39 @@ class StorageSpec(Section, frozen=True):
     """The folder for journals and shuffle data. By default, `_kubereduce` in the output's bucket, else the input's."""
 
     checks: ClassVar = (
-        Check(
-            "!has(self.endpoint) || self.endpoint.matches('^https?://[^/@]+(/[^@]*)?$')",
-            "write endpoint as http://host:port or https://host, and put credentials in the Secret of secretName",
-        ),
+        _ENDPOINT_CHECK,
         Check(
             "!has(self.scratchPath) || self.scratchPath.matches('^s3://[^/]+')",
             "write scratchPath as s3://bucket/folder: every pod must reach it",
+        ),
+    )
+
+
+class BucketSpec(Section, frozen=True):
+    name: BucketName
+    """The bucket, as the job's `s3://` paths call it."""
+    endpoint: Location | None = None
+    """The URL of its store. By default AWS, whatever spec.storage says."""
+    secret_name: Name | None = None
+    """A Secret with its AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. Only in the job's own store may it have none."""
+    anonymous: bool = False
+    """Read it without credentials, as a public bucket."""
+    requester_pays: bool = False
+    """Agree to pay for the requests and the transfer."""
+    region: Name | None = None
+    """Its region."""
+    ca_bundle: Annotated[str, Meta(max_length=65_536)] | None = None
+    """PEM certificates that its endpoint's own is checked against."""
+    real_name: BucketName | None = None
+    """Its name in its store, if that is not `name`, as when two stores have a bucket of one name."""
+
+    checks: ClassVar = (
+        _ENDPOINT_CHECK,
+        Check(
+            "!has(self.anonymous) || !self.anonymous"
+            " || !(has(self.secretName) || (has(self.requesterPays) && self.requesterPays))",
+            "an anonymous bucket takes neither secretName nor requesterPays",
+            lambda self: not (self.anonymous and (self.secret_name or self.requester_pays)),
         ),
     )
 
@@ -166,6 +199,8 @@ class JobSpec(Section, frozen=True):
     """Where `write()` writes. A job that only returns a result needs none."""
     storage: StorageSpec = StorageSpec()
     """How to reach the store. Unset fields take the chart's defaults, unless endpoint names another store."""
+    buckets: Annotated[list[BucketSpec], Meta(max_length=8)] = []
+    """The buckets that are in other stores, are public or charge their readers. spec.storage is for all the others."""
     map: WorkerSpec = WorkerSpec()
     """The map pods."""
     reduce: ReduceSpec = ReduceSpec()
@@ -197,6 +232,11 @@ class JobSpec(Section, frozen=True):
             " || has(self.program.streaming)",
             "set reduce.partitions to 1 or more: 0, for no reducer, is for program.streaming",
         ),
+        Check(
+            "!has(self.buckets) || self.buckets.all(one, self.buckets.exists_one(other, other.name == one.name))",
+            "name each of buckets once",
+            lambda self: len({bucket.name for bucket in self.buckets}) == len(self.buckets),
+        ),
     )
 
     @property
@@ -209,7 +249,9 @@ def scratch_path(spec: JobSpec) -> str:
     """The folder under which each cluster job keeps a folder of its own."""
     if spec.storage.scratch_path:
         return spec.storage.scratch_path.rstrip("/")
-    for url in (*([spec.output.path] if spec.output else []), *(spec.input.paths if spec.input else [])):
+    elsewhere = tuple(f"s3://{bucket.name}/" for bucket in spec.buckets)  # Such an input is often not ours to write to.
+    inputs = [url for url in (spec.input.paths if spec.input else []) if not f"{url}/".startswith(elsewhere)]
+    for url in (*([spec.output.path] if spec.output else []), *inputs):
         if url.startswith("s3://"):
             return f"s3://{url.split('/')[2]}/_kubereduce"
     raise UsageError("set spec.storage.scratchPath: the job has no s3:// input or output to keep its journal beside")

@@ -299,5 +299,5 @@ def test_a_store_that_ignores_conditional_put_is_refused(bucket, proxy, storage,
 def test_minio_passes_the_probe_which_runs_once(bucket, proxy, storage):
     storage.require_conditional_put(f"{bucket.url}/out")
     storage.require_conditional_put(f"{bucket.url}/scratch")
-    assert len(proxy.requests) == 4
+    assert len(proxy.requests) == 5
     assert bucket.keys() == []

@@ -111,6 +111,13 @@ def test_a_way_to_add_takes_the_place_of_the_manifests_and_needs_an_output(cli, 
     assert "no table to add to" in err
 
 
+def test_a_bucket_takes_the_place_of_its_namesake(dry_run):
+    dry_run("grep -i s3://a/in --bucket a,anonymous --bucket s3://b/,requester-pays")
+    (job,) = dry_run("-f printed.yaml --bucket a,endpoint=https://r2.example,credentials=r2,real-name=b")
+    first = {"name": "a", "endpoint": "https://r2.example", "secretName": "r2", "realName": "b"}
+    assert job["spec"]["buckets"] == [first, {"name": "b", "requesterPays": True}]
+
+
 def test_text_that_kubectl_would_read_as_a_number_or_a_boolean_is_quoted(dry_run):
     dry_run("grep -i s3://b/in -p a=1e3 -p b=0o7 -p c=y -p d=no -p e=")
     assert """    a: "1e3"\n    b: "0o7"\n    c: "y"\n    d: 'no'\n    e: ""\n""" in Path("printed.yaml").read_text()
@@ -138,6 +145,9 @@ def test_flags_override_a_manifest_and_what_the_cluster_wrote_is_dropped(dry_run
         ("wordcount -i s3://b/in --output-format xml", "unknown output format 'xml'"),
         ("wordcount -i s3://b/in --option trmi=true", "unknown read option 'trmi'"),
         ("wordcount -i s3://b/in --name My_Job", "a job's name takes only lower-case letters"),
+        ("wordcount -i s3://b/in --bucket b,anonymous=false", "cannot use the setting 'anonymous'"),
+        ("wordcount -i s3://b/in --bucket endpoint=http://x", "write the bucket's name first"),
+        ("wordcount -i s3://b/in --bucket b,anonymous,credentials=x", "an anonymous bucket takes neither"),
         ("wordcount", "give --scratch"),
         ("wordcuont -i s3://b/in", "nor a built-in"),
         ("broken.py -i s3://b/in", "broken.py, line 1"),

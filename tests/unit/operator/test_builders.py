@@ -233,3 +233,12 @@ def test_a_jobs_ports_go_round_a_mesh_and_only_its_coordinator_keeps_its_node():
         inward, outward = (mesh.format(way.title() if "istio" in mesh else way) for way in ("in", "out"))
         assert (coordinator[inward], worker[outward]) == ("8470,8471", "8471")
     assert [each.get("karpenter.sh/do-not-disrupt") for each in (coordinator, worker)] == ["true", None]
+
+
+def test_a_buckets_secret_is_mounted_once_and_stays_out_of_the_variables():
+    buckets = [{"name": name, "secretName": "r2"} for name in "ab"] + [{"name": "c", "anonymous": True}]
+    spec = build(buckets=buckets)["spec"]
+    (main,), (volume,) = spec["containers"], [each for each in spec["volumes"] if "bucket" in each["name"]]
+    assert volume["secret"] == {"secretName": "r2", "optional": False}
+    assert {"name": volume["name"], "mountPath": f"{control.BUCKETS_DIR}/r2", "readOnly": True} in main["volumeMounts"]
+    assert "r2" not in str([main["env"], main.get("envFrom")])

@@ -21,6 +21,7 @@ KEY_FILE = "key"  # Keys TLS with workers and the operator, and seals scratch ob
 JOB_FILE = "job.json"  # The resource's `metadata` (name, namespace, uid) and its `spec`, with defaults resolved.
 PROGRAM_DIR = "/var/run/kubereduce/program"  # `program.configMap`, in the coordinator, as program.py.
 FILES_DIR = "/var/run/kubereduce/files"  # `spec.files`, in the coordinator, which passes them on to workers.
+BUCKETS_DIR = "/var/run/kubereduce/buckets"  # A folder for each Secret of `spec.buckets`, in every pod.
 CLUSTER_DIR = "/var/run/kubereduce/cluster"  # The public CA certificate, in the coordinator: it names the cluster.
 WORK_DIR = "/tmp"  # An emptyDir in every pod, for spills.
 

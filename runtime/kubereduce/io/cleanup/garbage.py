@@ -127,7 +127,7 @@ class _Collector:
     def _follow(self, storage: Storage, folder: str, owner: Owner, verdict: GarbageVerdict) -> Iterator[Finding]:
         """Visit the run's other folders. A record that another user could have written never leads to local files."""
         trusted = not is_remote(folder) and _is_mine(folder)
-        if trusted and isinstance(owner.by, LocalOwner) and owner.by.storage.endpoint:
+        if trusted and isinstance(owner.by, LocalOwner) and (owner.by.storage.endpoint or owner.by.storage.buckets):
             storage = Storage(owner.by.storage)
         for other in (owner.output and staging_folder(owner.output, owner.run), owner.scratch):
             if other and (trusted or (is_remote(folder) and is_remote(other))):

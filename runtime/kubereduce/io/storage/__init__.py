@@ -5,12 +5,13 @@ all, a read can be pinned to the version that was listed, and a failure is one s
 """
 
 from kubereduce.io.storage.facade import Storage
-from kubereduce.io.storage.model import UPLOAD_NOTE, Deferral, Entry, StorageConfig, Upload
+from kubereduce.io.storage.model import UPLOAD_NOTE, BucketConfig, Deferral, Entry, StorageConfig, Upload
 from kubereduce.io.storage.threads import concurrently, fetch_ahead
 from kubereduce.io.storage.urls import absolute, is_remote, join, parent
 
 __all__ = [
     "UPLOAD_NOTE",
+    "BucketConfig",
     "Deferral",
     "Entry",
     "Storage",

@@ -1,18 +1,19 @@
-"""The one interface, which sends each call to the local disk or to S3 by its location."""
+"""The one interface, which sends each call to the local disk or to its bucket's store by its location."""
 
 from __future__ import annotations
 
-import os
+import shutil
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, BinaryIO
 
-from kubereduce.base.errors import StorageError
 from kubereduce.io.storage.local import LocalStore
-from kubereduce.io.storage.model import Children, Deferral, Entry, StorageConfig, Upload
+from kubereduce.io.storage.model import BucketConfig, Children, Deferral, Entry, StorageConfig, Upload
+from kubereduce.io.storage.s3_probe import probe
 from kubereduce.io.storage.threads import concurrently
 from kubereduce.io.storage.traffic import TrafficMeter
-from kubereduce.io.storage.urls import is_remote, join
+from kubereduce.io.storage.urls import bucket_and_key, is_remote
 
 if TYPE_CHECKING:
     from kubereduce.io.storage.s3 import S3Store
@@ -31,9 +32,10 @@ class Storage:
         self.config = config
         self.meter = TrafficMeter()
         self._known_reachable = known_reachable
-        self._probed = False
+        self._buckets = {bucket.name: bucket for bucket in config.buckets}
+        self._probed: set[BucketConfig | None] = set()
         self._local = LocalStore()
-        self._s3: S3Store | None = None
+        self._stores: dict[BucketConfig | None, S3Store] = {}
 
     def __reduce__(self) -> tuple[type[Storage], tuple[StorageConfig, bool]]:
         return Storage, (self.config, self._known_reachable)
@@ -76,15 +78,15 @@ class Storage:
 
         Only S3 takes up a `deferral`. It then leaves a note of the upload, at `url` with `UPLOAD_NOTE` added.
         """
-        return self._s3_store().create(url, deferral) if is_remote(url) else self._local.create(url)
+        return self._remote(url).create(url, deferral) if is_remote(url) else self._local.create(url)
 
     def complete(self, upload: Upload) -> None:
         """Make its object appear, unless it has already. Raises FileNotFoundError if there is neither."""
-        self._s3_store().complete(upload)
+        self._remote(upload.url).complete(upload)
 
     def abort(self, upload: Upload) -> None:
         """It has no effect on one that was completed."""
-        self._s3_store().abort(upload)
+        self._remote(upload.url).abort(upload)
 
     def put(self, url: str, data: bytes) -> None:
         with self.create(url) as target:
@@ -99,8 +101,12 @@ class Storage:
         return self.put_new(url, new) if old is None else self._store(url).swap(url, old, new)
 
     def copy(self, source: str, target: str, size: int) -> None:
-        """Give a finished file a second name in the same store. No data passes through this process."""
-        self._store(source).copy(source, target, size)
+        """Give a finished file a second name. Within one store, no data passes through this process."""
+        if (store := self._store(source)) is self._store(target):
+            store.copy(source, target, size)
+        else:
+            with self.open(source) as reading, self.create(target) as writing:
+                shutil.copyfileobj(reading, writing)
 
     def sync(self, urls: Iterable[str]) -> None:
         """Make files, or the names in folders, outlast a power cut. Objects do already, as does a `swap`."""
@@ -110,8 +116,11 @@ class Storage:
         """Remove files. Absent ones count as removed."""
         urls = tuple(urls)
         self._local.delete([url for url in urls if not is_remote(url)])
-        if remote := [url for url in urls if is_remote(url)]:
-            self._store(remote[0]).delete(remote)
+        by_route = defaultdict(list)
+        for url in filter(is_remote, urls):
+            by_route[self._route(url)].append(url)
+        for remote in by_route.values():
+            self._remote(remote[0]).delete(remote)
 
     def delete_tree(self, folder_url: str) -> None:
         self._store(folder_url).delete_tree(folder_url)
@@ -121,28 +130,26 @@ class Storage:
         self._store(folder_url).abort_uploads(folder_url)
 
     def require_conditional_put(self, folder_url: str) -> None:
-        """Refuse a store that would let two writers both win, since commits and fencing rest on that."""
-        if not is_remote(folder_url) or self._probed:
-            return
-        store = self._s3_store()
-        probe = join(folder_url, f"_probe-{os.urandom(6).hex()}")
-        store.put_if(probe, b"first", etag=None)
-        accepted = concurrently(lambda etag: store.put_if(probe, b"second", etag), [None, f'"{"0" * 32}"'])
-        store.delete([probe])
-        if any(accepted):
-            raise StorageError(
-                f"the store that holds {folder_url} ignores conditional PUT, so output cannot be committed safely: "
-                "use AWS S3, MinIO from 2025 or later, or another store that honours If-None-Match and If-Match"
-            )
-        self._probed = True
+        """Call it before a `swap`. It costs five requests, once for each store."""
+        if is_remote(folder_url) and (route := self._route(folder_url)) not in self._probed:
+            probe(self._remote(folder_url), folder_url)
+            self._probed.add(route)
 
     def _store(self, url: str) -> LocalStore | S3Store:
-        return self._s3_store() if is_remote(url) else self._local
+        return self._remote(url) if is_remote(url) else self._local
 
-    def _s3_store(self) -> S3Store:
-        if self._s3 is None:
+    def _route(self, url: str) -> BucketConfig | None:
+        """None for the job's own store."""
+        return self._buckets.get(bucket_and_key(url)[0])
+
+    def _remote(self, url: str) -> S3Store:
+        route = self._route(url)
+        return self._s3_store(route) if route else self._s3_store()
+
+    def _s3_store(self, route: BucketConfig | None = None) -> S3Store:
+        if route not in self._stores:
             from kubereduce.io.storage.s3 import S3Store
 
             # Another thread may have made one during the import, and a second would build its own client.
-            self._s3 = self._s3 or S3Store(self.config, self._known_reachable, self.meter)
-        return self._s3
+            self._stores.setdefault(route, S3Store(self.config, route, self._known_reachable, self.meter))
+        return self._stores[route]

@@ -2,6 +2,7 @@
 
 import errno
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,12 +13,26 @@ from kubereduce.base.errors import InputError
 UPLOAD_NOTE = ".upload"  # Ends the name of a file that holds an `Upload`, since not every store can list those.
 
 
-class StorageConfig(Struct, frozen=True):
-    """How to reach S3. It holds no secret: credentials come from the AWS default chain."""
+class BucketConfig(Struct, frozen=True, omit_defaults=True):
+    """A bucket that is reached in its own way. Without an endpoint it is on AWS, wherever the other buckets are."""
+
+    name: str
+    endpoint: str | None = None
+    region: str | None = None
+    ca_bundle: str | None = None  # PEM text.
+    credentials: str | None = None  # An AWS profile, or on a cluster a Secret.
+    anonymous: bool = False
+    requester_pays: bool = False
+    real_name: str | None = None  # In its store, where two stores have a bucket of one name.
+
+
+class StorageConfig(Struct, frozen=True, omit_defaults=True):
+    """How to reach S3. It holds no secret: credentials come from the AWS default chain, except for `buckets`."""
 
     endpoint: str | None = None
     region: str | None = None
     ca_bundle: str | None = None  # PEM text.
+    buckets: Sequence[BucketConfig] = ()
 
 
 class Entry(Struct, frozen=True, gc=False):

@@ -10,7 +10,8 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, BinaryIO, cast
 
 from kubereduce.base.sizes import GIB, MIB
-from kubereduce.io.storage.model import Children, Deferral, Entry, StorageConfig, Upload, not_found
+from kubereduce.io.storage.model import BucketConfig, Children, Deferral, Entry, StorageConfig, Upload, not_found
+from kubereduce.io.storage.s3_access import StoreAccess
 from kubereduce.io.storage.s3_client import Connection, content_md5
 from kubereduce.io.storage.s3_errors import ConditionFailed, plain_code
 from kubereduce.io.storage.s3_streams import Arguments, Download, Multipart, ObjectUpload, address, head
@@ -28,8 +29,11 @@ WRITER = "kubereduce-writer"  # The metadata by which a repeated PUT knows its o
 
 
 class S3Store:
-    def __init__(self, config: StorageConfig, known_reachable: bool, meter: TrafficMeter) -> None:
-        self._connection = Connection(config, known_reachable, meter)
+    def __init__(
+        self, config: StorageConfig, bucket: BucketConfig | None, known_reachable: bool, meter: TrafficMeter
+    ) -> None:
+        self._connection = Connection(StoreAccess(config, bucket), known_reachable, meter)
+        self.wants_bare_etags = False  # On a PUT, as Ceph may. The probe finds out.
 
     def stat(self, url: str) -> Entry | None:
         if url.endswith("/") or not bucket_and_key(url)[1]:
@@ -82,31 +86,32 @@ class S3Store:
         Multipart(self._connection, upload.url, upload.id).abort()
 
     def put_new(self, url: str, data: bytes) -> bool:
-        return self.put_if(url, data, etag=None)
+        return self.put_if(url, data, etag=None) is not None
 
     def swap(self, url: str, old: bytes, new: bytes) -> bool:
         try:
             with Download(self._connection, url, 0, None, None) as current:
-                return current.readall() == old and self.put_if(url, new, current.version)
+                return current.readall() == old and self.put_if(url, new, current.version) is not None
         except FileNotFoundError:
             return False
 
-    def put_if(self, url: str, data: bytes, etag: str | None) -> bool:
-        """Write only over the version `etag`, where None stands for no object."""
+    def put_if(self, url: str, data: bytes, etag: str | None) -> str | None:
+        """Write only over the version `etag`, where None stands for no object. Gives the new version, if it did."""
         writer = os.urandom(8).hex()
         request: Arguments = address(url) | {
             "Body": data,
             "ContentMD5": content_md5(data),
             "Metadata": {WRITER: writer},
         }
-        request |= {"IfNoneMatch": "*"} if etag is None else {"IfMatch": etag}
+        request |= (
+            {"IfNoneMatch": "*"} if etag is None else {"IfMatch": etag.strip('"') if self.wants_bare_etags else etag}
+        )
         try:
-            self._connection.call("write", url, lambda client: client.put_object(**request))
+            return self._connection.call("write", url, lambda client: client.put_object(**request)).get("ETag", "")
         except ConditionFailed as refusal:
             # When the answer to a successful PUT is lost, its repeat is refused because of that very object.
             found = head(self._connection, url) if refusal.repeated else None
-            return found is not None and writer in found["Metadata"].values()
-        return True
+            return found["ETag"] if found is not None and writer in found["Metadata"].values() else None
 
     def copy(self, source: str, target: str, size: int) -> None:
         request: Arguments = address(target) | {"CopySource": address(source)}

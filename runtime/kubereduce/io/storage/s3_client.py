@@ -15,17 +15,15 @@ import threading
 import time
 from collections.abc import Callable
 from typing import IO, TYPE_CHECKING, Any, TypeVar
-from urllib.parse import urlsplit
 
-import boto3
 from botocore.awsrequest import AWSRequest
 from botocore.config import Config
 from botocore.utils import determine_content_length
 
-from kubereduce.base.errors import StorageError, TransientStorageError, UsageError
+from kubereduce.base.errors import StorageError, TransientStorageError
 from kubereduce.base.progress import Traffic
 from kubereduce.io.storage import s3_errors
-from kubereduce.io.storage.model import StorageConfig
+from kubereduce.io.storage.s3_access import StoreAccess
 from kubereduce.io.storage.traffic import TrafficMeter
 
 if TYPE_CHECKING:
@@ -55,12 +53,10 @@ os.register_at_fork(after_in_child=_reset_lock)
 
 
 class Connection:
-    def __init__(self, config: StorageConfig, known_reachable: bool, meter: TrafficMeter) -> None:
+    def __init__(self, access: StoreAccess, known_reachable: bool, meter: TrafficMeter) -> None:
         self._meter = meter
-        self._config = config
+        self._access = access
         self._reached = known_reachable
-        self._endpoint = _checked_endpoint(config)
-        self._session: boto3.Session | None = None
         self._clients: dict[int, S3Client] = {}  # By process, since a forked child must not share its parent's sockets.
         self._ca_file: IO[str] | None = None
 
@@ -82,9 +78,9 @@ class Connection:
                 # A request that hung for the whole allowance still gets a second try.
                 first_failure = first_failure or (now if self._reached else started)
                 if not s3_errors.may_pass(error) or (not self._reached and now - first_failure > FIRST_CONTACT_SECONDS):
-                    raise s3_errors.explain(error, action, url, self._endpoint) from None
+                    raise s3_errors.explain(error, f"cannot {action} {url}: {self._access.cause_of(error)}") from None
                 if now - first_failure > OUTAGE_SECONDS:
-                    cause = s3_errors.cause_of(error, self._endpoint)
+                    cause = self._access.cause_of(error)
                     raise TransientStorageError(
                         f"cannot {action} {url} after trying for {OUTAGE_SECONDS:g} seconds: {cause}"
                     ) from None
@@ -96,7 +92,7 @@ class Connection:
 
     def not_s3(self, action: str, url: str) -> StorageError:
         """For a refusal that no S3 store would give."""
-        return StorageError(f"cannot {action} {url}: {self._endpoint} {s3_errors.NOT_S3}")
+        return StorageError(f"cannot {action} {url}: {self._access.endpoint} {s3_errors.NOT_S3}")
 
     def _client(self) -> S3Client:
         process = os.getpid()
@@ -107,14 +103,9 @@ class Connection:
         return self._clients[process]
 
     def _build_client(self) -> S3Client:
-        self._session = self._session or boto3.Session()
-        client = self._session.client(
-            "s3",
-            endpoint_url=self._config.endpoint,
-            region_name=self._config.region or os.environ.get("AWS_REGION") or self._session.region_name or "us-east-1",
-            verify=self._ca_path(),
-            config=Config(
-                signature_version="s3v4",
+        client = self._access.client(
+            self._ca_path(),
+            Config(
                 retries={"total_max_attempts": 1, "mode": "standard"},
                 connect_timeout=CONNECT_SECONDS,
                 read_timeout=SILENCE_SECONDS,
@@ -152,12 +143,12 @@ class Connection:
 
     def _ca_path(self) -> str | None:
         """botocore takes only a path. A file with no name cannot be left behind, however the process ends."""
-        if not self._config.ca_bundle:
+        if not self._access.ca_bundle:
             return None
         if self._ca_file is None:
             nameless = os.path.isdir("/proc/self/fd")
             self._ca_file = tempfile.TemporaryFile("w") if nameless else tempfile.NamedTemporaryFile("w")  # noqa: SIM115
-            self._ca_file.write(self._config.ca_bundle)
+            self._ca_file.write(self._access.ca_bundle)
             self._ca_file.flush()
         name = self._ca_file.name
         return name if isinstance(name, str) else f"/proc/self/fd/{name}"
@@ -165,21 +156,6 @@ class Connection:
 
 def content_md5(data: bytes | bytearray) -> str:
     return base64.b64encode(hashlib.md5(data, usedforsecurity=False).digest()).decode()
-
-
-def _checked_endpoint(config: StorageConfig) -> str:
-    """The store's name in messages."""
-    endpoint = config.endpoint or os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
-    if not endpoint:
-        return "AWS S3"
-    try:
-        address = urlsplit(endpoint)
-        valid = address.scheme in ("http", "https") and bool(address.hostname) and address.port != 0
-    except ValueError:
-        valid = False
-    if not valid or any(mark in endpoint for mark in "@? "):
-        raise UsageError("the S3 endpoint must look like http://host:9000 or https://host, with no credentials in it")
-    return endpoint
 
 
 def _send_small_body_at_once(request: AWSRequest, **_: Any) -> None:

@@ -24,6 +24,7 @@ FAILURES = (
 )
 
 NOT_S3 = "does not answer as an S3 store does"
+NO_CREDENTIALS = "no S3 credentials were found: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or storage.secretName"
 
 _PASSING_CODES = {
     "RequestTimeout",
@@ -60,6 +61,7 @@ _CAUSES = {
     "PermanentRedirect": _WRONG_REGION,
     "InvalidObjectState": "the object is archived and must be restored first",
     "NotImplemented": "the store does not implement a request that kubereduce needs, such as conditional PUT",
+    "InvalidPart": "the store refuses the upload's parts. R2 does so beyond 39 GiB a file: write more partitions",
     "XMinioStorageFull": _FULL,
     "XMinioAdminBucketQuotaExceeded": _FULL,
     "XMinioInvalidObjectName": "the store does not allow that name",
@@ -109,9 +111,13 @@ def cause_of(error: Exception, endpoint: str) -> str:
         code = code_of(error)
         if not is_from_a_store(error):
             return f"{endpoint} {NOT_S3}"
+        if _is_about_a_kms_key(error):
+            return (
+                "the bucket's KMS key cannot be used: it must be enabled, and allow kms:Decrypt and kms:GenerateDataKey"
+            )
         return _CAUSES.get(code) or f"{endpoint} answers {status} {code}".rstrip()
     if isinstance(error, boto.NoCredentialsError | boto.PartialCredentialsError):
-        return "no S3 credentials were found: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or storage.secretName"
+        return NO_CREDENTIALS
     if _is_from_the_agent(error):
         return "the container's credentials agent gives no credentials: check EKS Pod Identity or the task role"
     if isinstance(error, boto.ProfileNotFound):
@@ -129,13 +135,17 @@ def cause_of(error: Exception, endpoint: str) -> str:
     return f"the S3 client failed with {type(error).__name__}: check the AWS settings"
 
 
-def explain(error: Exception, action: str, url: str, endpoint: str) -> KubereduceError:
-    message = f"cannot {action} {url}: {cause_of(error, endpoint)}"
+def explain(error: Exception, message: str) -> KubereduceError:
     if isinstance(error, boto.ParamValidationError):
         return UsageError(message)
     explained = StorageError(message)
     explained.may_pass = may_pass(error)
     return explained
+
+
+def _is_about_a_kms_key(error: Exception) -> bool:
+    said = error.response.get("Error", {}) if isinstance(error, boto.ClientError) else {}
+    return str(said.get("Code")).startswith("KMS.") or " kms:" in str(said.get("Message"))
 
 
 def _is_from_the_agent(error: Exception) -> bool:

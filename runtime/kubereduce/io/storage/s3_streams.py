@@ -99,7 +99,11 @@ class Download(io.RawIOBase):
             raise (not_found(self._url) if self.version is None else changed(self._url)) from None
 
     def _is_unchanged(self) -> bool:
-        return self.version is None or (head(self._connection, self._url) or {}).get("ETag") == self.version
+        return self.version is None or self._is_version((head(self._connection, self._url) or {}).get("ETag", ""))
+
+    def _is_version(self, etag: str) -> bool:
+        """Some stores quote an ETag in one answer and not in another."""
+        return self.version is None or etag.strip('"') == self.version.strip('"')
 
     def _try_read(self, client: S3Client, count: int) -> bytes:
         body, self._body = self._body or self._request(client), None  # A body that fails is not read again.
@@ -117,7 +121,7 @@ class Download(io.RawIOBase):
         response = client.get_object(**request)
         if "ETag" not in response or (self._position and "ContentRange" not in response):
             raise self._connection.not_s3("read", self._url)
-        if self.version is not None and response["ETag"].strip('"') != self.version.strip('"'):
+        if not self._is_version(response["ETag"]):
             raise changed(self._url)
         self.version = response["ETag"]
         self._end = self._position + response["ContentLength"]

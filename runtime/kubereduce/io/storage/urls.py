@@ -9,6 +9,7 @@ S3 = "s3://"
 
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://")
 _BUCKET = re.compile(r"[A-Za-z0-9._-]{1,255}")
+_DIRECTORY_BUCKETS = ("--x-s3", "--xa-s3")  # And their access points. AWS reserves both endings.
 
 
 def is_remote(url: str) -> bool:
@@ -49,4 +50,9 @@ def bucket_and_key(url: str) -> tuple[str, str]:
     if not _BUCKET.fullmatch(bucket):
         # The text is not repeated, since `s3://key:secret@bucket` is a common way to get here.
         raise UsageError("an S3 location must look like s3://bucket/key, with no credentials, host or port in it")
+    if bucket.endswith(_DIRECTORY_BUCKETS):
+        raise UsageError(
+            f"{bucket} is a directory bucket (S3 Express One Zone), which lists out of order and takes no Content-MD5: "
+            "use a general purpose bucket"
+        )
     return bucket, key

@@ -67,7 +67,7 @@ def serve(task_listener: socket.socket, control_listener: socket.socket) -> int:
 class _Coordinator:
     def __init__(self, job: MapReduceJob, key: bytes, network: Network, server: ControlServer, tee: Tee) -> None:
         spec, metadata = job.spec, job.metadata
-        arguments = manifest.run_arguments(spec)
+        arguments = manifest.run_arguments(spec, control.BUCKETS_DIR)
         self._spec = spec
         self._package_index = arguments.pop("package_index")
         self._resumed = bool(os.environ.get(control.ENV_RESUMED))
