@@ -24,8 +24,9 @@ from kubereduce.io.commit import job_folder, local_workspace, new_run, open_outp
 from kubereduce.io.storage import Storage, StorageConfig, join
 from kubereduce.io.storage.scratch import Scratch
 from kubereduce.launch import driver
+from kubereduce.launch.local.cores import cores
 from kubereduce.launch.local.hosting import HostProcess
-from kubereduce.launch.local.processes import cores, worker_processes
+from kubereduce.launch.local.processes import worker_processes
 from kubereduce.launch.local.request import RunRequest
 from kubereduce.launch.usercode import bundle
 from kubereduce.launch.usercode.program import Program, resolve

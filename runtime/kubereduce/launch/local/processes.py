@@ -19,11 +19,6 @@ from kubereduce.launch.local.hosting import HostProcess
 _ENDING_SECONDS = 5
 
 
-def cores() -> int:
-    """Those that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 @contextmanager
 def worker_processes(
     host: HostProcess, count: int, key: bytes, folder: Path, memory: int, police_memory: bool
