@@ -1,5 +1,5 @@
 #!/bin/bash
-# Runs the tests of captured and translated code, and the examples, on other Pythons from conda-forge.
+# Runs the tests of captured and translated code, the examples, and TLS to old clusters, on other Pythons from conda-forge.
 #   pythons.sh VERSION...
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -20,5 +20,5 @@ for version in "$@"; do
     touch "$prefix/.installed"
   fi
   "$prefix/bin/python" -m pytest -n auto tests/integration/capture tests/integration/api/test_{columns,examples,rounds}.py \
-    tests/unit/engine/test_random_programs.py
+    tests/unit/engine/test_random_programs.py tests/integration/test_old_clusters.py
 done

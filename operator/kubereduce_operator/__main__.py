@@ -12,7 +12,7 @@ import aiohttp
 from kubernetes.aio import client, config
 
 from kubereduce.base.errors import UsageError
-from kubereduce.kube import LEASE, KubernetesApi, Ref
+from kubereduce.kube import LEASE, KubernetesApi, Ref, new_configuration
 from kubereduce_operator import metrics
 from kubereduce_operator.config import Config, load_config
 from kubereduce_operator.controller import Controller
@@ -56,7 +56,7 @@ async def lead(controller: Controller, settings: Config, access: client.Configur
 
 
 async def connect(settings: Config) -> client.ApiClient:
-    configuration = client.Configuration()
+    configuration = new_configuration()
     if settings.kubeconfig:
         await config.load_kube_config(settings.kubeconfig, None, configuration, False)  # type: ignore[no-untyped-call]
     else:

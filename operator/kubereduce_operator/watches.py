@@ -5,6 +5,7 @@ deletion while the operator is down.
 """
 
 import asyncio
+import ssl
 from typing import Any
 
 import kopf
@@ -24,6 +25,30 @@ POD_WARNINGS = ",".join(
 )
 
 
+class _LenientConnection(kopf.ConnectionInfo):
+    """Verifies certificates as `kube.new_configuration` does. kopf has no setting for that."""
+
+    def as_ssl_context(self) -> ssl.SSLContext:
+        context = super().as_ssl_context()
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        return context
+
+
+async def login(access: Configuration) -> kopf.ConnectionInfo:
+    """kopf's own login could choose another cluster than the one that is written to. It asks again after a 401."""
+    scheme, _space, token = (await access.get_api_key_with_prefix("BearerToken") or "").partition(" ")
+    return _LenientConnection(
+        server=access.host,
+        ca_path=access.ssl_ca_cert,
+        insecure=not access.verify_ssl,
+        scheme=scheme or None,
+        token=token or None,
+        certificate_path=access.cert_file,
+        private_key_path=access.key_file,
+        trust_env=True,  # The same proxy as the client uses.
+    )
+
+
 async def watch(controller: Controller, config: Config, access: Configuration, stopping: asyncio.Event) -> None:
     """Ends when `stopping` is set, and sets it when kopf, which takes over SIGTERM, begins to shut down."""
     registry = kopf.OperatorRegistry()
@@ -38,18 +63,7 @@ async def watch(controller: Controller, config: Config, access: Configuration, s
             controller.cache.warn(dict(event["object"]))
 
     async def on_login(**_: Any) -> kopf.ConnectionInfo:
-        """kopf's own login could choose another cluster than the one that is written to. It asks again after a 401."""
-        scheme, _space, token = (await access.get_api_key_with_prefix("BearerToken") or "").partition(" ")
-        return kopf.ConnectionInfo(
-            server=access.host,
-            ca_path=access.ssl_ca_cert,
-            insecure=not access.verify_ssl,
-            scheme=scheme or None,
-            token=token or None,
-            certificate_path=access.cert_file,
-            private_key_path=access.key_file,
-            trust_env=True,  # The same proxy as the client uses.
-        )
+        return await login(access)
 
     async def on_cleanup(**_: Any) -> None:
         stopping.set()

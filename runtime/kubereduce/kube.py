@@ -16,7 +16,7 @@ from kubereduce.spec import API_VERSION, MapReduceJob, ScheduledMapReduceJob
 from kubereduce.spec.base import Object
 
 if TYPE_CHECKING:
-    from kubernetes.aio.client import ApiClient
+    from kubernetes.aio.client import ApiClient, Configuration
 
 PAGE_SIZE = 200
 MOST_PAUSE_SECONDS = 10
@@ -79,6 +79,18 @@ class Api(Protocol):
 
     async def delete(self, ref: Ref, *, force: bool = False, version: str = "") -> Object | None:
         """The object if it lingers, marked as deleted. None if it is gone."""
+
+
+def new_configuration() -> "Configuration":
+    """It verifies a certificate's chain, dates and name, as kubectl does.
+
+    From 3.13 Python also wants an Authority Key Identifier, which the certificates of older EKS and GKE clusters lack.
+    """
+    from kubernetes.aio.client import Configuration  # It is slow to import.
+
+    configuration = Configuration()
+    configuration.disable_strict_ssl_verification = True
+    return configuration
 
 
 class KubernetesApi:

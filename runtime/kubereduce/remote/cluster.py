@@ -18,7 +18,7 @@ import msgspec
 import yaml
 
 from kubereduce.base.errors import KubereduceError, UsageError
-from kubereduce.kube import JOB, POD, ApiError, KubernetesApi, Ref, ResourceKind
+from kubereduce.kube import JOB, POD, ApiError, KubernetesApi, Ref, ResourceKind, new_configuration
 from kubereduce.spec import MAIN_CONTAINER, UID_LABEL, MapReduceJob
 from kubereduce.spec.base import Object
 
@@ -155,10 +155,10 @@ def _log_in(kubeconfig: str | None, context: str | None) -> tuple[Any, str]:
     # These take longer to import than all the rest, and a dry run or a mistake need not wait for them. The loaders are
     # the blocking client's, which alone let a credential plugin talk to the user, and renew its token.
     from kubernetes import config
-    from kubernetes.aio.client import ApiClient, Configuration
+    from kubernetes.aio.client import ApiClient
     from kubernetes.config import kube_config
 
-    configuration = Configuration()
+    configuration = new_configuration()
     named = kubeconfig or os.environ.get("KUBECONFIG")
     paths = named or os.path.expanduser("~/.kube/config")
     try:
