@@ -21,7 +21,7 @@ def installed_by(page):
 
 @pytest.mark.parametrize("page", ["README.md", "docs/operating.md", "docs/tutorial.md"])
 def test_jobs_get_the_image_that_the_page_builds(page, tmp_path):
-    [built] = re.findall(r"^docker build .*?-t (\S+)", (ROOT / page).read_text(), re.MULTILINE)
+    [built] = re.findall(r"^docker build --platform linux/amd64 .*?-t (\S+)", (ROOT / page).read_text(), re.MULTILINE)
     assert operator_config(installed_by(page), tmp_path).defaults.image == built
 
 
