@@ -7,7 +7,7 @@ import pytest
 
 from kubereduce.engine.protocol.control import KEY_FILE
 from tests.e2e.harness import ApiError, wait_for
-from tests.e2e.harness.bucket import CREDENTIALS
+from tests.e2e.harness.bucket import CREDENTIALS, SECRET_NAME
 from tests.e2e.harness.kube import name_of, plural
 from tests.e2e.harness.release import NAME, NAMESPACE
 from tests.e2e.harness.words import GATED_WORDCOUNT, assert_counts, put_text
@@ -187,6 +187,34 @@ def test_refused_credentials_fail_the_job_without_being_shown(cluster, sandbox):
     shown = json.dumps([job.get(), job.events(), job.pods_seen(), sandbox.recorder.crash_logs, cluster.operator.logs()])
     for secret in wrong.values():
         assert secret not in shown
+
+
+def test_pods_reach_each_bucket_with_its_own_credentials_or_with_none(sandbox):
+    """The job's own would be refused. It also shows a real CPU limit to the local runner's count of cores."""
+    wrong = dict.fromkeys(CREDENTIALS, "not-for-these-buckets")
+    sandbox.kube.create({"kind": "Secret", "metadata": {"name": "wrong"}, "stringData": wrong})
+    sandbox.bucket.put("open/a.txt", b"public\n")
+    sandbox.bucket.make_public("open/")
+    real = {"realName": sandbox.bucket.name, "endpoint": sandbox.storage["endpoint"]}
+    program = """
+        from kubereduce.launch.local.cores import cores
+
+        def main(job):
+            job.read().map(lambda path, line: [(line, 1)]).write()
+            return cores()
+    """
+
+    job = sandbox.submit(
+        program,
+        input={"paths": ["s3://open/open/a.txt"]},
+        output={"path": "s3://theirs/out/"},
+        storage={"secretName": "wrong"},
+        buckets=[real | {"name": "open", "anonymous": True}, real | {"name": "theirs", "secretName": SECRET_NAME}],
+        coordinator={"resources": {"limits": {"cpu": 1}}},
+    )
+
+    assert job.wait_succeeded()["result"] == 1
+    assert sandbox.bucket.pairs("out") == [("public", 1)]
 
 
 def test_a_tampered_scratch_object_is_never_loaded(sandbox):

@@ -27,6 +27,8 @@ INVALID = [
     ({"output": {"append": True, "replacePartitions": True}}, "choose one of overwrite, append and replacePartitions"),
     ({"storage": {"endpoint": "minio:9000"}}, "write endpoint as http://host:port"),
     ({"storage": {"endpoint": "http://user:secret@minio"}}, "put credentials in the Secret"),
+    ({"buckets": [{"name": "a"}, {"name": "a"}]}, "name each of buckets once"),
+    ({"buckets": [{"name": "a", "anonymous": True, "secretName": "s3"}]}, "an anonymous bucket takes neither"),
     ({"map": {"parallelism": 0}}, "spec.map.parallelism"),
     ({"map": {"paralelism": 2}}, "unknown field"),
     ({"map": {"resources": {"limits": {"memory": "1GB"}}}}, "spec.map.resources.limits.memory"),
