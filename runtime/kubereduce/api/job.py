@@ -72,8 +72,13 @@ class Job:
 
         Costs copying them to scratch storage now.
         """
-        pairs = tables.pairs_in(pairs) if tables.is_frame(pairs) else pairs
-        return Dataset(self._engine, self._engine.pairs(pairs, label_here("pairs")))
+        label = label_here("pairs")
+        if tables.is_frame(pairs):
+            frame = tables.pairs_in(pairs)
+            if frame and frame.is_typed:
+                return Dataset(self._engine, self._engine.columns(frame, label))
+            pairs = zip(frame.keys, frame.values, strict=True)  # Their classes must travel as the program's do.
+        return Dataset(self._engine, self._engine.pairs(pairs, label))
 
     def broadcast(self, value: V) -> Broadcast[V]:
         """Side data, as it stands now. Costs one transfer to each worker, and a copy a task unless it is immutable."""

@@ -12,6 +12,8 @@ from kubereduce.pairs.rows import brief
 if TYPE_CHECKING:
     import polars as pl
 
+    from kubereduce.pairs.frame import Frame
+
 _CELL_WIDTH = 60
 
 
@@ -88,7 +90,7 @@ def is_frame(given: Any) -> bool:
     return not names.isdisjoint({("polars", "DataFrame"), ("polars", "LazyFrame"), ("pandas", "DataFrame")})
 
 
-def pairs_in(frame: Any) -> Iterable[tuple[Any, Any]]:
+def pairs_in(frame: Any) -> Frame:
     """As they would be had `map_batches` returned it."""
     import polars as pl
 
@@ -102,8 +104,7 @@ def pairs_in(frame: Any) -> Iterable[tuple[Any, Any]]:
         )
     if not isinstance(frame, pl.DataFrame):
         frame = pl.DataFrame({name: _from_pandas(frame[name]) for name in frame.columns})
-    pairs = Frame.from_table(frame)
-    return zip(pairs.keys, pairs.values, strict=True)
+    return Frame.from_table(frame)
 
 
 def _from_pandas(column: Any) -> pl.Series:

@@ -126,6 +126,12 @@ class Frame:
         return [name for name, leaf in layout.leaves(VALUE, self.value_layout) if isinstance(leaf, ListOf)]
 
     @property
+    def is_typed(self) -> bool:
+        """Whether no key or value is held as a pickle."""
+        leaves = *layout.leaves(KEY, self.key_layout), *layout.leaves(VALUE, self.value_layout)
+        return all(leaf not in (PICKLED, COLLATED) for _, leaf in leaves)
+
+    @property
     def key_columns(self) -> list[str]:
         return [name for name, _ in layout.leaves(KEY, self.key_layout)]
 

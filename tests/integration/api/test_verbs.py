@@ -234,6 +234,23 @@ def test_pairs_come_back_from_a_frame_as_they_were(pairs, way):
     assert exactly(result_of(main, split_size=1)) == exactly(pairs)
 
 
+@pytest.mark.parametrize("way", [pl.DataFrame, pd.DataFrame])
+def test_a_frame_and_the_unmatched_pairs_of_a_join_stay_in_columns(way):
+    pairs = [(f"k{n % 300}", n) for n in range(3000)]
+    frame = way(dict(zip(["key", "value"], map(list, zip(*pairs, strict=True)), strict=True)))
+
+    def main(job):
+        given = job.pairs(frame)
+        lone = given.join(job.pairs([]), how="anti").map_values(lambda n: n + 1)
+        assert given.sample(0.1).collect() == job.pairs(pairs).sample(0.1).collect()
+        return given.filter(lambda key, n: n % 2).collect(), lone.fold(0, max)
+
+    done = kr.run(main, workers=0, split_size="16Ki", tuning=Tuning(vectorize_bytes=0))
+    assert done.result == (pairs[1::2], 3000)
+    modes = {step.split()[0]: mode for stage in done.history.stages for step, mode in stage.modes.items()}
+    assert [(modes[verb].in_columns, modes[verb].interpreted) for verb in ("filter", "map_values")] == [(3000, 0)] * 2
+
+
 def test_frames_have_the_types_of_their_values():
     pairs = [("a", (1, 0.5)), ("b", (2, None))]
     polars, pandas = result_of(lambda job: (job.pairs(pairs).to_polars(), job.pairs(pairs).to_pandas()))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 from kubereduce.base.callables import Constructor, class_of
@@ -33,6 +33,9 @@ from kubereduce.engine.settings import STANDARD_OUTPUT, Settings
 from kubereduce.io.commit import Output, is_for_printing
 from kubereduce.io.storage import is_remote
 from kubereduce.io.storage.scratch import Scratch
+
+if TYPE_CHECKING:
+    from kubereduce.pairs.frame import Frame
 
 _TAKE_GROWTH = 4
 
@@ -118,6 +121,9 @@ class Engine:
 
     def pairs(self, pairs: Iterable[Any], label: str) -> plan.Node:
         return self._inputs.pairs(self.next_id(), pairs, label)
+
+    def columns(self, frame: "Frame", label: str) -> plan.Node:
+        return self._inputs.columns(self.next_id(), frame, label)
 
     def explain(self, node: plan.Node) -> str:
         from kubereduce.engine.actions.inspecting import Inspector  # A run's coordinator does without the translator.

@@ -8,12 +8,13 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from itertools import pairwise
-from typing import Any
+from itertools import pairwise, starmap
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from kubereduce.base.errors import UsageError
+from kubereduce.base.sizes import MIB
 from kubereduce.base.wording import counted, step_name
 from kubereduce.capture.blobs import Freezer
 from kubereduce.capture.broadcast import Blob
@@ -29,7 +30,11 @@ from kubereduce.io.formats.column_types import Typing, typing_of
 from kubereduce.io.storage.scratch import Scratch, Stored
 from kubereduce.pairs.rows import Collector
 
+if TYPE_CHECKING:
+    from kubereduce.pairs.frame import Frame
+
 _SAMPLE_SPLITS = 4
+_BLOCK_BYTES = 2 * MIB
 
 
 @dataclass
@@ -86,11 +91,8 @@ class Inputs:
             size += rows.weight
             cuts.append(len(keys))
 
-        # Even a few pairs get a task for each slot, since each may stand for a lot of work.
-        split_size = self._settings.split_size or min(sizing.split_size(size, 1), size / self._settings.slots)
-        count = max(min(math.ceil(size / split_size - 1e-9), len(keys)), 1) if keys else 1
-        sizing.require_few_enough(count)
-        edges = [len(keys) * index // count for index in range(count + 1)]
+        edges = self._edges(len(keys), size)
+        count = len(edges) - 1
         broadcasts: list[Blob] = []
         digest = hashlib.sha256()
 
@@ -117,6 +119,28 @@ class Inputs:
         ]
         branch = Branch(pieces, needs=(self._hold([stored]), *broadcasts))
         return Input(node_id, (), size, lambda: branch, count, is_from_memory=True, label=label)
+
+    def columns(self, node_id: int, frame: "Frame", label: str) -> Input:
+        """Like `pairs`, for typed columns, which stay as they are."""
+        size, slices = frame.size, starmap(frame.slice, pairwise(self._edges(len(frame), frame.size)))
+        sections = [[block.to_bytes() for block in each.pieces(_BLOCK_BYTES)] for each in slices]
+        digests = [hashlib.sha256(b"".join(blocks)).digest() for blocks in sections]
+        name = f"columns-{node_id}-{hashlib.sha256(b''.join(digests)).hexdigest()[:24]}"
+        copy, share = f"{name}-{self._journal.incarnation}", size // len(sections)
+        stored = self._scratch.write(copy, sections, self._settings.tuning.inline_bytes)
+        pieces = [
+            SourcePiece(partial(tasks.ReadFrames, [stored.extent(at, at + 1)]), f"{name} {at}".encode(), share)
+            for at in range(len(sections))
+        ]
+        branch = Branch(pieces, needs=(self._hold([stored]),))
+        return Input(node_id, (), size, lambda: branch, len(pieces), label=label)
+
+    def _edges(self, length: int, size: int) -> list[int]:
+        """Even a few pairs get a task for each slot, since each may stand for a lot of work."""
+        split_size = self._settings.split_size or min(sizing.split_size(size, 1), size / self._settings.slots)
+        count = max(min(math.ceil(size / split_size - 1e-9), length), 1) if length else 1
+        sizing.require_few_enough(count)
+        return [length * index // count for index in range(count + 1)]
 
     def _list_where(self, question: str, listing: Callable[[formats.Where], bytes], function: Any) -> tuple[str, bytes]:
         """The question and its listing. A replay takes a recorded one only if the function would have chosen it too."""

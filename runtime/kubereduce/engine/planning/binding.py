@@ -98,7 +98,7 @@ def _pieces(flow: Flow, products: Products) -> Branch:
 def _sampled(origin: Sampled, whole: Branch, counted: Product) -> Branch:
     def source(piece: SourcePiece, first: int) -> tasks.Source:
         inner = piece.source()
-        assert isinstance(inner, tasks.ReadSplit | tasks.ReadPairs | tasks.ReadCache)
+        assert isinstance(inner, tasks.ReadSplit | tasks.ReadPairs | tasks.ReadCache | tasks.ReadFrames)
         return tasks.ReadSample(inner, first, *terms)
 
     terms = origin.node.fraction, origin.node.seed

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from kubereduce.base.context import Counts
 from kubereduce.capture.broadcast import Blob, Broadcast
 from kubereduce.engine.planning.pieces import Branch, Held
 from kubereduce.engine.protocol.tasks import Calls
 from kubereduce.io.formats.column_types import Typing
+
+if TYPE_CHECKING:
+    from kubereduce.pairs.frame import Frame
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,6 +152,8 @@ class Actions(Protocol):
     def read(self, paths: list[str] | None, format: str | None, options: Mapping[str, Any]) -> Node: ...
 
     def pairs(self, pairs: Iterable[Any], label: str) -> Node: ...
+
+    def columns(self, frame: Frame, label: str) -> Node: ...
 
     def tolerate(self, node: Node, max_errors: int, errors_to: str | None) -> None:
         """The map may fail on so many records in all, which go to that folder of the output."""

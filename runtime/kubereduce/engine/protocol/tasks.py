@@ -80,7 +80,7 @@ class ReadCache(_Tagged):
 
 
 class ReadFrames(_Tagged):
-    """Blocks of a shuffle, as they are."""
+    """Blocks of a shuffle or of the program's own frame, as they are."""
 
     extents: list[Extent]
 
@@ -88,7 +88,7 @@ class ReadFrames(_Tagged):
 class ReadSample(_Tagged):
     """Some of another source's pairs, chosen by their positions in the whole dataset."""
 
-    whole: ReadSplit | ReadPairs | ReadCache
+    whole: ReadSplit | ReadPairs | ReadCache | ReadFrames
     first: int  # The position of its first pair.
     fraction: float
     seed: int

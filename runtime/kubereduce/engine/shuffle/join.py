@@ -65,8 +65,7 @@ def _match_sorted(left: Frame | None, right: Frame | None, keep_left: bool, keep
         yield from match(left, right, keep_left, keep_right)
     elif (lone := left or right) and (keep_left if left else keep_right):
         for piece in lone.pieces(_OUTPUT_BYTES):
-            values = piece.values
-            yield Rows(piece.keys, [(value, None) for value in values] if left else [(None, value) for value in values])
+            yield piece.with_values_of([piece, piece.only_keys()][:: 1 if left else -1])
 
 
 def match(
