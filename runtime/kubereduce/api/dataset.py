@@ -297,7 +297,8 @@ class Dataset(Generic[K, V]):
             return self._then(plan.Join, label, *_JOINS[how], parents=(self._node, right))
         how, choose = _FILTERING_JOINS[how]
         keys = other._mapped(label, verbs.ones)._shuffle(Folding(earlier), label=label)
-        return self._then(plan.Join, label, *_JOINS[how], parents=(self._node, keys._node))._mapped(label, choose)
+        most = right.pairs if isinstance(right, plan.Cached) else None
+        return self._then(plan.Join, label, *_JOINS[how], most, parents=(self._node, keys._node))._mapped(label, choose)
 
     def union(self, other: Dataset[K, V]) -> Dataset[K, V]:
         """These pairs, then the other's. Costs nothing."""

@@ -115,6 +115,20 @@ def test_a_hot_key_multiplies_nothing_in_semi_and_anti_joins(tuning):
     assert anti == [(None, 1), ("lone", None)]
 
 
+@pytest.mark.parametrize("how", ["semi", "anti"])
+def test_a_small_cache_of_a_large_input_is_sent_to_every_worker(how):
+    pairs = [(n * 7 % 100, n) for n in range(2000)]
+
+    def main(job):
+        left = job.pairs(pairs)
+        joined = left.join(left.filter(lambda key, n: n < 5).cache(), how)
+        return repr(joined), joined.collect()
+
+    plan, found = result_of(main, tuning=Tuning(broadcast_over_bytes=0))
+    assert "in every worker" in plan
+    assert found == [pair for pair in pairs if (pair[0] in (0, 7, 14, 21, 28)) == (how == "semi")]
+
+
 @pytest.mark.parametrize("settings", [{}, {"split_size": 70, "tuning": SQUEEZED}], ids=["one task", "many blocks"])
 @pytest.mark.parametrize(("n", "lengths"), [(1, [11]), (4, [3, 3, 3, 2]), (13, [0, 0, *[1] * 11])])
 def test_repartition_writes_that_many_even_parts_in_order(tmp_path, settings, n, lengths):

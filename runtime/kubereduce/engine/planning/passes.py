@@ -48,7 +48,8 @@ def _small_side(node: plan.Join, sizes: list[int], tuning: Tuning) -> int | None
     """It cannot be one whose unmatched pairs are kept."""
     for side, is_kept in ((1, node.keep_right), (0, node.keep_left)):
         small = node.parents[side]
-        size = sizing.PAIR_BYTES * small.pairs if isinstance(small, Cached) else sizes[side]
+        pairs = small.pairs if isinstance(small, Cached) else node.most_right_pairs if side else None
+        size = sizes[side] if pairs is None else sizing.PAIR_BYTES * pairs
         fits = size <= sizing.PAIR_BYTES * tuning.broadcast_pairs
         if fits and not is_kept and sizes[1 - side] >= max(tuning.broadcast_over_bytes, tuning.broadcast_ratio * size):
             return side

@@ -86,6 +86,7 @@ class Sample(Node):
 class Join(Node):
     keep_left: bool
     keep_right: bool
+    most_right_pairs: int | None = None  # If the right side is the distinct keys of so many.
     partitions: int = 0
     small_side: int | None = None  # The one that looks small enough to send to every worker.
 
