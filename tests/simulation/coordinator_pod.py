@@ -5,10 +5,11 @@ from contextlib import nullcontext, suppress
 from functools import partial
 
 import msgspec
+from msgspec.structs import replace
 
 from kubereduce.base.errors import JobFailed, StorageError, Superseded, TransientStorageError
 from kubereduce.base.progress import Failure, Progress
-from kubereduce.engine.protocol.control import ENV_VERDICT, Report
+from kubereduce.engine.protocol.control import ENV_VERDICT, Report, helpers_in
 from kubereduce.engine.protocol.messages import Bundle, Heartbeat, Stop
 from kubereduce.engine.scheduling.dispatcher import Watchers
 from kubereduce.engine.scheduling.transport import Polled
@@ -40,7 +41,7 @@ class CoordinatorPod(Pod):
             run=world.run,
             folder=world.folder,
             key=world.key,
-            settings=world.settings,
+            settings=replace(world.settings, helpers=helpers_in(self.environment)),
             storage=storage,
             transport=_Network(self),
             watchers=Watchers(self._publish, polls=self.polls),

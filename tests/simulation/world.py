@@ -34,6 +34,7 @@ HORIZON = 1500  # Seconds. A job that has not ended by then never will.
 RULES = ["s3://data/in/east/", "s3://data/in/west/"]
 MERGES = [{}, {}, PAYING_MERGES, NEEDED_MERGES]
 CUTS = [0, 0, 0, 0.5]  # The chance that a task ends early, at each record where it could.
+APART = {"template": {"spec": {"nodeSelector": {"pool": "reducers"}}}}  # So that neither role helps the other.
 EARLIER_PART = "part-00000-earlier000000.jsonl"
 
 
@@ -162,7 +163,7 @@ class World:
             "input": {"paths": self.settings.input},
             "output": {"path": OUTPUT},
             "map": workers(),
-            "reduce": workers(),
+            "reduce": workers() | (APART if Random(f"apart {self.seed}").random() < 0.3 else {}),
             "maxAttempts": self.settings.max_attempts,
             "taskTimeoutSeconds": TASK_TIMEOUT,
             **({"activeDeadlineSeconds": self.random.randint(3, 20)} if self.limit == "deadline" else {}),

@@ -13,7 +13,7 @@ from kubereduce_operator.builders.annotations import PORTS, annotations_of
 from kubereduce_operator.builders.locality import place
 from kubereduce_operator.builders.merging import MERGED_BY_NAME, merge
 from kubereduce_operator.builders.names import child_metadata, stem
-from kubereduce_operator.builders.sizing import PodSize, size_of
+from kubereduce_operator.builders.sizing import PodSize, helpers, size_of
 from kubereduce_operator.pods import INCARNATION_LABEL, RULE_LABEL, PodRole
 
 GRACE_SECONDS = 5
@@ -122,6 +122,7 @@ def _variables(spec: JobSpec, resolved: Resolved, pod_name: str, new: NewPod, si
         control.ENV_REDUCE_SLOTS: spec.reduce.parallelism * size_of(spec, "reduce").processes,
         control.ENV_MAP_SLOTS: spec.map.parallelism * size_of(spec, "map").processes,
         control.ENV_WORKER_MEMORY: min(each.memory // each.processes for each in workers),
+        control.ENV_HELPERS: " ".join(helpers(spec)),
         control.ENV_RESUMED: "1" if new.resumed else "",
         control.ENV_PROTOCOL: resolved.protocol,
         control.ENV_VERDICT: new.verdict.replace("$", "$$"),

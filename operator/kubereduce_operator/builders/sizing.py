@@ -1,7 +1,9 @@
 """A pod's resources, with their defaults, and the processes and memory that the engine may count on."""
 
-from typing import NamedTuple
+from decimal import Decimal
+from typing import NamedTuple, get_args
 
+from kubereduce.base.progress import Role
 from kubereduce.base.sizes import GIB, MIB
 from kubereduce.spec import JobSpec, Resources
 from kubereduce.spec.base import Object
@@ -37,6 +39,25 @@ def size_of(spec: JobSpec, role: PodRole, least_memory: int = 0) -> PodSize:
     memory = max(limit, least_memory)
     requests["memory"], limits["memory"] = _quantity((request or limit) * memory // limit), _quantity(memory)
     return PodSize(gpus or cpus, memory, {"requests": requests, "limits": limits}, gpus > 0)
+
+
+def helpers(spec: JobSpec) -> list[Role]:
+    """The roles whose pods offer a task all that the other role's would: the same template, and no less of anything."""
+    if spec.map.template != spec.reduce.template:
+        return []
+    shares: dict[Role, dict[str, Decimal]] = {role: _share_of_a_process(size_of(spec, role)) for role in get_args(Role)}
+    if shares["map"].keys() != shares["reduce"].keys():
+        return []
+    most = {name: max(amount, shares["reduce"][name]) for name, amount in shares["map"].items()}
+    return [role for role, share in shares.items() if share == most]
+
+
+def _share_of_a_process(size: PodSize) -> dict[str, Decimal]:
+    return {
+        f"{kind}.{name}": amount_of(amount) / size.processes
+        for kind, amounts in size.resources.items()
+        for name, amount in amounts.items()
+    }
 
 
 def _quantity(size: int) -> str:

@@ -1,11 +1,12 @@
 """How many map and reduce pods a job has, and under which locality rules.
 
-A pod starts only for tasks that exist, and stays between rounds. When room is short, pods that the phase at hand
-cannot use give way, so room for a coordinator and one worker finishes any job.
+A pod starts only for tasks that no other pod is free to take, and stays between rounds. When room is short, pods
+that the phase at hand cannot use give way, so room for a coordinator and one worker finishes any job.
 """
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import permutations
 from math import ceil
 
 from kubereduce.base.progress import Role
@@ -40,14 +41,27 @@ class Fleet:
                 self.tasks[rule] += min(each.tasks, 10**9)
                 if not each.upcoming:
                     self.runnable.add(rule)
-        processes = size_of(seen.spec, role).processes
-        self.need = Counter({rule: ceil(tasks / processes) for rule, tasks in self.tasks.items()})
+        self.processes = size_of(seen.spec, role).processes
+        self.need = Counter({rule: ceil(tasks / self.processes) for rule, tasks in self.tasks.items()})
+        self.is_helping = False  # With tasks of the other role that are runnable now.
+
+    def help(self, other: "Fleet") -> None:
+        """The other fleet needs no pods for the tasks that this one will be free to take."""
+        pods = sum(not pod.obstacle for pod in self.pods)
+        self.is_helping = None in other.runnable
+        if self.is_helping:
+            pods -= sum(self.need[rule] for rule in self.runnable)
+        else:  # By then this one has grown, and has finished its own.
+            pods += sum(rule in self.runnable for rule in self.missing())
+        other.need[None] = ceil(max(other.tasks[None] - max(pods, 0) * self.processes, 0) / other.processes)
 
     def have(self) -> Counter[int | None]:
         return Counter(pod.rule for pod in self.pods)
 
     def serves(self, pod: Pod) -> bool:
         """Whether the pod could take a task that is runnable now."""
+        if self.is_helping and not pod.obstacle:
+            return True
         return pod.rule in self.runnable if self.strict else bool(self.runnable)
 
     def by_worth(self) -> list[Pod]:
@@ -99,13 +113,20 @@ def fit_to_demand(
     head_start = not report and not plan.status.pods.workers and not seen.spec.locality
     demand = report.demand if report else [Demand("map", None, 1, upcoming=True)] if head_start else []
     fleets = [Fleet(seen, role, workers, demand, set(report.busy_pods) if report else set()) for role in ROLES]
+    for fleet, other in sorted(permutations(fleets), key=lambda pair: not pair[1].runnable):
+        if report and fleet.role in report.helpers:
+            fleet.help(other)
 
+    suspects = losses.nodes_to_avoid(seen, plan)
     _shrink(seen, plan, fleets)
+    _make_room_on_healthy_nodes(plan, fleets, suspects)
     obstacles = [obstacle for fleet in fleets for obstacle in fleet.obstacles()]
     _give_way(seen, plan, fleets, obstacles)
     shortfall = min(obstacles, key=lambda obstacle: obstacle is STARTING, default=None)
+    if suspects and _is_room_being_freed(seen, plan, suspects):
+        return shortfall
     if leader.ip and (head_start or (contact and not contact.failure)):
-        has_room = shortfall in (None, STARTING) and not room.is_contended(seen)
+        has_room = shortfall in (None, STARTING) and not room.is_contended(seen) and not suspects
         for fleet in sorted(fleets, key=lambda fleet: not fleet.runnable):
             _grow(seen, plan, leader, fleet, ahead_of_need=has_room)
     return shortfall
@@ -138,6 +159,25 @@ def _give_way(seen: Observation, plan: Decision, fleets: Sequence[Fleet], obstac
         for pod in list(fleet.pods):
             if not fleet.serves(pod) and pod.name not in fleet.busy:
                 fleet.dismiss(plan, pod, "gave way to the phase at hand")
+
+
+def _make_room_on_healthy_nodes(plan: Decision, fleets: Sequence[Fleet], suspects: Sequence[str]) -> None:
+    """A pod that was told to avoid a silent node lands there only if the others are full. It would never start."""
+    pods = [(fleet, pod) for fleet in fleets for pod in fleet.pods if pod.node]
+    stuck = [(fleet, pod) for fleet, pod in pods if pod.node in suspects and fleet.serves(pod) and not pod.acknowledged]
+    useless = [(fleet, pod) for fleet, pod in pods if not fleet.serves(pod) and pod.name not in fleet.busy]
+    if stuck and (in_the_way := [(fleet, pod) for fleet, pod in useless if pod.node not in suspects]):
+        for fleet, pod in in_the_way:
+            fleet.dismiss(plan, pod, "gave way to the phase at hand")
+        for fleet, pod in stuck:
+            fleet.dismiss(plan, pod, f"was not started by node {pod.node}")
+            plan.remove(pod, force=True)
+
+
+def _is_room_being_freed(seen: Observation, plan: Decision, suspects: Sequence[str]) -> bool:
+    """Until it is free, the scheduler would send a new pod to a silent node."""
+    leaving = (pod for pod in seen.pods if pod.name in plan.delete or pod.delete_by)
+    return any(pod.node and pod.node not in suspects and not pod.forced for pod in leaving)
 
 
 def _grow(seen: Observation, plan: Decision, leader: Pod, fleet: Fleet, *, ahead_of_need: bool) -> None:

@@ -67,7 +67,8 @@ def _of_workers(
     seen: Observation, plan: Decision, roles: Sequence[str], shortfall: Obstacle | None, idle_since: float
 ) -> Obstacle | None:
     alive = [pod for pod in seen.pods if pod.name in plan.memory.workers and pod.name not in plan.delete]
-    able = [pod for pod in alive if pod.role in roles and pod.node and not pod.obstacle]
+    helpers = seen.contact.report.helpers if seen.contact and seen.contact.report and not seen.spec.locality else []
+    able = [pod for pod in alive if pod.role in (*roles, *helpers) and pod.node and not pod.obstacle]
     if shortfall and shortfall.reason != "Starting" and not able:
         return shortfall
     setback = next((each for role, each in plan.memory.setbacks.items() if role in roles), None)

@@ -10,6 +10,7 @@ from msgspec import Struct, field
 from msgspec.structs import force_setattr
 
 from kubereduce.base.errors import UsageError
+from kubereduce.base.progress import Role
 from kubereduce.base.sizes import GIB, MIB, parse_size
 from kubereduce.spec.options import JobOptions
 
@@ -52,6 +53,7 @@ class Settings(JobOptions, frozen=True, kw_only=True):
     worker_memory: int = GIB  # Of the smallest worker process.
     rule_of: Callable[[str], int | None] = lambda url: None
     locality_required: bool = False
+    helpers: tuple[Role, ...] = ()  # The roles whose pods can run the other's tasks.
     only_split: str | None = None
     is_session: bool = False  # Whether a notebook takes the place of `main`.
     tuning: Tuning = Tuning()

@@ -40,8 +40,8 @@ class Bench:
     def failed(self, task, failure):
         self.failures.append(failure)
 
-    def start(self, count=1, rules=None, cached=None):
-        states = [TaskState(i, ("map", rules and rules[i]), 100, cached and cached[i]) for i in range(count)]
+    def start(self, count=1, rules=None, cached=None, role="map"):
+        states = [TaskState(i, (role, rules and rules[i]), 100, cached and cached[i]) for i in range(count)]
         self.stage = TaskSet(states, lambda i: tasks.Task(tasks.Call(b"%d" % i), [], tasks.Count()), self)
         self.scheduler.start(self.stage)
         self.scheduler.dispatch()
@@ -114,6 +114,45 @@ def test_a_pod_takes_only_tasks_of_its_role(bench):
     bench.start(3)
     assert bench.holding == {}
     assert bench.scheduler.demand() == [Demand("map", None, 3)]
+
+
+def test_a_helper_takes_what_the_other_role_leaves_and_no_rule_covers():
+    bench = Bench(helpers=("reduce",))
+    bench.join("r", role="reduce")
+    bench.join("m")
+    bench.start(1)
+    assert list(bench.holding) == ["m/0"]
+    bench.start(2, rules=[0, None])
+    assert bench.task_of("r/0") == 1
+    bench.finish("r/0")
+    bench.wait(11)
+    assert bench.task_of("r/0") is None
+
+
+def test_a_pod_with_a_required_rule_helps_to_reduce():
+    bench = Bench(helpers=("map",), locality_required=True)
+    bench.join("m", rule=1)
+    bench.start(1, role="reduce")
+    assert bench.task_of("m/0") == 0
+
+
+def test_what_a_reduce_pod_has_cached_is_mapped_there():
+    bench = Bench(helpers=("map", "reduce"))
+    bench.join("m")
+    bench.join("r", role="reduce")
+    bench.start(1, role="reduce")
+    bench.finish("r/0", held=("x",))
+    bench.start(1, cached=["x"])
+    assert list(bench.holding) == ["r/0"]
+
+
+def test_after_an_out_of_memory_kill_a_task_waits_for_a_pod_of_its_own_role():
+    bench = Bench(helpers=("map", "reduce"))
+    bench.join("m", workers=2)
+    bench.start(1, role="reduce")
+    del bench.holding["m/0"]
+    bench.say("m", messages.Died("m/0", "OutOfMemory", "it was killed"))
+    assert (bench.holding, bench.scheduler.helpers, bench.scheduler.out_of_memory) == ({}, (), {"reduce": 1})
 
 
 @pytest.mark.parametrize("farewell", [messages.Leave(), None])

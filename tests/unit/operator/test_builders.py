@@ -242,3 +242,19 @@ def test_a_buckets_secret_is_mounted_once_and_stays_out_of_the_variables():
     assert volume["secret"] == {"secretName": "r2", "optional": False}
     assert {"name": volume["name"], "mountPath": f"{control.BUCKETS_DIR}/r2", "readOnly": True} in main["volumeMounts"]
     assert "r2" not in str([main["env"], main.get("envFrom")])
+
+
+@pytest.mark.parametrize(
+    ("reducers", "helpers"),
+    [
+        ({"parallelism": 9}, "map reduce"),
+        ({"resources": {"requests": {"cpu": 4}}}, "map reduce"),
+        ({"resources": {"limits": {"memory": "2Gi"}}}, "reduce"),
+        ({"resources": {"requests": {"cpu": "500m"}}}, "map"),
+        ({"resources": {"requests": {"cpu": "500m", "memory": "2Gi"}}}, ""),
+        ({"resources": {"limits": {"nvidia.com/gpu": 1}}}, ""),
+        ({"template": {"spec": {"nodeSelector": {"disk": "fast"}}}}, ""),
+    ],
+)
+def test_a_role_helps_the_other_only_if_its_pods_offer_as_much(reducers, helpers):
+    assert variables(build(NewPod("coordinator", 1, 1), reduce=reducers))["KUBEREDUCE_HELPERS"] == helpers

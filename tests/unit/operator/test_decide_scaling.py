@@ -148,6 +148,69 @@ def test_locality(seen, memory, expected):
     check(seen, memory, expected)
 
 
+BOTH = ["map", "reduce"]
+SILENT = {"suspect_nodes": {"node2": NOW - 10}}
+
+
+@table(
+    situation(
+        "one pod runs both tasks of a small job",
+        running(report(tasks("map", 1), SOON, helpers=BOTH)),
+        create=["map-10"],
+    ),
+    situation(
+        "reduce pods start for the tasks that map pods cannot cover",
+        running(report(tasks("map", 2), tasks("reduce", 3, upcoming=True), helpers=BOTH)),
+        create=["map-10", "map-11", "reduce-12"],
+    ),
+    situation(
+        "a later round's map tasks count on idle reduce pods",
+        running(report(tasks("map", 3), helpers=BOTH), pod("reduce-1"), pod("reduce-2")),
+        create=["map-10"],
+    ),
+    situation(
+        "but not on those that have tasks of their own",
+        running(report(tasks("map", 1), tasks("reduce", 1), helpers=BOTH), pod("reduce-1")),
+        create=["map-10"],
+    ),
+    situation(
+        "nor on those that cannot start",
+        running(report(tasks("map", 1), helpers=BOTH), pending("reduce-1", NO_ROOM)),
+        create=["map-10"],
+    ),
+    situation(
+        "nor on smaller ones",
+        running(report(tasks("reduce", 1), helpers=["reduce"]), pod("map-1")),
+        create=["reduce-10"],
+    ),
+    situation(
+        "nor for input that a rule covers",
+        running(report(tasks("map", 1, 0), helpers=BOTH), pod("reduce-1"), spec=rules("Preferred", 2)),
+        create=["map-10@0"],
+    ),
+    situation(
+        "a pod that can help does not give way",
+        running(report(tasks("reduce", 2), helpers=BOTH), pod("map-1"), refusals=refused("reduce")),
+        {"short_since": NOW - 5},
+    ),
+    situation(
+        "an idle pod gives way to one that found room only on a silent node",
+        running(report(tasks("map", 1), SOON), pod("reduce-1"), pending("map-2", node="node2", acknowledged=False)),
+        SILENT,
+        delete=["map-2!", "reduce-1"],
+        losses={"map-2": "Disrupted", "reduce-1": "Disrupted"},
+    ),
+    situation(
+        "whose replacement waits until the room is free",
+        running(report(tasks("map", 1), SOON), pod("reduce-1", delete_by=NOW + 5)),
+        SILENT | {"lost": {"reduce-1"}},
+    ),
+    situation("and then has it to itself", running(report(tasks("map", 1), SOON)), SILENT, create=["map-10"]),
+)
+def test_pods_of_the_other_role(seen, memory, expected):
+    check(seen, memory, expected)
+
+
 def claim(age, state="starved", seconds=5, namespace="team", scarce="quota"):
     """The job under test is 100 seconds old."""
     return RoomClaim((NOW - age, namespace, "job"), scarce, state, NOW - seconds, could_yield=state == "starved")

@@ -5,7 +5,8 @@ The operator long-polls the coordinator with `POST /poll`, over the job's TLS: a
 The coordinator runs user code, so the operator must treat a report as untrusted.
 """
 
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from typing import Annotated, Literal, get_args
 
 from msgspec import Meta, Struct
 
@@ -34,6 +35,7 @@ ENV_PROCESSES = "KUBEREDUCE_PROCESSES"  # One for each CPU the pod was allotted,
 ENV_HAS_GPUS = "KUBEREDUCE_HAS_GPUS"  # Set in the latter case.
 ENV_MAP_SLOTS = "KUBEREDUCE_MAP_SLOTS"  # In a coordinator: the map pods' parallelism times their processes.
 ENV_WORKER_MEMORY = "KUBEREDUCE_WORKER_MEMORY"  # In a coordinator: bytes for the smallest worker process.
+ENV_HELPERS = "KUBEREDUCE_HELPERS"  # In a coordinator: the roles whose pods can run the other's tasks, with spaces.
 ENV_RESUMED = "KUBEREDUCE_RESUMED"  # In a coordinator: set if an earlier one has reported progress.
 ENV_VERDICT = "KUBEREDUCE_VERDICT"  # In a coordinator: `Reason: message` if it is to fail the job and not run it.
 ENV_PROTOCOL = "KUBEREDUCE_PROTOCOL"  # In a coordinator: that of the operator which began the job.
@@ -82,3 +84,8 @@ class Report(Struct):
     unrecorded: bool = False  # It failed for want of the store, where an earlier coordinator may have left a success.
     inexact: list[Literal["counters", "result"]] = []  # They hold what strict JSON cannot, such as NaN.
     final_digest: Annotated[str, Meta(pattern="^[0-9a-f]{0,64}$")] = ""  # Of final.json.
+    helpers: list[Role] = []  # The roles whose idle pods take the other's tasks, if no locality rule covers those.
+
+
+def helpers_in(environment: Mapping[str, str]) -> tuple[Role, ...]:
+    return tuple(role for role in get_args(Role) if role in environment.get(ENV_HELPERS, "").split())

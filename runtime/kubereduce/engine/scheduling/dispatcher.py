@@ -183,4 +183,6 @@ class Dispatcher:
         if reducers and sum(stage.unfinished for stage in scheduler.stages) <= 2 * self._slots:
             demand.append(Demand("reduce", None, reducers, upcoming=True))
         busy, silent, memory = scheduler.busy_hosts(), list(scheduler.silent), dict(scheduler.out_of_memory)
-        self._watchers.on_report(Report(0, progress, demand, busy, silent, memory, self._tracker.tasks_done))
+        report = Report(0, progress, demand, busy, silent, memory, self._tracker.tasks_done)
+        report.helpers = list(scheduler.helpers)
+        self._watchers.on_report(report)

@@ -15,11 +15,15 @@ _RECENT = 200
 def offers(
     stage: TaskSet, idle: list[Worker], node_rules: Mapping[str, Sequence[int]], required: bool, now: float
 ) -> Iterator[tuple[Worker, TaskState]]:
-    """Each is chosen once the one before it has been taken or refused. Holders of cached input choose first."""
+    """Each is chosen once the one before it has been taken or refused.
+
+    Holders of cached input choose first, and pods that would only be helping the other role last.
+    """
     for worker in idle:
         if not worker.attempt and (task := _own_task(stage, worker)):
             yield worker, task
-    for worker in sorted(idle, key=lambda worker: len(worker.host.attempts)):
+    roles = {role for role, _ in stage.waiting}
+    for worker in sorted(idle, key=lambda worker: (worker.host.identity.role not in roles, len(worker.host.attempts))):
         if not worker.attempt and (
             task := _next_task(stage, worker, node_rules, required, now) or _straggler_for(stage, worker, required)
         ):
@@ -29,7 +33,7 @@ def offers(
 def _own_task(stage: TaskSet, worker: Worker) -> TaskState | None:
     """A task whose cached input this worker holds."""
     own = stage.own.get(worker)
-    while own and not stage.is_waiting(own[0]):
+    while own and not (stage.is_waiting(own[0]) and worker.host.can_run(own[0].pool)):
         own.popleft()
     return own[0] if own else None
 
@@ -38,9 +42,9 @@ def _next_task(
     stage: TaskSet, worker: Worker, node_rules: Mapping[str, Sequence[int]], required: bool, now: float
 ) -> TaskState | None:
     identity = worker.host.identity
-    pools = [pool for pool in stage.waiting if identity.role in (None, pool[0])]
+    pools = [pool for pool in stage.waiting if worker.host.can_run(pool)]
     rules = [identity.rule] if required else [identity.rule, *node_rules.get(identity.node, ()), None]
-    suitable = [pool for rule in rules for pool in pools if pool[1] == rule]
+    suitable = [pool for rule in rules for pool in pools if pool[1] == rule or pool[0] == "reduce"]
     if not suitable and not required and now - max(stage.started, worker.free_since) >= STEAL_AFTER_SECONDS:
         suitable = sorted(pools, key=lambda pool: -len(stage.waiting[pool]))
     return _first_for(worker.host, chain.from_iterable(stage.waiting[pool] for pool in suitable))
@@ -63,7 +67,7 @@ def _straggler_for(stage: TaskSet, worker: Worker, required: bool) -> TaskState 
     for task in stage.stragglers:
         role, rule = task.pool
         elsewhere = len(task.running) == 1 and task.running[0].worker.host is not worker.host
-        if elsewhere and identity.role in (None, role) and (rule == identity.rule or not required):
+        if elsewhere and worker.host.can_run(task.pool) and (rule == identity.rule or role == "reduce" or not required):
             return task
     return None
 

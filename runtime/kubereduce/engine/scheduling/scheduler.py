@@ -49,6 +49,7 @@ class Scheduler:
         self.silent: list[str] = []
         self.node_rules: dict[str, list[int]] = {}
         self.out_of_memory: dict[Role, int] = {}
+        self.helpers = settings.helpers
 
     def start(self, stage: TaskSet) -> None:
         self.stages.append(stage)
@@ -92,7 +93,7 @@ class Scheduler:
         match message, sender:
             case messages.Enlist(host=name) as identity, None if name not in self.silent:
                 self._drop_host(self._hosts.get(name), suspect=False)
-                self._peers[peer] = self._hosts[name] = Host(identity, peer)
+                self._peers[peer] = self._hosts[name] = Host(identity, peer, helps=identity.role in self.helpers)
             case messages.Ready(host=name, worker=worker_name), None if name in self._hosts:
                 self._add_worker(Worker(worker_name, self._hosts[name], peer, self._clock()))
             case messages.Heartbeat(), Host() as host:
@@ -327,13 +328,14 @@ class Scheduler:
 
     def _holders_of(self, task: TaskState) -> list[Worker]:
         holders = self._holders.get(task.cached or "", ())
-        return [
-            each for each in holders if each.peer in self._peers and each.host.identity.role in (None, task.pool[0])
-        ]
+        return [each for each in holders if each.peer in self._peers and each.host.can_run(task.pool)]
 
     def _note_memory(self, task: TaskState) -> None:
         if task.out_of_memory > self.out_of_memory.get(task.pool[0], 0):
             self.out_of_memory[task.pool[0]] = task.out_of_memory
+            self.helpers = ()  # Only the pods of the task's own role are given more memory.
+            for host in self._hosts.values():
+                host.helps = False
 
 
 def _death(reason: str, detail: str) -> TaskError:

@@ -44,10 +44,15 @@ class RunningAttempt:
 class Host:
     identity: Enlist
     peer: Peer
+    helps: bool = False  # With the other role's tasks.
     heard: float | None = None  # None while it installs the program's packages.
     early_deaths: int = 0  # Of workers that had no task, since one last got one.
     attempts: set[RunningAttempt] = field(default_factory=set)
     workers: dict[str, Worker] = field(default_factory=dict)
+
+    def can_run(self, pool: Pool) -> bool:
+        role, rule = pool
+        return self.identity.role in (None, role) or (self.helps and rule is None)
 
 
 @dataclass(slots=True, eq=False)

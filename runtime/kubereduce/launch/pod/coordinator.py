@@ -85,6 +85,7 @@ class _Coordinator:
             worker_memory=int(os.environ.get(control.ENV_WORKER_MEMORY, GIB)),
             rule_of=partial(rule_of, spec),
             locality_required=bool(spec.locality and spec.locality.policy == "Required"),
+            helpers=control.helpers_in(os.environ),
         )
         self._tenure = Tenure(
             name=metadata.name,
