@@ -150,7 +150,7 @@ def test_failing_api_calls_only_delay_a_job(cluster, sandbox):
 
     steps.assert_right(job)
     job.wait_no_pods()
-    assert [len(job.pods_seen(role)) for role in ("coordinator", "map", "reduce")] == [1, 2, 1]
+    assert [len(job.pods_seen(role)) for role in ("coordinator", "map", "reduce")] == [1, 2, 0]
 
 
 def test_a_pod_that_its_node_rejects_has_no_container_status_and_is_replaced_at_no_cost(cluster, sandbox):

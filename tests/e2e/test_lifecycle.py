@@ -45,7 +45,7 @@ def test_the_deadline_fails_a_job_and_ttl_deletes_the_resource_but_not_the_outpu
     assert b"waiting" in sandbox.bucket.get(f"_kubereduce/{late.uid}/logs/{coordinator}.log")
 
     brief.wait_succeeded()
-    assert [len(brief.pods_seen(role)) for role in ("map", "reduce")] == [1, 1], "one pod for each task"
+    assert [len(brief.pods_seen(role)) for role in ("map", "reduce")] == [1, 0], "one pod runs both tasks"
     brief.edit(ttlSecondsAfterFinished=3600)
     sandbox.kubectl("wait", "mrj/brief", "--for=condition=Finished", "--timeout=200s")  # It needs observedGeneration.
     brief.edit(ttlSecondsAfterFinished=1)

@@ -5,12 +5,14 @@ import io
 import zipfile
 
 from tests.e2e.harness.kube import name_of
-from tests.e2e.harness.words import GATED_WORDCOUNT, assert_counts, put_text
+from tests.e2e.harness.words import GATED_WORDCOUNT, KEPT_APART, assert_counts, put_text
 
 
 def test_a_map_pod_and_then_a_reduce_pod_are_force_deleted_mid_task(sandbox):
     expected = put_text(sandbox.bucket, files=1)
-    job = sandbox.submit(GATED_WORDCOUNT, speculation=False, map={"parallelism": 1}, reduce={"parallelism": 1})
+    job = sandbox.submit(
+        GATED_WORDCOUNT, speculation=False, map={"parallelism": 1}, reduce={"parallelism": 1} | KEPT_APART
+    )
 
     for role in ("map", "reduce"):
         gate = sandbox.gate(role)

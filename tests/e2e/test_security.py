@@ -10,7 +10,7 @@ from tests.e2e.harness import ApiError, wait_for
 from tests.e2e.harness.bucket import CREDENTIALS, SECRET_NAME
 from tests.e2e.harness.kube import name_of, plural
 from tests.e2e.harness.release import NAME, NAMESPACE
-from tests.e2e.harness.words import GATED_WORDCOUNT, assert_counts, put_text
+from tests.e2e.harness.words import GATED_WORDCOUNT, KEPT_APART, assert_counts, put_text
 
 GROUP = "kubereduce.dev"
 
@@ -116,7 +116,7 @@ def test_job_pods_have_no_api_token_no_root_and_no_writable_image(sandbox):
     """
     sandbox.bucket.put("in/a.txt", b"one line\n")
 
-    status = sandbox.submit(program, output=None, serviceAccountName="cloud").wait_succeeded()
+    status = sandbox.submit(program, output=None, serviceAccountName="cloud", reduce=KEPT_APART).wait_succeeded()
 
     nothing = {"token": False, "root": False, "writable": False}
     assert status["result"] == [{"role": role} | nothing for role in ("coordinator", "map", "reduce")]

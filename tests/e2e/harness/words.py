@@ -3,6 +3,9 @@
 import random
 from collections import Counter
 
+# The spec of a reduce pod whose template is its own, so that each role runs only its own tasks.
+KEPT_APART = {"template": {"metadata": {"labels": {"batch": "reduce"}}}}
+
 GATED_WORDCOUNT = """
     def mapper(path, line):
         if line.startswith("first"):
