@@ -21,7 +21,7 @@ from msgspec.structs import replace
 from yarl import URL
 
 from kubereduce.engine.protocol.certificate import derive
-from kubereduce.engine.protocol.control import CONTROL_PORT, MAX_REPORT_BYTES, PodLoss, Poll, Report
+from kubereduce.engine.protocol.control import CONTROL_PORT, MAX_REPORT_BYTES, Invitation, PodLoss, Poll, Report
 from kubereduce.engine.protocol.tls import client_context
 from kubereduce.kube import Ref
 from kubereduce_operator.decide.model import Contact
@@ -48,6 +48,9 @@ class Links(Protocol):
     ) -> None:
         """Keep polling this pod, and tell it this news until it has heard."""
 
+    def invite(self, job: Ref, workers: Sequence[str]) -> None:
+        """Have the pod that is followed call these addresses, in place of any given before."""
+
     def drop(self, job: Ref) -> None: ...
 
 
@@ -67,6 +70,7 @@ class Link:
         self.contact = Contact(pod.name, now)
         self.losses: list[PodLoss] = []
         self.node_rules: dict[str, list[int]] = {}
+        self.invited: list[str] = []
         self.news = asyncio.Event()
         self.task: asyncio.Task[None] | None = None
 
@@ -101,6 +105,12 @@ class HttpLinks:
             link.node_rules |= nodes
             link.news.set()
 
+    def invite(self, job: Ref, workers: Sequence[str]) -> None:
+        link = self._links[job]
+        if set(workers) - set(link.invited):
+            link.news.set()
+        link.invited = list(workers)
+
     def drop(self, job: Ref) -> None:
         if (link := self._links.pop(job, None)) and link.task:
             link.task.cancel()
@@ -131,6 +141,8 @@ class HttpLinks:
         urgent = link.news.is_set() or link.contact.failure or not report
         link.news.clear()
         poll = Poll(report.version if report else -1, 0 if urgent else WAIT_SECONDS, losses, link.node_rules)
+        if link.invited:
+            poll.invitation = Invitation(link.pod.ip, link.pod.incarnation, link.invited)
         request, news = asyncio.create_task(self._post(link, poll)), asyncio.create_task(link.news.wait())
         try:
             await asyncio.wait([request] if urgent else [request, news], return_when=asyncio.FIRST_COMPLETED)

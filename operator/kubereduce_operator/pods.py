@@ -48,7 +48,7 @@ SENT_HOME = End("Disrupted", "was told by its coordinator to stop")
 class Pod(Struct, frozen=True):
     name: str
     role: PodRole
-    incarnation: int  # Of the coordinator that it is or serves.
+    incarnation: int  # Of the coordinator that it is, or whose address it was given. 0 if it was given none.
     number: int
     uid: str = ""
     rule: int | None = None

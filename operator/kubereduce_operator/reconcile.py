@@ -138,6 +138,7 @@ class JobReconciler:
             metrics.WORKERS_LOST.labels(loss.cause).inc()
         if plan.poll:
             self._links.follow(ref, plan.poll, self._access(seen.job, plan), plan.losses, tracked.node_rules)
+            self._links.invite(ref, plan.invite)
         else:
             self._links.drop(ref)
 

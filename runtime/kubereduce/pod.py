@@ -15,14 +15,15 @@ def main(kind: str) -> int:
     signal.signal(signal.SIGTERM, lambda number, _: os._exit(128 + number))
     gc.disable()  # Collecting takes a tenth of the imports' time, and finds nothing.
     name_spill_files()
+    from kubereduce.engine.protocol.control import CONTROL_PORT, INVITATION_PORT, TASK_PORT
+
+    # Listen before the slow imports, so that early callers wait in the backlog instead of being refused.
     if kind == "worker":
+        invitations = _listen(INVITATION_PORT)
         os.environ.update(ONE_THREAD | dict(os.environ))
         from kubereduce.launch.pod import worker
 
-        return worker.serve()
-    from kubereduce.engine.protocol.control import CONTROL_PORT, TASK_PORT
-
-    # Listen before the slow imports, so that early callers wait in the backlog instead of being refused.
+        return worker.serve(invitations)
     tasks, control = (_listen(port) for port in (TASK_PORT, CONTROL_PORT))
     from kubereduce.launch.pod import coordinator
 

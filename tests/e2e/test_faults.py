@@ -17,10 +17,10 @@ def test_killing_the_coordinator_the_operator_and_both_redoes_no_finished_task(s
     steps = SteppedJob(sandbox, "abc").open("a")
     job = steps.submit(maxAttempts=1, **ONE_OF_EACH)
 
-    steps.gates["b"].wait()
+    worker = steps.gates["b"].wait().pod
     steps.wait_journalled(job, 1)
     sandbox.kube.delete("Pod", name_of(*job.pods("coordinator")), force=True)
-    worker = steps.gates["b"].wait(2).pod
+    assert steps.gates["b"].wait(2).pod == worker
 
     operator.kill()
     steps.open("b")
@@ -37,9 +37,36 @@ def test_killing_the_coordinator_the_operator_and_both_redoes_no_finished_task(s
 
     steps.assert_right(job)
     assert [steps.runs(gate) for gate in "abc"] == [1, 2, 2]
-    assert len(job.pods_seen("coordinator")) == len(job.pods_seen("map")) == 3
+    assert [len(job.pods_seen(role)) for role in ("coordinator", "map")] == [3, 2]
     assert len(set(names(job.pods_seen()))) == len(job.pods_seen())
     job.wait_no_pods()
+
+
+def test_a_worker_joins_the_next_coordinator_with_its_cache(sandbox):
+    program = """
+        import os, random
+
+        def noise(path, line):
+            yield os.getpid(), random.Random(0).randbytes(1_000_000)  # Too big to travel inside a report.
+
+        def main(job):
+            cached = job.read().map(noise).cache()
+            hold("cached")
+            return cached.map(lambda process, data: [(process == os.getpid(), len(data))]).collect()
+    """
+    steps, gate = SteppedJob(sandbox, "a"), sandbox.gate("cached")
+    job = steps.submit(program=program, output=None, maxAttempts=1)
+    gate.wait()
+    steps.wait_journalled(job, 1)
+
+    sandbox.kube.delete("Pod", name_of(*job.pods("coordinator")), force=True)
+    gate.wait(2)
+    [stored] = sandbox.bucket.keys(f"_kubereduce/{job.uid}/data/")
+    sandbox.bucket.put(stored, b"")  # Only the worker's memory has the pairs now.
+    gate.open()
+
+    assert job.wait_succeeded()["result"] == [[True, 1_000_000]]
+    assert [len(job.pods_seen(role)) for role in ("coordinator", "map", "reduce")] == [2, 1, 0]
 
 
 def test_a_job_and_a_namespace_can_be_deleted_while_the_operator_is_down(cluster, sandbox, operator):

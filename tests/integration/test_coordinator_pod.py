@@ -33,12 +33,12 @@ from tests.support.situations import RESOLVED, make_job, pod, running
 
 KEY = b"key"
 WORKER = """
-import os, sys
+import os, socket, sys
 from kubereduce.launch.pod import worker
 from kubereduce.engine.protocol import control
 control.JOB_DIR = control.WORK_DIR = sys.argv[1]
 control.TASK_PORT = int(sys.argv[2])
-os._exit(worker.serve())
+os._exit(worker.serve(socket.create_server(("127.0.0.1", 0))))
 """
 SIZES = {control.ENV_PROCESSES: "2", control.ENV_MEMORY: str(1 << 31)}
 PLACE = {control.ENV_NODE: "node", control.ENV_COORDINATOR: "127.0.0.1"}

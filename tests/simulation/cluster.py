@@ -40,8 +40,15 @@ class Cluster:
             _, kind, raw, deleted = self.api.changes.popleft()
             if kind in (JOB, POD):
                 self.operator.watch(kind, raw, deleted)
-            if kind == POD and (deleted or "status" not in raw or "deletionTimestamp" in raw["metadata"]):
+            if kind == POD and not deleted and "nodeName" not in raw["spec"]:
+                self._world.clock.after(0.02, self._bind, raw["metadata"]["name"])
+            elif kind == POD and (deleted or "status" not in raw or "deletionTimestamp" in raw["metadata"]):
                 self._world.clock.after(self._world.random.uniform(0.05, 1), self.sync, raw["metadata"]["name"])
+
+    def _bind(self, name):
+        if (raw := self.api.objects.get((POD, name))) and "nodeName" not in raw["spec"]:
+            raw["spec"]["nodeName"] = name
+            self._save(POD, raw)
 
     def sync(self, name):
         """A kubelet's pass over one pod."""

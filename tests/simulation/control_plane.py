@@ -4,7 +4,7 @@ from math import inf
 
 from msgspec.structs import replace
 
-from kubereduce.engine.protocol.control import Poll
+from kubereduce.engine.protocol.control import Invitation, Poll
 from kubereduce.kube import JOB, POD, ApiError
 from kubereduce_operator.cache import ObjectCache, ref_of
 from kubereduce_operator.config import Config
@@ -28,6 +28,7 @@ class Links:
         self._world, self._on_change = world, on_change
         self._job = self._pod = self._contact = None
         self._losses, self._nodes = [], {}
+        self._invited = []
         self._due = inf
         self.sent = []
 
@@ -42,6 +43,11 @@ class Links:
         if losses or nodes != self._nodes:
             self._losses, self._nodes = [*self._losses, *losses], dict(nodes)
             self._poll_in(0.05)
+
+    def invite(self, job, workers):
+        if set(workers) - set(self._invited):
+            self._poll_in(0.05)
+        self._invited = workers
 
     def drop(self, job):
         self._pod = self._contact = None
@@ -68,6 +74,8 @@ class Links:
         elif not target.alive:
             self._contact = replace(before, failure="refused", unreachable=0)
         else:
+            if self._invited:
+                target.invite(Invitation(self._pod.ip, self._pod.incarnation, self._invited))
             if self._losses or self._nodes:
                 self.sent.append(Poll(losses=self._losses, node_rules=self._nodes))
                 target.polls.append(self.sent[-1])

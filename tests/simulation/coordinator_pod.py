@@ -15,6 +15,7 @@ from kubereduce.engine.scheduling.dispatcher import Watchers
 from kubereduce.engine.scheduling.transport import Polled
 from kubereduce.io.commit import claim_job_folder
 from kubereduce.io.storage import Storage
+from kubereduce.launch.pod.invitations import line_of
 from kubereduce.launch.pod.tenure import Tenure
 from kubereduce.launch.usercode.program import Program
 from tests.simulation.clock import Killed
@@ -34,6 +35,7 @@ class CoordinatorPod(Pod):
         self.report = Report(0, Progress())
         self.polls = deque()
         self._inbox = []
+        self._invitations = []
         self._listening = self._main_ended = self._terminating = False
         self._flush_at = 0
         self._tenure = Tenure(
@@ -55,6 +57,15 @@ class CoordinatorPod(Pod):
     def blob(self, blob_id):
         return self._tenure.coordinator.blobs.data(blob_id)
 
+    def invite(self, invitation):
+        self._invitations.append(invitation)
+        self._call(invitation)
+
+    def _call(self, invitation):
+        line = line_of(self.world.key, invitation.incarnation, invitation.address)
+        for worker in map(self.world.cluster.by_ip.get, invitation.workers):
+            self.world.clock.after(self.world.random.uniform(0.001, 0.1), worker.do, worker.allegiance.consider, line)
+
     def terminate(self):
         """The flush runs in the next turn. If there is none, it has come too late."""
         self._terminating = True
@@ -73,6 +84,8 @@ class CoordinatorPod(Pod):
 
     def regain_node(self):
         super().regain_node()
+        for invitation in self._invitations[-1:]:  # It may have been deposed since.
+            self._call(invitation)
         if self.process.frozen:
             self.process.frozen = False
             self.process.wake()

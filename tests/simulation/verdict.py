@@ -53,6 +53,9 @@ def _judge(world):
         assert writes[f"{world.folder}/final.json"] == 1, "the job must have one outcome"
         assert final["phase"] == status["phase"], "the resource and the store disagree on the outcome"
     _require_no_work_repeated(world)
+    for pod in world.cluster.pods.values():
+        served = getattr(pod, "served", [])
+        assert served == sorted(served), f"{pod.name} went back to a deposed coordinator: {served}"
     if not any("expire" in kind for kind in world.faults.struck) and not world.limit:
         assert not any(b"Uploading\xa7allowed\xc2" in data for _, data in world.store.writes), "no upload was lost"
     _require_no_leftovers(world)

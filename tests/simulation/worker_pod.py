@@ -9,26 +9,50 @@ from kubereduce.engine.protocol.tasks import TaskError
 from kubereduce.engine.worker.attempt import Attempt
 from kubereduce.engine.worker.execute import execute
 from kubereduce.engine.worker.state import WorkerState
+from kubereduce.launch.pod.invitations import Allegiance
 from tests.simulation.pods import Pod, Wire
 from tests.simulation.programs import KillsItsPod
 
+PATIENCE_SECONDS = 120
 SLOW_SECONDS = 50  # Over the task time-out, which must not apply to a task that advances.
 
 
 class WorkerPod(Pod):
     def start(self):
         environment = self.environment
-        self.coordinator = self.world.cluster.by_ip[environment[control.ENV_COORDINATOR]]
-        self.setup = None
+        self.coordinator = self.setup = self._wire = None
+        self.served = []  # The number of the coordinator behind each task that it took.
+        self.allegiance = Allegiance(self.world.key, int(environment[control.ENV_INCARNATION]), self._follow)
         self._processes = {}
         self._serial = itertools.count()
-        self._wire = Wire(self, self.coordinator, self._obey)
-        rule = int(environment[control.ENV_RULE]) if environment.get(control.ENV_RULE) else None
-        self._wire.send(self, messages.Enlist(self.name, environment[control.ENV_ROLE], rule, self.name))
+        self._follow(environment[control.ENV_COORDINATOR])
 
     def terminate(self):
-        self._wire.send(self, messages.Leave())
+        self._say(messages.Leave())
         self.exit(143)
+
+    def _follow(self, address):
+        self.coordinator = self.world.cluster.by_ip.get(address)
+        self._dial()
+
+    def _dial(self):
+        if self._wire:
+            self._wire.close(self)
+        for process in self._processes.values():
+            process.end()
+        self._wire, self._dialled = None, (dialled := object())
+        if self.coordinator and self.coordinator.alive:
+            environment = self.environment
+            rule = int(environment[control.ENV_RULE]) if environment.get(control.ENV_RULE) else None
+            self._wire = Wire(self, self.coordinator, lambda order: self._dialled is dialled and self._obey(order))
+            self._is_welcome = False
+            self._say(messages.Enlist(self.name, environment[control.ENV_ROLE], rule, self.name))
+        else:
+            self.later(PATIENCE_SECONDS, lambda: self._dialled is dialled and self.exit(75))
+
+    def _say(self, message):
+        if self._wire:
+            self._wire.send(self, message)
 
     def suffer(self, fault, wire):
         match fault:
@@ -45,25 +69,28 @@ class WorkerPod(Pod):
                     self.bury(process)
 
     def bury(self, process):
-        if self._replace(process.name):
-            self._wire.send(self, messages.Died(process.name, "Crashed", "its worker was killed by signal 11"))
+        if process.is_connected and self._replace(process.name):
+            self._say(messages.Died(process.name, "Crashed", "its worker was killed by signal 11"))
 
     def _obey(self, order):
         match order:
-            case messages.Welcome() if self.setup is None:
-                self.setup = order.setup
-                for _ in range(int(self.environment[control.ENV_PROCESSES])):
+            case messages.Welcome() if not self._is_welcome:
+                if self.setup is None:
+                    self.later(0.1, self._beat)
+                self.setup, self._is_welcome = order.setup, True
+                for process in self._processes.values():
+                    process.connect()
+                while len(self._processes) < int(self.environment[control.ENV_PROCESSES]):
                     self._spawn()
-                self.later(0.1, self._beat)
             case messages.Kill():
                 self._replace(order.worker)
             case None:
-                self.exit(75)
+                self._dial()
             case _:
                 self.exit(0)
 
     def _beat(self):
-        self._wire.send(self, messages.Heartbeat())
+        self._say(messages.Heartbeat())
         self.later(messages.HEARTBEAT_SECONDS, self._beat)
 
     def _spawn(self):
@@ -80,21 +107,29 @@ class WorkerPod(Pod):
 class _Process:
     def __init__(self, pod, name):
         self.name, self._pod, self._world = name, pod, pod.world
-        self._state = WorkerState(pod.setup, self._world.key, GIB, pod.coordinator.blob)
+        self._state = WorkerState(pod.setup, self._world.key, GIB, lambda blob_id: pod.coordinator.blob(blob_id))
+        self.connect()
+
+    def connect(self):
+        pod = self._pod
         self._attempt = self._last = None
-        self.wire = Wire(pod, pod.coordinator, self._receive)
-        self.wire.send(pod, messages.Ready(pod.name, name))
+        self.wire = wire = Wire(pod, pod.coordinator, lambda message: self._receive(wire, message))
+        self.is_connected = True
+        wire.send(pod, messages.Ready(pod.name, self.name, self._state.keep_only_datasets()))
 
     def end(self):
-        self._attempt = None
+        self._attempt, self.is_connected = None, False
         self.wire.close(self._pod)
 
-    def _receive(self, assignment):
+    def _receive(self, wire, assignment):
+        if wire is not self.wire or not self.is_connected:
+            return
         if assignment is None:
-            self._pod.later(0.25, self._pod.bury, self)
+            self._pod.later(2, lambda: wire is self.wire and self._pod.bury(self))
             return
         if self._last and int(assignment.attempt.split("-")[1]) <= int(self._last.split("-")[1]):
             return  # A repeat.
+        self._pod.served.append(int(self._pod.coordinator.name.rpartition("-")[2]))
         fault = self._world.faults.at("task", f"{self.name}, attempt {assignment.attempt}")
         self._attempt = self._last = assignment.attempt
         seconds = SLOW_SECONDS if fault == "task is slow" else self._world.random.uniform(0.2, 1) * self._world.pace

@@ -15,6 +15,7 @@ from tests.e2e.harness.diagnostics import describe
 from tests.e2e.harness.kube import condition_of, name_of
 from tests.e2e.harness.nodes import Nodes
 from tests.e2e.harness.shell import run
+from tests.e2e.harness.words import KEPT_APART
 from tests.soak import mixed_jobs
 from tests.soak.faults import Faults
 from tests.soak.store import with_own_store
@@ -62,7 +63,7 @@ def run_to_their_ends(sandbox, cases, chance):
             name = unsubmitted.pop(0)
             sizes = {
                 "map": {"parallelism": chance.randint(1, 2)},
-                "reduce": {"parallelism": 1, "partitions": chance.randint(1, 4)},
+                "reduce": {"parallelism": 1, "partitions": chance.randint(1, 4)} | chance.choice([{}, KEPT_APART]),
                 "input": {"splitSize": chance.choice(["16Ki", "32Ki", "1Mi"])},
                 "output": {"format": "jsonl"},
             }

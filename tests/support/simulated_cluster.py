@@ -127,6 +127,7 @@ class SimulatedCoordinators:
         self.api, self.total = api, {"map": map_tasks, "reduce": reduce_tasks}
         self.done = Counter()  # The journals, by job UID and role.
         self.contacts, self.followed = {}, {}
+        self.called = set()  # Coordinators' names, each with the address of a worker that it has called.
 
     def contact(self, job):
         return self.contacts.get(job)
@@ -134,21 +135,31 @@ class SimulatedCoordinators:
     def follow(self, job, pod, access, losses, nodes):
         self.followed[job] = pod
 
+    def invite(self, job, workers):
+        self.called.update((self.followed[job].name, address) for address in workers)
+
     def drop(self, job):
         self.followed.pop(job, None)
         self.contacts.pop(job, None)
 
     def tick(self):
         """Returns the jobs whose coordinator has answered."""
-        live = [raw["metadata"] for raw in self.api.all(POD) if raw.get("status")]
-        live = {each["name"]: each["labels"] for each in live if "deletionTimestamp" not in each}
+        live = [raw for raw in self.api.all(POD) if raw.get("status") and "deletionTimestamp" not in raw["metadata"]]
+        live = {raw["metadata"]["name"]: (raw["metadata"]["labels"], raw["status"]["podIP"]) for raw in live}
         answering = {job: pod for job, pod in self.followed.items() if pod.name in live}
         for job, pod in answering.items():
             role = self._phase(job)
-            wanted = {UID_LABEL: job.uid, ROLE_LABEL: role, INCARNATION_LABEL: str(pod.incarnation)}
-            busy = [name for name, labels in live.items() if wanted.items() <= labels.items()]
+            joined = {
+                name: labels[ROLE_LABEL]
+                for name, (labels, address) in live.items()
+                if labels[UID_LABEL] == job.uid
+                and (labels[INCARNATION_LABEL] == str(pod.incarnation) or (pod.name, address) in self.called)
+            }
+            busy = [name for name in joined if joined[name] == role]
             self.done[job.uid, role] += len(busy)
-            self.contacts[job] = Contact(pod.name, self.api.now, self._report(job, busy))
+            report = self._report(job, busy)
+            report.idle_pods = [name for name in joined if name not in (*busy, pod.name)]
+            self.contacts[job] = Contact(pod.name, self.api.now, report)
         return answering
 
     def _phase(self, job):
@@ -264,4 +275,5 @@ class Simulation:
             elif "status" not in pod:
                 pod["spec"]["nodeName"] = "node1"
                 main = {"name": "main", "state": {"running": {}}}
-                self.api.save(POD, pod | {"status": {"podIP": "10.0.0.1", "containerStatuses": [main]}})
+                address = f"fd00::{pod['metadata']['resourceVersion']}"
+                self.api.save(POD, pod | {"status": {"podIP": address, "containerStatuses": [main]}})

@@ -79,6 +79,7 @@ def outline(plan):
         "create": [f"{new.role}-{new.number}" + ("" if new.rule is None else f"@{new.rule}") for new in plan.create],
         "delete": sorted(name + "!" * force for name, force in plan.delete.items()),  # `!` skips the grace period.
         "losses": {loss.pod: loss.cause for loss in plan.losses},
+        "invite": plan.invite,
         "phase": status.phase,
         "error": status.error and status.error.reason,
         "waiting": status.waiting and status.waiting.reason,

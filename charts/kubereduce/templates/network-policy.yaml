@@ -41,5 +41,10 @@ spec:
       from:
         - podSelector:
             matchExpressions: [{key: kubereduce.dev/role, operator: In, values: [map, reduce]}]
+    # A coordinator tells workers where it is.
+    - ports: [{port: 8472}]
+      from:
+        - podSelector:
+            matchLabels: {kubereduce.dev/role: coordinator}
 {{- end }}
 {{- end }}

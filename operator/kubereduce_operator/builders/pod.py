@@ -9,7 +9,7 @@ from kubereduce.engine.protocol import control
 from kubereduce.spec import MAIN_CONTAINER, ROLE_LABEL, JobSpec, MapReduceJob, PodTemplate
 from kubereduce.spec.base import Object
 from kubereduce.spec.status import Resolved
-from kubereduce_operator.builders.annotations import PORTS, annotations_of
+from kubereduce_operator.builders.annotations import annotations_of, ports_of
 from kubereduce_operator.builders.locality import place
 from kubereduce_operator.builders.merging import MERGED_BY_NAME, merge
 from kubereduce_operator.builders.names import child_metadata, stem
@@ -25,7 +25,7 @@ RESTRICTED_CONTAINER = {"securityContext": {"allowPrivilegeEscalation": False, "
 
 class NewPod(Struct, frozen=True):
     role: PodRole
-    incarnation: int  # Of the coordinator that it is or serves.
+    incarnation: int  # Of the coordinator that it is, or whose address it is given. 0 if there is none yet.
     number: int
     coordinator_ip: str = ""
     rule: int | None = None
@@ -68,8 +68,7 @@ def _defaults(resolved: Resolved, new: NewPod) -> Object:
         main["envFrom"] = [{"secretRef": {"name": secret}}]
         # A Secret with a misspelt key must fail, and not fall back on the node's own role.
         main["env"] = [{"name": "AWS_EC2_METADATA_DISABLED", "value": "true"}]
-    if new.role == "coordinator":
-        main["ports"] = [{"name": name, "containerPort": port} for name, port in PORTS.items()]
+    main["ports"] = [{"name": name, "containerPort": port} for name, port in ports_of(new.role).items()]
     return {
         "metadata": {"annotations": annotations_of(new.role)},
         "spec": {
@@ -116,6 +115,7 @@ def _variables(spec: JobSpec, resolved: Resolved, pod_name: str, new: NewPod, si
         control.ENV_ROLE: new.role,
         control.ENV_RULE: "" if new.rule is None else new.rule,
         control.ENV_COORDINATOR: new.coordinator_ip,
+        control.ENV_INCARNATION: new.incarnation,
         control.ENV_PROCESSES: size.processes,
         control.ENV_HAS_GPUS: "1" if size.has_gpus else "",
         control.ENV_MEMORY: size.memory,

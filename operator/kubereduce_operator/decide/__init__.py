@@ -6,7 +6,7 @@ Each module here holds one policy and adds its part to the decision.
 
 from copy import deepcopy
 
-from kubereduce_operator.decide import coordinator, ending, lifecycle, losses, progress, room, scaling, waiting
+from kubereduce_operator.decide import coordinator, ending, joining, lifecycle, losses, progress, room, scaling, waiting
 from kubereduce_operator.decide.model import Contact, Decision, Memory, Observation
 
 
@@ -41,12 +41,15 @@ def _run(seen: Observation, plan: Decision, contact: Contact | None) -> None:
     leader = coordinator.keep_one(seen, plan, contact)
     if plan.status.error:
         return
-    workers = losses.surviving_workers(seen, plan, leader, contact.report if contact else None)
+    report = contact.report if contact and leader else None
+    workers = losses.surviving_workers(seen, plan, leader, report)
     if leader:
+        workers = joining.gather(seen, plan, leader, report, workers)
         shortfall = scaling.fit_to_demand(seen, plan, leader, contact, workers)
         obstacle = waiting.of_running_job(seen, plan, leader, contact, shortfall)
     else:
         shortfall, obstacle = None, room.hold_back(seen, plan) or coordinator.start(seen, plan)
+    joining.release_if_blocked(seen, plan, leader, obstacle, workers)
     obstacle = room.contend(seen, plan, leader, obstacle)
     progress.describe(plan, workers, obstacle, shortfall)
     waiting.time_out(seen, plan, obstacle)

@@ -104,6 +104,7 @@ def _account_for(seen: Observation, plan: Decision, name: str, end: End, *, by_i
             lifecycle.give_up(seen, plan, FailureStatus(reason, message, attempt=crashes, worker=name, traceback=log))
             return
     plan.account(coordinator="")
+    plan.memory.absent_since = {}
     plan.events.append(Event("CoordinatorLost", one_line(message), warning=end.cause != "Disrupted"))
     plan.memory.setbacks = {role: each for role, each in plan.memory.setbacks.items() if role == "coordinator"}
     if by_itself:

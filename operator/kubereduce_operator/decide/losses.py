@@ -19,16 +19,13 @@ ENOUGH_DOUBLINGS = 64
 
 
 def surviving_workers(seen: Observation, plan: Decision, leader: Pod | None, report: Report | None) -> list[Pod]:
-    """The leader's workers that are alive or starting. The others are removed, and their loss is reported."""
+    """Those that are alive or starting. The others are removed, and their loss is reported."""
     memory, workers = plan.memory, []
     for pod in seen.pods:
-        if pod.role != "coordinator" and leader and pod.incarnation == leader.incarnation:
+        has_outlived = not leader or pod.incarnation != leader.incarnation
+        was_let_go = has_outlived and pod.delete_by and pod.name not in memory.workers  # As by a suspension.
+        if pod.role != "coordinator" and not was_let_go:
             workers.append(pod)
-        elif pod.role != "coordinator":
-            plan.remove(pod)
-    if not leader:
-        memory.workers, memory.lost = set(), set()
-        return []
 
     silent, busy = (set(report.silent_pods), set(report.busy_pods)) if report else (set(), set())
     for pod in workers:
@@ -36,7 +33,9 @@ def surviving_workers(seen: Observation, plan: Decision, leader: Pod | None, rep
             abandon(seen, plan, pod)
             _lose(seen, plan, pod, End("Disrupted", f"stopped sending heartbeats from node {pod.node}"))
     for pod in workers:
-        if pod.name not in memory.lost and (end := pod.end or stranded(seen, plan, pod)):
+        if pod.name not in memory.lost and (
+            end := pod.end or stranded(seen, plan, pod) or _went_down(seen, plan, pod, leader)
+        ):
             _lose(seen, plan, pod, end)
     _outgrow(seen, plan, workers, report)
 
@@ -108,6 +107,14 @@ def may_create(seen: Observation, plan: Decision, role: PodRole) -> bool:
 
 def account_of(name: str, end: End) -> str:
     return f"pod {name} {end.detail}" + (f": {last_line(end.log)}" if end.log.strip() else "")
+
+
+def _went_down(seen: Observation, plan: Decision, pod: Pod, leader: Pod | None) -> End | None:
+    """No coordinator is left to miss the heartbeats of a worker that was on the same node."""
+    if leader or plan.memory.suspect_nodes.get(pod.node) != seen.now:
+        return None
+    plan.remove(pod, force=True)
+    return End("Disrupted", f"was lost with node {pod.node}")
 
 
 def _lose(seen: Observation, plan: Decision, pod: Pod, end: End) -> None:

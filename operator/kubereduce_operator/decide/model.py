@@ -58,6 +58,8 @@ class Memory(Struct):
     workers: set[str] = set()  # Those that were alive at the last decision.
     lost: set[str] = set()  # Those whose loss has been reported.
     needed_at: dict[str, float] = {}  # When each worker was last of use.
+    absent_since: dict[str, float] = {}  # Workers that were called by their coordinator, and have not come.
+    blocked_since: float | None = None  # Workers have waited since then for a coordinator that cannot start.
     suspect_nodes: dict[str, float] = {}  # When each fell silent.
     setbacks: dict[PodRole, Setback] = {}
     short_since: float | None = None  # The phase at hand has lacked room for a pod since then.
@@ -100,6 +102,7 @@ class Decision(Struct):
     delete_job: bool = False
     poll: Pod | None = None  # The coordinator to keep in contact with.
     losses: list[PodLoss] = []  # To tell it.
+    invite: list[str] = []  # The addresses of the workers that it should call.
     events: list[Event] = []
     wake_at: float = inf  # Decide again by then, even if nothing happens.
 

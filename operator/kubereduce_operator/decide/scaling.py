@@ -109,7 +109,7 @@ def fit_to_demand(
 ) -> Obstacle | None:
     """Add and remove workers. Returns what keeps the phase at hand from having all the pods it could use."""
     report = contact.report if contact else None
-    # Nearly every job begins with a map task, so its first pod need not wait for the coordinator to say so.
+    # Nearly every job begins with a map task, so its first pod starts as soon as the coordinator has a node.
     head_start = not report and not plan.status.pods.workers and not seen.spec.locality
     demand = report.demand if report else [Demand("map", None, 1, upcoming=True)] if head_start else []
     fleets = [Fleet(seen, role, workers, demand, set(report.busy_pods) if report else set()) for role in ROLES]
@@ -125,7 +125,7 @@ def fit_to_demand(
     shortfall = min(obstacles, key=lambda obstacle: obstacle is STARTING, default=None)
     if suspects and _is_room_being_freed(seen, plan, suspects):
         return shortfall
-    if leader.ip and (head_start or (contact and not contact.failure)):
+    if (head_start and leader.node and not leader.obstacle) or (leader.ip and contact and not contact.failure):
         has_room = shortfall in (None, STARTING) and not room.is_contended(seen) and not suspects
         for fleet in sorted(fleets, key=lambda fleet: not fleet.runnable):
             _grow(seen, plan, leader, fleet, ahead_of_need=has_room)
@@ -187,6 +187,7 @@ def _grow(seen: Observation, plan: Decision, leader: Pod, fleet: Fleet, *, ahead
     for pod in fleet.spare()[: max(0, len(fleet.pods) + len(rules) - fleet.limit)]:
         fleet.dismiss(plan, pod, "made way for another locality rule")
     memory, avoid = plan.status.pods.memory.get(fleet.role, 0), losses.nodes_to_avoid(seen, plan)
+    incarnation = leader.incarnation if leader.ip else 0
     for rule in rules:
         number = plan.status.pods.workers + len(plan.create) + 1
-        plan.create.append(NewPod(fleet.role, leader.incarnation, number, leader.ip, rule, memory, avoid))
+        plan.create.append(NewPod(fleet.role, incarnation, number, leader.ip, rule, memory, avoid))

@@ -13,7 +13,15 @@ import msgspec
 from kubereduce.api.dataset import Dataset
 from kubereduce.api.job import Job
 from kubereduce.base import context, tracebacks
-from kubereduce.base.errors import JobFailed, KubereduceError, OutputError, ProgramError, UsageError
+from kubereduce.base.errors import (
+    JobFailed,
+    KubereduceError,
+    OutputError,
+    ProgramError,
+    Superseded,
+    TransientStorageError,
+    UsageError,
+)
 from kubereduce.base.progress import History, Progress
 from kubereduce.capture.blobs import Blobs
 from kubereduce.engine.actions.engine import Engine
@@ -76,6 +84,7 @@ class Coordinator:
         tracker.tasks_done = journal.past.tasks_done
         scheduler = Scheduler(settings, journal.incarnation, transport.send, clock)
         scheduler.node_rules = dict(journal.past.node_rules)
+        scheduler.inherit(journal.past.cached())
         setup = setup_for(program, settings, scratch)
         self._dispatcher = Dispatcher(
             scheduler, tracker, transport, watchers, clock, setup, self.blobs.data, journal.record, settings.slots
@@ -95,6 +104,10 @@ class Coordinator:
                     break
                 except StartOver:
                     self._start_over()
+        except KubereduceError as error:
+            if is_for_a_successor(error):
+                patience = 0  # The hosts stay for it.
+            raise
         finally:
             self._dispatcher.close(patience)
         if output and not (engine.written or is_for_printing(output.url) or self._settings.is_session):
@@ -164,6 +177,11 @@ def setup_for(program: Program, settings: Settings, scratch: Scratch) -> Setup:
     tuning = settings.tuning
     sizes = tuning.buffer_bytes, tuning.batch_pairs, tuning.vectorize_bytes if settings.vectorize else None
     return Setup(scratch.storage.config, scratch.folder, program.bundle, *sizes)
+
+
+def is_for_a_successor(error: KubereduceError) -> bool:
+    """Whether it ends only this coordinator, and not the job."""
+    return isinstance(error, Superseded | TransientStorageError) and not error.failure
 
 
 def failed(progress: Progress, error: BaseException) -> Progress:

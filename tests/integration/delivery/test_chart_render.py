@@ -8,7 +8,7 @@ import re
 import pytest
 import yaml
 
-from kubereduce.engine.protocol.control import CONTROL_PORT, TASK_PORT
+from kubereduce.engine.protocol.control import CONTROL_PORT, INVITATION_PORT, TASK_PORT
 from kubereduce_operator.config import load_config
 from tests.e2e.harness.shell import ROOT, find_tool, run
 
@@ -185,7 +185,8 @@ def test_network_policies_open_the_ports_that_job_pods_use(everything):
 
     assert sorted(policies) == ["123", "system", "team-a"]
     peers = {rule["ports"][0]["port"]: rule["from"][0] for rule in policies["team-a"]["ingress"]}
-    assert sorted(peers) == [CONTROL_PORT, TASK_PORT]
+    assert sorted(peers) == [CONTROL_PORT, TASK_PORT, INVITATION_PORT]
+    assert peers[INVITATION_PORT] == {"podSelector": {"matchLabels": {"kubereduce.dev/role": "coordinator"}}}
     assert selects(peers[CONTROL_PORT]["podSelector"]["matchLabels"], operator_pod(everything)["metadata"]["labels"])
     assert "namespaceSelector" not in peers[TASK_PORT]
 

@@ -255,6 +255,15 @@ def test_tasks_return_to_the_worker_that_holds_their_input(bench):
     assert (bench.task_of("a/0"), bench.task_of("a/1")) == (1, 0)
 
 
+def test_a_worker_of_an_earlier_coordinator_gets_the_task_that_it_holds_and_forgets_what_no_longer_counts(bench):
+    bench.scheduler.inherit(["x", "y", "freed"])
+    bench.scheduler.release_objects(["freed"])
+    bench.start(2, cached=["x", "y"])
+    bench.join("a", workers=0)
+    bench.say("a/0", messages.Ready("a", "a/0", ["freed", "x", "never journalled"]))
+    assert (bench.task_of("a/0"), bench.holding["a/0"].forget) == (0, ["freed", "never journalled"])
+
+
 @pytest.mark.parametrize("required, stolen", [(True, None), (False, 0)])
 def test_a_pod_steals_another_rules_task_only_under_preferred_and_only_when_idle(required, stolen):
     bench = Bench(locality_required=required)

@@ -232,6 +232,7 @@ def test_a_jobs_ports_go_round_a_mesh_and_only_its_coordinator_keeps_its_node():
     for mesh in ("traffic.sidecar.istio.io/exclude{}boundPorts", "config.linkerd.io/skip-{}bound-ports"):
         inward, outward = (mesh.format(way.title() if "istio" in mesh else way) for way in ("in", "out"))
         assert (coordinator[inward], worker[outward]) == ("8470,8471", "8471")
+        assert coordinator[outward] == worker[inward] == "8472"
     assert [each.get("karpenter.sh/do-not-disrupt") for each in (coordinator, worker)] == ["true", None]
 
 

@@ -1,7 +1,7 @@
 from kubereduce.base.sizes import GIB
 from kubereduce_operator.decide.model import Setback
 from kubereduce_operator.pods import End, Obstacle
-from tests.support.situations import NOW, check, pending, pod, report, running, situation, table, tasks
+from tests.support.situations import NO_ROOM, NOW, check, pending, pod, report, running, situation, table, tasks
 
 CRASH = End("Crashed", "exited with code 1", "Traceback\nOSError")
 OOM = End("OutOfMemory", "ran out of memory at its limit of 1 GiB")
@@ -135,10 +135,9 @@ def test_workers(seen, memory, expected):
 
 @table(
     situation(
-        "a deleted coordinator is replaced with its workers, at no cost",
+        "a deleted coordinator is replaced at no cost, and its workers stay",
         running(ONE_TASK, pod("map-1"), coordinator=False),
         create=["coordinator-2"],
-        delete=["map-1"],
         crashes=0,
     ),
     situation(
@@ -190,7 +189,7 @@ def test_workers(seen, memory, expected):
     situation(
         "a coordinator that the status missed is adopted, not duplicated",
         running(None, pod("map-1"), coordinator=pod("coordinator-2")),
-        delete=["map-1"],
+        invite=["10.0.0.1"],
     ),
     situation(
         "a worker that the status missed keeps its number",
@@ -226,4 +225,53 @@ def test_workers(seen, memory, expected):
     ),
 )
 def test_coordinators(seen, memory, expected):
+    check(seen, memory, expected)
+
+
+def succeeded_by(said, *workers):
+    """A job whose second coordinator has said this."""
+    ledger = {"coordinator": "coordinator-2", "incarnation": 2}
+    return running(said, *workers, coordinator=pod("coordinator-2"), ledger=ledger, contact={"pod": "coordinator-2"})
+
+
+BLOCKED = running(None, pod("map-1"), coordinator=pending("coordinator-2", NO_ROOM))
+
+
+@table(
+    situation(
+        "an earlier one's worker is called, not replaced", succeeded_by(ONE_TASK, pod("map-1")), invite=["10.0.0.1"]
+    ),
+    situation(
+        "until it has joined",
+        succeeded_by(report(tasks("map", 1), idle_pods=["map-1"]), pod("map-1")),
+        {"absent_since": {"map-1": NOW - 99}},
+        invite=[],
+    ),
+    situation(
+        "one that does not come is replaced",
+        succeeded_by(ONE_TASK, pod("map-1")),
+        {"absent_since": {"map-1": NOW - 20}},
+        create=["map-10"],
+        delete=["map-1"],
+        losses={"map-1": "Disrupted"},
+        events=["WorkerLost"],
+    ),
+    situation(
+        "one that a suspension removed is no news",
+        succeeded_by(report(), pod("map-1", end=EVICTED, delete_by=NOW + 5)),
+        events=[],
+    ),
+    situation(
+        "those on the coordinator's dead node go with it",
+        running(ONE_TASK, pod("map-1"), pod("map-2", node="node2"), contact=unanswered(8, unreachable=2)),
+        create=["coordinator-2"],
+        delete=["coordinator-1!", "map-1!"],
+        losses={"map-1": "Disrupted"},
+    ),
+    situation("workers wait a moment for a coordinator that lacks room", BLOCKED, wake_in=5),
+    situation(
+        "and then give it theirs", BLOCKED, {"blocked_since": NOW - 5}, delete=["map-1"], losses={"map-1": "Disrupted"}
+    ),
+)
+def test_workers_that_outlive_their_coordinator(seen, memory, expected):
     check(seen, memory, expected)

@@ -35,7 +35,11 @@ def gone(*pods):
 
 @table(
     situation(
-        "no worker before the coordinator has an address", running(coordinator=pending("coordinator-1"), ledger=FRESH)
+        "no worker before the coordinator has a node",
+        running(coordinator=pending("coordinator-1", node=""), ledger=FRESH),
+    ),
+    situation(
+        "then one starts beside it", running(coordinator=pending("coordinator-1"), ledger=FRESH), create=["map-1"]
     ),
     situation("the first map pod starts before the first report", running(ledger=FRESH), create=["map-1"]),
     situation("but not where rules must place it", running(ledger=FRESH, spec=rules("Preferred", 2))),

@@ -15,6 +15,7 @@ from kubereduce.base.progress import Progress, Role
 PROTOCOL = 2  # In 1, polls were plain HTTP with a bearer token, and final.json had no seal.
 CONTROL_PORT = 8470  # The operator's polls.
 TASK_PORT = 8471  # Workers' connections.
+INVITATION_PORT = 8472  # Of a worker pod, where a coordinator tells it its address.
 MAX_REPORT_BYTES = 1 << 20
 
 JOB_DIR = "/var/run/kubereduce/job"  # The job's own Secret, in every pod.
@@ -30,7 +31,8 @@ ENV_POD = "KUBEREDUCE_POD"  # The pod's name, which is never reused within a job
 ENV_NODE = "KUBEREDUCE_NODE"
 ENV_ROLE = "KUBEREDUCE_ROLE"
 ENV_RULE = "KUBEREDUCE_RULE"  # The index of the locality rule that placed a map pod; unset if none did.
-ENV_COORDINATOR = "KUBEREDUCE_COORDINATOR"  # Its IP address.
+ENV_COORDINATOR = "KUBEREDUCE_COORDINATOR"  # Its IP address. Empty in a pod that starts beside it.
+ENV_INCARNATION = "KUBEREDUCE_INCARNATION"  # The number of the coordinator at that address.
 ENV_PROCESSES = "KUBEREDUCE_PROCESSES"  # One for each CPU the pod was allotted, or for each GPU.
 ENV_HAS_GPUS = "KUBEREDUCE_HAS_GPUS"  # Set in the latter case.
 ENV_MAP_SLOTS = "KUBEREDUCE_MAP_SLOTS"  # In a coordinator: the map pods' parallelism times their processes.
@@ -57,11 +59,20 @@ class PodLoss(Struct):
     detail: str = ""
 
 
+class Invitation(Struct):
+    """Asks the coordinator to call workers that do not know where it is."""
+
+    address: str  # Its own.
+    incarnation: int  # Its own. A worker never goes back to a lower one.
+    workers: list[str]  # Their IP addresses.
+
+
 class Poll(Struct):
     after: int = -1  # Answer as soon as the report's version differs from this,
     wait: float = 0  # or after this many seconds.
     losses: list[PodLoss] = []  # Repeating one is harmless.
     node_rules: dict[str, list[Rule]] = {}  # For each node that holds a map pod, the locality rules that select it.
+    invitation: Invitation | None = None  # Repeated until they have joined.
 
 
 class Demand(Struct):
@@ -84,6 +95,7 @@ class Report(Struct):
     unrecorded: bool = False  # It failed for want of the store, where an earlier coordinator may have left a success.
     inexact: list[Literal["counters", "result"]] = []  # They hold what strict JSON cannot, such as NaN.
     final_digest: Annotated[str, Meta(pattern="^[0-9a-f]{0,64}$")] = ""  # Of final.json.
+    idle_pods: list[str] = []  # Those that have joined, and run no task now.
     helpers: list[Role] = []  # The roles whose idle pods take the other's tasks, if no locality rule covers those.
 
 

@@ -75,6 +75,7 @@ class Leave(_Message):
 class Ready(_Message):
     host: str
     worker: str
+    holds: list[str] = []  # The cached objects that it has kept from an earlier coordinator.
 
 
 class Finished(_Message):

@@ -6,11 +6,15 @@ import os
 import socket
 import ssl
 import time
+import weakref
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
 Purpose = Literal["tasks", "polls"]  # Each has its own certificate, so a connection cannot be led to the other port.
 
 _CONNECT_SECONDS = 5
+_PAUSE_SECONDS = 0.02
 
 
 class Identity(NamedTuple):
@@ -53,29 +57,54 @@ class TlsEntrance:
 
 
 class Dialler:
-    """Connects to an `TlsEntrance`. `patience` is how long to wait for a coordinator that is not listening yet."""
+    """Connects to a `TlsEntrance`, and speaks first, as a service mesh's proxy requires.
+
+    For `patience` seconds it tries again: the coordinator may not be known or listening yet, and a sidecar that is
+    still starting refuses a connection, or takes it and drops it.
+    """
 
     def __init__(self, address: tuple[str, int], identity: Identity, patience: float = 0) -> None:
-        self._address, self._patience = address, patience
+        self.address, self._patience = address, patience
         self._context = client_context(identity)
         self._context.sslsocket_class = _Socket
+        self._latest: Callable[[], socket.socket | None] = lambda: None
 
     def __call__(self) -> socket.socket:
-        with self._reach() as reached:
-            reached.settimeout(None)  # The coordinator answers only once `main` has work to hand out.
-            reached.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            reached.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-            return self._context.wrap_socket(reached)
-
-    def _reach(self) -> socket.socket:
         deadline = time.monotonic() + self._patience
         while True:
             try:
-                return socket.create_connection(self._address, timeout=_CONNECT_SECONDS)
+                return self._dial(self.address)
             except OSError:
-                if time.monotonic() > deadline:
+                if time.monotonic() >= deadline:
                     raise
-                time.sleep(0.02)
+                time.sleep(_PAUSE_SECONDS)
+
+    def redirect(self, address: tuple[str, int]) -> None:
+        """Ends the latest connection, even one that is still being made. Another thread may call this."""
+        self.address = address
+        if connection := self._latest():
+            with suppress(OSError):
+                socket.socket.shutdown(connection, socket.SHUT_RDWR)  # Beneath TLS, which that thread may be using.
+
+    def _dial(self, address: tuple[str, int]) -> socket.socket:
+        if not address[0]:
+            raise ConnectionError("no coordinator has called")
+        plain = socket.socket(socket.AF_INET6 if ":" in address[0] else socket.AF_INET)
+        connection = self._context.wrap_socket(plain, do_handshake_on_connect=False)
+        self._latest = weakref.ref(connection)
+        try:
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+            connection.settimeout(_CONNECT_SECONDS)
+            connection.connect(address)
+            if address != self.address:
+                raise ConnectionError("another coordinator has called")
+            connection.settimeout(None)  # The coordinator answers only once `main` has work to hand out.
+            connection.do_handshake()
+        except OSError:
+            connection.close()
+            raise
+        return connection
 
 
 class _Socket(ssl.SSLSocket):

@@ -103,6 +103,11 @@ class Past:
         self.allows_uploads = False
         self.tasks_done = 0
 
+    def cached(self) -> set[str]:
+        """The objects that workers may still have in memory, and that a replay may read."""
+        results = (entry.result for entries in self.stages.values() for entry in entries if isinstance(entry, Won))
+        return {name for result in results for name in result.held} - self.freed
+
     def add(self, entry: Entry) -> None:
         match entry:
             case Remembered():

@@ -184,5 +184,5 @@ class Dispatcher:
             demand.append(Demand("reduce", None, reducers, upcoming=True))
         busy, silent, memory = scheduler.busy_hosts(), list(scheduler.silent), dict(scheduler.out_of_memory)
         report = Report(0, progress, demand, busy, silent, memory, self._tracker.tasks_done)
-        report.helpers = list(scheduler.helpers)
+        report.idle_pods, report.helpers = scheduler.idle_hosts(), list(scheduler.helpers)
         self._watchers.on_report(report)

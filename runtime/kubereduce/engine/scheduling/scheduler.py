@@ -73,6 +73,10 @@ class Scheduler:
             self._dismiss(attempt.worker, "interrupted")
         self.stages.remove(stage)
 
+    def inherit(self, names: Iterable[str]) -> None:
+        """The cached objects of earlier coordinators that still count. Workers are told to forget any others."""
+        self._holders |= {name: [] for name in names}
+
     def release_blobs(self, ids: list[str]) -> None:
         """Any worker may have fetched them."""
         for worker in self._workers() if ids else ():
@@ -93,9 +97,10 @@ class Scheduler:
         match message, sender:
             case messages.Enlist(host=name) as identity, None if name not in self.silent:
                 self._drop_host(self._hosts.get(name), suspect=False)
+                self.explain(PodLoss(name, "Disrupted"))  # If it has been here before, it only lost its connection.
                 self._peers[peer] = self._hosts[name] = Host(identity, peer, helps=identity.role in self.helpers)
-            case messages.Ready(host=name, worker=worker_name), None if name in self._hosts:
-                self._add_worker(Worker(worker_name, self._hosts[name], peer, self._clock()))
+            case messages.Ready(host=name, worker=worker_name, holds=holds), None if name in self._hosts:
+                self._add_worker(Worker(worker_name, self._hosts[name], peer, self._clock()), holds)
             case messages.Heartbeat(), Host() as host:
                 host.heard = self._clock()
             case messages.Died(worker=name, cause=cause, detail=detail), Host() as host:
@@ -187,6 +192,9 @@ class Scheduler:
     def busy_hosts(self) -> list[str]:
         return [name for name, host in self._hosts.items() if host.attempts]
 
+    def idle_hosts(self) -> list[str]:
+        return [name for name, host in self._hosts.items() if not host.attempts]
+
     def host_peers(self) -> list[Peer]:
         return [host.peer for host in self._hosts.values()]
 
@@ -197,11 +205,15 @@ class Scheduler:
     def _workers(self) -> Iterator[Worker]:
         return (worker for host in self._hosts.values() for worker in host.workers.values())
 
-    def _add_worker(self, worker: Worker) -> None:
+    def _add_worker(self, worker: Worker, holds: list[str]) -> None:
         if namesake := worker.host.workers.get(worker.name):
             self._drop_worker(namesake, "interrupted")
         self._peers[worker.peer] = worker.host.workers[worker.name] = worker
         worker.host.heard = self._clock()  # It may take a task before its host's first heartbeat.
+        worker.forget = [name for name in holds if name not in self._holders]
+        self._note_holder(worker, filter(self._holders.__contains__, holds))
+        for stage in self.stages if worker.holds else ():
+            stage.own[worker] = deque(task for task in stage.tasks if task.cached in worker.holds)
         self._rest(worker)
 
     def _rest(self, worker: Worker) -> None:
@@ -252,10 +264,7 @@ class Scheduler:
         task.result = result
         stage.unfinished -= 1
         stage.durations.append((self._clock() - attempt.started, task.size))
-        attempt.worker.holds.update(result.held)
-        for name in result.held:
-            if attempt.worker not in self._holders.setdefault(name, []):
-                self._holders[name].append(attempt.worker)
+        self._note_holder(attempt.worker, result.held)
         known = len(stage.tasks)
         self._end(attempt, "won", result)
         for added in stage.tasks[known:]:
@@ -325,6 +334,12 @@ class Scheduler:
             if (attempt := self._drop_worker(worker, "interrupted")) and suspect:
                 attempt.task.alone = True
                 attempt.stage.suspects.setdefault(host.identity.host, []).append(attempt.task)
+
+    def _note_holder(self, worker: Worker, names: Iterable[str]) -> None:
+        for name in names:
+            worker.holds.add(name)
+            if worker not in self._holders.setdefault(name, []):
+                self._holders[name].append(worker)
 
     def _holders_of(self, task: TaskState) -> list[Worker]:
         holders = self._holders.get(task.cached or "", ())

@@ -100,6 +100,7 @@ class Attempt(Context):
         self.modes: defaultdict[str, Mode] = defaultdict(Mode)  # By the `counter` of the step.
         self.samples = Samples()
         self.error: BaseException | None = None
+        self.interruption: BaseException | None = None  # Set by another thread, to be raised between two batches.
         self.place = ""
         self.failed_step: str | None = None  # The `counter` of the step that raised the error.
         self._feeds: list[Feed] = []
@@ -171,5 +172,7 @@ class Attempt(Context):
             finally:
                 scope = self.scopes.current
                 self.scopes.enter(outer_scope)
+            if self.interruption:
+                raise self.interruption
             self._ticks += 1
             yield item

@@ -95,6 +95,11 @@ class WorkerState:
             self._broadcasts.pop(name, None)
             self.cache_room += sum(frame.size for frame in self._frames.pop(name, ()))
 
+    def keep_only_datasets(self) -> list[str]:
+        """Returns their names, for a new coordinator. It could not tell us when to forget its predecessor's blobs."""
+        self.forget([*self._code, *self._broadcasts])
+        return list(self._frames)
+
     def _download(self, blob_id: str) -> bytes:
         data = self._fetch(blob_id)
         if data is None:

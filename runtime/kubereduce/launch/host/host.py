@@ -1,6 +1,7 @@
 """A host keeps a number of worker processes alive, and tells the coordinator how each one died.
 
-It runs no user code, so its heartbeats go on however busy its workers are. Workers fork from it after the imports.
+It runs no user code, so its heartbeats go on however busy its workers are. Workers fork from it after the imports. In a
+pod, it and they outlive their coordinator.
 """
 
 import contextlib
@@ -24,9 +25,11 @@ from kubereduce.engine.protocol.control import EXIT_LOST_COORDINATOR, EXIT_OUT_O
 from kubereduce.engine.protocol.messages import HEARTBEAT_SECONDS, Died, Enlist, Heartbeat, Kill, Leave, Setup, Welcome
 from kubereduce.launch.host.channel import Channel, Connect, CoordinatorLost
 from kubereduce.launch.host.process import WorkerProcess
+from kubereduce.launch.host.standby import Address, Line, Standby, stand_by
 from kubereduce.launch.usercode import bundle, dependencies
 
 _MEMORY_CHECK_SECONDS = 0.05
+_MOST_RECONNECTIONS = 3  # To one coordinator.
 _OOM_COUNTERS = ("/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control")  # cgroup v2 and v1
 _FORKS = sys.platform == "linux"  # Elsewhere, system libraries do not survive a fork.
 
@@ -43,6 +46,9 @@ class WorkerHost:
     gpus: list[str] = field(default_factory=list)  # Those that no worker has. A worker leaves its own to the next.
     in_pod: bool = False
     new_output: Callable[[], bytes] = bytes
+    line: Line | None = None  # `connect`, if it can lead to another coordinator.
+    _setup: Setup | None = None
+    _standbys: dict[str, Standby] = field(default_factory=dict)
     _gpu_of: dict[str, str] = field(default_factory=dict)
     _workers: dict[str, BaseProcess] = field(default_factory=dict)
     _serial: "itertools.count[int]" = field(default_factory=itertools.count)
@@ -69,12 +75,20 @@ class WorkerHost:
 
     def _serve(self, channel: Channel) -> int:
         farewell: Leave | None = None
+        lost: list[Address] = []
         try:
-            channel.send(self.identity)
-            if isinstance(welcome := channel.receive(), Welcome):
-                self._prepare(welcome.setup)
-                return self._supervise(channel, welcome.setup)
-            return 0
+            while True:
+                try:
+                    return self._enlist(channel)
+                except CoordinatorLost as error:
+                    if not self.line or lost.count(self.line.address) >= _MOST_RECONNECTIONS:
+                        raise
+                    lost.append(self.line.address)
+                    print(f"kubereduce: lost the coordinator, and waiting for the next: {error}", file=sys.stderr)
+                channel.close()
+                for name in stand_by(self._standbys):
+                    self._kill(name)
+                channel = Channel(self.connect)
         except SystemExit:
             farewell = Leave()
             return EXIT_TERMINATED
@@ -94,6 +108,19 @@ class WorkerHost:
                 channel.send(Heartbeat(self.new_output()))
                 if farewell:
                     channel.send(farewell)
+
+    def _enlist(self, channel: Channel) -> int:
+        channel.send(self.identity)
+        if not isinstance(welcome := channel.receive(), Welcome):
+            return 0
+        if self._setup is None:
+            self._prepare(welcome.setup)
+            self._setup = welcome.setup
+        elif welcome.setup != self._setup:  # The program's ConfigMap was edited, and workers have imported the old one.
+            raise SystemExit
+        for standby in self._standbys.values():
+            standby.resume()
+        return self._supervise(channel, self._setup)
 
     def _prepare(self, setup: Setup) -> None:
         bundle.unpack(setup.bundle, self.folder)
@@ -131,6 +158,8 @@ class WorkerHost:
         worker = WorkerProcess(name, self.identity.host, self.connect, self.key, setup, self.folder, self.memory)
         if self.gpus:
             worker.gpu = self._gpu_of[name] = self.gpus.pop(0)
+        if self.line:
+            worker.standby = self._standbys[name] = Standby(self.line)
         starter = multiprocessing.get_context("fork") if _FORKS else multiprocessing.get_context("spawn")
         process = starter.Process(target=worker.serve, args=(channel.fileno() if _FORKS else None,))
         self._forking = True
@@ -146,6 +175,7 @@ class WorkerHost:
             process.join()
             remove_spill_files(process.pid)
             self.gpus += filter(None, [self._gpu_of.pop(name, None)])
+            self._standbys.pop(name, None)
             del self._workers[name]  # Last, so that an exit in the middle of this still finds the worker.
 
     def _death_of(self, name: str) -> Died | None:

@@ -27,6 +27,7 @@ from kubereduce.io.commit import claim_job_folder, job_folder, run_of_job
 from kubereduce.io.storage import Storage, join
 from kubereduce.launch import driver, manifest
 from kubereduce.launch.pod.identity import identities
+from kubereduce.launch.pod.invitations import Inviter
 from kubereduce.launch.pod.logs import Tails, Tee
 from kubereduce.launch.pod.server import ControlServer
 from kubereduce.launch.pod.tenure import Tenure
@@ -45,7 +46,7 @@ def serve(task_listener: socket.socket, control_listener: socket.socket) -> int:
     key = Path(control.JOB_DIR, control.KEY_FILE).read_bytes()
     job = msgspec.json.decode(Path(control.JOB_DIR, control.JOB_FILE).read_bytes(), type=MapReduceJob)
     for_tasks, for_polls = identities(key, "tasks", "polls")
-    server = ControlServer(control_listener, for_polls)
+    server = ControlServer(control_listener, for_polls, Inviter(key).invite)
     tee = Tee()
     pod = _Coordinator(job, key, Network(tls.TlsEntrance(task_listener, for_tasks)), server, tee)
     try:

@@ -7,6 +7,7 @@ import ssl
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
@@ -15,7 +16,7 @@ import msgspec
 from msgspec.structs import replace
 
 from kubereduce.base.progress import Progress
-from kubereduce.engine.protocol.control import MAX_REPORT_BYTES, Poll, Report
+from kubereduce.engine.protocol.control import MAX_REPORT_BYTES, Invitation, Poll, Report
 from kubereduce.engine.protocol.tls import Identity, server_context
 
 _MAX_WAIT_SECONDS = 30.0
@@ -24,7 +25,10 @@ _FIELD_BYTES = MAX_REPORT_BYTES // 4
 
 
 class ControlServer:
-    def __init__(self, listener: socket.socket, identity: Identity) -> None:
+    def __init__(
+        self, listener: socket.socket, identity: Identity, invite: Callable[[Invitation], None] = lambda _: None
+    ) -> None:
+        self._invite = invite
         self.polls: deque[Poll] = deque()
         self._report = Report(0, Progress())
         self._changed = threading.Condition()
@@ -42,6 +46,8 @@ class ControlServer:
 
     def answer(self, poll: Poll) -> bytes:
         with self._changed:
+            if poll.invitation:
+                self._invite(poll.invitation)
             if (poll.losses or poll.node_rules) and not (self.polls and _same_news(self.polls[-1], poll)):
                 self.polls.append(poll)
             self._changed.wait_for(lambda: self._report.version != poll.after, min(poll.wait, _MAX_WAIT_SECONDS))

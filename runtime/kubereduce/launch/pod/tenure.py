@@ -103,7 +103,7 @@ class Tenure:
                 self.journal.fence()
             return records.decode(ending.outcome, Progress)
         except KubereduceError as error:
-            if isinstance(error, Superseded | TransientStorageError) and not error.failure:
+            if driver.is_for_a_successor(error):
                 raise
             if isinstance(error, UploadLost) and self.journal and self.journal.allows_uploads:
                 self.journal.record(Uploading(False))

@@ -1,6 +1,7 @@
 """A map or reduce pod."""
 
 import os
+import socket
 from pathlib import Path
 
 from kubereduce.engine.protocol import control
@@ -9,12 +10,13 @@ from kubereduce.engine.protocol.tls import Dialler
 from kubereduce.launch.host.environment import gpus
 from kubereduce.launch.host.host import WorkerHost
 from kubereduce.launch.pod.identity import identities
+from kubereduce.launch.pod.invitations import Allegiance
 from kubereduce.launch.pod.logs import Tee
 
-_PATIENCE_SECONDS = 60
+_PATIENCE_SECONDS = 120  # For a coordinator. Its pod may have to wait for its image.
 
 
-def serve() -> int:
+def serve(invitations: socket.socket) -> int:
     import kubereduce.io.storage.s3  # noqa: F401  Once here, rather than in each process after the fork.
 
     environment = os.environ
@@ -23,6 +25,9 @@ def serve() -> int:
     key = Path(control.JOB_DIR, control.KEY_FILE).read_bytes()
     (identity,) = identities(key, "tasks")
     tee = Tee()
+    line = Dialler((environment[control.ENV_COORDINATOR], control.TASK_PORT), identity, _PATIENCE_SECONDS)
+    incarnation = int(environment.get(control.ENV_INCARNATION) or 0)
+    Allegiance(key, incarnation, lambda address: line.redirect((address, control.TASK_PORT))).listen(invitations)
     host = WorkerHost(
         Enlist(
             environment[control.ENV_POD],
@@ -30,13 +35,14 @@ def serve() -> int:
             int(rule) if rule else None,
             environment[control.ENV_NODE],
         ),
-        Dialler((environment[control.ENV_COORDINATOR], control.TASK_PORT), identity, _PATIENCE_SECONDS),
+        line,
         key,
         Path(control.WORK_DIR, "kubereduce-files"),
         processes,
         int(environment[control.ENV_MEMORY]) // processes,
         in_pod=True,
         new_output=tee.take,
+        line=line,
         gpus=gpus(processes) if environment.get(control.ENV_HAS_GPUS) else [],
     )
     try:
