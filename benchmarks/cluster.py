@@ -6,7 +6,7 @@ namespace with no pods, with the image already on the nodes.
 
 import itertools
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -16,13 +16,15 @@ from benchmarks.process import CORES, Measurement, RunFailed, measure
 from tests.e2e.harness import Sandbox, Unavailable, open_cluster, wait_for
 from tests.e2e.harness.gates import hold_source
 from tests.e2e.harness.kube import condition_of, name_of
-from tests.e2e.harness.watching import watch_until
+from tests.e2e.harness.watching import watch_until, watching_pods
 
 Resource = dict[str, Any]
 
 PROGRAM = Path(__file__).with_name("jobs") / "rounds.py"
 ROLLUP = PROGRAM.with_name("rollup.py")
 ONE_POD_A_CORE = {"map": {"parallelism": CORES}, "reduce": {"parallelism": CORES}}
+MANY = 200
+GATED = {"schedulingGates": [{"name": "example.com/never"}]}  # Two nodes could not run so many pods.
 
 
 class Testbed:
@@ -86,6 +88,45 @@ class Testbed:
         own_name = {"name": "KUBEREDUCE_POD", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}
         job["spec"]["template"]["spec"]["containers"][0]["env"] = [own_name]
         return self._restart(job, gate)
+
+    def many_pods(self, trial: Trial, leaving: bool = False) -> Measurement:
+        sandbox = self._sandbox
+        sandbox.bucket.put("many/lines.txt", b"line\n" * MANY)
+        source = {"paths": [sandbox.bucket.url("many/")], "splitSize": 5}
+        spec = {"input": source, "map": {"parallelism": 1, "template": {"spec": GATED}}}
+        manifest = sandbox.manifest("def mapper(path, line): pass", next(self._names), **spec)
+        return self._scale(
+            manifest, lambda job: job.get("status", {}).get("map"), lambda pods: {"map": {"parallelism": pods}}, leaving
+        )
+
+    def many_kubernetes_job_pods(self, trial: Trial, leaving: bool = False) -> Measurement:
+        manifest = self._kubernetes_job("true")
+        manifest["spec"] |= {"completions": MANY, "parallelism": 1}
+        manifest["spec"]["template"]["spec"] |= GATED
+        return self._scale(
+            manifest, lambda job: job.get("status", {}).get("active"), lambda pods: {"parallelism": pods}, leaving
+        )
+
+    def _scale(
+        self,
+        manifest: Resource,
+        has_begun: Callable[[Resource], object],
+        spec_for: Callable[[int], Resource],
+        leaving: bool,
+    ) -> Measurement:
+        """From raising a job's parallelism until its pods exist, or from lowering it again until they have gone."""
+        kube = self._sandbox.kube
+        with self._alone():
+            job = watch_until(kube, kube.create(manifest), has_begun, "the job to begin")
+            wait_for(lambda: any(pod["spec"].get("schedulingGates") for pod in kube.list("Pod")), "its first pod")
+            for pods, change in [(MANY, "ADDED"), (1, "DELETED")][: 1 + leaving]:
+                with watching_pods(kube) as changes:
+                    started = time.perf_counter()
+                    kube.patch(job["kind"], name_of(job), {"spec": spec_for(pods)})
+                    if sum(1 for _ in itertools.islice(filter(change.__eq__, changes), MANY - 1)) < MANY - 1:
+                        raise RunFailed(f"the job did not come to {pods} pods")
+                    seconds = time.perf_counter() - started
+        return Measurement(seconds)
 
     def _restart(self, manifest: Resource, gate_name: str) -> Measurement:
         """From the forced deletion of a pod that is at the gate until its work is there again."""

@@ -8,6 +8,7 @@ from benchmarks.model import OURS, Row
 
 LOCAL, ONE_ROUND = f"{OURS}, local runner", f"{OURS}, one round"
 ONE_JOB, TWO_JOBS, RETRY = "An empty Kubernetes Job", "Two empty Kubernetes Jobs", "A Kubernetes Job's retry"
+SCALED_JOB = "A Kubernetes Job"
 
 bed = Testbed()
 row = partial(Row, group="cluster", setting=bed.opened)
@@ -54,5 +55,18 @@ ROWS = [
         None,
         {OURS: bed.task_restart, RETRY: bed.kubernetes_job_restart},
         [[RETRY]],
+    ),
+    *(
+        row(
+            f"cluster-{verb}-pods",
+            f"Cluster: {verb} 200 pods, which a gate keeps from running",
+            None,
+            {
+                OURS: partial(bed.many_pods, leaving=leaving),
+                SCALED_JOB: partial(bed.many_kubernetes_job_pods, leaving=leaving),
+            },
+            [[SCALED_JOB]],
+        )
+        for verb, leaving in (("create", False), ("delete", True))
     ),
 ]

@@ -5,7 +5,7 @@ A pass may stop at any call. The next one reads the job and its pods afresh and 
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from math import inf
 
@@ -15,7 +15,7 @@ from kubereduce.engine.protocol.control import PROTOCOL
 from kubereduce.kube import JOB, NODE, POD, SECRET, Api, ApiError, Ref
 from kubereduce.spec import JobStatus, MapReduceJob
 from kubereduce.spec.base import Object
-from kubereduce_operator import metrics
+from kubereduce_operator import metrics, waves
 from kubereduce_operator.builders.fitting import fitted
 from kubereduce_operator.builders.locality import rules_selecting
 from kubereduce_operator.builders.pod import NewPod, build_pod
@@ -32,7 +32,6 @@ from kubereduce_operator.pods import Pod, PodRole
 
 LEAST_STATUS_PAUSE, MOST_STATUS_PAUSE = 1.0, 10.0
 PAUSE_PER_WRITE_SECOND = 15
-PODS_PER_PASS = 16  # So that a big job neither hogs the API server nor works long from one observation.
 EVENTS_PER_STATUS = 6
 WOKEN_BY_ROOM = 4
 
@@ -69,6 +68,7 @@ class JobReconciler:
     def __init__(self, api: Api, cache: ObjectCache, links: Links, config: Config, clock: Callable[[], float]):
         self._api, self._cache, self._links, self._config, self._clock = api, cache, links, config, clock
         self._tracked: dict[Ref, Tracked] = {}
+        self._pod_calls = asyncio.Semaphore(waves.AT_ONCE)
         self._claims: dict[Ref, RoomClaim] = {}
 
     async def reconcile(self, ref: Ref) -> float:
@@ -148,17 +148,20 @@ class JobReconciler:
 
     async def _act(self, ref: Ref, seen: Observation, plan: Decision, tracked: Tracked) -> None:
         doomed = [pod for pod in seen.pods if pod.name in plan.delete]
-        await _all(*(self._delete(ref, pod, force=plan.delete[pod.name]) for pod in doomed[:PODS_PER_PASS]))
-        for new in plan.create[:PODS_PER_PASS]:
-            if not await self._create(ref, seen.job, new, tracked):
+        for leaving in waves.of_deletion(doomed):
+            await _all(*(self._delete(ref, pod, force=plan.delete[pod.name]) for pod in leaving))
+        for wave in waves.of_creation(plan.create):
+            if not all(await _all(*(self._create(ref, seen.job, new, tracked) for new in wave))):
                 break  # What follows is needed less, and must not take the room.
+            tracked.refusals.pop(wave[0].role, None)
         if plan.poll and await self._locate(seen.job, seen.pods, tracked):
             self._links.follow(ref, plan.poll, self._access(seen.job, plan), [], tracked.node_rules)
         if plan.delete_job:
             await self._cache.delete(self._api, ref, version=seen.job.metadata.resource_version)
 
     async def _delete(self, job: Ref, pod: Pod, *, force: bool) -> None:
-        await self._cache.delete(self._api, Ref(POD, job.namespace, pod.name, pod.uid), force=force)
+        async with self._pod_calls:
+            await self._cache.delete(self._api, Ref(POD, job.namespace, pod.name, pod.uid), force=force)
 
     async def _create(self, ref: Ref, job: MapReduceJob, new: NewPod, tracked: Tracked) -> bool:
         resolved = tracked.status.resolved
@@ -168,7 +171,8 @@ class JobReconciler:
                 await self._create_secret(ref, build_secret(job, resolved, self._config))
                 tracked.has_secret = True
             body = build_pod(job, resolved, new, self._config.defaults.template)
-            created = await self._api.create(POD, ref.namespace, body)
+            async with self._pod_calls:
+                created = await self._api.create(POD, ref.namespace, body)
         except ApiError as error:
             log.debug("%s/%s: cannot create a %s pod: %s", ref.namespace, ref.name, new.role, error)
             tracked.in_doubt |= not error.refused
@@ -177,7 +181,6 @@ class JobReconciler:
             beside = next((pod.footprint for pod in self._cache.pods(ref) if pod.name == leader), {})
             tracked.refusals[new.role] = refusal_after(earlier, error.refused, str(error), self._clock(), beside)
             return False
-        tracked.refusals.pop(new.role, None)
         tracked.has_secret = False
         tracked.status = note_pods(tracked.status, [self._cache.put(POD, created)])
         metrics.PODS_CREATED.labels(new.role).inc()
@@ -229,8 +232,10 @@ def _count_finished(status: JobStatus) -> None:
         metrics.JOB_SECONDS.observe((status.completion_time - status.start_time).total_seconds())
 
 
-async def _all(*calls: Awaitable[None]) -> None:
+async def _all(*calls: Awaitable[object]) -> list[object]:
     """Run calls side by side. All end before an error is raised, so none outlives its pass."""
-    outcomes: Iterable[BaseException | None] = await asyncio.gather(*calls, return_exceptions=True)
-    for error in filter(None, outcomes):
-        raise error
+    outcomes: list[object] = await asyncio.gather(*calls, return_exceptions=True)
+    for outcome in outcomes:
+        if isinstance(outcome, BaseException):
+            raise outcome
+    return outcomes

@@ -1,7 +1,7 @@
 """What a job's pod tells autoscalers and service meshes. Other clusters ignore it, and a template overrides it.
 
-A job's own ports go round a mesh's proxy. The job's key guards them already. Calls go to a pod's bare address, for which
-Istio adds no TLS of its own and so would refuse them in STRICT mode. A proxy would also answer for a dead node.
+A job's own ports go round a mesh's proxy. The job's key guards them already. Calls go to a pod's bare address, for
+which Istio adds no TLS of its own and so would refuse them in STRICT mode. A proxy would also answer for a dead node.
 """
 
 from kubereduce.engine.protocol.control import CONTROL_PORT, INVITATION_PORT, TASK_PORT
@@ -29,4 +29,6 @@ def annotations_of(role: PodRole) -> dict[str, str]:
     }
     if role == "coordinator":
         return common | {"karpenter.sh/do-not-disrupt": "true"}
-    return common | {"cluster-autoscaler.kubernetes.io/safe-to-evict": "true"}  # Or it never removes a node that has one.
+    return common | {
+        "cluster-autoscaler.kubernetes.io/safe-to-evict": "true"
+    }  # Or it never removes a node that has one.

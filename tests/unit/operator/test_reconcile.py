@@ -1,5 +1,6 @@
 """Whole jobs through the real reconciler, with faults at every call and in every watch."""
 
+import asyncio
 import random
 from collections import deque
 from itertools import pairwise
@@ -68,6 +69,41 @@ def test_an_error_at_any_call_changes_nothing(fault):
         simulation.run()
         assert simulation.phases() == ["Succeeded"]
         assert sorted(name.split("-")[0] for name in created(simulation)) == ["coordinator", "map", "map", "reduce"]
+
+
+def watch_overlap(api, verb):
+    """For each call on a pod, how many were under way with it."""
+    call, under_way, overlaps = getattr(api, verb), [], []
+
+    async def slowly(*arguments, **options):
+        if POD in (arguments[0], arguments[0][0]):
+            under_way.append(None)
+            overlaps.append(len(under_way))
+            await asyncio.sleep(0)
+            under_way.pop()
+        return await call(*arguments, **options)
+
+    setattr(api, verb, slowly)
+    return overlaps
+
+
+def test_two_hundred_pods_come_and_go_sixteen_at_a_time():
+    simulation = Simulation(map_tasks=400, reduce_tasks=0)
+    simulation.apply(map={"parallelism": 200})
+    creations, deletions = (watch_overlap(simulation.api, verb) for verb in ("create", "delete"))
+    simulation.run()
+    assert len(set(created(simulation))) == len(creations) == 201
+    assert max(creations) == max(deletions) == 16
+    assert creations.count(1) <= 21 and deletions.count(1) <= 14, "the calls that waited for one another"
+
+
+def test_a_full_quota_is_asked_for_one_pod_at_a_time():
+    simulation = Simulation(map_tasks=200, reduce_tasks=0)
+    simulation.api.pod_quota = 4
+    simulation.apply(map={"parallelism": 200})
+    creations = watch_overlap(simulation.api, "create")
+    simulation.run()
+    assert simulation.phases() == ["Succeeded"] and max(creations[6:]) == 1
 
 
 def test_a_restart_at_any_moment_duplicates_no_pod():
