@@ -177,7 +177,7 @@ class CoordinatorPod(Pod):
         self._flush_at = self.world.clock.now + journal.flush_seconds
         try:
             with suppress(StorageError):
-                journal.flush()
+                journal.flush(is_last=self._terminating)
         except Superseded:
             self.exit(143)
 

@@ -21,7 +21,7 @@ class WorkerPod(Pod):
     def start(self):
         environment = self.environment
         self.coordinator = self.setup = self._wire = None
-        self.served = []  # The number of the coordinator behind each task that it took.
+        self.served = []  # The number of each coordinator that it has followed.
         self.allegiance = Allegiance(self.world.key, int(environment[control.ENV_INCARNATION]), self._follow)
         self._processes = {}
         self._serial = itertools.count()
@@ -33,6 +33,7 @@ class WorkerPod(Pod):
 
     def _follow(self, address):
         self.coordinator = self.world.cluster.by_ip.get(address)
+        self.served += [int(self.coordinator.environment[control.ENV_INCARNATION])] if self.coordinator else []
         self._dial()
 
     def _dial(self):
@@ -129,7 +130,6 @@ class _Process:
             return
         if self._last and int(assignment.attempt.split("-")[1]) <= int(self._last.split("-")[1]):
             return  # A repeat.
-        self._pod.served.append(int(self._pod.coordinator.name.rpartition("-")[2]))
         fault = self._world.faults.at("task", f"{self.name}, attempt {assignment.attempt}")
         self._attempt = self._last = assignment.attempt
         seconds = SLOW_SECONDS if fault == "task is slow" else self._world.random.uniform(0.2, 1) * self._world.pace

@@ -147,7 +147,7 @@ class World:
             locality_required=policy == "Required",
             laws="off",
             tuning=replace(
-                random.choice([Tuning(), *[Tuning(inline_bytes=0)] * 2]),
+                random.choice([Tuning(), Tuning(inline_bytes=0), Tuning(inline_bytes=0, relay_bytes=0)]),
                 **Random(f"merge {self.seed}").choice(MERGES),
             ),
         )

@@ -30,6 +30,7 @@ class Tuning(Struct, frozen=True):
     batch_pairs: int | None = None
     vectorize_bytes: int = MIB // 4  # A smaller batch is not worth translating into columns.
     inline_bytes: int = MIB // 4  # A task's output up to this size rides in its report.
+    relay_bytes: int = 8 * MIB  # On a cluster so does a shuffle's up to this size, unless the stage reads files.
     merge_width: int = 64  # More partial results than this are merged by tasks first,
     merge_bytes: int = 32 * MIB  # and so are larger ones.
     merge_saves_reads: int = 2048  # A shuffle in a bucket gets a merge level if that saves this many requests,

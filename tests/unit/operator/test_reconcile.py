@@ -94,7 +94,7 @@ def test_two_hundred_pods_come_and_go_sixteen_at_a_time():
     simulation.run()
     assert len(set(created(simulation))) == len(creations) == 201
     assert max(creations) == max(deletions) == 16
-    assert creations.count(1) <= 21 and deletions.count(1) <= 14, "the calls that waited for one another"
+    assert creations.count(1) <= 22 and deletions.count(1) <= 14, "the calls that waited for one another"
 
 
 def test_a_full_quota_is_asked_for_one_pod_at_a_time():

@@ -32,7 +32,7 @@ from kubereduce.engine.scheduling.work import RunningAttempt, TaskSet, TaskState
 from kubereduce.engine.settings import Settings
 from kubereduce.io.formats.line_numbers import with_line_numbers
 from kubereduce.io.storage import Storage
-from kubereduce.io.storage.scratch import Stored
+from kubereduce.io.storage.scratch import HEADER_BYTES, Stored
 from kubereduce.pairs.keys import comparable
 
 _INLINE_BYTES_A_STAGE = 32 * MIB
@@ -137,7 +137,7 @@ class Stages:
             scheduler.release_blobs([blobs.popleft() for _ in range(len(blobs))])
             objects = [stored for _ in range(len(self._released)) for stored in self._released.popleft()]
             scheduler.release_objects(stored.name for stored in objects)
-        if names := [stored.name for stored in objects if stored.inline is None]:
+        if names := [stored.name for stored in objects if stored.inline is None or _is_relayed(stored, self._settings)]:
             self._journal.free(names)
 
 
@@ -177,7 +177,8 @@ class StageRun:
             {} if settings.is_trial else {"map": settings.slots, "reduce": settings.reduce_slots or settings.slots}
         )
         self._size = sum(piece.size for piece in self._pieces)
-        self._inline_bytes = settings.tuning.inline_bytes
+        self._settings = settings
+        self._inline_bytes = settings.tuning.relay_bytes if self._may_relay() else settings.tuning.inline_bytes
         self.tasks = TaskSet(self._states, self._build, self, getattr(stage.sink, "partitions", 0))
         self.last_straw: tasks.ReadSplit | None = None  # Its bad records were too many, with those of other tasks.
         self.stream = ""  # Names its random numbers.
@@ -222,13 +223,25 @@ class StageRun:
         self._tracker.ended(attempt, outcome, result)
         if result:
             node = attempt.worker.host.identity.node
-            self._journal.record(Won(self.key, attempt.task.index, node, result))
+            record = self._journal.relay if _is_relayed(result.stored, self._settings) else self._journal.record
+            record(Won(self.key, attempt.task.index, node, result))
             self._tracker.tasks_done += 1
             self._count(attempt.task, node, result)
 
     def failed(self, task: TaskState, failure: Failure) -> None:
         self._journal.record(Failed(self.key, task.index, failure))
         self._tracker.failed(task, failure)
+
+    def _may_relay(self) -> bool:
+        """Not where a merge level could pay: a replay, which finds the outputs stored, would then plan otherwise."""
+        tuning, sink = self._settings.tuning, self._sink
+        return (
+            self._journal.incarnation > 0
+            and tuning.relay_bytes > tuning.inline_bytes
+            and isinstance(sink, tasks.Partition)
+            and len(self._pieces) * sink.partitions < tuning.merge_saves_reads
+            and all(piece.cached or piece.role == "reduce" for piece in self._pieces)
+        )
 
     def _planned(self, task: TaskState) -> int:
         """The index of the task that it is, or was cut from."""
@@ -308,6 +321,10 @@ class StageRun:
             self.tasks.error = tasks.TaskError(failure, retry=False)
             source = self._pieces[index].source()
             self.last_straw = source if isinstance(source, tasks.ReadSplit) else None
+
+
+def _is_relayed(stored: Stored | None, settings: Settings) -> bool:
+    return bool(stored and stored.inline and stored.size > settings.tuning.inline_bytes + HEADER_BYTES)
 
 
 def _as_exception(error: tasks.TaskError) -> errors.KubereduceError:

@@ -13,11 +13,13 @@ from collections.abc import Callable, Iterable
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from kubereduce.base.errors import StorageError, Superseded
 from kubereduce.base.progress import Failure
 from kubereduce.base.sizes import MIB
 from kubereduce.engine.protocol.tasks import TaskResult
+from kubereduce.engine.recovery.relay import Relay
 from kubereduce.io.commit import Part
 from kubereduce.io.commit.table import Table
 from kubereduce.io.storage import concurrently, join
@@ -140,6 +142,9 @@ class Journal:
     def record(self, entry: Entry) -> None:
         pass
 
+    def relay(self, won: Won) -> None:
+        """Record a task whose output rode in its report, and is too large to ride in the journal."""
+
     def remember(self, question: str, ask: Callable[[], bytes]) -> bytes:
         return ask()
 
@@ -172,6 +177,7 @@ class DurableJournal(Journal):
         self._is_over = is_over
         self._pending: list[Entry] = []
         self._kept: set[str] = set()
+        self._relay = Relay(scratch)
         self._writing = threading.Lock()
         self._superseded = False
         self._next = 0
@@ -194,6 +200,14 @@ class DurableJournal(Journal):
 
     def record(self, entry: Entry) -> None:
         self._pending.append(entry)
+        if isinstance(entry, Concluded):
+            self._relay.drop()
+
+    def relay(self, won: Won) -> None:
+        stored = won.result.stored
+        assert stored and stored.inline
+        self._relay.add(stored.name, stored.inline)
+        self.record(replace(won, result=replace(won.result, stored=replace(stored, inline=None))))
 
     def remember(self, question: str, ask: Callable[[], bytes]) -> bytes:
         if (known := self.past.answers.pop(question, None)) is not None:
@@ -209,10 +223,11 @@ class DurableJournal(Journal):
         """They go once the journal says so, and with it the results that were made from them."""
         if names := [name for name in names if name not in self._kept]:
             self.record(Freed(names))
+            self._relay.drop(names)
 
-    def flush(self) -> None:
-        """Another thread may call this."""
-        if self._pending:
+    def flush(self, is_last: bool = False) -> None:
+        """Another thread may call this, every `flush_seconds`."""
+        if self._pending and (is_last or not self._relay.holds_back(self.flush_seconds)):
             self._age += self.flush_seconds
             self._write()
 
@@ -235,7 +250,7 @@ class DurableJournal(Journal):
     def _write(self) -> None:
         """All that is pending now, in one object at the least."""
         with self._writing:
-            left = len(self._pending)
+            left = self._relay.settle(self._lead_with)
             while True:
                 encoded = _first_batch(self._pending[:left])
                 self._superseded = self._superseded or not self._put(encoded)
@@ -245,6 +260,12 @@ class DurableJournal(Journal):
                 super().free([name for entry in entries if isinstance(entry, Freed) for name in entry.names])
                 if not (left := left - len(entries)):
                     return
+
+    def _lead_with(self, never_stored: list[str]) -> int:
+        """Returns how many entries are pending. The write may stop halfway, and must not then name what is missing."""
+        if never_stored:
+            self._pending.insert(0, Freed(never_stored))
+        return len(self._pending)
 
     def _put(self, entries: list[msgspec.Raw]) -> bool:
         body = msgspec.msgpack.encode({"version": FORMAT_VERSION, "entries": entries})

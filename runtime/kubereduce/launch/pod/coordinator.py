@@ -170,7 +170,7 @@ class _Coordinator:
         """Scratch stays: the job may be suspended, or this pod evicted."""
         try:
             if self._tenure.journal and not self._ended.is_set():
-                self._tenure.journal.flush()
+                self._tenure.journal.flush(is_last=True)
                 for name, log in self._last_words().items():  # A job that ran out of time has no other chance.
                     self._tenure.storage.put(join(self._tenure.folder, name), log)
         finally:
