@@ -29,6 +29,5 @@ def annotations_of(role: PodRole) -> dict[str, str]:
     }
     if role == "coordinator":
         return common | {"karpenter.sh/do-not-disrupt": "true"}
-    return common | {
-        "cluster-autoscaler.kubernetes.io/safe-to-evict": "true"
-    }  # Or it never removes a node that has one.
+    # Or the autoscaler never removes a node that has a worker.
+    return common | {"cluster-autoscaler.kubernetes.io/safe-to-evict": "true"}
