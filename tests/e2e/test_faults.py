@@ -85,16 +85,25 @@ def test_a_job_and_a_namespace_can_be_deleted_while_the_operator_is_down(cluster
     other.close()
 
 
-def test_tasks_leave_a_node_that_is_cut_off_and_its_return_changes_nothing(sandbox, nodes):
+def most_of(cluster, node):
+    """Resources of which the node can hold only one pod."""
+    allocatable = cluster.kube.get("Node", node)["status"]["allocatable"]["memory"]
+    return {"resources": {"requests": {"memory": int(parse_quantity(allocatable)) * 6 // 10}}}
+
+
+def test_tasks_leave_a_node_that_is_cut_off_and_its_return_changes_nothing(cluster, sandbox, nodes):
     steps = SteppedJob(sandbox, "a")
     near_second = {"rules": [{"prefix": sandbox.bucket.url("in/"), "nodeSelector": nodes.selector(nodes.second)}]}
     on_first = {"template": {"spec": {"nodeSelector": nodes.selector(nodes.first)}}}
-    job = steps.submit(maxAttempts=1, locality=near_second, coordinator=on_first, reduce=on_first)
+    large = most_of(cluster, nodes.first)
+    job = steps.submit(maxAttempts=1, locality=near_second, coordinator=on_first, map=large, reduce=on_first | large)
     assert steps.gates["a"].wait().node == nodes.second
+    wait_for(lambda: any("nodeName" in pod["spec"] for pod in job.pods("reduce")), "an idle pod in the only other room")
 
     nodes.cut_off(nodes.second)
     assert steps.gates["a"].wait(2).node == nodes.first
     assert is_ready(sandbox, nodes.second), "the task should move before Kubernetes has noticed"
+    assert len(job.pods_seen("map")) <= 3, "at most one replacement may try the silent node"
     steps.open("a")
     steps.gates["reduce"].wait()
     nodes.bring_back(nodes.second)  # The old attempt is still running there, and its gate is open.
@@ -124,11 +133,10 @@ def test_a_job_moves_whole_from_a_node_that_stops(sandbox, nodes):
 
 
 def test_eviction_preemption_and_drain_spend_no_attempt(cluster, sandbox, nodes):
-    allocatable = cluster.kube.get("Node", nodes.second)["status"]["allocatable"]["memory"]
-    most_of_a_node = {"requests": {"memory": int(parse_quantity(allocatable)) * 6 // 10}}
+    most_of_a_node = most_of(cluster, nodes.second)
     on_second = {"nodeSelector": nodes.selector(nodes.second)}
     steps = SteppedJob(sandbox, "a")
-    job = steps.submit(maxAttempts=1, map={"resources": most_of_a_node}, template={"spec": on_second})
+    job = steps.submit(maxAttempts=1, map=most_of_a_node, template={"spec": on_second})
 
     sandbox.kube.evict(steps.gates["a"].wait().pod)
     preempted = steps.gates["a"].wait(2).pod
@@ -136,7 +144,7 @@ def test_eviction_preemption_and_drain_spend_no_attempt(cluster, sandbox, nodes)
     priority = f"e2e-{uuid.uuid4().hex[:8]}"
     cluster.kube.create({"kind": "PriorityClass", "metadata": {"name": priority}, "value": 1000})
     try:
-        urgent = idle_pod("urgent", cluster.access.image, most_of_a_node, priorityClassName=priority, **on_second)
+        urgent = idle_pod("urgent", cluster.access.image, most_of_a_node["resources"], priorityClassName=priority, **on_second)
         sandbox.kube.create(urgent)
         job.wait_status(lambda status: status.get("waiting", {}).get("reason") == "Unschedulable", "preemption")
         wait_for(lambda: preempted not in names(job.pods()), "the preempted pod to go")
