@@ -144,7 +144,9 @@ def test_eviction_preemption_and_drain_spend_no_attempt(cluster, sandbox, nodes)
     priority = f"e2e-{uuid.uuid4().hex[:8]}"
     cluster.kube.create({"kind": "PriorityClass", "metadata": {"name": priority}, "value": 1000})
     try:
-        urgent = idle_pod("urgent", cluster.access.image, most_of_a_node["resources"], priorityClassName=priority, **on_second)
+        urgent = idle_pod(
+            "urgent", cluster.access.image, most_of_a_node["resources"], priorityClassName=priority, **on_second
+        )
         sandbox.kube.create(urgent)
         job.wait_status(lambda status: status.get("waiting", {}).get("reason") == "Unschedulable", "preemption")
         wait_for(lambda: preempted not in names(job.pods()), "the preempted pod to go")
