@@ -133,10 +133,10 @@ def test_a_job_moves_whole_from_a_node_that_stops(sandbox, nodes):
 
 
 def test_eviction_preemption_and_drain_spend_no_attempt(cluster, sandbox, nodes):
-    most_of_a_node = most_of(cluster, nodes.second)
+    large = most_of(cluster, nodes.second)
     on_second = {"nodeSelector": nodes.selector(nodes.second)}
     steps = SteppedJob(sandbox, "a")
-    job = steps.submit(maxAttempts=1, map=most_of_a_node, template={"spec": on_second})
+    job = steps.submit(maxAttempts=1, map=large, template={"spec": on_second})
 
     sandbox.kube.evict(steps.gates["a"].wait().pod)
     preempted = steps.gates["a"].wait(2).pod
@@ -144,9 +144,7 @@ def test_eviction_preemption_and_drain_spend_no_attempt(cluster, sandbox, nodes)
     priority = f"e2e-{uuid.uuid4().hex[:8]}"
     cluster.kube.create({"kind": "PriorityClass", "metadata": {"name": priority}, "value": 1000})
     try:
-        urgent = idle_pod(
-            "urgent", cluster.access.image, most_of_a_node["resources"], priorityClassName=priority, **on_second
-        )
+        urgent = idle_pod("urgent", cluster.access.image, large["resources"], priorityClassName=priority, **on_second)
         sandbox.kube.create(urgent)
         job.wait_status(lambda status: status.get("waiting", {}).get("reason") == "Unschedulable", "preemption")
         wait_for(lambda: preempted not in names(job.pods()), "the preempted pod to go")
