@@ -41,8 +41,13 @@ podLabels: {}
 podAnnotations: {}
 
 # Each job's key derives from the entry `key` (32 or more random characters) of this Secret in the release's namespace.
-# By default the chart makes one and keeps it. Name your own if you render with `helm template`, as Argo CD does.
+# By default the chart makes a blank one, which the operator fills in and an uninstall keeps.
 keySecretName: ""
+
+# Remove what a deleted or expired job has left in its store, with that job's credentials. Output is never removed.
+cleanup:
+  enabled: true
+  afterSeconds: 60 # From its deletion, so that whoever follows the job can still read its result and logs.
 
 crds:
   # Turn off for a second release in one cluster, or to manage the CRDs yourself.
@@ -61,6 +66,14 @@ serviceMonitor:
   enabled: false # Needs the Prometheus Operator's CRDs.
   interval: 30s
   labels: {}
+
+prometheusRule:
+  enabled: false # Alerts. Needs the Prometheus Operator's CRDs too.
+  labels: {}
+
+dashboard:
+  enabled: false # A ConfigMap for Grafana's sidecar, which finds it by these labels.
+  labels: {grafana_dashboard: "1"}
 
 networkPolicy:
   enabled: false

@@ -14,6 +14,7 @@ from kubernetes.aio import client, config
 from kubereduce.base.errors import UsageError
 from kubereduce.kube import LEASE, KubernetesApi, Ref, new_configuration
 from kubereduce_operator import metrics
+from kubereduce_operator.blanks import with_blanks_filled
 from kubereduce_operator.config import Config, load_config
 from kubereduce_operator.controller import Controller
 from kubereduce_operator.endpoints import application, serving
@@ -36,7 +37,13 @@ async def operate(settings: Config, stopping: asyncio.Event) -> None:
         apart.closing(connect(settings)) as lease_client,
         aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as to_coordinators,
     ):
-        controller = Controller(KubernetesApi(api_client, metrics.count_request), to_coordinators, settings)
+        api = KubernetesApi(api_client, metrics.count_request)
+        filling = asyncio.create_task(with_blanks_filled(api, settings))
+        await until_one_ends(stopping.wait(), asyncio.wait([filling]))
+        if stopping.is_set():
+            return
+        settings = filling.result()
+        controller = Controller(api, to_coordinators, settings)
         lease = Ref(LEASE, settings.lease_namespace, settings.lease_name)
         election = Election(KubernetesApi(lease_client, metrics.count_request), lease, settings.identity)
         async with serving(application(controller, election), settings.port):

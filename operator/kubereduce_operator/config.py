@@ -30,20 +30,32 @@ class Config(Struct, frozen=True):
     port: int = 8080
     kubeconfig: str | None = None  # Only for running outside a cluster. The user's current context is never assumed.
     log_level: str = "INFO"
+    cleanup_seconds: int | None = None  # From a job's deletion to its clean-up. None is never.
+    key_secret: str = ""  # The chart's blank Secret, which is to hold the key. Then `key` is empty until it is read.
+    demo_secret: str = ""  # The chart's Secret for the demo store, which lacks a password,
+    demo_namespaces: tuple[str, ...] = ()  # and where it has copies.
 
     def __repr__(self) -> str:
         return f"Config(identity={self.identity!r})"  # Not the key.
 
 
+def checked_key(text: bytes) -> bytes:
+    if len(text.strip()) < MIN_KEY_BYTES:
+        raise UsageError(f"the operator's key must have at least {MIN_KEY_BYTES} characters")
+    return text.strip()
+
+
 def load_config(environment: Mapping[str, str]) -> Config:
     try:
         defaults = msgspec.json.decode(environment.get("KUBEREDUCE_JOB_DEFAULTS") or "{}", type=JobDefaults)
-        key = Path(environment.get("KUBEREDUCE_KEY_FILE", "/var/run/kubereduce/operator/key")).read_bytes().strip()
-        if len(key) < MIN_KEY_BYTES:
-            raise UsageError(f"the operator's key must have at least {MIN_KEY_BYTES} characters")
+        key_file = Path(environment.get("KUBEREDUCE_KEY_FILE", "/var/run/kubereduce/operator/key"))
+        key_secret, cleanup = (
+            environment.get("KUBEREDUCE_KEY_SECRET", ""),
+            environment.get("KUBEREDUCE_CLEANUP_SECONDS"),
+        )
         return Config(
             defaults=msgspec.structs.replace(defaults, image=environment["KUBEREDUCE_IMAGE"]),
-            key=key,
+            key=b"" if key_secret else checked_key(key_file.read_bytes()),
             namespaces=tuple(environment.get("KUBEREDUCE_NAMESPACES", "").replace(",", " ").split()),
             identity=environment["POD_NAME"],
             lease_namespace=environment["POD_NAMESPACE"],
@@ -51,6 +63,10 @@ def load_config(environment: Mapping[str, str]) -> Config:
             port=int(environment.get("KUBEREDUCE_PORT", 8080)),
             kubeconfig=environment.get("KUBECONFIG"),
             log_level=environment.get("KUBEREDUCE_LOG_LEVEL", "INFO").upper(),
+            cleanup_seconds=int(cleanup) if cleanup else None,
+            key_secret=key_secret,
+            demo_secret=environment.get("KUBEREDUCE_DEMO_SECRET", ""),
+            demo_namespaces=tuple(environment.get("KUBEREDUCE_DEMO_NAMESPACES", "").split()),
         )
     except KeyError as missing:
         raise UsageError(f"set the environment variable {missing}") from None

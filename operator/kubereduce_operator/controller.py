@@ -20,6 +20,7 @@ from kubereduce_operator.decide.text import one_line
 from kubereduce_operator.links import HttpLinks
 from kubereduce_operator.reconcile import JobReconciler
 from kubereduce_operator.schedules.reconcile import ScheduleReconciler
+from kubereduce_operator.sweeper import Sweeper
 from kubereduce_operator.workqueue import WorkQueue
 
 WORKERS = 16
@@ -37,7 +38,8 @@ class Controller:
         self._queue = WorkQueue(self._is_new)
         self._failures = Counter[Ref]()
         self._relist_wanted = asyncio.Event()
-        self.cache = ObjectCache(self._queue.add)
+        self.cache = ObjectCache(self._changed)
+        self._sweeper = Sweeper(api, self.cache, config, time.time)
         links = HttpLinks(session, time.time, self._queue.add)
         self._jobs = JobReconciler(api, self.cache, links, config, time.time)
         self._schedules = ScheduleReconciler(api, self.cache, time.time)
@@ -62,6 +64,7 @@ class Controller:
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as group:
+            group.create_task(self._sweeper.run())
             for _ in range(WORKERS):
                 group.create_task(self._work())
             while True:
@@ -81,6 +84,11 @@ class Controller:
             metrics.JOBS.labels(phase).set(phases[phase])
         metrics.JOBS_WAITING.set(sum(status.waiting is not None for status in statuses))
         metrics.QUEUE_DEPTH.set(len(self._queue))
+        metrics.CLEANUPS_OVERDUE.set(self._sweeper.overdue())
+
+    def _changed(self, ref: Ref) -> None:
+        self._queue.add(ref)
+        self._sweeper.notice(ref)
 
     def _is_new(self, ref: Ref) -> bool:
         """Whoever has just applied a job is waiting for its status, so it goes before any backlog."""

@@ -213,8 +213,7 @@ class JobReconciler:
             written = await self._api.write_status(ref, job.metadata.resource_version, msgspec.to_builtins(status))
             self._cache.put(JOB, written)
             tracked.write_seconds = self._clock() - now
-            if status.finished and not job.status.finished:
-                _count_finished(status)
+            metrics.count_status(ref.namespace, job.status, status)
         tracked.written = status
         events, tracked.events = tracked.events, []
         await post_events(self._api, ref, events, now)
@@ -224,12 +223,6 @@ class JobReconciler:
         self._claims.pop(ref, None)
         self._links.drop(ref)
         return inf
-
-
-def _count_finished(status: JobStatus) -> None:
-    metrics.JOBS_FINISHED.labels(status.phase).inc()
-    if status.start_time and status.completion_time:
-        metrics.JOB_SECONDS.observe((status.completion_time - status.start_time).total_seconds())
 
 
 async def _all(*calls: Awaitable[object]) -> list[object]:

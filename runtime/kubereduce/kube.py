@@ -39,6 +39,7 @@ LIMIT_RANGE = ResourceKind("LimitRange", "v1", "limitranges")
 QUOTA = ResourceKind("ResourceQuota", "v1", "resourcequotas")
 NAMESPACE = ResourceKind("Namespace", "v1", "namespaces")
 NODE = ResourceKind("Node", "v1", "nodes")
+BATCH_JOB = ResourceKind("Job", "batch/v1", "jobs")
 LEASE = ResourceKind("Lease", "coordination.k8s.io/v1", "leases")
 
 
@@ -146,7 +147,7 @@ class KubernetesApi:
 
     async def delete(self, ref: Ref, *, force: bool = False, version: str = "") -> Object | None:
         options = {
-            "preconditions": {"uid": ref.uid, "resourceVersion": version or None},
+            "preconditions": {"uid": ref.uid or None, "resourceVersion": version or None},
             "propagationPolicy": "Background",
             "gracePeriodSeconds": 0 if force else None,
         }

@@ -1,4 +1,4 @@
-"""The entry point of a job's pods: `python -m kubereduce.pod coordinator|worker`."""
+"""The entry point of a job's pods: `python -m kubereduce.pod coordinator|worker|cleanup`."""
 
 import gc
 import os
@@ -13,6 +13,10 @@ from kubereduce.launch.host.environment import ONE_THREAD
 def main(kind: str) -> int:
     # As a container's first process we would ignore SIGTERM, and hold up our own deletion.
     signal.signal(signal.SIGTERM, lambda number, _: os._exit(128 + number))
+    if kind == "cleanup":
+        from kubereduce.launch.pod import cleanup
+
+        return cleanup.serve()
     gc.disable()  # Collecting takes a tenth of the imports' time, and finds nothing.
     name_spill_files()
     from kubereduce.engine.protocol.control import CONTROL_PORT, INVITATION_PORT, TASK_PORT

@@ -15,6 +15,7 @@ from tests.e2e.harness.release import CHART, NAME
 from tests.e2e.harness.words import GATED_WORDCOUNT, assert_counts, put_text
 
 CRD = "mapreducejobs.kubereduce.dev"
+OPENSHIFT_UID = 1000680000
 
 
 def test_a_job_outlives_an_upgrade_a_lost_leader_and_a_new_install(sandbox, operator, tmp_path):
@@ -39,6 +40,7 @@ def test_a_job_outlives_an_upgrade_a_lost_leader_and_a_new_install(sandbox, oper
     assert [arrival.pod for arrival in sandbox.gate("map").arrivals()] == [worker]
     assert len(job.pods_seen("coordinator")) == len(job.pods_seen("map")) == 1
     check_metrics(operator, job)
+    delete_and_leave_only_the_output(job)
 
 
 def upgrade_to_two_replicas_and_a_newer_crd(operator, folder):
@@ -78,10 +80,14 @@ def uninstall(operator, job, worker):
 
 
 def install_for_listed_namespaces_with_the_demo_store(operator, sandbox, unlisted):
-    demo = {"enabled": True, "image": sandbox.cluster.provider.minio_image()}
+    demo = {"enabled": True, "image": sandbox.cluster.provider.minio_image(), "runAsUser": OPENSHIFT_UID}
 
     operator.install(
-        namespaces=[sandbox.namespace, "default"], networkPolicy={"enabled": True}, demoMinio=demo, storage={}
+        namespaces=[sandbox.namespace, "default"],
+        networkPolicy={"enabled": True},
+        demoMinio=demo,
+        storage={},
+        cleanup={"afterSeconds": 0},
     )
 
     account = f"system:serviceaccount:{operator.kube.namespace}:{NAME}"
@@ -103,8 +109,22 @@ def check_metrics(operator, job):
     pod = leader(operator)
     wait_for(lambda: metric(operator, pod, "kubereduce_jobs_finished_total") == 2, "both jobs to be counted")
     labels = str([sample.labels for sample in samples(operator, pod)])
-    for unbounded in (job.name, job.uid, job.sandbox.namespace):
+    for unbounded in (job.name, job.uid):
         assert unbounded not in labels
+    charged = {it.name: it.value for it in samples(operator, pod) if it.labels == {"namespace": job.sandbox.namespace}}
+    for name in ("cpu_seconds", "store_requests", "store_read_bytes", "store_written_bytes"):
+        assert charged[f"kubereduce_{name}_total"] > 0
+
+
+def delete_and_leave_only_the_output(job):
+    """With the store that the job started with, which is no longer the default."""
+    sandbox, output = job.sandbox, job.sandbox.bucket.keys("out/")
+    assert job.scratch()
+
+    job.delete()
+
+    wait_for(lambda: not sandbox.bucket.keys("_kubereduce/"), "the clean-up")
+    assert sandbox.bucket.keys("out/") == output
 
 
 def leader(operator):

@@ -17,6 +17,7 @@ def test_a_pod_that_cannot_start_shows_why_and_then_fails_the_job(sandbox):
         "secret": ({"storage": {"secretName": "absent-keys"}}, "CreateContainerConfigError", "absent-keys"),
         "files": ({"files": "absent-files"}, "FailedMount", "absent-files"),
         "nodes": ({"map": {"template": {"spec": {"nodeSelector": {"no": "such"}}}}}, "Unschedulable", "selector"),
+        "huge": ({"coordinator": {"resources": {"requests": {"cpu": 999}}}}, "Unschedulable", "cpu=999"),
         "admission": ({"template": {"spec": privileged}}, "PodRefused", "violates PodSecurity"),
         "typo": ({"template": {"spec": {"tolerations": [{"kee": "spot"}]}}}, "PodRefused", "kee"),
         "store": ({"storage": {"endpoint": "http://localhost:1"}}, "StoreUnreachable", "cannot be reached"),

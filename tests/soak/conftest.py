@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.e2e.conftest import cluster, nodes, pytest_runtest_call, sandbox  # noqa: F401
+from tests.e2e.conftest import cluster, nodes, operator, pytest_runtest_call, sandbox  # noqa: F401
 
 
 def pytest_ignore_collect(collection_path, config):

@@ -62,8 +62,8 @@ class SimulatedApi:
         return self._call("get", ref.kind, ref.name, lambda: deepcopy(self.objects.get((ref.kind, ref.name))))
 
     async def pages(self, kind, namespace, labels=""):
-        uid = labels.partition("=")[2]
-        items = [raw for raw in self.all(kind) if not uid or raw["metadata"]["labels"][UID_LABEL] == uid]
+        label, _, value = labels.partition("=")
+        items = [raw for raw in self.all(kind) if not value or raw["metadata"]["labels"].get(label) == value]
         yield self._call("list", kind, "", lambda: {"items": deepcopy(items)})
 
     async def create(self, kind, namespace, body):

@@ -35,10 +35,26 @@ app.kubernetes.io/component: operator
 {{- .Values.keySecretName | default (printf "%s-key" (include "kubereduce.fullname" .)) -}}
 {{- end -}}
 
-{{/* In base64, the entry of a Secret of an earlier revision, else a new random one. Takes (list $ SECRET ENTRY). */}}
-{{- define "kubereduce.keptSecret" -}}
+{{/*
+The operator fills in the key and the demo password, so that every render is the same. But one that an earlier chart made
+must stay in the manifest, or Helm would remove it. This gives that one in base64, if any. Takes (list $ SECRET ENTRY).
+*/}}
+{{- define "kubereduce.inheritedSecret" -}}
 {{- $existing := lookup "v1" "Secret" (index . 0).Release.Namespace (index . 1) -}}
-{{- dig "data" (index . 2) (randAlphaNum 40 | b64enc) $existing -}}
+{{- if not (dig "metadata" "annotations" "kubereduce.dev/filled-in" "" $existing) -}}
+{{- dig "data" (index . 2) "" $existing -}}
+{{- end -}}
+{{- end -}}
+
+{{- define "kubereduce.demoNamespaces" -}}
+{{- $jobNamespaces := .Values.demoMinio.jobNamespaces | default .Values.namespaces | default (list "default") -}}
+{{- append $jobNamespaces .Release.Namespace | uniq | join " " -}}
+{{- end -}}
+
+{{/* Empty if deleted jobs are not cleaned up. An upgrade with --reuse-values may lack these values. */}}
+{{- define "kubereduce.cleanupSeconds" -}}
+{{- $cleanup := .Values.cleanup | default dict -}}
+{{- if dig "enabled" true $cleanup }}{{ dig "afterSeconds" 60 $cleanup | int64 }}{{ end -}}
 {{- end -}}
 
 {{- define "kubereduce.storage" -}}

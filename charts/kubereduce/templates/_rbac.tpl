@@ -33,6 +33,9 @@ subjects:
 - {apiGroups: [""], resources: [secrets], verbs: [create]}
 - {apiGroups: [""], resources: [events], verbs: [list, watch, create]}
 - {apiGroups: [""], resources: [limitranges, resourcequotas], verbs: [list, watch]}
+{{- if include "kubereduce.cleanupSeconds" . }}
+- {apiGroups: [batch], resources: [jobs], verbs: [create]}
+{{- end }}
 {{- end -}}
 
 {{- define "kubereduce.nodeRules" -}}
@@ -45,4 +48,13 @@ subjects:
   resources: [leases]
   resourceNames: [{{ include "kubereduce.fullname" . }}]
   verbs: [get, update]
+{{- end -}}
+
+{{/* Takes the name of a Secret that the chart leaves blank. */}}
+{{- define "kubereduce.blankRules" -}}
+- {apiGroups: [""], resources: [secrets], resourceNames: [{{ . }}], verbs: [get, update]}
+{{- end -}}
+
+{{- define "kubereduce.noteRules" -}}
+- {apiGroups: [""], resources: [configmaps], verbs: [list, create, delete]}
 {{- end -}}

@@ -1,9 +1,9 @@
 {{- if .Values.demoMinio.enabled }}
 {{- $name := printf "%s-minio" (include "kubereduce.fullname" .) }}
-{{- $password := include "kubereduce.keptSecret" (list . $name "AWS_SECRET_ACCESS_KEY") }}
+{{- $password := include "kubereduce.inheritedSecret" (list . $name "AWS_SECRET_ACCESS_KEY") }}
 {{- $selector := printf "%s\napp.kubernetes.io/component: minio" (include "kubereduce.instanceLabels" .) }}
-{{- $jobNamespaces := .Values.demoMinio.jobNamespaces | default .Values.namespaces | default (list "default") }}
-{{- range append $jobNamespaces .Release.Namespace | uniq }}
+{{- range include "kubereduce.demoNamespaces" . | splitList " " }}
+{{- include "kubereduce.grant" (list $ "demo" . (include "kubereduce.blankRules" $name)) }}
 ---
 apiVersion: v1
 kind: Secret
@@ -13,7 +13,9 @@ metadata:
   labels: {{- include "kubereduce.labels" $ | nindent 4 }}
 data:
   AWS_ACCESS_KEY_ID: {{ b64enc "kubereduce-demo" }}
-  AWS_SECRET_ACCESS_KEY: {{ $password | quote }}
+  {{- with $password }}
+  AWS_SECRET_ACCESS_KEY: {{ quote . }}
+  {{- end }}
 {{- end }}
 ---
 apiVersion: v1
@@ -76,7 +78,10 @@ spec:
           imagePullPolicy: {{ . }}
           {{- end }}
           command: [python, -c, {{ .Files.Get "files/demo_samples.py" | quote }}]
-          envFrom: [{secretRef: {name: {{ $name }}}}]
+          env: # By key, so that the container waits until the operator has filled the password in.
+            {{- range list "AWS_ACCESS_KEY_ID" "AWS_SECRET_ACCESS_KEY" }}
+            - {name: {{ . }}, valueFrom: {secretKeyRef: {name: {{ $name }}, key: {{ . }}}}}
+            {{- end }}
           readinessProbe:
             exec: {command: [test, -e, /tmp/samples-ready]}
             periodSeconds: 2

@@ -34,6 +34,14 @@ spec:
             - {name: KUBEREDUCE_NAMESPACES, value: {{ join "," .Values.namespaces | quote }}}
             - {name: KUBEREDUCE_LEASE, value: {{ $name }}}
             - {name: KUBEREDUCE_LOG_LEVEL, value: {{ .Values.logLevel }}}
+            - {name: KUBEREDUCE_CLEANUP_SECONDS, value: {{ include "kubereduce.cleanupSeconds" . | quote }}}
+            {{- if not .Values.keySecretName }}
+            - {name: KUBEREDUCE_KEY_SECRET, value: {{ include "kubereduce.keySecretName" . }}}
+            {{- end }}
+            {{- if .Values.demoMinio.enabled }}
+            - {name: KUBEREDUCE_DEMO_SECRET, value: {{ $name }}-minio}
+            - {name: KUBEREDUCE_DEMO_NAMESPACES, value: {{ include "kubereduce.demoNamespaces" . | quote }}}
+            {{- end }}
             - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
             - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
           ports:
@@ -52,13 +60,15 @@ spec:
             timeoutSeconds: 10
           resources: {{- toYaml .Values.resources | nindent 12 }}
           securityContext: {{- include "kubereduce.containerSecurityContext" . | nindent 12 }}
+      {{- with .Values.keySecretName }}
           volumeMounts:
             - {name: key, mountPath: /var/run/kubereduce/operator, readOnly: true}
       volumes:
         - name: key
           secret:
-            secretName: {{ include "kubereduce.keySecretName" . | quote }}
+            secretName: {{ quote . }}
             items: [{key: key, path: key}]
+      {{- end }}
       affinity:
         {{- with .Values.affinity }}
         {{- toYaml . | nindent 8 }}

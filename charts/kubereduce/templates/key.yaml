@@ -9,6 +9,8 @@ metadata:
   annotations:
     # Jobs outlive an uninstall, and their keys derive from this one.
     helm.sh/resource-policy: keep
+{{- with include "kubereduce.inheritedSecret" (list . $name "key") }}
 data:
-  key: {{ include "kubereduce.keptSecret" (list . $name "key") | quote }}
+  key: {{ quote . }}
+{{- end }}
 {{- end }}

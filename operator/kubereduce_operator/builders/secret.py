@@ -30,12 +30,16 @@ def job_key(operator_key: bytes, job: MapReduceJob) -> bytes:
     return hmac.digest(operator_key, job.metadata.uid.encode(), "sha256").hex().encode()
 
 
-def build_secret(job: MapReduceJob, resolved: Resolved, config: Config) -> Object:
-    default_store = config.defaults.storage
+def job_for_pods(job: MapReduceJob, resolved: Resolved, defaults: JobDefaults) -> MapReduceJob:
+    default_store = defaults.storage
     default_bundle = default_store.ca_bundle if _same_store(resolved.storage, default_store) else None
     storage = replace(resolved.storage, ca_bundle=job.spec.storage.ca_bundle or default_bundle)
     metadata = Metadata(job.metadata.name, namespace=job.metadata.namespace, uid=job.metadata.uid)
-    for_pods = MapReduceJob(replace(job.spec, image=resolved.image, storage=storage), metadata)
+    return MapReduceJob(replace(job.spec, image=resolved.image, storage=storage), metadata)
+
+
+def build_secret(job: MapReduceJob, resolved: Resolved, config: Config) -> Object:
+    for_pods = job_for_pods(job, resolved, config.defaults)
     files = {KEY_FILE: job_key(config.key, job), JOB_FILE: msgspec.json.encode(for_pods)}
     return {
         "apiVersion": "v1",

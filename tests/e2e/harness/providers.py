@@ -19,6 +19,7 @@ FILES = ROOT / "tests/e2e/cluster"
 IMAGE_SOURCES = ("Dockerfile", "constraints.txt", "pyproject.toml", "operator", "runtime")
 MINIO_MANIFEST = FILES / "minio.yaml"
 IMAGE_FIELD = re.compile(r"(?<=image: ).*")
+NODE_TRAFFIC = ("INPUT -i eth0", "OUTPUT -o eth0", "FORWARD -i eth0", "FORWARD -o eth0")
 CLONE_NEWNET = 0x40000000
 
 
@@ -135,8 +136,13 @@ class Kind(ClusterWithRegistry):
             yield Access(kubeconfig, image, *stack.enter_context(self.minio(kubeconfig)))
 
     def change_node(self, change, node):
-        commands = {"stop-node": "kill", "start-node": "start", "cut-off": "pause", "reconnect": "unpause"}
-        run("docker", commands[change], node)
+        """`docker pause` would be no partition, and `docker network disconnect` would lose the node's routes."""
+        if command := {"stop-node": "kill", "start-node": "start"}.get(change):
+            run("docker", command, node)
+            return
+        action = {"cut-off": "--insert", "reconnect": "--delete"}[change]
+        rules = [f"iptables --wait {action} {traffic} --jump DROP" for traffic in NODE_TRAFFIC]
+        run("docker", "exec", node, "sh", "-c", " && ".join(rules))
 
 
 class NamedKubeconfig(ClusterWithRegistry):

@@ -1,18 +1,21 @@
 """What the chart renders. The end-to-end tests show that a cluster does what it means."""
 
-import base64
 import json
 import os
 import re
 
 import pytest
 import yaml
+from prometheus_client import generate_latest
 
 from kubereduce.engine.protocol.control import CONTROL_PORT, INVITATION_PORT, TASK_PORT
+from kubereduce.spec import Resources
+from kubereduce_operator import metrics
 from kubereduce_operator.config import load_config
 from tests.e2e.harness.shell import ROOT, find_tool, run
 
 CHART = ROOT / "charts/kubereduce"
+MANUAL = ROOT / "docs/operating.md"
 LITERAL = "$(HOME) $$ \"quoted\" 'single' <a>&\n{{ .Values }}: #"
 EVERYTHING = {
     "image": {"repository": "example.com:5000/mr", "tag": 20270101, "pullPolicy": "Always"},
@@ -30,16 +33,19 @@ EVERYTHING = {
     "crds": {"install": False},
     "rbac": {"aggregate": False},
     "serviceMonitor": {"enabled": True, "labels": {"release": "monitoring"}},
+    "prometheusRule": {"enabled": True},
+    "dashboard": {"enabled": True},
+    "jobResources": {"map": {"limits": {"cpu": 2}}},
     "networkPolicy": {"enabled": True},
     "demoMinio": {"enabled": True, "image": "example.com/minio:1"},
 }
 
 
-def template(values, release="kubereduce", **options):
+def template(values, release="kubereduce", flags=(), **options):
     if not find_tool("helm"):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("no helm: run tests/e2e/cluster/install.sh")
     values = {"image": {"repository": "mr"}} | values
-    flags = ("--namespace", "system", "--kubeconfig", os.devnull, "--values", "-")
+    flags = (*flags, "--namespace", "system", "--kubeconfig", os.devnull, "--values", "-")
     return run(find_tool("helm"), "template", release, CHART, *flags, input=json.dumps(values), **options)
 
 
@@ -108,7 +114,40 @@ def test_uninstalling_keeps_the_crds_their_policy_and_the_key_and_nothing_else(d
         "ValidatingAdmissionPolicy",
         "ValidatingAdmissionPolicyBinding",
     ]
-    assert len(base64.b64decode(of_kind(kept, "Secret")[0]["data"]["key"])) >= 32
+
+
+def test_every_render_is_the_same_and_leaves_each_secret_for_the_operator_alone_to_fill_in(default, everything):
+    assert render(EVERYTHING) == everything
+    [key] = of_kind(default, "Secret")
+    assert "data" not in key
+    assert [list(secret["data"]) for secret in of_kind(everything, "Secret")] == [["AWS_ACCESS_KEY_ID"]] * 3
+    for resources in (default, everything):
+        readable = {
+            (role["metadata"]["namespace"], *rule["resourceNames"])
+            for role in operator_roles(resources)
+            for rule in role["rules"]
+            if "secrets" in rule["resources"] and rule["verbs"] != ["create"]
+        }
+        assert readable == {
+            (it["metadata"]["namespace"], it["metadata"]["name"]) for it in of_kind(resources, "Secret")
+        }
+
+
+def test_the_alerts_the_dashboard_and_the_manual_name_the_metrics_that_exist(everything):
+    served = re.findall(r"# TYPE (kubereduce_\w+)", generate_latest().decode())
+    served = {name for name in served if not name.endswith("_created")}
+    [rules], [dashboard] = of_kind(everything, "PrometheusRule"), of_kind(everything, "ConfigMap")
+    queries = [rule["expr"] for rule in rules["spec"]["groups"][0]["rules"]]
+    queries += [panel["targets"][0]["expr"] for panel in json.loads(dashboard["data"]["kubereduce.json"])["panels"]]
+
+    assert set(re.findall(r"(kubereduce_\w+?)(?:_count|_bucket)?\b", " ".join(queries))) <= served
+    assert metrics.USAGE and not [name for name in served if f"`{name[11:]}`" not in MANUAL.read_text()]
+
+
+def test_the_demo_store_names_no_user_on_openshift(everything):
+    assert "runAsUser" in json.dumps(of_kind(everything, "Deployment"))
+    values = {"demoMinio": {"enabled": True}, "crds": {"install": False}}
+    assert "runAsUser" not in template(values, flags=["--api-versions", "security.openshift.io/v1"]).stdout
 
 
 def test_the_crds_pass_through_the_template_unchanged(default):
@@ -126,7 +165,7 @@ def test_the_manual_justifies_exactly_the_operators_permissions(default):
         for verb in rule["verbs"]
     }
 
-    table = (ROOT / "docs/operating.md").read_text().partition("| Resource | Verbs |")[2].partition("\n\n")[0]
+    table = MANUAL.read_text().partition("| Resource | Verbs |")[2].partition("\n\n")[0]
     rows = [[re.findall("`(.+?)`", cell) for cell in row.split("|")[1:3]] for row in table.splitlines()[2:]]
     assert granted == {(resource, verb) for resources, verbs in rows for resource in resources for verb in verbs}
 
@@ -138,6 +177,8 @@ def test_values_reach_the_operator_as_they_were_written(everything, tmp_path):
     assert config.defaults.image == "example.com:5000/mr:20270101"
     assert config.defaults.storage.endpoint == "https://store.example.com", "the demo MinIO displaced a named store"
     assert config.defaults.storage.ca_bundle == config.defaults.template.metadata.annotations["note"] == LITERAL
+    assert config.defaults.resources["map"] == Resources({"ephemeral-storage": "1Gi"}, {"cpu": 2})
+    assert config.cleanup_seconds == 60
     main, proxy = config.defaults.template.spec.containers
     assert (main.name, main.image_pull_policy, main.env) == ("main", "Always", [{"name": "A", "value": "1"}])
     assert (proxy.name, proxy.image_pull_policy) == ("proxy", None)
@@ -153,7 +194,7 @@ def test_listed_namespaces_leave_only_node_labels_cluster_wide(everything):
     assert [role["rules"] for role in of_kind(roles, "ClusterRole")] == [
         [{"apiGroups": [""], "resources": ["nodes"], "verbs": ["get"]}]
     ]
-    assert sorted(role["metadata"]["namespace"] for role in of_kind(roles, "Role")) == ["123", "system", "team-a"]
+    assert {role["metadata"]["namespace"] for role in of_kind(roles, "Role")} == {"123", "system", "team-a"}
 
 
 def test_what_is_turned_off_is_absent(everything):

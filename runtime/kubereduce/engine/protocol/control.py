@@ -42,6 +42,7 @@ ENV_RESUMED = "KUBEREDUCE_RESUMED"  # In a coordinator: set if an earlier one ha
 ENV_VERDICT = "KUBEREDUCE_VERDICT"  # In a coordinator: `Reason: message` if it is to fail the job and not run it.
 ENV_PROTOCOL = "KUBEREDUCE_PROTOCOL"  # In a coordinator: that of the operator which began the job.
 ENV_REDUCE_SLOTS = "KUBEREDUCE_REDUCE_SLOTS"  # As ENV_MAP_SLOTS. An older operator does not set it.
+ENV_DELETED_JOB = "KUBEREDUCE_DELETED_JOB"  # In `python -m kubereduce.pod cleanup`: as JOB_FILE, which has gone.
 ENV_MEMORY = "KUBEREDUCE_MEMORY"  # Bytes for the whole pod.
 
 EXIT_LOST_COORDINATOR = 75  # Of a worker.

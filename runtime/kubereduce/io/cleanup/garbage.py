@@ -12,7 +12,7 @@ from typing import Literal
 from msgspec import Struct
 
 from kubereduce.base.errors import KubereduceError, UsageError
-from kubereduce.io.commit.layout import STAGING, SUCCESS, is_for_printing, staged_run, staging_folder
+from kubereduce.io.commit.layout import STAGING, SUCCESS, is_for_printing, run_of_job, staged_run, staging_folder
 from kubereduce.io.commit.leftovers import remove_dead_run, remove_parts
 from kubereduce.io.commit.manifest import read_manifest
 from kubereduce.io.commit.owner import OWNER, ClusterJob, LocalOwner, Owner, local_liveness, read_owner, remove_owned
@@ -52,6 +52,20 @@ def collect_garbage(
     # Staging folders come last: one that has lost its own record is judged by the scratch folder that points to it.
     for folder in sorted(folders, key=lambda folder: _staged_run(folder) is not None):
         yield from collector.visit(storage, folder)
+
+
+def collect_job(storage: Storage, deleted: ClusterJob, folder: str, output: str | None) -> Iterator[Finding]:
+    """Remove what one deleted job has left, without looking at any other's."""
+
+    def judge(owner: ClusterJob) -> GarbageVerdict:
+        if owner == deleted:
+            return GarbageVerdict("dead", "its job was deleted")
+        return GarbageVerdict("live", "it is another job's, or another cluster's")
+
+    collector = _Collector([absolute(path) for path in (folder, output) if path], judge, (), dry_run=False)
+    yield from collector.visit(storage, folder)
+    if output:  # A job that was deleted as it began may have marked only this.
+        yield from collector.visit(storage, staging_folder(absolute(output), run_of_job(deleted.uid)))
 
 
 class _Collector:

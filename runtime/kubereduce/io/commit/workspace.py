@@ -70,16 +70,19 @@ def job_folder(scratch_path: str, uid: str) -> str:
     return join(absolute(scratch_path), uid)
 
 
+def this_cluster() -> str | None:
+    with suppress(OSError), open(CLUSTER_CA, "rb") as certificate:
+        return cluster_identity(certificate.read())
+    return None
+
+
 def claim_job_folder(
     storage: Storage, folder: str, namespace: str, name: str, uid: str, output_url: str | None
 ) -> None:
     """Mark a cluster job's scratch folder, and its output's staging folder, as that job's."""
-    cluster = None
-    with suppress(OSError), open(CLUSTER_CA, "rb") as certificate:
-        cluster = cluster_identity(certificate.read())
     owner = Owner(
         run=run_of_job(uid),
-        by=ClusterJob(cluster, namespace, name, uid),
+        by=ClusterJob(this_cluster(), namespace, name, uid),
         output=absolute(output_url) if output_url else None,
     )
     folders = [folder, staging_folder(owner.output, owner.run)] if owner.output else [folder]
