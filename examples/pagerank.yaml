@@ -15,7 +15,8 @@ spec:
   map:
     parallelism: 2
     resources:
-      requests: {cpu: 2, memory: 2Gi} # Two processes in each pod.
+      requests: {cpu: 500m, memory: 2Gi}
+      limits: {cpu: 2} # Two processes in each pod.
     memoryCeiling: 8Gi
   reduce:
     parallelism: 2

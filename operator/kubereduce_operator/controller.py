@@ -23,7 +23,9 @@ from kubereduce_operator.schedules.reconcile import ScheduleReconciler
 from kubereduce_operator.sweeper import Sweeper
 from kubereduce_operator.workqueue import WorkQueue
 
-WORKERS = 16
+WORKERS = 24
+LEAST_ROOM, MOST_ROOM = 3, 16  # Passes at once, but for new jobs'.
+BRISK_WRITE_SECONDS = 0.05
 RELIST_SECONDS = 60
 SETTLE_SECONDS = 2
 STUCK_SECONDS = 300
@@ -35,7 +37,7 @@ log = logging.getLogger(__name__)
 class Controller:
     def __init__(self, api: Api, session: aiohttp.ClientSession, config: Config):
         self._api, self._config = api, config
-        self._queue = WorkQueue(self._is_new)
+        self._queue = WorkQueue(self._is_new, self._room)
         self._failures = Counter[Ref]()
         self._relist_wanted = asyncio.Event()
         self.cache = ObjectCache(self._changed)
@@ -75,7 +77,7 @@ class Controller:
                 await self._relist()
 
     def is_stuck(self) -> bool:
-        return self._queue.longest_wait() > STUCK_SECONDS
+        return self._queue.longest_turn() > STUCK_SECONDS
 
     def refresh_gauges(self) -> None:
         statuses = [job.status for job in self.cache.all(JOB) if isinstance(job, MapReduceJob)]
@@ -94,6 +96,10 @@ class Controller:
         """Whoever has just applied a job is waiting for its status, so it goes before any backlog."""
         job = self.cache.get(ref)
         return isinstance(job, MapReduceJob) and not job.status.phase and ref not in self._failures
+
+    def _room(self) -> float:
+        """An overloaded API server finishes no more for being asked more at once, and makes each call wait longer."""
+        return max(LEAST_ROOM, MOST_ROOM * BRISK_WRITE_SECONDS / max(self._jobs.write_seconds, BRISK_WRITE_SECONDS))
 
     async def _relist(self) -> bool:
         try:

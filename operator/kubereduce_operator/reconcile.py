@@ -70,6 +70,7 @@ class JobReconciler:
         self._tracked: dict[Ref, Tracked] = {}
         self._pod_calls = asyncio.Semaphore(waves.AT_ONCE)
         self._claims: dict[Ref, RoomClaim] = {}
+        self.write_seconds = 0.0  # A moving average, over all jobs, of the time to write a status.
 
     async def reconcile(self, ref: Ref) -> float:
         """Returns when to run again if nothing changes. Passes over one job must not overlap."""
@@ -213,6 +214,7 @@ class JobReconciler:
             written = await self._api.write_status(ref, job.metadata.resource_version, msgspec.to_builtins(status))
             self._cache.put(JOB, written)
             tracked.write_seconds = self._clock() - now
+            self.write_seconds += (tracked.write_seconds - self.write_seconds) / 8
             metrics.count_status(ref.namespace, job.status, status)
         tracked.written = status
         events, tracked.events = tracked.events, []

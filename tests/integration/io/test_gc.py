@@ -10,7 +10,7 @@ import pytest
 
 from kubereduce.base.errors import KubereduceError
 from kubereduce.cli.gc import JobJudge
-from kubereduce.io.cleanup.garbage import GarbageVerdict, collect_garbage
+from kubereduce.io.cleanup.garbage import GarbageVerdict, collect_garbage, collect_job
 from kubereduce.io.commit import Output, claim_job_folder, job_folder, local_workspace, new_run, owner
 from kubereduce.io.commit.owner import ClusterJob, cluster_identity
 from tests.support.cli import kubereduce
@@ -197,6 +197,20 @@ def test_a_deleted_jobs_output_stays_unless_it_was_only_for_printing(s3, folder,
     collect(s3, "", state="dead")
     assert s3.read(folder) == kept
     assert len(s3.files()) == 2 * len(kept)
+
+
+def test_a_deleted_jobs_own_clean_up_spares_its_successor_and_another_clusters_job(s3):
+    def clean_up(cluster):
+        folder = job_folder(s3.url("_kubereduce"), UID)
+        findings = collect_job(s3.storage, ClusterJob(cluster, "team", "count", UID), folder, s3.url("out"))
+        return [finding.outcome for finding in findings]
+
+    s3.stage(s3.output("out"), b"a successor's")
+    successor = s3.files()
+    cluster_job(s3)
+    assert clean_up("another") == ["live"] * 2
+    assert clean_up(None) == ["removed"] * 2
+    assert (s3.files(), clean_up(None)) == (successor, [])
 
 
 def test_a_jobs_scratch_path_does_not_reach_its_output(s3):

@@ -103,6 +103,28 @@ def test_urgent_keys_pass_a_backlog_in_their_own_order():
     asyncio.run(scenario())
 
 
+def test_only_an_urgent_key_is_handed_out_when_there_is_no_room():
+    async def scenario():
+        queue, taken = WorkQueue(str.isupper, lambda: 1), []
+
+        async def work():
+            async with queue.take() as key:
+                taken.append(key)
+
+        queue.add("a")
+        queue.add("b")
+        async with queue.take():
+            workers = [asyncio.create_task(work()) for _ in range(2)]
+            await asyncio.sleep(0)
+            queue.add("Z")
+            await until(lambda: taken)
+            assert taken == ["Z"]
+        await asyncio.gather(*workers)
+        assert taken == ["Z", "b"]
+
+    asyncio.run(scenario())
+
+
 def test_the_liveness_probe_fails_while_a_pass_is_stuck(monkeypatch):
     monkeypatch.setattr(controller_module, "STUCK_SECONDS", 0)
 
