@@ -87,8 +87,8 @@ def test_a_long_name_dollar_signs_numeric_resources_templates_and_a_sidecar_that
         params={"price": "$$5 $(KUBEREDUCE_POD)"},
         output=None,
         template=template,
-        coordinator={"resources": {"requests": {"cpu": 0.5}}},
-        map={"resources": {"limits": {"cpu": 1, "memory": 1 << 30}}, "template": for_map},
+        coordinator={"resources": {"requests": {"cpu": 0.25}}},
+        map={"resources": {"requests": {"cpu": 0.1}, "limits": {"cpu": 1, "memory": 1 << 30}}, "template": for_map},
     )
 
     assert job.wait_succeeded()["result"] == {

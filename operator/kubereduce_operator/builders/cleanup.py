@@ -22,6 +22,8 @@ from kubereduce_operator.config import JobDefaults
 DEADLINE_SECONDS = 6 * 3600  # It may have to wait for room in a quota.
 KEPT_SECONDS = 3600  # For its log, and for an alert if it has failed.
 NO_PROGRAM = ProgramSpec(module="none")
+# A mesh's proxy that is an ordinary container would keep the Job from ending.
+NATIVE_PROXY = {"sidecar.istio.io/nativeSidecar": "true", "config.alpha.linkerd.io/proxy-enable-native-sidecar": "true"}
 
 
 def remains_of(job: MapReduceJob) -> MapReduceJob:
@@ -46,6 +48,7 @@ def build_cleanup(remains: MapReduceJob, defaults: JobDefaults, bounds: Sequence
     pod = build_pod(job, resolved, NewPod("coordinator", 1, 1), defaults.template)
     spec, labels = pod["spec"], pod["metadata"]["labels"] | {ROLE_LABEL: "cleanup"}
     del labels[UID_LABEL]  # It is no pod of that job's.
+    annotations = NATIVE_PROXY | pod["metadata"]["annotations"]
 
     main, *sidecars = spec["containers"]
     told = job_for_pods(remains, resolved, defaults)
@@ -67,6 +70,6 @@ def build_cleanup(remains: MapReduceJob, defaults: JobDefaults, bounds: Sequence
         "spec": {
             "activeDeadlineSeconds": DEADLINE_SECONDS,
             "ttlSecondsAfterFinished": KEPT_SECONDS,
-            "template": {"metadata": {"labels": labels, "annotations": pod["metadata"]["annotations"]}, "spec": spec},
+            "template": {"metadata": {"labels": labels, "annotations": annotations}, "spec": spec},
         },
     }

@@ -67,6 +67,7 @@ def test_a_job_deleted_while_the_operator_is_down_is_cleaned_up_with_its_own_cre
     assert (pod["serviceAccountName"], main["envFrom"]) == ("writer", [{"secretRef": {"name": "keys"}}])
     assert (main["image"], main["command"][-1], sidecar["restartPolicy"]) == (DEFAULTS.image, "cleanup", "Always")
     assert [volume["name"] for volume in pod["volumes"]] == ["kubereduce-cluster", "work"]
+    assert cleanup["spec"]["template"]["metadata"]["annotations"]["sidecar.istio.io/nativeSidecar"] == "true"
     [told] = [each["value"].replace("$$", "$") for each in main["env"] if each["name"] == ENV_DELETED_JOB]
     told = msgspec.json.decode(told, type=MapReduceJob)
     assert (told.metadata.uid, told.spec.storage.scratch_path) == (uid, STORE["scratchPath"])
