@@ -210,7 +210,7 @@ def test_pods_reach_each_bucket_with_its_own_credentials_or_with_none(sandbox):
         output={"path": "s3://theirs/out/"},
         storage={"secretName": "wrong"},
         buckets=[real | {"name": "open", "anonymous": True}, real | {"name": "theirs", "secretName": SECRET_NAME}],
-        coordinator={"resources": {"limits": {"cpu": 1}}},
+        coordinator={"resources": {"requests": {"cpu": "100m"}, "limits": {"cpu": 1}}},
     )
 
     assert job.wait_succeeded()["result"] == 1

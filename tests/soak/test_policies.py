@@ -3,6 +3,7 @@
 import pytest
 
 from tests.e2e.harness import wait_for
+from tests.e2e.harness.bucket import CREDENTIALS
 from tests.e2e.harness.kube import condition_of
 from tests.e2e.harness.words import GATED_WORDCOUNT, assert_counts, put_text
 
@@ -59,7 +60,10 @@ def test_default_jobs_run_under_a_quota_on_limits_and_a_limit_range_and_leave_no
     operator.install(jobResources={}, namespaces=[sandbox.namespace], cleanup={"afterSeconds": 0})
     expected = put_text(sandbox.bucket, files=1)
     apply_quota(sandbox, {"limits.cpu": "2"})
-    finished = sandbox.submit({"builtin": "wordcount"}, "finished")
+    wrong = dict.fromkeys(CREDENTIALS, "not-for-this-bucket")
+    sandbox.kube.create({"kind": "Secret", "metadata": {"name": "wrong"}, "stringData": wrong})
+    own = [sandbox.storage | {"name": sandbox.bucket.name}]
+    finished = sandbox.submit({"builtin": "wordcount"}, "finished", storage={"secretName": "wrong"}, buckets=own)
     finished.wait_succeeded()
     finished.wait_no_pods()
 

@@ -12,6 +12,7 @@ from kubereduce.engine.protocol import control
 from kubereduce.spec import JOB_LABEL, ROLE_LABEL, UID_LABEL, JobSpec, JobStatus, MapReduceJob, Metadata, Resources
 from kubereduce.spec.base import Object
 from kubereduce.spec.job import ProgramSpec
+from kubereduce.spec.pods import CoordinatorSpec, PodTemplate
 from kubereduce_operator.bounds import Bound
 from kubereduce_operator.builders.fitting import fitted
 from kubereduce_operator.builders.names import stem
@@ -29,10 +30,13 @@ NATIVE_PROXY = {"sidecar.istio.io/nativeSidecar": "true", "config.alpha.linkerd.
 def remains_of(job: MapReduceJob) -> MapReduceJob:
     """As much of a job as says where it writes, and with what credentials."""
     spec, metadata = job.spec, job.metadata
+    assert job.status.resolved
+    places = (job.status.resolved.storage.scratch_path, spec.output and spec.output.path)
     slim = JobSpec(
         program=NO_PROGRAM,
         output=spec.output,
         storage=spec.storage,
+        buckets=[it for it in spec.buckets if any(f"{url}/".startswith(f"s3://{it.name}/") for url in places)],
         service_account_name=spec.service_account_name,
         template=spec.template,
         coordinator=replace(spec.coordinator, resources=Resources()),
@@ -52,7 +56,7 @@ def build_cleanup(remains: MapReduceJob, defaults: JobDefaults, bounds: Sequence
 
     main, *sidecars = spec["containers"]
     told = job_for_pods(remains, resolved, defaults)
-    told = replace(told, spec=JobSpec(program=NO_PROGRAM, output=told.spec.output, storage=told.spec.storage))
+    told = replace(told, spec=replace(told.spec, template=PodTemplate(), coordinator=CoordinatorSpec()))
     main["env"].append(
         {"name": control.ENV_DELETED_JOB, "value": msgspec.json.encode(told).decode().replace("$", "$$")}
     )

@@ -28,7 +28,7 @@ class Release:
             "storage": {"endpoint": cluster.access.s3_endpoint, "secretName": SECRET_NAME},
             "jobTemplate": {"spec": {"containers": [{"name": "main", "env": [no_metadata_service]}]}},
             # Tests run side by side and mostly wait, on nodes that may have two CPUs.
-            "jobResources": {role: {"requests": {"cpu": "100m"}} for role in ("map", "reduce")},
+            "jobResources": {role: {"requests": {"cpu": "50m"}} for role in ("map", "reduce")},
             "cleanup": {"afterSeconds": 7 * 86400},  # Or each test's jobs would start pods during the next test.
         }
 

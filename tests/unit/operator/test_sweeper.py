@@ -47,6 +47,7 @@ def api():
     """With a job that has started and has its note, and one that never started."""
     api, template = SimulatedApi(), {"spec": {"containers": [{"name": "proxy", "image": "proxy"}]}}
     spec = SPEC | {"serviceAccountName": "writer", "template": template, "files": "helpers"}
+    spec["buckets"] = [{"name": name, "secretName": f"{name}-keys"} for name in ("data", "only-read")]
     api.save(JOB, {"metadata": {"name": "job"}, "spec": spec, "status": STARTED})
     api.save(JOB, {"metadata": {"name": "suspended"}, "spec": SPEC})
     assert Operator(api).run() == [] and len(api.all(CONFIG_MAP)) == 1
@@ -66,7 +67,8 @@ def test_a_job_deleted_while_the_operator_is_down_is_cleaned_up_with_its_own_cre
     [main], [sidecar] = pod["containers"], pod["initContainers"]
     assert (pod["serviceAccountName"], main["envFrom"]) == ("writer", [{"secretRef": {"name": "keys"}}])
     assert (main["image"], main["command"][-1], sidecar["restartPolicy"]) == (DEFAULTS.image, "cleanup", "Always")
-    assert [volume["name"] for volume in pod["volumes"]] == ["kubereduce-cluster", "work"]
+    assert [volume["name"] for volume in pod["volumes"]] == ["kubereduce-bucket-0", "kubereduce-cluster", "work"]
+    assert pod["volumes"][0]["secret"]["secretName"] == "data-keys"
     assert cleanup["spec"]["template"]["metadata"]["annotations"]["sidecar.istio.io/nativeSidecar"] == "true"
     [told] = [each["value"].replace("$$", "$") for each in main["env"] if each["name"] == ENV_DELETED_JOB]
     told = msgspec.json.decode(told, type=MapReduceJob)

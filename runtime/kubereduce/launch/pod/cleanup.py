@@ -18,7 +18,7 @@ from kubereduce.spec import MapReduceJob, scratch_path
 def serve() -> int:
     """Returns the exit code. Kubernetes tries again after a failure."""
     job = msgspec.json.decode(os.environ[control.ENV_DELETED_JOB], type=MapReduceJob)
-    arguments, metadata = manifest.run_arguments(job.spec), job.metadata
+    arguments, metadata = manifest.run_arguments(job.spec, control.BUCKETS_DIR), job.metadata
     deleted = ClusterJob(this_cluster(), metadata.namespace, metadata.name, metadata.uid)
     folder = job_folder(scratch_path(job.spec), metadata.uid)
     try:
