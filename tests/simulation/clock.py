@@ -23,6 +23,7 @@ class Clock:
         self._main = _closed_gate()
         self._next = None
         self._error = None
+        self._is_over = False
 
     def after(self, delay, action, *arguments):
         self.at(self.now + delay, action, *arguments)
@@ -33,7 +34,7 @@ class Clock:
     def run(self):
         """Until `stop`. Raises what an event or a process raised."""
         self.yield_turn(self._main)
-        self._events.clear()
+        self._is_over = True  # A process that is killed below may still set off events, which would never end.
         for process in self._processes:
             process.dead = True
             if not process.ended:
@@ -57,7 +58,7 @@ class Clock:
     def yield_turn(self, own_gate):
         """Run events on this thread until one gives a thread the turn. That saves most switches between threads."""
         self.running = None
-        while self._next is None and self._events:
+        while self._next is None and self._events and not self._is_over:
             self.now, _, action, arguments = heapq.heappop(self._events)
             try:
                 action(*arguments)
