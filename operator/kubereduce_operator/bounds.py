@@ -13,7 +13,7 @@ LEAST_USEFUL = {"cpu": Decimal("0.1"), "memory": Decimal(256 * MIB), "ephemeral-
 UNBOUNDED = Decimal("Infinity")
 
 
-class Bound(Struct, frozen=True):
+class Allowance(Struct, frozen=True):
     """One object's say on one resource."""
 
     resource: str
@@ -25,12 +25,12 @@ class Bound(Struct, frozen=True):
     usual_limit: Decimal = Decimal(0)  # What Kubernetes would fill in, even if that is below the request.
 
 
-def read_limit_range(raw: Object) -> list[Bound]:
+def read_limit_range(raw: Object) -> list[Allowance]:
     def amount(item: Object, field: str, resource: str, otherwise: Decimal | int) -> Decimal:
         return amount_of(item[field][resource]) if resource in item.get(field, {}) else Decimal(otherwise)
 
     return [
-        Bound(
+        Allowance(
             resource,
             least=amount(item, "min", resource, 0),
             most=amount(item, "max", resource, UNBOUNDED),
@@ -44,7 +44,7 @@ def read_limit_range(raw: Object) -> list[Bound]:
     ]
 
 
-def read_quota(raw: Object) -> list[Bound]:
+def read_quota(raw: Object) -> list[Allowance]:
     """A job needs two pods at once, so each may have half. A quota with a scope may be for other pods."""
     spec, bounds = raw.get("spec", {}), []
     is_scoped = spec.get("scopes") or spec.get("scopeSelector")
@@ -52,7 +52,7 @@ def read_quota(raw: Object) -> list[Bound]:
         if (resource := name.removeprefix("requests.").removeprefix("limits.")) in LEAST_USEFUL:
             half = UNBOUNDED if is_scoped else max(amount_of(hard) / 2, LEAST_USEFUL[resource])
             if name.startswith("limits."):
-                bounds.append(Bound(resource, most=half, needs_limit=resource == "cpu"))
+                bounds.append(Allowance(resource, most=half, needs_limit=resource == "cpu"))
             else:
-                bounds.append(Bound(resource, most_request=half))
+                bounds.append(Allowance(resource, most_request=half))
     return bounds

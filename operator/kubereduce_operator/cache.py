@@ -14,7 +14,7 @@ import msgspec
 from kubereduce.kube import JOB, LIMIT_RANGE, NAMESPACE, POD, QUOTA, SCHEDULE, Api, Ref, ResourceKind
 from kubereduce.spec import UID_LABEL, MapReduceJob, ScheduledMapReduceJob
 from kubereduce.spec.base import Object
-from kubereduce_operator.bounds import Bound, read_limit_range, read_quota
+from kubereduce_operator.bounds import Allowance, read_limit_range, read_quota
 from kubereduce_operator.pods import Obstacle, Pod, read_pod
 
 REMEMBERED = 20_000  # Deleted objects and warnings. Far more than can pass while one answer is on its way.
@@ -59,7 +59,7 @@ class ObjectCache:
     def pods(self, job: Ref) -> list[Pod]:
         return [self._with_warning(pod) for pod in self.children(job)]
 
-    def bounds(self, namespace: str) -> list[Bound]:
+    def bounds(self, namespace: str) -> list[Allowance]:
         return [bound for each in self.children(Ref(NAMESPACE, "", namespace)) for bound in each]
 
     def put(self, kind: ResourceKind, raw: Object) -> Any:
@@ -153,7 +153,7 @@ def _owner_of(kind: ResourceKind, raw: Object) -> Ref | None:
 
 def _read(
     kind: ResourceKind, raw: Object
-) -> Pod | MapReduceJob | ScheduledMapReduceJob | Unreadable | list[Bound] | None:
+) -> Pod | MapReduceJob | ScheduledMapReduceJob | Unreadable | list[Allowance] | None:
     if kind in BOUNDING_KINDS:
         return BOUNDING_KINDS[kind](raw)
     if kind == POD:

@@ -13,7 +13,7 @@ from kubereduce.spec import JOB_LABEL, ROLE_LABEL, UID_LABEL, JobSpec, JobStatus
 from kubereduce.spec.base import Object
 from kubereduce.spec.job import ProgramSpec
 from kubereduce.spec.pods import CoordinatorSpec, PodTemplate
-from kubereduce_operator.bounds import Bound
+from kubereduce_operator.bounds import Allowance
 from kubereduce_operator.builders.fitting import fitted
 from kubereduce_operator.builders.names import stem
 from kubereduce_operator.builders.pod import NewPod, build_pod
@@ -45,7 +45,7 @@ def remains_of(job: MapReduceJob) -> MapReduceJob:
     return MapReduceJob(slim, identity, status=JobStatus(resolved=job.status.resolved))
 
 
-def build_cleanup(remains: MapReduceJob, defaults: JobDefaults, bounds: Sequence[Bound]) -> Object:
+def build_cleanup(remains: MapReduceJob, defaults: JobDefaults, bounds: Sequence[Allowance]) -> Object:
     assert remains.status.resolved
     resolved = replace(remains.status.resolved, image=defaults.image)
     job = replace(remains, spec=fitted(remains.spec, defaults, bounds))

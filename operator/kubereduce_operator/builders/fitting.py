@@ -11,7 +11,7 @@ from typing import get_args
 from msgspec.structs import replace
 
 from kubereduce.spec import JobSpec, Resources
-from kubereduce_operator.bounds import Bound
+from kubereduce_operator.bounds import Allowance
 from kubereduce_operator.builders.sizing import size_of
 from kubereduce_operator.config import JobDefaults
 from kubereduce_operator.pods import PodRole, amount_of
@@ -19,13 +19,13 @@ from kubereduce_operator.pods import PodRole, amount_of
 CPU_LIMIT = Decimal(1)  # Where one is demanded and none is suggested. A coordinator requests far less than it can use.
 
 
-def fitted(spec: JobSpec, defaults: JobDefaults, bounds: Sequence[Bound]) -> JobSpec:
+def fitted(spec: JobSpec, defaults: JobDefaults, bounds: Sequence[Allowance]) -> JobSpec:
     for role in get_args(PodRole):
         spec = _fit_role(spec, role, defaults.resources.get(role, Resources()), bounds)
     return spec
 
 
-def _fit_role(spec: JobSpec, role: PodRole, default: Resources, bounds: Sequence[Bound]) -> JobSpec:
+def _fit_role(spec: JobSpec, role: PodRole, default: Resources, bounds: Sequence[Allowance]) -> JobSpec:
     def with_resources(resources: Resources) -> JobSpec:
         return replace(spec, **{role: replace(getattr(spec, role), resources=resources)})
 
@@ -46,9 +46,9 @@ def _fit_role(spec: JobSpec, role: PodRole, default: Resources, bounds: Sequence
 
 
 def _fit(
-    request: Decimal, limit: Decimal | None, name: str, bounds: list[Bound], *, is_default: bool
+    request: Decimal, limit: Decimal | None, name: str, bounds: list[Allowance], *, is_default: bool
 ) -> tuple[Decimal, Decimal | None]:
-    bounds = [Bound(name), *bounds]
+    bounds = [Allowance(name), *bounds]
     least, most = max(bound.least for bound in bounds), min(bound.most for bound in bounds)
     ratio = min(bound.most_ratio for bound in bounds)
     most_request = min(most, *(bound.most_request for bound in bounds))
