@@ -7,6 +7,7 @@ own to that bucket's. Neither stands in for the other when it is missing.
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
@@ -16,7 +17,8 @@ import botocore.session
 from botocore import UNSIGNED
 from botocore.awsrequest import AWSRequest
 from botocore.config import Config
-from botocore.exceptions import NoCredentialsError, ProfileNotFound
+from botocore.exceptions import BotoCoreError, NoCredentialsError, ProfileNotFound
+from botocore.loaders import create_loader
 
 from kubereduce.base.errors import StorageError, UsageError
 from kubereduce.io.storage import s3_errors
@@ -29,6 +31,13 @@ if TYPE_CHECKING:
 _KEYS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 # What botocore goes on to if a profile holds no credentials. They are the machine's, and not the profile's.
 _AMBIENT_PROVIDERS = ("ec2-credentials-file", "boto-config", "container-role", "iam-role")
+_MODELS = create_loader(os.environ.get("AWS_DATA_PATH"))  # Shared, since reading them is most of a client's cost.
+
+
+def load_models() -> None:
+    """Before a fork, so that each child builds its clients quickly. It asks nobody for credentials."""
+    with suppress(BotoCoreError, ValueError):  # The first real client reports what is wrong with the settings.
+        _core().create_client("s3", "us-east-1", config=Config(signature_version=UNSIGNED))
 
 
 class StoreAccess:
@@ -54,7 +63,7 @@ class StoreAccess:
             )
 
     def client(self, ca_path: str | None, config: Config) -> S3Client:
-        session = self._session = self._session or boto3.Session()
+        session = self._session = self._session or boto3.Session(botocore_session=_core())
         # Where there are no credentials at all, a public bucket can still be read.
         self._is_unsigned = self._bucket.anonymous or session.get_credentials() is None
         signing: dict[str, Any] = {"signature_version": UNSIGNED if self._is_unsigned else "s3v4"}
@@ -103,10 +112,16 @@ def _check(bucket: BucketConfig) -> None:
         )
 
 
+def _core(profile: str | None = None) -> botocore.session.Session:
+    core = botocore.session.Session(profile=profile)
+    core.register_component("data_loader", _MODELS)
+    return core
+
+
 def _session_of(bucket: BucketConfig) -> tuple[boto3.Session, dict[str, Any]]:
     """With the settings of its profile, if it has one. An absolute path is a mounted Secret."""
     if not (name := bucket.credentials):
-        return boto3.Session(), {}
+        return boto3.Session(botocore_session=_core()), {}
     if os.path.isabs(name):
         key, secret, token = (
             file.read_text().strip() if (file := Path(name, each)).exists() else None for each in _KEYS
@@ -115,8 +130,8 @@ def _session_of(bucket: BucketConfig) -> tuple[boto3.Session, dict[str, Any]]:
             raise StorageError(
                 f"the Secret {Path(name).name} of the bucket {bucket.name} lacks {' or '.join(_KEYS[:2])}"
             )
-        return boto3.Session(key, secret, token), {}
-    core = botocore.session.Session(profile=name)
+        return boto3.Session(key, secret, token, botocore_session=_core()), {}
+    core = _core(name)
     try:
         profile = core.get_scoped_config()
     except ProfileNotFound:

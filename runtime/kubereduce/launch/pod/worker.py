@@ -17,8 +17,7 @@ _PATIENCE_SECONDS = 120  # For a coordinator. Its pod may have to wait for its i
 
 
 def serve(invitations: socket.socket) -> int:
-    import kubereduce.io.storage.s3  # noqa: F401  Once here, rather than in each process after the fork.
-
+    _warm_up()
     environment = os.environ
     rule = environment.get(control.ENV_RULE)
     processes = int(environment[control.ENV_PROCESSES])
@@ -49,3 +48,12 @@ def serve(invitations: socket.socket) -> int:
         return host.serve()
     finally:
         tee.take()  # The last lines must reach the container's log.
+
+
+def _warm_up() -> None:
+    """Once here, while the coordinator starts, rather than in each process's first task."""
+    import kubereduce.api.job  # For `job: kr.Job` in a program.
+    import kubereduce.io.storage.s3
+    import kubereduce.io.storage.s3_access
+
+    kubereduce.io.storage.s3_access.load_models()
