@@ -3,12 +3,14 @@
 import json
 import re
 from collections import Counter, defaultdict
+from itertools import cycle
 from operator import add
 from random import Random
 
 import pytest
 from msgspec.structs import replace
 
+from kubereduce.engine.recovery.relay import Relay
 from kubereduce.engine.settings import Tuning
 from kubereduce.launch.pod.invitations import Allegiance
 from kubereduce.programs.pagerank import list_targets, parse_edge
@@ -87,6 +89,7 @@ def test_ten_rounds_over_four_megabytes_move_a_third_of_the_96_that_they_did(mon
         world.play()
 
     moved["written"] = sum(len(data) for _, data in world.store.writes)
+    print(dict(moved))
     assert moved.total() <= 96_000_000 / 3, moved
     parts = [data for url, data in world.store.objects.items() if url.startswith(f"{OUTPUT}/part-")]
     rows = [json.loads(line) for part in parts for line in part.splitlines()]
@@ -131,3 +134,21 @@ def test_without_the_numbers_a_deposed_coordinator_wins_its_workers_back(monkeyp
         sabotaged.setattr(Allegiance, "consider", follow_anyone)
         seed = next(filter(goes_wrong, range(12)))
     assert not goes_wrong(seed)
+
+
+@pytest.mark.parametrize("hold_seconds", [0, 10])
+def test_a_coordinator_is_lost_throughout_a_job_whose_shuffles_it_relays(monkeypatch, hold_seconds):
+    relayed = []
+
+    def noting(relay, name, data, add=Relay.add):
+        relayed.append(name)
+        add(relay, name, data)
+
+    monkeypatch.setattr(Relay, "add", noting)
+    monkeypatch.setattr("kubereduce.engine.recovery.relay._HOLD_SECONDS", hold_seconds)
+    monkeypatch.setattr("tests.simulation.world.MERGES", [{"inline_bytes": 0}])
+    turns = run_and_judge(0, programs.three_rounds, []).faults.passed["turn"]
+    assert len(relayed) > 3
+    kinds = cycle(["coordinator crashes", "coordinator is evicted", "coordinator freezes"])
+    for turn, kind in zip(range(0, turns, turns // 9), kinds, strict=False):
+        assert run_and_judge(0, programs.three_rounds, [Fault("turn", turn, kind)]).faults.struck == [kind]
