@@ -122,6 +122,7 @@ class GrowingOutput(Output):
         replaced = {part.folder for part in parts if not part.stands_for} if self._replace_partitions else set()
         if self._replace_partitions:  # A named write without partitions is one itself, even if it has no files.
             replaced.update(folder for folder, table in tables.items() if not table.partition_by)
+            replaced -= {folder for folder, table in tables.items() if table.of_errors}
         seen = frozenset(self._earlier.paths() if self._earlier else ())
         return Change(self.url, self.run, named, tables, frozenset(replaced | self._dropped), seen)
 

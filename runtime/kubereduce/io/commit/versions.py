@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from kubereduce.base.errors import OutputError
-from kubereduce.io.commit.layout import place_of
+from kubereduce.io.commit.layout import place_of, run_of
 from kubereduce.io.commit.manifest import Manifest
 from kubereduce.io.commit.partition_names import parse_folder, value_of
 from kubereduce.io.commit.parts import Part, listed
@@ -53,8 +53,16 @@ class Change:
         )
 
     def replaced_in(self, standing: Manifest) -> list[str]:
-        folders = self.replaced_folders
-        return [path for path in standing.paths() if place_of(path).folder in folders] if folders else []
+        """A run's failed records go with the last of its other parts, so a night replaces only its own."""
+        if not self.replaced_folders:
+            return []
+        folders = {path: place_of(path).folder for path in standing.paths()}
+        of_errors = {folder for folder, table in standing.tables.items() if table.of_errors}
+        replaced = [path for path, folder in folders.items() if folder in self.replaced_folders]
+        apart = of_errors | self.replaced_folders
+        ended = set(map(run_of, replaced)) - {run_of(path) for path, folder in folders.items() if folder not in apart}
+        own = (of_errors & self.tables.keys()) - self.replaced_folders
+        return replaced + [path for path, folder in folders.items() if folder in own and run_of(path) in ended]
 
     def taken_from(self, standing: Manifest) -> Manifest:
         """A later commit, as if this job had added nothing."""
