@@ -266,3 +266,29 @@ def test_printed_output_has_no_failed_records_among_it(capfd):
 def test_refusals(options, message):
     with pytest.raises(kr.KubereduceError, match=message):
         jobs.run_on(NUMBERS, lambda job, data: data.map(picky, **options).write("good"))
+
+
+def test_a_night_replaces_only_its_own_failed_records(tmp_path):
+    def night(numbers):
+        def main(job):
+            rows = job.pairs(numbers).map(picky, max_errors=9, errors_to="failed")
+            rows.write("good", partition_by="key")
+
+        kr.run(main, workers=0, output=tmp_path, replace_partitions=True)
+        return [(row["key"], row["value"]) for row in rows_in(tmp_path / "failed")]
+
+    assert night([("mon", 1), ("mon", 7)]) == [("mon", 7)]
+    assert night([("tue", 1), ("wed", 1), ("tue", 14)]) == [("mon", 7), ("tue", 14)]
+    assert night([("mon", 1), ("mon", 21)]) == [("tue", 14), ("mon", 21)]
+    assert night([("wed", 2)]) == [("tue", 14), ("mon", 21)]
+    assert night([("tue", 2)]) == [("mon", 21)]
+
+
+def test_many_bad_lines_leave_room_for_the_totals(tmp_path):
+    (path := tmp_path / "rows.jsonl").write_text("{\n" * 40 + "7\n")
+
+    def main(job):
+        return job.read(path, max_bad_records=40, errors_to="bad").map(picky, max_errors=1).count()
+
+    *examples, lines, records = kr.run(main, workers=0, split_size=4).warnings
+    assert len(examples) == 10 and lines.startswith("40 records of ") and records.startswith("1 record of picky")

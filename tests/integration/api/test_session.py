@@ -73,6 +73,25 @@ def test_records_that_fail_are_mentioned_at_once_and_written_at_the_close(tmp_pa
     assert len(written(tmp_path / "out")) == len(written(tmp_path / "out/failed")) == 1
 
 
+def test_a_write_that_runs_again_replaces_its_failed_records_too(tmp_path):
+    with kr.session(output=tmp_path, workers=0) as job:
+
+        def inverses(*numbers):
+            return job.pairs((n, n) for n in numbers).map(lambda k, n: [(k, 1 / (n % 2))], max_errors=9, errors_to="no")
+
+        shared = inverses(1, 2)
+        shared.write("a"), shared.write("b"), inverses(4).count()
+        inverses(6).write("a"), inverses(8).cache().write("a"), inverses(10).cache().write("a")
+    assert [row["key"] for row in written(tmp_path / "no")] == [2, 4, 10]
+
+
+def test_a_long_session_goes_on_warning(capsys):
+    with kr.session(workers=0) as job:
+        for cell in range(25):
+            job.pairs({cell: 0}).map(lambda key, n: [(key, 1 / n)], max_errors=1).count()
+            assert f"at the pair ({cell}, 0)" in capsys.readouterr().err
+
+
 def test_a_broken_law_fails_however_often_its_cell_runs():
     with kr.session(workers=0) as job:
         differences = job.pairs((0, n) for n in range(9)).reduce_by_key(operator.sub)

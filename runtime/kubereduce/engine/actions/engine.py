@@ -78,7 +78,9 @@ class Engine:
 
     @property
     def warnings(self) -> list[str]:
+        """All so far, for a session to show."""
         self._errors.warn()
+        self._tracker.warnings_shown = len(self._tracker.progress.warnings)
         return list(self._tracker.progress.warnings)
 
     def next_id(self) -> int:
@@ -148,7 +150,9 @@ class Engine:
             elif isinstance(origin.node, plan.Cached):
                 count, pairs = count + origin.node.tasks, pairs + origin.node.pairs
         origins = sizing.origins(plan.in_order(node))
-        return plan.Cached(self.next_id(), (), tuple(parts), count, pairs, origins, label=label)
+        cached = plan.Cached(self.next_id(), (), tuple(parts), count, pairs, origins, label=label)
+        self._errors.note_cache(cached, node)
+        return cached
 
     def collect(self, node: plan.Node, limit: int | None, label: str) -> list[tuple[Any, Any]]:
         with self._stages.action():
@@ -192,7 +196,8 @@ class Engine:
 
     def write(self, node: plan.Node, options: plan.WriteOptions, label: str) -> None:
         with self._writes.replacing(options.name) if self._settings.is_session else nullcontext():
-            self._write(node, self._writes.planned(options), options.name, label)
+            self._write(node, write := self._writes.planned(options), options.name, label)
+        self._errors.note_write(write.folder, node)
 
     def _write(self, node: plan.Node, write: Write, name: str | None, label: str) -> None:
         if self._settings.is_trial and self._settings.output != STANDARD_OUTPUT:

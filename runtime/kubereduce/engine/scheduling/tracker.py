@@ -21,13 +21,14 @@ from kubereduce.base.progress import (
     Tally,
 )
 from kubereduce.base.wording import step_name
-from kubereduce.engine.protocol.tasks import TaskResult
+from kubereduce.engine.protocol.tasks import SKIPPED, TaskResult
 from kubereduce.engine.scheduling.counters import Ledger
 from kubereduce.engine.scheduling.set_aside import SetAsideBook
 from kubereduce.engine.scheduling.work import RunningAttempt, TaskState
 
 _FAILURES_KEPT = 5
 _WARNINGS_KEPT = 20
+_SKIPPED_KEPT = 10  # Among those, so that bad records crowd out nothing else.
 _HOT_KEYS = 5
 _CANDIDATES = 128  # Keys or lines that a running stage keeps count of.
 
@@ -48,6 +49,7 @@ class Tracker:
         self.set_aside = SetAsideBook()
         self.counts_of_main: RawCounts = defaultdict(int)
         self.tasks_done = 0
+        self.warnings_shown = 0  # In a session. They leave room for as many again.
 
     @property
     def counters(self) -> Counts:
@@ -136,7 +138,10 @@ class Tracker:
         total.reason = total.reason or mode.reason
 
     def warn(self, warning: str) -> None:
-        if warning not in self.progress.warnings and len(self.progress.warnings) < _WARNINGS_KEPT:
+        waiting = self.progress.warnings[self.warnings_shown :]
+        if warning.startswith(SKIPPED) and sum(each.startswith(SKIPPED) for each in waiting) >= _SKIPPED_KEPT:
+            return
+        if warning not in self.progress.warnings and len(waiting) < _WARNINGS_KEPT:
             self.progress.warnings.append(warning)
 
     def failed(self, task: TaskState, failure: Failure) -> None:
