@@ -8,8 +8,10 @@ from kubereduce.api import tables
 from kubereduce.api.dataset import Dataset
 from kubereduce.api.labels import label_here
 from kubereduce.base.context import Counts
+from kubereduce.base.errors import ProgramError
 from kubereduce.capture.broadcast import Broadcast
 from kubereduce.engine.planning.plan import Actions
+from kubereduce.pairs.rows import NO_PAIR
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -78,7 +80,14 @@ class Job:
             if frame and frame.is_typed:
                 return Dataset(self._engine, self._engine.columns(frame, label))
             pairs = zip(frame.keys, frame.values, strict=True)  # Their classes must travel as the program's do.
-        return Dataset(self._engine, self._engine.pairs(pairs, label))
+        try:
+            return Dataset(self._engine, self._engine.pairs(pairs, label))
+        except ProgramError as error:
+            if not str(error).startswith(NO_PAIR):
+                raise
+            raise ProgramError(
+                f"{error}: job.pairs takes pairs, such as enumerate(items), a dict, or a Polars or pandas DataFrame"
+            ) from None
 
     def broadcast(self, value: V) -> Broadcast[V]:
         """Side data, as it stands now. Costs one transfer to each worker, and a copy a task unless it is immutable."""

@@ -98,10 +98,10 @@ def pairs_in(frame: Any) -> Frame:
 
     frame = frame.collect() if isinstance(frame, pl.LazyFrame) else frame
     if sorted(map(str, frame.columns)) != ["key", "value"]:
-        raise ProgramError(
-            f"a frame of pairs has the columns key and value, not {brief(list(frame.columns))}: in Polars, make them "
-            'with frame.select(key="id", value=pl.struct(pl.all()))'
-        )
+        way = 'make them with frame.select(key="id", value=pl.struct(pl.all()))'
+        if not isinstance(frame, pl.DataFrame):
+            way = 'rename them, or pass zip(frame["id"], frame.to_dict("records"))'
+        raise ProgramError(f"a frame of pairs has the columns key and value, not {brief(list(frame.columns))}: {way}")
     if not isinstance(frame, pl.DataFrame):
         frame = pl.DataFrame({name: _from_pandas(frame[name]) for name in frame.columns})
     return Frame.from_table(frame)

@@ -39,6 +39,11 @@ def _hint(error: BaseException) -> str | None:
         return "Ship a helper module with --file or spec.files, and declare a package in a `# /// script` header"
     if isinstance(error, AttributeError) and type(error.obj).__module__.startswith("kubereduce.api."):
         return f"It has {', '.join(name for name in dir(error.obj) if not name.startswith('_'))}"
+    if _is_wrong_signature(error) and ".__init__()" in str(error):
+        return (
+            "map and map_batches build a class once, with the arguments of a functools.partial or with none. "
+            "Any other operation calls it as a function"
+        )
     if _is_wrong_signature(error):
         return (
             "A mapper takes (key, value), as filter's function does. A reducer takes (key, values), an operation two "
@@ -75,6 +80,7 @@ def _user_traceback(error: BaseException) -> str:
         return "".join(traceback.format_list(_user_frames(own)[:1]))
     # An error with no frame of the user's may be ours, and then its last frame is all there is to go on.
     blameless = isinstance(error, SyntaxError) or _is_wrong_signature(error)
+    blameless |= isinstance(error.__cause__, StopIteration) and isinstance(error, RuntimeError)
     link: traceback.TracebackException | None = report
     while link:
         link.stack[:] = _user_frames(link.stack) or ([] if blameless else link.stack[-1:])

@@ -22,6 +22,7 @@ from kubereduce.pairs.values import FLAT_TYPES, ITEM_BYTES, weighed_copy
 
 MAX_PAIRS = 8192  # Few enough that a batch's objects stay in the CPU's cache.
 FIRST_PAIRS = 8
+NO_PAIR = "expected a (key, value) pair"
 _TARGET_BYTES = MIB  # As Python's objects, they take a few times as much.
 _STRIDE = 64  # Pairs between two looks at a key,
 _FLAT_STRIDE = 256  # and where keys have no size to speak of, or are text beside plain numbers.
@@ -175,7 +176,7 @@ def _check_keys(rows: Rows) -> None:
 
 def require_pair(pair: Any) -> None:
     if not isinstance(pair, (tuple, list)) or len(pair) != 2:
-        raise ProgramError(f"expected a (key, value) pair, but got the {type(pair).__name__} {brief(pair)}") from None
+        raise ProgramError(f"{NO_PAIR}, but got the {type(pair).__name__} {brief(pair)}") from None
 
 
 def brief(value: Any) -> str:

@@ -175,3 +175,21 @@ def test_pauses_double_up_to_a_limit(monkeypatch):
     monkeypatch.setattr(guarding, "FIRST_PAUSE_SECONDS", 0.25)
     for tries, longest in [(1, 0.25), (2, 0.5), (5, 4), (5000, 30)]:
         assert longest / 2 <= guarding.pause_after(tries) <= longest
+
+
+def test_a_call_that_awaits_something_cancelled_is_tried_again_and_set_aside(outside):
+    async def fetch(key, n):
+        import outside
+
+        outside.tries[n] += 1
+        if n == 2 or (n == 1 and outside.tries[n] == 1):
+            (request := asyncio.get_running_loop().create_future()).cancel()
+            await request
+        yield key, n
+
+    def main(job):
+        return job.pairs(NUMBERS[:4]).map(fetch, concurrency=2, retries=1, max_errors=1).collect()
+
+    done = kr.run(main, workers=0)
+    assert done.result == [(0, 0), (1, 1), (3, 3)] and outside.tries == {0: 1, 1: 2, 2: 2, 3: 1}
+    assert "CancelledError (at the pair (2, 2))" in done.warnings[0]

@@ -1,7 +1,9 @@
 """The verbs at their edges. `test_random_pipelines.py` compares them with the sequential reference."""
 
+import asyncio
 import enum
 import math
+import re
 import sys
 from collections import Counter, OrderedDict, namedtuple
 from dataclasses import dataclass
@@ -279,6 +281,20 @@ def test_to_pandas_says_that_it_needs_pandas(monkeypatch):
         result_of(lambda job: job.pairs([(1, 1)]).to_pandas())
 
 
+def test_a_stray_stop_iteration_fails_the_job_with_the_programs_frames_alone():
+    with pytest.raises(kr.JobFailed, match="StopIteration") as raised:
+        result_of(lambda job: job.pairs([(1, [])]).map_values(lambda items: next(iter(items))).count())
+    assert set(re.findall(r'File "(.*)"', raised.value.failure.traceback)) == {__file__}
+
+
+class Scaler:
+    def __init__(self, factor):
+        self.factor = factor
+
+    def __call__(self, frame):
+        return frame.with_columns(pl.col("value") * self.factor)
+
+
 @pytest.mark.parametrize(
     ("mistake", "message"),
     [
@@ -298,6 +314,11 @@ def test_to_pandas_says_that_it_needs_pandas(monkeypatch):
         (lambda job, data: data.join([], "semi"), "expected a dataset"),
         (lambda job, data: data.join(data.key_by(str), "anti").count(), "the join can match nothing"),
         (lambda job, data: job.pairs(pl.DataFrame({"id": [1], "n": [2]})), r"key and value, not \['id', 'n'\]"),
+        (lambda job, data: job.pairs(pd.DataFrame({"id": [1]})), r"not \['id'\]: rename them"),
+        (lambda job, data: job.pairs(["a.html"]), "the str 'a.html': job.pairs takes pairs, such as enumerate"),
+        (lambda job, data: data.map(lambda key, n: asyncio.sleep(n)).count(), "await it in an async def"),
+        (lambda job, data: data.map_batches(Scaler).count(), "'factor'.*arguments of a functools.partial"),
+        (lambda job, data: data.map_batches(lambda frame: frame["id"]).count(), "has the columns key and value, and"),
     ],
 )
 def test_a_mistake_is_named(mistake, message):

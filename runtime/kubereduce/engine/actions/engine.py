@@ -108,7 +108,7 @@ class Engine:
         if self._output:
             self._output.check(urls)
         if (errors_to := options.get("errors_to")) is not None:
-            self._errors.declare(read_counter(node.id), node.label, errors_to)
+            self._errors.declare(read_counter(node.id), f"{node.label},", errors_to)
         return node
 
     def tolerate(self, node: plan.Node, max_errors: int, errors_to: str | None) -> None:

@@ -119,6 +119,9 @@ def checked(function: Callable[[Any, Any], Any]) -> Call:
 def as_pairs(returned: Any, function: Any) -> Iterable[Any]:
     if returned is None:
         return ()
+    if inspect.iscoroutine(returned):
+        returned.close()
+        raise ProgramError(f"{_name(function)} returned a coroutine: await it in an async def, and give that to map")
     if isinstance(returned, (tuple, str, bytes, dict)) or not hasattr(returned, "__iter__"):
         raise ProgramError(
             f"{_name(function)} returned the {type(returned).__name__} {brief(returned)}: "

@@ -26,6 +26,9 @@ from kubereduce.pairs.survey import Survey
 from kubereduce.pairs.tables import handed_on, widened
 
 MAX_COLUMNS = 10_000
+_COLUMNS_OF_PAIRS = (
+    "after any step but read, a frame has the columns key and value, and frame.unnest('value') gives a record's fields"
+)
 
 Surveys = dict[str, Survey]  # By group. There is only one, unless files keep their own columns.
 
@@ -86,6 +89,8 @@ def map_frames(attempt: Attempt, step: tasks.MapFrames, batches: Iterable[Batch]
         except Exception as error:
             attempt.blame(error)
             attempt.place = span_of(since or batch, batch)
+            if isinstance(error, pl.exceptions.ColumnNotFoundError) and not isinstance(batch, InputBatch):
+                attempt.place = "; ".join(filter(None, [attempt.place, _COLUMNS_OF_PAIRS]))
             raise
 
     batch = None

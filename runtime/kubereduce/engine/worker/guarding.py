@@ -7,6 +7,7 @@ import random
 import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from kubereduce.base import context, tracebacks
@@ -109,7 +110,7 @@ class Guard:
         import asyncio
 
         for tries in range(1, self.calls.retries + 2):
-            with Try() as latest:
+            with Try() as latest, _cancellation_as_error():
                 made = self._function(key, self._given(value))
                 if hasattr(made, "__aiter__"):
                     async for pair in made:
@@ -154,6 +155,19 @@ class Guard:
             yield f"; it was tried {self.calls.retries + 1} times"
         if self.calls.max_errors or self.calls.keeps_failed:
             yield f"; that is more than max_errors={self.calls.max_errors}"
+
+
+@contextmanager
+def _cancellation_as_error() -> Iterator[None]:
+    """Unless the task itself is being stopped, the call has awaited something that was cancelled."""
+    import asyncio
+
+    try:
+        yield
+    except asyncio.CancelledError as error:
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise
+        raise RuntimeError("the call raised CancelledError") from error
 
 
 def pause_after(tries: int) -> float:
