@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextlib import suppress
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -108,9 +109,15 @@ def pairs_in(frame: Any) -> Frame:
 
 
 def _from_pandas(column: Any) -> pl.Series:
-    """Objects stay as they are. What pandas marks as missing is None, but a NaN among floats is a float."""
-    import polars as pl
+    """What Polars has no type for stays as objects: it would make numbers of periods, and dicts of intervals.
 
-    if column.dtype == object:
-        return pl.Series(column.where(column.notna(), None).tolist(), dtype=pl.Object)
-    return pl.Series(pl.from_pandas(column, nan_to_null=False))
+    What pandas marks as missing is None, but a NaN among floats is a float.
+    """
+    import polars as pl
+    import pyarrow as pa
+
+    if column.dtype.kind in ("b", "i", "u", "f", "m", "M", "U") or column.dtype == "string":
+        with suppress(pa.ArrowException, pl.exceptions.PolarsError):  # As for a sparse column, or a bare offset.
+            return pl.Series(pl.from_pandas(column, nan_to_null=False))
+    items = zip(column.tolist(), column.isna().tolist(), strict=True)
+    return pl.Series([None if is_missing else item for item, is_missing in items], dtype=pl.Object)

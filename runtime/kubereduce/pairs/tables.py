@@ -5,6 +5,7 @@ from typing import Any
 import polars as pl
 
 from kubereduce.pairs import columns, layout
+from kubereduce.pairs.keys import are_plain, as_key
 from kubereduce.pairs.layout import DTYPES, NONE, PICKLED, Encoded, ListOf, Record
 
 _LEAVES: dict[Any, str] = {
@@ -34,7 +35,10 @@ def from_series(name: str, series: pl.Series, opaque: str) -> Encoded:
             fields = [from_series(f"{name}.{index}", field, opaque) for index, field in enumerate(given.values())]
             names = None if columns.are_positions(list(given)) else tuple(given)
             return Record(tuple(field for field, _ in fields), names), [one for _, each in fields for one in each]
-    return layout.encode(name, columns.to_values(series), opaque)
+    items = columns.to_values(series)
+    if opaque != PICKLED and dtype == pl.Object and not are_plain(items, set(map(type, items))):
+        items = list(map(as_key, items))
+    return layout.encode(name, items, opaque)
 
 
 def handed_on(table: pl.DataFrame) -> pl.DataFrame:

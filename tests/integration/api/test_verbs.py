@@ -250,6 +250,26 @@ def test_pairs_come_back_from_a_frame_as_they_were(pairs, way):
     assert exactly(result_of(main, split_size=1)) == exactly(pairs)
 
 
+@pytest.mark.parametrize(
+    ("values", "dtype"),
+    [
+        ([pd.Period("2024-01"), None], "period[M]"),
+        ([pd.Interval(0.5, 3.0), None], "interval"),
+        ([pd.Interval(0, 3), pd.Interval(3, 5)], "category"),
+        (["a", 1, None], "category"),
+        ([1j, 2j], complex),
+        ([1, 0], "Sparse[int64]"),
+        ([pd.Timestamp("2024-01-01T09:00+05:30"), None], None),
+        (["a", None], "str"),
+        (["a", None], "string[pyarrow]"),
+    ],
+    ids=str,
+)
+def test_a_pandas_column_of_any_type_gives_its_own_values(values, dtype):
+    frame = pd.DataFrame({"key": range(len(values)), "value": pd.Series(values, dtype=dtype)})
+    assert result_of(lambda job: job.pairs(frame).collect()) == list(enumerate(values))
+
+
 @pytest.mark.parametrize("way", [pl.DataFrame, pd.DataFrame])
 def test_a_frame_and_the_unmatched_pairs_of_a_join_stay_in_columns(way):
     pairs = [(f"k{n % 300}", n) for n in range(3000)]
@@ -315,6 +335,7 @@ class Scaler:
         (lambda job, data: data.join(data.key_by(str), "anti").count(), "the join can match nothing"),
         (lambda job, data: job.pairs(pl.DataFrame({"id": [1], "n": [2]})), r"key and value, not \['id', 'n'\]"),
         (lambda job, data: job.pairs(pd.DataFrame({"id": [1]})), r"not \['id'\]: rename them"),
+        (lambda job, data: job.pairs(pd.DataFrame({"key": [{"a": 1}], "value": 1})), "a dict cannot be a key"),
         (lambda job, data: job.pairs(["a.html"]), "the str 'a.html': job.pairs takes pairs, such as enumerate"),
         (lambda job, data: data.map(lambda key, n: asyncio.sleep(n)).count(), "await it in an async def"),
         (lambda job, data: data.map_batches(Scaler).count(), "'factor'.*arguments of a functools.partial"),
