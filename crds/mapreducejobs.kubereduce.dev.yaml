@@ -1930,6 +1930,15 @@ spec:
                 type: integer
                 minimum: 0
                 maximum: 2147483647
+              reuse:
+                description: A folder that keeps task results across jobs, so that only the work that has changed is done.
+                type: string
+                minLength: 1
+                maxLength: 2048
+                x-kubernetes-validations:
+                - rule: self == oldSelf
+                  message: 'cannot be changed: delete the job and apply it again, or give it a new name. Only suspend, map.parallelism,
+                    reduce.parallelism, activeDeadlineSeconds, pendingTimeoutSeconds, ttlSecondsAfterFinished can change'
               packageIndex:
                 description: The URL of the package index for the dependencies that the program declares.
                 type: string
@@ -1998,6 +2007,8 @@ spec:
               message: 'set reduce.partitions to 1 or more: 0, for no reducer, is for program.streaming'
             - rule: '!has(self.buckets) || self.buckets.all(one, self.buckets.exists_one(other, other.name == one.name))'
               message: name each of buckets once
+            - rule: '!has(self.reuse) || self.reuse.matches(''^s3://[^/]+'')'
+              message: 'write reuse as s3://bucket/folder/: what a pod writes to its own disk is lost with the pod'
             - rule: has(self.program) == has(oldSelf.program)
               fieldPath: .program
               message: 'cannot be changed: delete the job and apply it again, or give it a new name. Only suspend, map.parallelism,
@@ -2044,6 +2055,10 @@ spec:
                 reduce.parallelism, activeDeadlineSeconds, pendingTimeoutSeconds, ttlSecondsAfterFinished can change'
             - rule: has(self.locality) == has(oldSelf.locality)
               fieldPath: .locality
+              message: 'cannot be changed: delete the job and apply it again, or give it a new name. Only suspend, map.parallelism,
+                reduce.parallelism, activeDeadlineSeconds, pendingTimeoutSeconds, ttlSecondsAfterFinished can change'
+            - rule: has(self.reuse) == has(oldSelf.reuse)
+              fieldPath: .reuse
               message: 'cannot be changed: delete the job and apply it again, or give it a new name. Only suspend, map.parallelism,
                 reduce.parallelism, activeDeadlineSeconds, pendingTimeoutSeconds, ttlSecondsAfterFinished can change'
             - rule: has(self.packageIndex) == has(oldSelf.packageIndex)

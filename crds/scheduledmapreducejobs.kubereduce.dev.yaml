@@ -1842,6 +1842,12 @@ spec:
                         type: integer
                         minimum: 0
                         maximum: 2147483647
+                      reuse:
+                        description: A folder that keeps task results across jobs, so that only the work that has changed
+                          is done.
+                        type: string
+                        minLength: 1
+                        maxLength: 2048
                       packageIndex:
                         description: The URL of the package index for the dependencies that the program declares.
                         type: string
@@ -1891,6 +1897,8 @@ spec:
                       message: 'set reduce.partitions to 1 or more: 0, for no reducer, is for program.streaming'
                     - rule: '!has(self.buckets) || self.buckets.all(one, self.buckets.exists_one(other, other.name == one.name))'
                       message: name each of buckets once
+                    - rule: '!has(self.reuse) || self.reuse.matches(''^s3://[^/]+'')'
+                      message: 'write reuse as s3://bucket/folder/: what a pod writes to its own disk is lost with the pod'
                   metadata:
                     description: Labels and annotations for the jobs.
                     type: object

@@ -9,7 +9,7 @@ from base64 import b64encode
 import msgspec
 from msgspec.structs import asdict, replace
 
-from kubereduce.engine.protocol.control import JOB_FILE, KEY_FILE, PROTOCOL
+from kubereduce.engine.protocol.control import JOB_FILE, KEY_FILE, PROTOCOL, REUSE_KEY_FILE
 from kubereduce.spec import JobSpec, MapReduceJob, Metadata, StorageSpec, scratch_path
 from kubereduce.spec.base import Object
 from kubereduce.spec.status import Resolved
@@ -30,6 +30,11 @@ def job_key(operator_key: bytes, job: MapReduceJob) -> bytes:
     return hmac.digest(operator_key, job.metadata.uid.encode(), "sha256").hex().encode()
 
 
+def reuse_key(operator_key: bytes, job: MapReduceJob) -> bytes:
+    """Whoever may run a job in a namespace can read its Secrets anyway."""
+    return hmac.digest(operator_key, f"reuse {job.metadata.namespace}".encode(), "sha256").hex().encode()
+
+
 def job_for_pods(job: MapReduceJob, resolved: Resolved, defaults: JobDefaults) -> MapReduceJob:
     default_store = defaults.storage
     default_bundle = default_store.ca_bundle if _same_store(resolved.storage, default_store) else None
@@ -41,6 +46,8 @@ def job_for_pods(job: MapReduceJob, resolved: Resolved, defaults: JobDefaults) -
 def build_secret(job: MapReduceJob, resolved: Resolved, config: Config) -> Object:
     for_pods = job_for_pods(job, resolved, config.defaults)
     files = {KEY_FILE: job_key(config.key, job), JOB_FILE: msgspec.json.encode(for_pods)}
+    if job.spec.options.reuse:
+        files[REUSE_KEY_FILE] = reuse_key(config.key, job)
     return {
         "apiVersion": "v1",
         "kind": "Secret",

@@ -17,6 +17,7 @@ class CallOptions(TypedDict, total=False):
     errors_to: str | None
     concurrency: int
     retries: int
+    reuse: bool
 
 
 def require_callable(**arguments: Any) -> None:

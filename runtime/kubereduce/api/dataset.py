@@ -73,6 +73,7 @@ class Dataset(Generic[K, V]):
         errors_to: str | None = None,
         concurrency: int = 1,
         retries: int = 0,
+        reuse: bool = True,
     ) -> Dataset[Any, Any]:
         """`fn(key, value)` yields pairs, or returns a list of them or None. Costs one call a pair, and no shuffle.
 
@@ -82,15 +83,17 @@ class Dataset(Generic[K, V]):
         """
         calls = checked_calls(max_errors, errors_to, concurrency, retries)
         require_mapper(fn)
-        mapped = self._then(plan.Transform, label_of(fn), "map", self._engine.capture_mapper(fn), calls)
+        mapped = self._then(plan.Transform, label_of(fn), "map", self._engine.capture_mapper(fn, reuse), calls)
         if calls and (calls.max_errors or calls.keeps_failed):
             self._engine.tolerate(mapped._node, calls.max_errors, errors_to)
         return mapped
 
-    def map_partitions(self, fn: Callable[[Iterator[tuple[K, V]]], Iterable[tuple[K2, V2]] | None]) -> Dataset[K2, V2]:
+    def map_partitions(
+        self, fn: Callable[[Iterator[tuple[K, V]]], Iterable[tuple[K2, V2]] | None], *, reuse: bool = True
+    ) -> Dataset[K2, V2]:
         """`fn(pairs)` yields pairs. Costs one call a task, so it suits set-up and tear-down. No shuffle."""
         require_callable(fn=fn)
-        return self._then(plan.Transform, label_of(fn), "map_partitions", self._engine.capture(fn))
+        return self._then(plan.Transform, label_of(fn), "map_partitions", self._engine.capture(fn, reuse))
 
     def map_batches(
         self,
@@ -98,6 +101,7 @@ class Dataset(Generic[K, V]):
         schema: Mapping[str, Any] | Literal["file"] | None = None,
         *,
         batch_size: int | None = None,
+        reuse: bool = True,
     ) -> Dataset[Any, Any]:
         """`fn(frame)` returns a frame with the columns `key` and `value`. Costs one call for a few MiB of input.
 
@@ -116,23 +120,23 @@ class Dataset(Generic[K, V]):
                 f'schema must map the names of columns to their types, or be "file", not {brief(schema)}'
             )
         return self._then(
-            plan.MapBatches, label_of(fn), self._engine.capture_mapper(fn), declared, schema == "file", rows
+            plan.MapBatches, label_of(fn), self._engine.capture_mapper(fn, reuse), declared, schema == "file", rows
         )
 
-    def filter(self, fn: Callable[[K, V], object]) -> Dataset[K, V]:
+    def filter(self, fn: Callable[[K, V], object], *, reuse: bool = True) -> Dataset[K, V]:
         """The pairs for which `fn(key, value)` is true. Costs what `map` does."""
         require_plain_function(fn=fn)
-        return self._mapped(label_for("filter", fn), verbs.filtering(fn))
+        return self._mapped(label_for("filter", fn), verbs.filtering(fn), reuse)
 
-    def map_values(self, fn: Callable[[V], V2]) -> Dataset[K, V2]:
+    def map_values(self, fn: Callable[[V], V2], *, reuse: bool = True) -> Dataset[K, V2]:
         """`(key, fn(value))` for each pair. Costs what `map` does."""
         require_plain_function(fn=fn)
-        return self._mapped(label_for("map_values", fn), verbs.mapping_values(fn))
+        return self._mapped(label_for("map_values", fn), verbs.mapping_values(fn), reuse)
 
-    def key_by(self, fn: Callable[[V], K2]) -> Dataset[K2, V]:
+    def key_by(self, fn: Callable[[V], K2], *, reuse: bool = True) -> Dataset[K2, V]:
         """`(fn(value), value)` for each pair. Costs what `map` does."""
         require_plain_function(fn=fn)
-        return self._mapped(label_for("key_by", fn), verbs.keying(fn))
+        return self._mapped(label_for("key_by", fn), verbs.keying(fn), reuse)
 
     def sample(self, fraction: float, seed: int = 0) -> Dataset[K, V]:
         """Each pair with the chance `fraction`, in order. Its position and the seed decide, at any split size.
@@ -159,6 +163,8 @@ class Dataset(Generic[K, V]):
         sort_values: bool | Callable[[V2], Any] = False,
         partitions: int | None = None,
         partitioner: Callable[[K2, int], int] | None = None,
+        *,
+        reuse: bool = True,
     ) -> Dataset[K3, V3]: ...
 
     @overload
@@ -170,6 +176,8 @@ class Dataset(Generic[K, V]):
         sort_values: bool | Callable[[V], Any] = False,
         partitions: int | None = None,
         partitioner: Callable[[K, int], int] | None = None,
+        *,
+        reuse: bool = True,
     ) -> Dataset[K3, V3]: ...
 
     @overload
@@ -181,6 +189,8 @@ class Dataset(Generic[K, V]):
         sort_values: bool | Callable[[V2], Any] = False,
         partitions: int | None = None,
         partitioner: Callable[[K2, int], int] | None = None,
+        *,
+        reuse: bool = True,
     ) -> Dataset[K2, V2]: ...
 
     @overload
@@ -192,6 +202,8 @@ class Dataset(Generic[K, V]):
         sort_values: bool | Callable[[V], Any] = False,
         partitions: int | None = None,
         partitioner: Callable[[K, int], int] | None = None,
+        *,
+        reuse: bool = True,
     ) -> Dataset[K, V]: ...
 
     def map_reduce(
@@ -202,6 +214,8 @@ class Dataset(Generic[K, V]):
         sort_values: bool | Callable[[Any], Any] = False,
         partitions: int | None = None,
         partitioner: Callable[[Any, int], int] | None = None,
+        *,
+        reuse: bool = True,
     ) -> Dataset[Any, Any]:
         """One round. Costs a shuffle of every mapped pair, or of what the combiner leaves.
 
@@ -215,26 +229,28 @@ class Dataset(Generic[K, V]):
             require_callable(sort_values=sort_values)
         if partitions is not None:
             partitions = whole("partitions", partitions, 1, MAX_PARTITIONS)
-        mapped: Dataset[Any, Any] = self if mapper is None else self.map(mapper)
-        return mapped._shuffle(Grouping(reducer, combiner, sort_values, partitioner), partitions)
+        mapped: Dataset[Any, Any] = self if mapper is None else self.map(mapper, reuse=reuse)
+        return mapped._shuffle(Grouping(reducer, combiner, sort_values, partitioner), partitions, reuse=reuse)
 
-    def reduce_by_key(self, op: Callable[[V, V], V]) -> Dataset[K, V]:
+    def reduce_by_key(self, op: Callable[[V, V], V], *, reuse: bool = True) -> Dataset[K, V]:
         """One value a key. `op` must be associative, and may mutate its arguments.
 
         Costs a shuffle of about one value a key a task. `operator.add`, `min` and `max` on numbers run in columns.
         """
         require_callable(op=op)
-        return self._shuffle(Folding(op))
+        return self._shuffle(Folding(op), reuse=reuse)
 
-    def fold_by_key(self, zero: V, op: Callable[[V, V], V]) -> Dataset[K, V]:
+    def fold_by_key(self, zero: V, op: Callable[[V, V], V], *, reuse: bool = True) -> Dataset[K, V]:
         """Like `reduce_by_key`, and at its cost, with a copy of `zero` applied once a key, on the left."""
         require_callable(op=op)
-        return self._shuffle(Folding(op, (zero,)))
+        return self._shuffle(Folding(op, (zero,)), reuse=reuse)
 
-    def aggregate_by_key(self, zero: A, add: Callable[[A, V], A], merge: Callable[[A, A], A]) -> Dataset[K, A]:
+    def aggregate_by_key(
+        self, zero: A, add: Callable[[A, V], A], merge: Callable[[A, A], A], *, reuse: bool = True
+    ) -> Dataset[K, A]:
         """One accumulator a key, under the laws of `aggregate`. Costs a shuffle of about one a key a task."""
         require_callable(add=add, merge=merge)
-        return self._shuffle(Folding(merge, (zero,), add))
+        return self._shuffle(Folding(merge, (zero,), add), reuse=reuse)
 
     def count_by_key(self) -> Dataset[K, int]:
         """`(key, n)`. Costs a shuffle of one number a key a task."""
@@ -251,23 +267,23 @@ class Dataset(Generic[K, V]):
         firsts = self._mapped(label, verbs.keyed_by_pair)._shuffle(Folding(earlier), label=label)
         return firsts._mapped(label, verbs.under_own_key)
 
-    def reduce(self, op: Callable[[V, V], V]) -> V:
+    def reduce(self, op: Callable[[V, V], V], *, reuse: bool = True) -> V:
         """All values as one, in order. `op` must be associative, and may mutate its arguments. Costs one pass."""
         require_callable(op=op)
-        return self._fold(Folding(op))  # type: ignore[no-any-return]
+        return self._fold(Folding(op), reuse)  # type: ignore[no-any-return]
 
-    def fold(self, zero: V, op: Callable[[V, V], V]) -> V:
+    def fold(self, zero: V, op: Callable[[V, V], V], *, reuse: bool = True) -> V:
         """The left fold from a copy of `zero`, which is applied once. `op` must be associative. Costs one pass."""
         require_callable(op=op)
-        return self._fold(Folding(op, (zero,)))  # type: ignore[no-any-return]
+        return self._fold(Folding(op, (zero,)), reuse)  # type: ignore[no-any-return]
 
-    def aggregate(self, zero: A, add: Callable[[A, V], A], merge: Callable[[A, A], A]) -> A:
+    def aggregate(self, zero: A, add: Callable[[A, V], A], merge: Callable[[A, A], A], *, reuse: bool = True) -> A:
         """All values in one accumulator. Costs one pass.
 
         `zero` must be neutral, and `add(a, x)` must equal `merge(a, add(zero, x))`. Both may mutate their arguments.
         """
         require_callable(add=add, merge=merge)
-        return self._fold(Folding(merge, (zero,), add))  # type: ignore[no-any-return]
+        return self._fold(Folding(merge, (zero,), add), reuse)  # type: ignore[no-any-return]
 
     @overload
     def join(self, other: Dataset[K, V2], how: Literal["inner"] = "inner") -> Dataset[K, tuple[V, V2]]: ...
@@ -395,11 +411,11 @@ class Dataset(Generic[K, V]):
     ) -> Dataset[Any, Any]:
         return Dataset(self._engine, kind(self._engine.next_id(), parents or (self._node,), *fields, label=label))
 
-    def _mapped(self, label: str, mapper: verbs.Step) -> Dataset[Any, Any]:
-        return self._then(plan.Transform, label, "map", self._engine.capture(mapper))
+    def _mapped(self, label: str, mapper: verbs.Step, reuse: bool = True) -> Dataset[Any, Any]:
+        return self._then(plan.Transform, label, "map", self._engine.capture(mapper, reuse))
 
     def _shuffle(
-        self, operation: Grouping | Folding, partitions: int | None = None, label: str = ""
+        self, operation: Grouping | Folding, partitions: int | None = None, label: str = "", reuse: bool = True
     ) -> Dataset[Any, Any]:
         """A verb gives its own `label`."""
         if isinstance(operation, Folding):
@@ -407,11 +423,11 @@ class Dataset(Generic[K, V]):
         else:
             label = label or (label_of(operation.reducer) if operation.reducer else label_here("map_reduce"))
             combiner = label_of(operation.combiner) if operation.combiner else ""
-        return self._then(plan.Shuffle, label, self._engine.capture(operation), partitions or 0, combiner)
+        return self._then(plan.Shuffle, label, self._engine.capture(operation, reuse), partitions or 0, combiner)
 
-    def _fold(self, folding: Folding) -> Any:
+    def _fold(self, folding: Folding, reuse: bool) -> Any:
         label = label_of(folding.add or folding.merge)
-        if partials := self._engine.partials(self._node, self._engine.capture(folding), label):
+        if partials := self._engine.partials(self._node, self._engine.capture(folding, reuse), label):
             return folding.finish(partials)
         if folding.zero is None:
             raise ProgramError("reduce of an empty dataset has no value: use fold, which takes a zero")

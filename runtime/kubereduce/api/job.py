@@ -49,6 +49,7 @@ class Job:
         *,
         where: Callable[[dict[str, Any]], object] | None = None,
         errors_to: str | None = None,
+        reuse: bool = True,
         **options: Any,
     ) -> Dataset[Any, Any]:
         """Pairs of `(path of the file, record)`, from the job's input or from `path`.
@@ -57,7 +58,7 @@ class Job:
         `where` is given the columns of folders such as `day=2025-01-01`, and what it rules out is not even listed.
         The records that `max_bad_records` skips are kept in the folder `errors_to` of the output.
         """
-        options |= {"where": where, "errors_to": errors_to}
+        options |= {"where": where, "errors_to": errors_to, "reuse": reuse}
         return Dataset(self._engine, self._engine.read(None if path is None else as_paths(path), format, options))
 
     @overload

@@ -38,6 +38,10 @@ class TransientStorageError(StorageError):
     retried = True
 
 
+class KeptResultLost(StorageError):
+    """An object in the reuse folder proved damaged or missing as it was read. The job computes it again."""
+
+
 class ProgramError(KubereduceError):
     """The program broke a rule of the programming model."""
 

@@ -50,6 +50,14 @@ class Traffic(Struct, frozen=True):
         return Traffic(*map(sum, zip(astuple(self), astuple(other), strict=True)))
 
 
+class Reused(Struct):
+    """What a job with a reuse folder took from it."""
+
+    tasks: int = 0
+    planned: int = 0  # All tasks so far.
+    changes: list[str] = []  # Why the others ran, such as "mapper: `weights.py` changed". The first few.
+
+
 class Progress(Struct):
     phase: Phase = "Pending"
     round: int = 0
@@ -62,6 +70,7 @@ class Progress(Struct):
     result: Any = None  # What `main` returned, as JSON data, once the phase is Succeeded.
     ruled_bytes: int = 0  # Input read so far that a locality rule covers.
     local_bytes: int = 0  # The part of it read on a node that the rule selects.
+    reused: Reused | None = None
     traffic: Traffic = Traffic()  # As tasks have reported it, and at the end with the last coordinator's own.
     cpu_seconds: float = 0  # Likewise.
 
@@ -117,6 +126,8 @@ class StageRecord(Struct):
     keys: dict[str, KeyCounts] = {}  # By what was counted: `yielded`, `reduced`, `left`, `right` or `joined ID`.
     spots: list[Spot] = []
     modes: dict[str, Mode] = {}  # By step. One has none if its input was too small to translate, or vectorize was off.
+    reused: int = 0  # Tasks whose results were kept by an earlier job.
+    changed: str = ""  # Why any others had to run.
 
 
 class History(Struct):

@@ -26,9 +26,11 @@ from kubereduce.capture.ambient import Start
 from kubereduce.capture.broadcast import Blob, Broadcast
 from kubereduce.capture.bytecode import uses_of
 from kubereduce.capture.constants import Constants
+from kubereduce.capture.fingerprint import Fingerprinter
 from kubereduce.capture.modules import Modules
 from kubereduce.capture.pickling import Pickler, cell_contents
 from kubereduce.capture.reach import Binding, ProgramState, Reach
+from kubereduce.capture.sources import Sources
 from kubereduce.capture.survey import CodePickler, DataPickler
 
 T = TypeVar("T")
@@ -111,6 +113,9 @@ class Freezer:
         pickler.dump(contents)
         pickler.dump(([*pickler.generators], [*pickler.closures], [*(each.id for each in pickler.broadcasts)]))
         return self.blobs.add(stream.getvalue(), pickler.broadcasts)
+
+    def fingerprinter(self, program: str, files: dict[str, bytes]) -> Fingerprinter:
+        return Fingerprinter(self._start, self._state, Sources(self._state.modules, program, files))
 
     def broadcast(self, value: Any) -> Broadcast[Any]:
         blob = self.blobs.add(*self._freeze(lambda pickler: (value, _Later(pickler.generators))))

@@ -44,11 +44,19 @@ _by_token: dict[int, _Known] = {}
 _by_id: dict[int, _Known] = {}
 reducers: dict[type, Callable[[Any], Any]] = {}
 """A pickler's dispatch table. It is empty in a program that has no constants."""
+times_pickled = 0  # A token means nothing to another job, so reuse must know whether a task has stored one.
+
+
+def token_of(item: Any) -> int | None:
+    known = _by_id.get(id(item))
+    return known.token if known and known.is_unchanged else None
 
 
 def reduce(item: Any) -> Any:
-    if (known := _by_id.get(id(item))) is None or not known.is_unchanged:
+    global times_pickled
+    if token_of(item) is None:
         return item.__reduce_ex__(5)
+    known, times_pickled = _by_id[id(item)], times_pickled + 1
     return _constant, (known.token, known.place, type(item), known.fields)
 
 

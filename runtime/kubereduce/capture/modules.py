@@ -21,6 +21,8 @@ from kubereduce.base.cache import packages_folder
 
 Globals = dict[str, Any]
 
+PROGRAM_PREFIX = "kubereduce_program_"  # Of the module that a program's file becomes.
+
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 _stand_ins: dict[str, Globals] = {}
 
@@ -96,7 +98,7 @@ class Modules:
             return False
         if package == self.home.partition(".")[0] and package not in sys.stdlib_module_names:
             return True  # Even if it is installed in an image.
-        return not _is_installed(file)
+        return not is_installed(file)
 
     def defines(self, item: type | FunctionType) -> bool:
         """Whether it is the user's. What `exec` made belongs to no module, and so to no library."""
@@ -153,6 +155,10 @@ def functions_in(member: Any) -> Iterator[FunctionType]:
             yield from functions_in(each)
 
 
+def is_program(module: str) -> bool:
+    return module.startswith(PROGRAM_PREFIX)
+
+
 @cache
-def _is_installed(file: str) -> bool:
+def is_installed(file: str) -> bool:
     return "-packages" + os.sep in file or file.startswith((_STANDARD_LIBRARY, str(packages_folder())))

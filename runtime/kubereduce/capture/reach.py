@@ -16,7 +16,7 @@ from typing import Any
 from kubereduce.base.errors import ProgramError
 from kubereduce.capture.bytecode import Uses, uses_of
 from kubereduce.capture.constants import Constants
-from kubereduce.capture.modules import Modules, Namespace, can_be_imported, functions_in, functions_of
+from kubereduce.capture.modules import Modules, Namespace, can_be_imported, functions_in, functions_of, is_program
 from kubereduce.capture.pickling import submodules
 from kubereduce.capture.survey import LARGE_BYTES, PickleSurvey, is_database, survey
 
@@ -331,5 +331,5 @@ def _is_code(value: Any) -> bool:
 def _label(owner: Owner, name: str) -> str:
     if isinstance(owner, type):
         return f"`{owner.__qualname__}.{name}`"
-    is_helper = not owner.stand_in and not owner.name.startswith("kubereduce_program_")
+    is_helper = not owner.stand_in and not is_program(owner.name)
     return f"`{owner.name}.{name}`" if is_helper else f"`{name}`"

@@ -96,12 +96,14 @@ class Scopes:
         self._at_start: dict[Scope, list[tuple[str, Any]]] = {}
         self._scalars: dict[Scope, list[Any]] = {}
         self._were_used: dict[str, Callable[[], bool]] = {}  # Of random generators, by their stream or module.
+        self._drew_earlier = False  # Each function that is opened seeds the shared generators anew.
         self._undo = ExitStack()
 
     def open(self, data: bytes) -> Any:
         """A fresh copy of the function, whose scope is now the current one."""
         if not self._at_start:
             self._undo.enter_context(randomness.shared_kept())
+        self._drew_earlier = self.has_drawn()
         scope, value = self._open(data, f"{self._stream} {len(self._at_start)}")
         self._at_start[scope], self._scalars[scope] = self._tallies(scope), self._scalars_of(scope)
         self._were_used |= randomness.mark_shared()
@@ -140,6 +142,9 @@ class Scopes:
         marks = [mark for name, mark in self._were_used.items() if not (is_unseeded and name == "random")]
         is_rebound = any(self._scalars_of(scope) != before for scope, before in self._scalars.items())
         return is_rebound or bool(self.changed()) or any(was_used() for was_used in marks)
+
+    def has_drawn(self) -> bool:
+        return self._drew_earlier or any(was_used() for was_used in self._were_used.values())
 
     def changed(self) -> list[str]:
         """The variables that the task has added to, which nothing outside it will see."""

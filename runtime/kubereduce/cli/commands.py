@@ -4,7 +4,7 @@ import click
 
 from kubereduce.cli import flags
 from kubereduce.cli.parsing import Command, Flag
-from kubereduce.cli.values import MOMENT, at_least, path
+from kubereduce.cli.values import AGE, MOMENT, at_least, path
 
 _JOB = click.Argument(["job"])
 _MODEL = click.Argument(["model"], type=path("DIR"))
@@ -166,6 +166,9 @@ _GC = Command(
     click.Argument(["paths"], nargs=-1, type=path(), metavar="[PATH]..."),
     Flag("--dry-run", is_flag=True, help="Say what would be removed, and remove nothing."),
     Flag("--assume-dead", multiple=True, metavar="RUN", help="Also remove this run, which you know has ended."),
+    Flag(
+        "--unused-for", type=AGE, help="Each PATH is a reuse folder: drop what no job has used for this long, as 14d."
+    ),
     *flags.STORAGE,
     *flags.CLUSTER,
     help="""Remove what crashed runs and deleted jobs left behind.

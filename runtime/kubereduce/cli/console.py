@@ -1,11 +1,10 @@
 """What the commands write to the user: errors, summaries and lines of data."""
 
 import sys
-from collections.abc import Mapping
 
 from kubereduce.base import tracebacks
 from kubereduce.base.errors import KubereduceError, ProgramError
-from kubereduce.base.progress import Failure, Traffic
+from kubereduce.base.progress import Failure, Progress, Traffic
 from kubereduce.base.remarks import printable, say
 from kubereduce.base.sizes import format_size
 from kubereduce.base.wording import counted
@@ -43,7 +42,11 @@ def traffic_facts(traffic: Traffic) -> list[str]:
     return [f"{counted(traffic.requests, 'S3 request')} ({moved}{throttled})"] if traffic.requests else []
 
 
-def say_summary(headline: str, counters: Mapping[str, int | float]) -> None:
+def say_summary(headline: str, progress: Progress) -> None:
+    counters, reused = progress.counters, progress.reused
+    if reused:
+        lines = [f"Reused {reused.tasks:,} of {counted(reused.planned, 'task')}", *reused.changes]
+        headline += "\n" + "\n  ".join(lines)
     values = {name: f"{value:,}" for name, value in sorted(counters.items())}
     name_width = max(map(len, values), default=0)
     value_width = max(map(len, values.values()), default=0)

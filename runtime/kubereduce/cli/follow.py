@@ -71,7 +71,7 @@ def _conclude(job: SubmittedJob, args: Arguments) -> None:
     if status.locality:
         facts.append(f"{status.locality.percent}% of the input read locally")
     if not args.quiet:
-        console.say_summary(f"Succeeded in {status.duration}: {', '.join(facts)}", progress.counters)
+        console.say_summary(f"Succeeded in {status.duration}: {', '.join(facts)}", progress)
 
 
 def _advise(error: JobFailed, job: SubmittedJob, args: Arguments, local_argv: list[str] | None) -> None:

@@ -1,20 +1,26 @@
 """The command `gc`, and how it asks the cluster whether a job is dead."""
 
+import time
 from functools import cache, cached_property
 
-from kubereduce.base.errors import KubereduceError
+from kubereduce.base.errors import KubereduceError, UsageError
+from kubereduce.base.sizes import format_size
+from kubereduce.base.wording import counted
 from kubereduce.cli.console import printable, say
 from kubereduce.cli.parsing import Arguments
 from kubereduce.cli.store import storage_config
 from kubereduce.io.cleanup.garbage import GarbageVerdict, collect_garbage
+from kubereduce.io.cleanup.unused import drop_unused
 from kubereduce.io.commit.owner import ClusterJob, cluster_identity
-from kubereduce.io.storage import Storage
+from kubereduce.io.storage import Storage, absolute
 from kubereduce.kube import CONFIG_MAP, JOB
 from kubereduce.remote.cluster import Cluster
 
 
 def execute(args: Arguments) -> int:
     storage = Storage(storage_config(args))
+    if args.unused_for is not None:
+        return _drop_unused(storage, args)
     outcomes = set()
     judge = cache(JobJudge(args))
     for finding in collect_garbage(storage, args.paths or [], judge, args.assume_dead or [], bool(args.dry_run)):
@@ -31,6 +37,17 @@ def execute(args: Arguments) -> int:
     if not outcomes:
         say("nothing to remove")
     return int("failed" in outcomes)
+
+
+def _drop_unused(storage: Storage, args: Arguments) -> int:
+    if not args.paths or args.assume_dead:
+        raise UsageError("--unused-for takes the reuse folder as its PATH, and no --assume-dead")
+    for folder in map(absolute, args.paths):
+        dropped = drop_unused(storage, folder, time.time() - args.unused_for, bool(args.dry_run))
+        what = f"{counted(dropped.entries, 'entry', 'entries')} ({format_size(dropped.size)})"
+        verb = "would drop" if args.dry_run else "dropped"
+        print(printable(f"{verb} {what} from {folder}, and kept {dropped.entries_left:,}"), flush=True)
+    return 0
 
 
 class JobJudge:

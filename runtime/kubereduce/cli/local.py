@@ -59,7 +59,7 @@ def run_job(args: Arguments, **keywords: Any) -> RunResult:
     if not outcome.history.stages and outcome.result is None and not outcome.files:
         console.say("warning: no task ran. Datasets are lazy: end with an action, such as write() or collect()")
     if not (args.quiet or is_check):
-        console.say_summary(_headline(outcome, request.output), outcome.counters)
+        console.say_summary(_headline(outcome, request.output), outcome.history.progress)
     return outcome
 
 

@@ -15,6 +15,7 @@ from kubereduce.base.sizes import quantity
 
 _BUCKET_SETTINGS = ("endpoint", "credentials", "region", "ca-bundle", "real-name")
 _BUCKET_SWITCHES = ("anonymous", "requester-pays")
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 class Value(click.ParamType[Any]):
@@ -96,6 +97,12 @@ def _moment(text: str) -> date:
     raise UsageError(f"expected a date such as 2025-01-31, or a time such as 2025-01-31T02:30, not {text!r}")
 
 
+def _seconds(text: str) -> int:
+    if not (text[:-1].isdecimal() and text[-1] in _UNITS):
+        raise UsageError(f"expected a whole number of seconds, minutes, hours or days, such as 14d, not {text!r}")
+    return int(text[:-1]) * _UNITS[text[-1]]
+
+
 def _text_of_file(name: str) -> str:
     try:
         return Path(name).read_text(encoding="utf-8")
@@ -103,6 +110,7 @@ def _text_of_file(name: str) -> str:
         raise UsageError(f"cannot read {name}: {error}") from error
 
 
+AGE = Value("AGE", _seconds)
 BUCKET = Value("NAME,K=V...", _bucket)
 INPUT_PATHS = Value("PATH...", _input_path, files=True)
 MOMENT = Value("TIME", _moment)

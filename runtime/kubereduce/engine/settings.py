@@ -59,6 +59,7 @@ class Settings(JobOptions, frozen=True, kw_only=True):
     is_session: bool = False  # Whether a notebook takes the place of `main`.
     tuning: Tuning = Tuning()
     base_folder: str = field(default_factory=os.getcwd)  # Of relative paths.
+    reuse_key: bytes = b""  # Seals what is kept in the reuse folder.
     # Options that have several spellings, and one from here on.
     options: Mapping[str, Any] = {}
     split_size: int | None = None

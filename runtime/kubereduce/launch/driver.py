@@ -23,24 +23,27 @@ from kubereduce.base.errors import (
     UsageError,
 )
 from kubereduce.base.progress import History, Progress
-from kubereduce.capture.blobs import Blobs
+from kubereduce.capture.blobs import Blobs, Freezer
 from kubereduce.engine.actions.engine import Engine
 from kubereduce.engine.actions.explaining import ExplainingEngine, ResultNeeded
-from kubereduce.engine.actions.stages import Stages, StartOver
+from kubereduce.engine.actions.stages import LostResult, Stages, StartOver
 from kubereduce.engine.actions.turns import taking_turns
 from kubereduce.engine.actions.writes import StagedWrite
 from kubereduce.engine.planning.explaining import Explanation
 from kubereduce.engine.protocol.messages import Setup
 from kubereduce.engine.recovery.journal import Journal, Restarted
+from kubereduce.engine.recovery.reuse import Reuse
 from kubereduce.engine.scheduling.dispatcher import Dispatcher, Watchers
 from kubereduce.engine.scheduling.scheduler import Scheduler
 from kubereduce.engine.scheduling.tracker import Tracker
 from kubereduce.engine.scheduling.transport import Transport
-from kubereduce.engine.settings import Settings
+from kubereduce.engine.settings import STANDARD_OUTPUT, Settings
 from kubereduce.io import formats
 from kubereduce.io.commit import Output, Part, is_for_printing
 from kubereduce.io.commit.table import Table
+from kubereduce.io.storage import absolute
 from kubereduce.io.storage.scratch import Scratch
+from kubereduce.io.storage.shelf import Shelf
 from kubereduce.launch.usercode import params
 from kubereduce.launch.usercode.program import Main, Program
 
@@ -79,6 +82,7 @@ class Coordinator:
         self._scratch = scratch
         self._journal = journal
         self._transport = transport
+        self._losses = 0  # Of kept results.
         self.blobs = Blobs()
         self._tracker = tracker = Tracker(name, clock)
         tracker.tasks_done = journal.past.tasks_done
@@ -102,7 +106,8 @@ class Coordinator:
                 try:
                     engine, result = self._call_main(Engine, output, keep_pairs)
                     break
-                except StartOver:
+                except StartOver as cause:
+                    self._losses += isinstance(cause, LostResult)
                     self._start_over()
         except KubereduceError as error:
             if is_for_a_successor(error):
@@ -155,6 +160,7 @@ class Coordinator:
                 contextlib.nullcontext() if settings.is_session else contextlib.redirect_stdout(sys.stderr),
                 loading as (main, freezer),
             ):
+                stages.reuse = self._reuse(freezer, looks_only=kind is not Engine)
                 engine = kind(stages, freezer, journal, tracker, self._scratch, settings, output, keep_pairs)
                 with taking_turns(engine, self._dispatcher) as shared:
                     result = _call(main, Job(shared, *facts), settings)
@@ -164,6 +170,13 @@ class Coordinator:
             raise
         except (Exception, SystemExit) as error:
             raise JobFailed(tracebacks.describe(error)) from error
+
+    def _reuse(self, freezer: Freezer, looks_only: bool) -> Reuse | None:
+        if not self._scratch.shelf:
+            return None
+        bundle, settings = self._program.bundle, self._settings
+        fingerprinter = freezer.fingerprinter(bundle.source, bundle.files)
+        return Reuse(self._scratch, fingerprinter, self._program.name, settings, self._losses, looks_only)
 
     def _start_over(self) -> None:
         self._journal.past.add(Restarted())
@@ -176,7 +189,16 @@ class Coordinator:
 def setup_for(program: Program, settings: Settings, scratch: Scratch) -> Setup:
     tuning = settings.tuning
     sizes = tuning.buffer_bytes, tuning.batch_pairs, tuning.vectorize_bytes if settings.vectorize else None
-    return Setup(scratch.storage.config, scratch.folder, program.bundle, *sizes)
+    return Setup(scratch.storage.config, scratch.folder, program.bundle, *sizes, scratch.shelf)
+
+
+def shelf_of(settings: Settings) -> Shelf | None:
+    if settings.reuse is None:
+        return None
+    folder = absolute(settings.reuse)
+    if settings.output not in (None, STANDARD_OUTPUT) and f"{folder}/".startswith(f"{absolute(str(settings.output))}/"):
+        raise UsageError(f"the reuse folder {folder} is inside the output, which holds only what a job commits")
+    return Shelf(folder, settings.reuse_key)
 
 
 def is_for_a_successor(error: KubereduceError) -> bool:

@@ -66,6 +66,8 @@ def _header(history: History) -> Element:
         figures["Written to S3"] = format_size(traffic.bytes_written)
         if traffic.throttled:
             figures["Throttled"] = f"{traffic.throttled:,}"
+    if progress.reused:
+        figures["Reused"] = counted(progress.reused.tasks, "task")
     if progress.ruled_bytes:
         figures["Read locally"] = f"{progress.local_bytes / progress.ruled_bytes:.0%}"
     return tag(

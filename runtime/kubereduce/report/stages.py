@@ -64,7 +64,7 @@ def _row(stage: StageRecord, history: History, is_slowest: bool) -> list[Content
     return [
         str(stage.round),
         stage.role,
-        tag("div", *_steps(stage, is_slowest)),
+        tag("div", *_steps(stage, is_slowest), *_reuse(stage)),
         unfinished if state else f"{stage.tasks:,}",
         tag("div", tag("mark", "slowest"), f" {time}") if is_slowest else time,
         f"{stage.pairs_in:,}" if stage.pairs_in else "",  # Records that are read from files are not counted.
@@ -86,6 +86,12 @@ def _steps(stage: StageRecord, is_slowest: bool) -> Iterator[Element]:
             yield tag("div", "combined " * (name != step), _how_it_ran(mode), class_="aside mode")
     if unlisted := len(set(stage.steps[_STEPS_LISTED:]) - set(times)):
         yield tag("div", f"and {unlisted:,} more", class_="aside")
+
+
+def _reuse(stage: StageRecord) -> Iterator[Element]:
+    if stage.reused or stage.changed:
+        words = [f"{stage.reused:,} of {stage.tasks:,} reused", stage.changed]
+        yield tag("div", "; ".join(filter(None, words)), class_="aside reuse")
 
 
 def _how_it_ran(mode: Mode) -> str:

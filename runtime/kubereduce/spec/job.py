@@ -237,6 +237,10 @@ class JobSpec(Section, frozen=True):
             "name each of buckets once",
             lambda self: len({bucket.name for bucket in self.buckets}) == len(self.buckets),
         ),
+        Check(
+            "!has(self.reuse) || self.reuse.matches('^s3://[^/]+')",
+            "write reuse as s3://bucket/folder/: what a pod writes to its own disk is lost with the pod",
+        ),
     )
 
     @property

@@ -4,6 +4,7 @@ From its declaration an option gets its flag, its `kr.run` keyword, its field in
 engine's `Settings`. `make generate` then writes it into the CRDs and the reference page.
 """
 
+import os
 from collections.abc import Mapping
 from functools import cache
 from typing import Annotated, Any, Literal, NamedTuple, get_args
@@ -89,6 +90,15 @@ class JobOptions(Struct, frozen=True, kw_only=True):
             "The number of reduce tasks in a round, and so of output files. By default it follows from the data's "
             "size. A streaming job has 1 by default, and with 0 it only maps.",
             Annotated[int, Meta(ge=0, le=100_000)],
+        ),
+    ] = None
+    reuse: Annotated[
+        str | os.PathLike[str] | None,
+        Declared(
+            "reuse",
+            "A folder that keeps task results across jobs, so that only the work that has changed is done.",
+            Location,
+            "FOLDER",
         ),
     ] = None
     package_index: Annotated[

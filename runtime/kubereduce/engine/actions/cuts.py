@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from kubereduce.base.context import Counts
 from kubereduce.engine.protocol import tasks
 from kubereduce.engine.protocol.tasks import PackedCounts, Portion, TaskResult
+from kubereduce.engine.recovery import kept
 from kubereduce.engine.scheduling.work import TaskState
 from kubereduce.io.storage.scratch import Stored
 
@@ -68,10 +69,11 @@ class Cut:
                 return tasks.Task(tasks.ReadFrames([]), [], tasks.Count())
             sink = tasks.StoreFrames() if self.is_gathered else whole.sink
             stream = f"{whole.stream} {state.index}"
-            return replace(whole, sink=sink, stream=stream, slots=portion.slots, portion=portion)
+            return replace(whole, sink=sink, stream=stream, slots=portion.slots, portion=portion, keeping=None)
         if self._is_void:
             return whole
-        return replace(whole, source=tasks.ReadFrames([each.extent() for each in self.leftovers()]), steps=[])
+        source = tasks.ReadFrames([each.extent() for each in self.leftovers()])
+        return replace(whole, source=source, steps=[], keeping=self._keeping(whole.keeping))
 
     def counts_with(self, won: TaskState) -> dict[str, PackedCounts]:
         """Those of the whole task so far. Ask once for each winner."""
@@ -106,6 +108,21 @@ class Cut:
         yield first
         for follower in self._followers.get(first, ()):
             yield from self._in_order(follower)
+
+    def _keeping(self, keeping: tasks.Keeping | None) -> tasks.Keeping | None:
+        """The task that gathers keeps the result of them all."""
+        results = [replace(each, rest=None) for each in self.computed()]
+        if not keeping or not all(kept.lasting(replace(each, counts=None), keeping.labels) for each in results):
+            return None
+        if any(map(kept.has_set_aside, results)):
+            return None
+        earlier = TaskResult(
+            counts={step: tasks.packed(counts) for step, counts in self._counts.items()},
+            warnings=[warning for each in results for warning in each.warnings or ()],
+            key_kinds=[kind for each in results for kind in each.key_kinds or ()],
+            set_aside={step: piece for each in results for step, piece in (each.set_aside or {}).items()},
+        )
+        return replace(keeping, earlier=earlier)
 
 
 def _like(task: TaskState, index: int, size: int) -> TaskState:

@@ -31,7 +31,6 @@ from kubereduce.engine.recovery.journal import Journal
 from kubereduce.engine.scheduling.tracker import Tracker
 from kubereduce.engine.settings import STANDARD_OUTPUT, Settings
 from kubereduce.io.commit import Output, is_for_printing
-from kubereduce.io.storage import is_remote
 from kubereduce.io.storage.scratch import Scratch
 
 if TYPE_CHECKING:
@@ -62,10 +61,12 @@ class Engine:
         self._output = output
         self._keep_pairs = keep_pairs
         self._ids = itertools.count()
-        self._facts = Facts(settings.partitions, settings.tuning, is_remote(scratch.folder))
+        self._facts = Facts(settings.partitions, settings.tuning, scratch.is_remote)
         self._lasting = Lasting()
         self._models: WeakKeyDictionary[Any, Blob] = WeakKeyDictionary()  # Workers keep them while `main` does.
-        self._inputs = Inputs(freezer, journal, scratch, settings, stages.hold, tracker.warn, self._on_workers)
+        self._inputs = Inputs(
+            freezer, journal, scratch, settings, stages.hold, tracker.warn, self._on_workers, stages.reuse
+        )
         self._writes = Writes(settings, output, journal, self._on_workers)
         is_kept = not is_for_printing(output.url) if output else keep_pairs and settings.output is None
         self._errors = ErrorFolders(tracker.set_aside, self._writes, tracker.warn, is_kept and not settings.is_trial)
@@ -86,22 +87,27 @@ class Engine:
     def next_id(self) -> int:
         return next(self._ids)
 
-    def capture(self, value: Any) -> Blob:
+    def capture(self, value: Any, reuse: bool = True) -> Blob:
         if self._settings.is_session:
             self._freezer.note_callers()
+        if self._stages.reuse:
+            return self._stages.reuse.capture(value, self._freezer.capture, reuse)
         return self._freezer.capture(value)
 
-    def capture_mapper(self, fn: Any) -> Blob:
+    def capture_mapper(self, fn: Any, reuse: bool = True) -> Blob:
         if not class_of(fn):
-            return self.capture(fn)
+            return self.capture(fn, reuse)
         self._freezer.note_constants()
-        blob = self.capture(Constructor(fn, self._freezer.version_of(fn)))
+        blob = self.capture(Constructor(fn, self._freezer.version_of(fn)), reuse)
         if isinstance(fn, partial):
             self._models[fn] = blob
         return blob
 
     def broadcast(self, value: Any) -> Broadcast[Any]:
-        return self._freezer.broadcast(value)
+        broadcast = self._freezer.broadcast(value)
+        if self._stages.reuse:
+            self._stages.reuse.note_broadcast(broadcast, value)
+        return broadcast
 
     def read(self, paths: list[str] | None, format: str | None, options: Mapping[str, Any]) -> plan.Node:
         node, urls = self._inputs.read(self.next_id(), paths, format, options)

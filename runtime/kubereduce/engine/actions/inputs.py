@@ -24,8 +24,10 @@ from kubereduce.engine.planning.plan import Input
 from kubereduce.engine.protocol import tasks
 from kubereduce.engine.recovery import pickles
 from kubereduce.engine.recovery.journal import Journal
+from kubereduce.engine.recovery.reuse import Reuse
 from kubereduce.engine.settings import Settings
 from kubereduce.io import formats
+from kubereduce.io.formats import lasting_splits
 from kubereduce.io.formats.column_types import Typing, typing_of
 from kubereduce.io.storage.scratch import Scratch, Stored
 from kubereduce.pairs.rows import Collector
@@ -46,6 +48,7 @@ class Inputs:
     _hold: Callable[[Iterable[Stored]], Held]
     _warn: Callable[[str], None]
     _on_workers: formats.OnWorkers
+    _reuse: Reuse | None
 
     def read(
         self, node_id: int, paths: list[str] | None, format: str | None, given: Mapping[str, Any]
@@ -54,6 +57,7 @@ class Inputs:
         settings = self._settings
         given = dict(given)
         function, keeps_bad = given.pop("where", None), given.pop("errors_to", None) is not None
+        is_lasting = bool(given.pop("reuse", True) and self._reuse)
         if paths is None and not settings.input:
             raise UsageError("the program reads the job's input, but there is none: pass --input, or set spec.input")
         if paths is None or set(paths) <= set(settings.input):
@@ -74,8 +78,10 @@ class Inputs:
         size = formats.data_size(files)
         split_size = self._split_size(node_id, size, options)
         typing = typing_of(files, options)
-        branch = cache(partial(self._splits, node_id, question, listed, split_size, options, typing, keeps_bad))
+        topics = self._reuse.topics_of_read(paths, options) if self._reuse and is_lasting else None
+        branch = cache(partial(self._splits, node_id, question, listed, split_size, options, typing, keeps_bad, topics))
         count = formats.count_splits(files, options, split_size)
+        count = max(count, math.ceil(len(files) / lasting_splits.most_files(len(files)))) if topics else count
         label = step_name(list(paths)) + f", {counted(len(files), 'file')}"
         return Input(node_id, (), size, branch, count, typing, label=label), [file.url for file in files]
 
@@ -117,6 +123,9 @@ class Inputs:
             )
             for index in range(count)
         ]
+        if self._reuse:
+            for piece, (start, stop) in zip(pieces, pairwise(edges), strict=True):
+                piece.lasting = self._reuse.name_of_pairs((keys[start:stop], values[start:stop]))
         branch = Branch(pieces, needs=(self._hold([stored]), *broadcasts))
         return Input(node_id, (), size, lambda: branch, count, is_from_memory=True, label=label)
 
@@ -132,6 +141,8 @@ class Inputs:
             SourcePiece(partial(tasks.ReadFrames, [stored.extent(at, at + 1)]), f"{name} {at}".encode(), share)
             for at in range(len(sections))
         ]
+        for piece, digest in zip(pieces, digests, strict=True):
+            piece.lasting = digest
         branch = Branch(pieces, needs=(self._hold([stored]),))
         return Input(node_id, (), size, lambda: branch, len(pieces), label=label)
 
@@ -169,14 +180,21 @@ class Inputs:
         options: formats.ReadOptions,
         typing: Typing,
         keeps_bad: bool,
+        topics: list[object] | None,
     ) -> Branch:
+        """With `topics`, the splits are to last from job to job."""
         settings = self._settings
         only = self._only_split(node_id)
         sampled = settings.laws == "full"
 
         def planned() -> bytes:
             storage, files = self._scratch.storage, pickles.loads(listed)
-            splits = formats.plan_splits(storage, files, options, split_size, settings.rule_of, self._on_workers)
+            facts = storage, files, options, split_size, settings.rule_of, self._on_workers
+            if self._reuse and topics:
+                packs = self._reuse.packs(topics, partial(lasting_splits.plan_packs, *facts))
+                splits = [split for pack in packs for split in pack.splits]
+            else:
+                splits = formats.plan_splits(*facts)
             return msgspec.msgpack.encode(
                 (split_size, [(pickle.dumps(each), each.size, each.rule, each.describe()) for each in splits])
             )
@@ -192,6 +210,7 @@ class Inputs:
                 rule=rule,
                 label=label,
                 split=f"{node_id}:{index}:{used_size}",
+                lasting=lasting_splits.lasting_name(pickles.loads(data)) if topics else b"",
             )
             for index, (data, size, rule, label) in enumerate(splits)
         ]

@@ -19,6 +19,7 @@ from kubereduce.base.wording import step_name
 from kubereduce.capture import randomness
 from kubereduce.engine.actions import cuts
 from kubereduce.engine.actions.law_checks import LawChecks
+from kubereduce.engine.actions.reusing import StageReuse
 from kubereduce.engine.planning.binding import Product
 from kubereduce.engine.planning.graph import Stage
 from kubereduce.engine.planning.pieces import Branch, Held
@@ -26,6 +27,7 @@ from kubereduce.engine.planning.sizing import require_few_enough
 from kubereduce.engine.protocol import tasks
 from kubereduce.engine.protocol.tasks import TaskResult
 from kubereduce.engine.recovery.journal import Failed, Journal, Won
+from kubereduce.engine.recovery.reuse import Reuse
 from kubereduce.engine.scheduling.dispatcher import Dispatcher
 from kubereduce.engine.scheduling.tracker import Tracker
 from kubereduce.engine.scheduling.work import RunningAttempt, TaskSet, TaskState
@@ -33,6 +35,7 @@ from kubereduce.engine.settings import Settings
 from kubereduce.io.formats.line_numbers import with_line_numbers
 from kubereduce.io.storage import Storage
 from kubereduce.io.storage.scratch import HEADER_BYTES, Stored
+from kubereduce.io.storage.shelf import is_kept
 from kubereduce.pairs.keys import comparable
 
 _INLINE_BYTES_A_STAGE = 32 * MIB
@@ -40,6 +43,14 @@ _INLINE_BYTES_A_STAGE = 32 * MIB
 
 class StartOver(BaseException):
     """A replay has diverged and needs data that was already deleted. No Exception, so that `main` lets it pass."""
+
+
+class LostResult(StartOver):
+    """A kept result proved damaged or missing only when it was read. What the job has done since is kept too."""
+
+
+class WouldRun(BaseException):
+    """A job that only looks at what is kept has come to a task that is not."""
 
 
 class Stages:
@@ -62,6 +73,7 @@ class Stages:
         self._occurrences: Counter[str] = Counter()
         self._law_checks = LawChecks(settings.laws)
         self._actions = 0
+        self.reuse: Reuse | None = None  # It can be made only once the program is loaded.
 
     @contextlib.contextmanager
     def action(self) -> Iterator[None]:
@@ -71,6 +83,10 @@ class Stages:
         try:
             yield
             finished = True
+        except errors.KeptResultLost:
+            if self._settings.is_session:  # Its cells cannot be run again from here.
+                raise
+            raise LostResult from None
         finally:
             with self._dispatcher.lock:
                 self._tracker.ledger.settle(finished)
@@ -97,6 +113,8 @@ class Stages:
         self._occurrences[run.key] += 1
         run.key += f"-{self._occurrences[run.key]}"
         run.stream = f"{self._actions} {stage.key}"
+        if self.reuse and self.reuse.takes_results:
+            run.look_up(self.reuse, stage)
         with self._dispatcher.lock:
             try:
                 run.begin()
@@ -107,6 +125,13 @@ class Stages:
         return run
 
     def first_to_end(self, runs: Collection["StageRun"]) -> "StageRun":
+        if (
+            self.reuse
+            and self.reuse.looks_only
+            and self.reuse.takes_results
+            and not any(run.tasks.has_ended for run in runs)
+        ):
+            raise WouldRun
         self._dispatcher.wait(lambda: any(run.tasks.has_ended for run in runs))
         return min((run for run in runs if run.tasks.has_ended), key=lambda run: not run.tasks.error)
 
@@ -137,7 +162,8 @@ class Stages:
             scheduler.release_blobs([blobs.popleft() for _ in range(len(blobs))])
             objects = [stored for _ in range(len(self._released)) for stored in self._released.popleft()]
             scheduler.release_objects(stored.name for stored in objects)
-        if names := [stored.name for stored in objects if stored.inline is None or _is_relayed(stored, self._settings)]:
+        stored_apart = (each for each in objects if each.inline is None or _is_relayed(each, self._settings))
+        if names := [stored.name for stored in stored_apart if not is_kept(stored.name)]:
             self._journal.free(names)
 
 
@@ -183,10 +209,15 @@ class StageRun:
         self.last_straw: tasks.ReadSplit | None = None  # Its bad records were too many, with those of other tasks.
         self.stream = ""  # Names its random numbers.
         self._shared_states, self._is_unseeded = randomness.shared_states(), randomness.is_unseeded()
+        self._reuse: StageReuse | None = None
         layout = [(branch.steps, len(branch.pieces)) for branch in branches]
         self.key = hashlib.sha256(
             msgspec.msgpack.encode((stage.sink, layout, [piece.identity for piece in self._pieces]))
         ).hexdigest()[:24]
+
+    def look_up(self, reuse: Reuse, stage: Stage) -> None:
+        self._reuse = StageReuse(reuse, stage, self._pieces, self._whole)
+        self.key += "-kept"  # Such tasks are cut in another way, which a replay must not mistake.
 
     def begin(self) -> None:
         feeds_reducers = self.tasks.reducers > 0
@@ -237,6 +268,7 @@ class StageRun:
         tuning, sink = self._settings.tuning, self._sink
         return (
             self._journal.incarnation > 0
+            and not self._settings.reuse
             and tuning.relay_bytes > tuning.inline_bytes
             and isinstance(sink, tasks.Partition)
             and len(self._pieces) * sink.partitions < tuning.merge_saves_reads
@@ -249,11 +281,12 @@ class StageRun:
 
     def _build(self, index: int) -> tasks.Task:
         state = self._states[index]
-        task = self._whole(self._planned(state))
+        task = self._whole(planned := self._planned(state))
+        task = self._reuse.prepared(planned, task) if self._reuse else task
         task.is_unseeded = self._is_unseeded
         if cut := self._cuts.get(state):
             return cut.task(state, task)
-        if cuts.can_be_cut(task):
+        if cuts.can_be_cut(task) and not (task.keeping and task.keeping.divides_anew):
             task.slots = cuts.slots_for(state.size, self._size, len(self._pieces), self._slots.get(state.pool[0], 0))
         return task
 
@@ -285,17 +318,28 @@ class StageRun:
             self._tracker.failed(task, entry.failure)
             if task.failures >= self._max_attempts:
                 self.tasks.error = tasks.TaskError(entry.failure, retry=False)
+        if self._reuse:
+            self._take_kept(self._reuse)
         if past.freed and any(task.result is None for task in self._states):
             for branch in self._branches:
                 for need in branch.needs:
                     if isinstance(need, Held) and any(stored.name in past.freed for stored in need.objects):
                         raise StartOver
 
+    def _take_kept(self, reuse: StageReuse) -> None:
+        """The journal has precedence, since later stages in it were made from its results."""
+        self._tracker.reused(self._record, reuse.reused, reuse.changed)
+        for index, result in reuse.results.items():
+            if (task := self._states[index]).result is None:
+                task.result = result
+                self._count(task, "", result)
+
     def _count(self, task: TaskState, node: str, result: TaskResult) -> None:
         tracker = self._tracker
         self._law_checks.drop_repeated_findings(result)
         if result.rest and task not in self._cuts:
-            self._cuts[task] = cuts.Cut(task, tasks.gathers(self._sink))
+            keeps = bool(self._reuse and self._reuse.keeps(task.index))
+            self._cuts[task] = cuts.Cut(task, tasks.gathers(self._sink, keeps))
         counts = result.counts
         if cut := self._cuts.get(task):
             added, counts = cut.follow(task, len(self._states)), cut.counts_with(task)
@@ -324,7 +368,12 @@ class StageRun:
 
 
 def _is_relayed(stored: Stored | None, settings: Settings) -> bool:
-    return bool(stored and stored.inline and stored.size > settings.tuning.inline_bytes + HEADER_BYTES)
+    return bool(
+        stored
+        and stored.inline
+        and not is_kept(stored.name)
+        and stored.size > settings.tuning.inline_bytes + HEADER_BYTES
+    )
 
 
 def _as_exception(error: tasks.TaskError) -> errors.KubereduceError:

@@ -21,7 +21,8 @@ class _Turns:
         self._process = os.getpid()
         self._owner = threading.current_thread()
         self._lock = threading.RLock()
-        self._ended = self._interrupted = self._must_start_over = False
+        self._ended = self._interrupted = False
+        self._start_over: type[StartOver] | None = None
 
     def __getattr__(self, name: str) -> Any:
         if callable(getattr(type(self._engine), name)):
@@ -43,8 +44,8 @@ class _Turns:
                 raise ProgramError("the job was interrupted")
             try:
                 return method(*arguments, **keywords)
-            except StartOver:
-                self._must_start_over = True  # A thread may die of it unnoticed.
+            except StartOver as cause:
+                self._start_over = type(cause)  # A thread may die of it unnoticed.
                 raise
 
     def _interrupt(self, handler: Callable[..., Any], *arguments: Any) -> None:
@@ -63,8 +64,8 @@ class _Turns:
             self._lock.acquire()
         self._dispatcher.cancelled = False
         self._lock.release()
-        if self._must_start_over:
-            raise StartOver
+        if self._start_over:
+            raise self._start_over
         return was_busy
 
 

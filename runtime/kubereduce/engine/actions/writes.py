@@ -107,7 +107,7 @@ class Writes:
     def sink(self, write: Write, without_output: str, keep_pairs: bool) -> tasks.WritePart:
         format, output = pickle.dumps((write.format, write.shape)), self._output
         is_final = not finishing.may_rewrite(write.format, write.shape)  # An upload can be read only once it is public.
-        if output and output.takes_uploads and self._journal.allows_uploads and is_final:
+        if output and output.takes_uploads and self._journal.allows_uploads and is_final and not self._settings.reuse:
             return tasks.UploadPart(format, output.staging, keep_pairs, write.folder)
         return tasks.WritePart(format, output.staging if output else without_output, keep_pairs)
 

@@ -1,10 +1,11 @@
 """A plan as text."""
 
+from collections.abc import Sequence
 from typing import Literal, Protocol
 
-from kubereduce.base.progress import AFTER_THE_INTERPRETER
+from kubereduce.base.progress import AFTER_THE_INTERPRETER, StageRecord
 from kubereduce.base.sizes import format_size
-from kubereduce.base.wording import counted
+from kubereduce.base.wording import counted, step_name
 from kubereduce.engine.planning import merging, plan
 from kubereduce.engine.planning.graph import Findings, Flow, Fusion, Operation, Reduce, Reread, Sampled, Scan, Stage
 from kubereduce.engine.protocol import tasks
@@ -49,6 +50,14 @@ class Explanation:
             self._say(*_sink(stage, self._functions))
             if merging.may_pay(stage.tasks, getattr(stage.sink, "partitions", 0), self._tuning):
                 self._say("merge", "in a stage of its own, if the ranges are very many, or small and in a bucket")
+
+    def add_reuse(self, stages: Sequence[StageRecord], is_complete: bool) -> None:
+        """Of the stages that an action gets to with kept results alone."""
+        self.lines.append("reuse:")
+        for stage in stages:
+            self._say(f"{stage.reused:,} of {stage.tasks:,} kept", stage.changed or step_name(stage.steps))
+        if not is_complete:
+            self._say("the rest", "runs again, as far as its input is new")
 
     def name_of(self, key: str) -> str:
         return f"stage {self._numbers[key]}"

@@ -66,6 +66,7 @@ class SourcePiece:
     cached: str | None = None
     label: str = ""
     split: str = ""  # The argument that runs only this piece of the input.
+    lasting: bytes = b""  # Of input that no task has made: equal in another job only if the pairs are.
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ MAX_REPORT_BYTES = 1 << 20
 
 JOB_DIR = "/var/run/kubereduce/job"  # The job's own Secret, in every pod.
 KEY_FILE = "key"  # Keys TLS with workers and the operator, and seals scratch objects.
+REUSE_KEY_FILE = "reuse-key"  # Seals kept results. The jobs of a namespace share it.
 JOB_FILE = "job.json"  # The resource's `metadata` (name, namespace, uid) and its `spec`, with defaults resolved.
 PROGRAM_DIR = "/var/run/kubereduce/program"  # `program.configMap`, in the coordinator, as program.py.
 FILES_DIR = "/var/run/kubereduce/files"  # `spec.files`, in the coordinator, which passes them on to workers.

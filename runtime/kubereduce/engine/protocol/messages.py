@@ -11,6 +11,7 @@ from msgspec import Struct
 from kubereduce.base.progress import Role
 from kubereduce.engine.protocol.tasks import Task, TaskError, TaskResult
 from kubereduce.io.storage import StorageConfig
+from kubereduce.io.storage.shelf import Shelf
 
 HEARTBEAT_SECONDS = 1.0
 
@@ -39,6 +40,7 @@ class Setup(Struct):
     buffer_bytes: int | None = None
     batch_pairs: int | None = None
     vectorize_bytes: int | None = None  # The smallest batch to translate into columns. With None, no batch is.
+    shelf: Shelf | None = None
 
 
 class _Message(Struct, tag=True, array_like=True):

@@ -295,6 +295,16 @@ Sink = (
 )
 
 
+class Keeping(Struct, array_like=True):
+    """How a task is to keep its result for later jobs."""
+
+    name: str
+    labels: list[str]  # What this job calls its steps.
+    conditions: dict[str, str]  # What the result may turn out to depend on, as it is in this job.
+    earlier: "TaskResult | None" = None  # Of the tasks that did the program's part of the work, if others did.
+    divides_anew: bool = False  # Whether it only brings the `earlier` result to another number of partitions.
+
+
 class Task(Struct, array_like=True):
     source: Source
     steps: list[Step]
@@ -306,6 +316,7 @@ class Task(Struct, array_like=True):
     slots: int = 0  # If its records prove slow, it may end early and leave the rest to this many.
     portion: Portion | None = None
     is_unseeded: bool = False  # Whether `random` is known to give other numbers in every run.
+    keeping: Keeping | None = None
 
 
 class StagedPart(Struct, array_like=True):
@@ -313,6 +324,7 @@ class StagedPart(Struct, array_like=True):
     size: int
     written: bytes  # What the format needs to finish the part, pickled.
     uploads: dict[str, Upload] = {}
+    copy: Stored | None = None  # In a kept result: a section for each file.
 
 
 class SetAside(Struct, array_like=True):
@@ -346,6 +358,7 @@ class TaskResult(Struct, omit_defaults=True, gc=False):
     traffic: Traffic | None = None  # Of its worker, since that last reported a result.
     rest: list[Portion] | None = None  # If it ended early.
     has_state: bool = False  # Whether it, or a portion, has drawn a random number or changed a variable.
+    has_drawn: bool = False  # Of the same: random numbers, even unseeded ones.
     cpu_seconds: float = 0  # Likewise, with the commands that it ran.
 
 
@@ -356,9 +369,9 @@ class TaskError(Struct):
     step: str = ""  # The `counter` of the step that raised it, if one did.
 
 
-def gathers(sink: Sink) -> bool:
+def gathers(sink: Sink, is_kept: bool) -> bool:
     """Whether it must have all of a task's pairs at once, even if the task is cut."""
-    return not isinstance(sink, Partition | Collect | Count | Fold | StoreFrames)
+    return is_kept or not isinstance(sink, Partition | Collect | Count | Fold | StoreFrames)
 
 
 def packed(counts: Counts) -> PackedCounts:

@@ -16,6 +16,7 @@ from kubereduce.base.progress import (
     Mode,
     Outcome,
     Progress,
+    Reused,
     Spot,
     StageRecord,
     Tally,
@@ -29,6 +30,7 @@ from kubereduce.engine.scheduling.work import RunningAttempt, TaskState
 _FAILURES_KEPT = 5
 _WARNINGS_KEPT = 20
 _SKIPPED_KEPT = 10  # Among those, so that bad records crowd out nothing else.
+_CHANGES_KEPT = 8
 _HOT_KEYS = 5
 _CANDIDATES = 128  # Keys or lines that a running stage keeps count of.
 
@@ -54,6 +56,10 @@ class Tracker:
     @property
     def counters(self) -> Counts:
         return self.ledger.totals(plain_counts(self.counts_of_main))
+
+    @property
+    def stages(self) -> Sequence[StageRecord]:
+        return self._stages
 
     def start_over(self) -> None:
         spent = self.progress
@@ -136,6 +142,12 @@ class Tracker:
         total.in_columns += mode.in_columns
         total.interpreted += mode.interpreted
         total.reason = total.reason or mode.reason
+
+    def reused(self, stage: StageRecord, tasks: int, changed: str) -> None:
+        stage.reused, stage.changed = tasks, changed
+        before = self.progress.reused or Reused()
+        changes = list(dict.fromkeys(filter(None, [*before.changes, changed])))[:_CHANGES_KEPT]
+        self.progress.reused = Reused(before.tasks + tasks, before.planned + stage.tasks, changes)
 
     def warn(self, warning: str) -> None:
         waiting = self.progress.warnings[self.warnings_shown :]

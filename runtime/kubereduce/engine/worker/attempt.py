@@ -4,6 +4,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
+from functools import cached_property
 from operator import length_hint
 from typing import Any, TypeVar
 
@@ -11,6 +12,7 @@ from kubereduce.base.context import Context, RawCounts
 from kubereduce.base.errors import BadKeyInBatch, InputError
 from kubereduce.base.progress import Mode
 from kubereduce.base.wording import encodable
+from kubereduce.capture import constants
 from kubereduce.capture.scope import Scopes
 from kubereduce.engine.protocol.messages import Assign
 from kubereduce.engine.protocol.tasks import TaskResult
@@ -20,6 +22,7 @@ from kubereduce.engine.shuffle.spill import Spill
 from kubereduce.engine.worker.sampling import Samples
 from kubereduce.engine.worker.state import WorkerState
 from kubereduce.io.storage import is_remote
+from kubereduce.io.storage.shelf import new_object
 from kubereduce.pairs.batch import Batch
 from kubereduce.pairs.frame import Frame
 from kubereduce.pairs.quoting import quote_key, quote_record
@@ -93,6 +96,8 @@ class Attempt(Context):
         self.may_cut = self.task.slots > 0
         self.least_slice = 1  # The records that its steps work on at once. It is cut no finer.
         self.result = TaskResult()
+        self.has_drawn = False  # Random numbers. It is noted once the task has run.
+        self.constants_pickled = constants.times_pickled  # Before it ran.
         self.cleanup = ExitStack()
         self.step_counts: defaultdict[str, RawCounts] = defaultdict(lambda: defaultdict(int))
         self.key_kinds: set[tuple[str, bool, Any]] = set()
@@ -108,6 +113,11 @@ class Attempt(Context):
         self.scopes = Scopes(self.task.stream, self.task.shared_states)
         self._broadcasts: dict[tuple[str, int], Any] = {}
         self._copying = threading.RLock()
+
+    @cached_property
+    def object_name(self) -> str:
+        """Of what its sink stores. A task that is cut stores only pairs, for the task that gathers them."""
+        return new_object(self.task.keeping.name) if self.task.keeping and not self.result.rest else self.name
 
     def advance(self) -> None:
         self._ticks += 1

@@ -91,6 +91,7 @@ def settle(attempt: Attempt) -> None:
             del attempt.hot_keys[what]
     if attempt.task.portion or result.rest:
         _has_state(attempt)
+        result.has_drawn = attempt.scopes.has_drawn()
 
 
 def _has_state(attempt: Attempt) -> bool:

@@ -10,7 +10,7 @@ from kubereduce.base.errors import KubereduceError
 from kubereduce.capture.scope import Scopes
 from kubereduce.engine.protocol import tasks
 from kubereduce.engine.protocol.messages import Finished
-from kubereduce.engine.worker import calling, cutting, frames, fusing, sinks, sources
+from kubereduce.engine.worker import calling, cutting, frames, fusing, keeping, sinks, sources
 from kubereduce.engine.worker.attempt import Attempt
 from kubereduce.io.formats.line_numbers import with_line_numbers
 from kubereduce.pairs.batch import Batch
@@ -44,10 +44,11 @@ def _drain(attempt: Attempt) -> None:
     sink = attempt.task.sink
     with attempt.counting_for(getattr(sink, "counter", None)):
         batches = _pipeline(attempt)
-        if attempt.may_cut and tasks.gathers(sink):
+        if attempt.may_cut and tasks.gathers(sink, bool(attempt.task.keeping)):
             batches = cutting.held_back(attempt, batches)
         sinks.drain(attempt, tasks.StoreFrames() if attempt.result.rest else sink, batches)
     cutting.settle(attempt)
+    attempt.has_drawn = bool(attempt.task.keeping) and attempt.scopes.has_drawn()
 
 
 def _pipeline(attempt: Attempt) -> Iterable[Batch]:
@@ -109,6 +110,8 @@ def _result(attempt: Attempt) -> tasks.TaskResult:
     result.spots = attempt.samples.spots() or None
     result.modes = dict(attempt.modes) or None
     result.spills = attempt.spill.count
+    if attempt.task.keeping and not result.rest:
+        result = keeping.keep(attempt, attempt.task.keeping, result)
     traffic = attempt.worker.storage.meter.take()
     result.traffic = traffic if traffic.requests else None
     return result

@@ -120,12 +120,12 @@ def _tallied(attempt: Attempt, batches: Iterable[Batch]) -> Iterator[Batch]:
 
 
 def _store(attempt: Attempt, sections: Iterable[Iterable[bytes]]) -> None:
-    attempt.result.stored = attempt.worker.scratch.write(attempt.name, sections, attempt.task.inline_limit)
+    attempt.result.stored = attempt.worker.scratch.write(attempt.object_name, sections, attempt.task.inline_limit)
 
 
 def _cached(attempt: Attempt, batches: Iterable[Batch]) -> Iterator[bytes]:
     blocks = chain.from_iterable(map(attempt.spill.blocks, map(Frame.of, batches)))
-    return (block for block, _ in holding(attempt, attempt.name, blocks))
+    return (block for block, _ in holding(attempt, attempt.object_name, blocks))
 
 
 def _surveyed(attempt: Attempt, sink: tasks.SurveyColumns, batches: Iterable[Batch]) -> Iterator[Iterable[bytes]]:

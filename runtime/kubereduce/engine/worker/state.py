@@ -27,7 +27,7 @@ _MAX_BUFFER_BYTES = 256 * MIB
 class WorkerState:
     def __init__(self, setup: Setup, key: bytes, memory: int, fetch: Callable[[str], bytes | None]) -> None:
         self.storage = Storage(setup.storage, known_reachable=True)
-        self.scratch = Scratch(self.storage, setup.scratch, key)
+        self.scratch = Scratch(self.storage, setup.scratch, key, setup.shelf)
         # Two buffers can be full at once, each is copied while it is sorted, and the program needs room too.
         room = max(memory - _INTERPRETER_BYTES, 32 * MIB)
         self.buffer_bytes = setup.buffer_bytes or min(room // 10, _MAX_BUFFER_BYTES)

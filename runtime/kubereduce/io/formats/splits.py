@@ -42,14 +42,27 @@ def plan_splits(
     on_workers: OnWorkers,
 ) -> list[Split]:
     """Splits of about `split_size` decompressed bytes. Files of different locality rules never share one."""
+    groups = [(rule, list(neighbours)) for rule, neighbours in groupby(files, lambda file: rule_of(file.url))]
+    return plan_groups(storage, groups, options, split_size, csv_siblings(files), on_workers)
+
+
+def plan_groups(
+    storage: Storage,
+    groups: Sequence[tuple[int | None, list[InputFile]]],
+    options: ReadOptions,
+    split_size: int,
+    siblings: dict[str, InputFile],
+    on_workers: OnWorkers,
+) -> list[Split]:
+    """Each group is divided for itself, and its splits have its number as their rule."""
+    files = [file for _, members in groups for file in members]
     for file in files:
         require_known_codec(file.name, file.format)
     can_cut = partial(_can_cut, options, _indexed_tables(storage, files, split_size))
-    siblings = _csv_siblings(files)
     splits = [
         Split(tuple(pieces), rule)
-        for rule, neighbours in groupby(files, lambda file: rule_of(file.url))
-        for pieces in _divide(list(neighbours), can_cut, siblings, split_size)
+        for rule, members in groups
+        for pieces in _divide(members, can_cut, siblings, split_size)
     ]
     if cut := _cut_pieces(splits, "csv"):
         from kubereduce.io.formats.readers import csv_cuts
@@ -62,7 +75,7 @@ def plan_splits(
     return splits
 
 
-def _csv_siblings(files: Sequence[InputFile]) -> dict[str, InputFile]:
+def csv_siblings(files: Sequence[InputFile]) -> dict[str, InputFile]:
     """By URL, the largest other CSV file of the same folder."""
     folders = {file.url: table_folder(file.url) for file in files if file.format == "csv"}
     largest = {folders[file.url]: file for file in sorted(files, key=attrgetter("size")) if file.url in folders}

@@ -43,6 +43,13 @@ def write_part(
         raise OutputError(f"the rows do not fit the schema: {misfit}; change the rows or the schema") from None
 
 
+def staged_files(format: OutputFormat, shape: Shape, url: str, written: Written) -> list[str]:
+    """Where `write_part` has put them."""
+    if format.name == "files" or (shape.partition_by and shape.in_folders):
+        return [files.staged_url(url, position) for position in range(len(written.files))]
+    return [url]
+
+
 def concatenate(format: OutputFormat, parts: Iterable[BinaryIO], target: BinaryIO) -> None:
     """Writes finished parts as one file."""
     if format.name in ("jsonl", "text"):

@@ -15,9 +15,10 @@ from typing import BinaryIO
 
 from msgspec import Struct
 
-from kubereduce.base.errors import StorageError
+from kubereduce.base.errors import KeptResultLost, StorageError
 from kubereduce.base.sizes import MIB
 from kubereduce.io.storage import Storage, fetch_ahead, is_remote, join
+from kubereduce.io.storage.shelf import Shelf, is_kept
 
 _LENGTH_BYTES = 8
 HEADER_BYTES = _LENGTH_BYTES + 32
@@ -62,12 +63,20 @@ def spread(name: str, number: int) -> str:
 
 
 class Scratch:
-    def __init__(self, storage: Storage, folder: str, key: bytes) -> None:
+    def __init__(self, storage: Storage, folder: str, key: bytes, shelf: Shelf | None = None) -> None:
+        """Objects that later jobs may take are on the `shelf`, and sealed with its key."""
+        self.shelf = shelf
         self.storage = storage
         self.folder = folder
         self._key = key
 
+    @property
+    def is_remote(self) -> bool:
+        return is_remote(self.folder) or bool(self.shelf and is_remote(self.shelf.folder))
+
     def url(self, name: str) -> str:
+        if self.shelf and is_kept(name):
+            return self.shelf.url(name)
         return join(self.folder, name.replace(".", "/", 1) if is_remote(self.folder) else name)
 
     def seal(self, name: str, offset: int, block: bytes) -> bytes:
@@ -94,13 +103,15 @@ class Scratch:
         """The verified blocks of these extents, in order."""
         try:
             # A reducer reads a range from every map task, so overlap the requests.
-            for extent in fetch_ahead(self._fetch_if_small, extents, _to_fetch) if is_remote(self.folder) else extents:
+            for extent in fetch_ahead(self._fetch_if_small, extents, _to_fetch) if self.is_remote else extents:
                 if extent.inline is not None:
                     yield from self._unseal(extent, io.BytesIO(extent.inline))
                 elif extent.start < extent.end:
                     with self.storage.open(self.url(extent.name), extent.start, extent.end) as stream:
                         yield from self._unseal(extent, stream)
         except FileNotFoundError as error:
+            if self.shelf and self.shelf.holds(str(error.filename)):
+                raise KeptResultLost(f"a kept result is gone: {error}") from None
             raise StorageError(f"scratch data of this job was deleted while it ran: {error}") from None
 
     def _fetch_if_small(self, extent: Extent) -> Extent:
@@ -116,7 +127,7 @@ class Scratch:
             length = int.from_bytes(header[:_LENGTH_BYTES], "big")
             block = stream.read(min(length, extent.end - offset))
             if not hmac.compare_digest(header, self.seal(extent.name, offset, block)):
-                raise StorageError(
+                raise (KeptResultLost if is_kept(extent.name) else StorageError)(
                     f"the scratch object {self.url(extent.name)} failed verification at byte {offset}: "
                     "it is damaged or was tampered with, and was not loaded"
                 )
@@ -124,7 +135,9 @@ class Scratch:
             yield block
 
     def _signature(self, name: str, offset: int, block: bytes) -> bytes:
-        signature = hmac.new(self._key, f"block {name} {offset}\n".encode(), "sha256")
+        signature = hmac.new(
+            self.shelf.key if self.shelf and is_kept(name) else self._key, f"block {name} {offset}\n".encode(), "sha256"
+        )
         signature.update(block)
         return signature.digest()
 

@@ -21,13 +21,14 @@ from kubereduce.engine.scheduling.transport import Transport
 from kubereduce.engine.settings import STANDARD_OUTPUT, Settings, Tuning
 from kubereduce.io import formats
 from kubereduce.io.commit import job_folder, local_workspace, new_run, open_output
-from kubereduce.io.storage import Storage, StorageConfig, join
+from kubereduce.io.storage import Storage, StorageConfig, absolute, join
 from kubereduce.io.storage.scratch import Scratch
 from kubereduce.launch import driver
 from kubereduce.launch.local.cores import cores
 from kubereduce.launch.local.hosting import HostProcess
 from kubereduce.launch.local.processes import worker_processes
 from kubereduce.launch.local.request import RunRequest
+from kubereduce.launch.local.reuse_key import reuse_key
 from kubereduce.launch.usercode import bundle
 from kubereduce.launch.usercode.program import Program, resolve
 from kubereduce.spec.options import keywords_of
@@ -70,6 +71,8 @@ class LocalRun:
         given = request.program
         self._program = given if isinstance(given, Program) else resolve(given, request.files)
         self._program.bundle.package_index = request.package_index
+        if request.reuse:
+            self._program.keep_its_name()
 
     def run(self, host: HostProcess | None) -> RunResult:
         """Without a host, tasks run in this process."""
@@ -79,7 +82,7 @@ class LocalRun:
         output = open_output(storage, str(settings.output), run, settings.mode) if commits else None
         with local_workspace(storage, run, output, self._request.scratch) as workspace, ExitStack() as working:
             folder = job_folder(self._request.scratch, run) if self._request.scratch else workspace
-            scratch = Scratch(storage, join(folder, "data"), key := os.urandom(32))
+            scratch = Scratch(storage, join(folder, "data"), key := os.urandom(32), driver.shelf_of(settings))
             coordinator, inline = self._start_workers(host, working, scratch, key, Path(workspace))
             try:
                 with working, self._program_active(Path(workspace)):
@@ -101,7 +104,7 @@ class LocalRun:
     def explain(self) -> str:
         storage = self._storage
         with local_workspace(storage, new_run(), None, None) as workspace, ExitStack() as stack:
-            scratch = Scratch(storage, join(workspace, "data"), key := os.urandom(32))
+            scratch = Scratch(storage, join(workspace, "data"), key := os.urandom(32), driver.shelf_of(self._settings))
             coordinator, _ = self._start_workers(None, stack, scratch, key, Path(workspace))
             with self._program_active(Path(workspace)):
                 return coordinator.explain()
@@ -157,6 +160,8 @@ def _settings_of(request: RunRequest, workers: int, is_session: bool) -> Setting
     options = keywords_of(request)
     if request.laws == "sample":
         options["laws"] = "fail"
+    if request.reuse is not None:
+        options["reuse"] = absolute(request.reuse)
     if request.split is not None:
         options |= {"max_attempts": 1, "laws": "off"}
     settings = Settings(
@@ -169,6 +174,7 @@ def _settings_of(request: RunRequest, workers: int, is_session: bool) -> Setting
         only_split=request.split,
         is_session=is_session,
         base_folder=os.curdir if is_session else os.getcwd(),  # A notebook may move between cells.
+        reuse_key=b"" if request.reuse is None else reuse_key(options["reuse"]),
         tuning=request.tuning or Tuning(),
     )
     formats.read_options(settings.format, settings.options)

@@ -84,6 +84,7 @@ class _Coordinator:
             slots=int(os.environ.get(control.ENV_MAP_SLOTS, spec.map.parallelism)),
             reduce_slots=int(os.environ.get(control.ENV_REDUCE_SLOTS, spec.reduce.parallelism)),
             worker_memory=int(os.environ.get(control.ENV_WORKER_MEMORY, GIB)),
+            reuse_key=Path(control.JOB_DIR, control.REUSE_KEY_FILE).read_bytes() if arguments["reuse"] else b"",
             rule_of=partial(rule_of, spec),
             locality_required=bool(spec.locality and spec.locality.policy == "Required"),
             helpers=control.helpers_in(os.environ),
@@ -132,6 +133,8 @@ class _Coordinator:
         self._server.publish(control.Report(0, Progress()))  # If the job waited for its store, it no longer does.
         source = Path(control.PROGRAM_DIR, manifest.SOURCE_NAME)
         program = manifest.program_of(self._spec, source.read_text("utf-8-sig") if source.exists() else None)
+        if self._spec.options.reuse:
+            program.keep_its_name()
         helpers = [path for path in Path(control.FILES_DIR).glob("*") if not path.name.startswith("..")]
         program.bundle.files = {shipping.from_key(path.name): path.read_bytes() for path in helpers}
         program.bundle.enter_files = True

@@ -162,7 +162,7 @@ class Tenure:
         return b'%s%s"%s"}' % (record[:-1], _SEAL_FIELD, self._scratch().seal("final", 0, record).hex().encode())
 
     def _scratch(self) -> Scratch:
-        return Scratch(self.storage, join(self.folder, "data"), self.key)
+        return Scratch(self.storage, join(self.folder, "data"), self.key, driver.shelf_of(self.settings))
 
 
 def _together(*steps: Callable[[], Any]) -> list[Any]:

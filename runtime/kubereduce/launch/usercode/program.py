@@ -14,7 +14,7 @@ from types import ModuleType
 
 from kubereduce.base.errors import UsageError
 from kubereduce.base.sizes import MIB, format_size
-from kubereduce.capture.modules import can_be_imported
+from kubereduce.capture.modules import PROGRAM_PREFIX, can_be_imported
 from kubereduce.engine.protocol.messages import Bundle
 from kubereduce.launch.usercode.short_form import Main, main_of
 from kubereduce.programs import NAMES
@@ -34,7 +34,7 @@ class Program:
 
     @staticmethod
     def from_source(source: str, filename: str) -> "Program":
-        module = "kubereduce_program_" + hashlib.sha256(source.encode()).hexdigest()[:8]
+        module = PROGRAM_PREFIX + hashlib.sha256(source.encode()).hexdigest()[:8]
         return Program(Path(filename).stem, Bundle(module, filename, source), module)
 
     @staticmethod
@@ -42,6 +42,11 @@ class Program:
         if name not in NAMES:
             raise UsageError(f"{name!r} is neither a .py file nor a built-in program ({', '.join(NAMES)})")
         return Program(name, Bundle(), "kubereduce.programs." + name.replace("-", "_"))
+
+    def keep_its_name(self) -> None:
+        """From one edit to the next, since kept pairs refer to its classes by their module."""
+        if self.bundle.source:
+            self.target = self.bundle.module = f"{PROGRAM_PREFIX}reused"
 
     def load(self) -> tuple[Main, str]:
         """Runs the program's top level. Returns its `main`, and the name of its module. The bundle must be active."""

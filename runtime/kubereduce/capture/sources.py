@@ -1,0 +1,166 @@
+"""The files and versions behind a function, as digests by the name that a message would give each.
+
+Only the program's own file is taken function by function. A helper that a function reaches counts as a whole, and a
+file that nothing has imported counts for every function, since any of them may open it.
+"""
+
+import ast
+import hashlib
+import os
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import cache, cached_property
+from importlib.machinery import PathFinder
+from pathlib import Path
+from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import kubereduce.base
+from kubereduce.capture.bytecode import uses_of
+from kubereduce.capture.modules import Modules, is_installed, is_program
+
+Digests = dict[str, str]
+
+_CODE = (ModuleType, FunctionType, BuiltinFunctionType, MethodType, type)
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+
+
+def digest_of(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]
+
+
+def installation() -> Digests:
+    """Every package counts, since one may import another at any time."""
+    found = {
+        "Python": f"{sys.implementation.name} {sys.version_info[:]} {os.uname().machine}",
+        "kubereduce": _own_source(),
+        "the time zone": os.environ.get("TZ", ""),
+    }
+    for entry in sys.path:
+        with suppress(OSError):
+            for name in sorted(os.listdir(entry or ".")):
+                if name.endswith((".dist-info", ".egg-info")):
+                    package, _, version = name.rpartition(".")[0].partition("-")
+                    found.setdefault(f"the package {package}", version)
+    return found
+
+
+@cache
+def _own_source() -> str:
+    """Its version would not tell two builds between releases apart."""
+    return _tree(Path(kubereduce.base.__file__).parents[1].rglob("*.py"))
+
+
+class Sources:
+    def __init__(self, modules: Modules, program: str, files: Mapping[str, bytes]) -> None:
+        """`program` is the source of the program, if it was shipped, and `files` are its helpers."""
+        self._modules = modules
+        self._program = program.encode()
+        self._files = files
+        self._read = cache(self._content)
+
+    def not_imported(self) -> Digests:
+        imported = {self._file_of(module) for module in self._users}
+        return {f"`{name}`": digest for name, digest in self._shipped.items() if name not in imported}
+
+    def of_modules(self, reached: Iterable[ModuleType], whole: bool) -> Digests:
+        """With `whole`, all of the user's source counts."""
+        found = {}
+        for module in {*reached, *(self._users if whole else ())}:
+            if not self._modules.is_users(module):
+                package = module.__name__.partition(".")[0]
+                if type(version := getattr(sys.modules.get(package), "__dict__", {}).get("__version__")) is str:
+                    found[f"the package {package}"] = version
+            elif whole or self._is_helper(module):
+                found[f"`{self._file_of(module)}`"] = digest_of(self._read(module))
+        return found
+
+    def exporters(self, values: Mapping[str, Any]) -> list[ModuleType]:
+        """The helpers from which these globals seem to have been imported. Code names its own module."""
+        data = [(name, value) for name, value in values.items() if not issubclass(type(value), _CODE)]
+        helpers = [each for each in self._users if self._is_helper(each)]
+        helpers = [each for each in helpers if not self._program or self._file_of(each) in self._files]
+        return [each for each in helpers if any(vars(each).get(name, self) is value for name, value in data)]
+
+    def imported_later(self, functions: list[FunctionType], words: set[str]) -> Digests:
+        """What a function may import as it runs cannot be looked into, so all the modules around that count."""
+        names: set[str] = set()
+        for uses in (uses_of(function.__code__) for function in functions):
+            names |= uses.names if uses.imports else set()
+            names |= words if {"import_module", "__import__"} & uses.names else set()
+        found = {}
+        home = getattr(sys.modules.get(self._modules.home), "__file__", None)
+        for name in {name.partition(".")[0] for name in names} - sys.stdlib_module_names - {"kubereduce"}:
+            spec = PathFinder.find_spec(name) if name.isidentifier() else None
+            place = spec and next(iter(spec.submodule_search_locations or [spec.origin or ""]), None)
+            if place and not is_installed(place):
+                files = [*Path(place).parent.glob("*.py"), *Path(place).rglob("*.py")]
+                found[f"`{name}`, or a module beside it,"] = _tree(file for file in files if str(file) != home)
+        return found
+
+    def set_ups(self) -> Iterator[tuple[str, FunctionType]]:
+        """For each file, the statements of its top level that may change a library, such as `mimetypes.add_type()`."""
+        for module in sorted(self._users, key=self._file_of):
+            is_home = module.__name__ == self._modules.home and not self._modules.namespace(vars(module)).stand_in
+            if is_home or self._file_of(module) in self._files:
+                with suppress(SyntaxError, ValueError):  # It is compiled code, or its file has changed.
+                    body = [each for each in ast.parse(self._read(module)).body if _sets_up(each, vars(module))]
+                    if body:
+                        code = compile(ast.Module(body, []), "<top level>", "exec", dont_inherit=True)
+                        yield self._file_of(module), FunctionType(code, vars(module))
+
+    @property
+    def _users(self) -> list[ModuleType]:
+        """Less the programs of earlier jobs in this process."""
+        modules = self._modules
+        return [each for each in modules.users if each.__name__ == modules.home or not is_program(each.__name__)]
+
+    @cached_property
+    def _shipped(self) -> Digests:
+        return {name: digest_of(data) for name, data in self._files.items()}
+
+    def _is_helper(self, module: ModuleType) -> bool:
+        return module.__name__ not in (self._modules.home, "__main__")
+
+    def _file_of(self, module: ModuleType) -> str:
+        """Its path from the folder that it was imported from."""
+        path = Path(vars(module).get("__file__") or module.__name__)
+        return "/".join(path.parts[-1 - module.__name__.count(".") - (path.name == "__init__.py") :])
+
+    def _content(self, module: ModuleType) -> bytes:
+        if self._program and module.__name__ == self._modules.home:
+            return self._program
+        if file := vars(module).get("__file__"):
+            return _read(Path(file))
+        return os.urandom(16) if module.__name__ == self._modules.home else b""  # A notebook has no source to compare.
+
+
+def _sets_up(statement: ast.stmt, names: dict[str, Any]) -> bool:
+    """Whether it calls code, or assigns to it, for the effect. What it does to data shows in the data."""
+    if isinstance(statement, _DEFINITIONS) or (
+        isinstance(statement, ast.If) and "__name__" in ast.dump(statement.test)
+    ):
+        return False
+    for node in ast.walk(statement):
+        is_target = isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load)
+        if is_target or isinstance(node, ast.Expr):
+            while inner := getattr(node, "func", None) or getattr(node, "value", None):
+                node = inner
+            if isinstance(node, ast.Name) and issubclass(type(names.get(node.id)), _CODE):
+                return True
+    return False
+
+
+def _tree(files: Iterable[Path]) -> str:
+    digest = hashlib.sha256()
+    for file in sorted(files, key=str):
+        digest.update(os.fsencode(file.name) + hashlib.sha256(_read(file)).digest())
+    return digest.hexdigest()[:32]
+
+
+def _read(file: Path) -> bytes:
+    try:
+        return file.read_bytes()
+    except OSError:
+        return os.urandom(16)

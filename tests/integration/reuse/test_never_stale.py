@@ -1,0 +1,165 @@
+"""Whatever can change an answer changes a result's name."""
+
+import decimal
+import sys
+
+import pytest
+
+from tests.support.reusing import changes, rewrite_unnoticed, tasks_run
+
+# A top level, what the mapper yields, and an edit that changes only that.
+EDITS = {
+    "global": ("LIMIT = 1", "LIMIT", "= 1", "= 2"),
+    "type of a global": ("LIMIT = 1", "repr(LIMIT)", "= 1", "= True"),
+    "type of a constant": ("", "repr((1,))", "1,", "1.0,"),
+    "member of a set": ("STOP = {'a', 'b'}", "sorted(STOP)", "'b'", "'c'"),
+    "set in the code": ("", "'b' in {'a', 'b'}", "'b'}", "'c'}"),
+    "helper's helper": ("def inner(): return 1\ndef outer(): return inner()", "outer()", "return 1", "return 2"),
+    "default": ("def scale(by=1): return by", "scale()", "by=1", "by=2"),
+    "keyword default": ("def scale(*, by=1): return by", "scale()", "by=1", "by=2"),
+    "closure": ("def make(n): return lambda: n\nget = make(1)", "get()", "make(1)", "make(2)"),
+    "swapped lambdas": ("A, B = lambda: 1, lambda: 2", "A() - B()", "A, B =", "B, A ="),
+    "cached function": ("import functools\n@functools.cache\ndef get(): return 1", "get()", "return 1", "return 2"),
+    "attribute of a function": ("def get(): pass\nget.n = 1", "get.n", "= 1", "= 2"),
+    "method": ("class A:\n  def get(self): return 1\nclass B(A): pass", "B().get()", "return 1", "return 2"),
+    "property's global": ("N = 1\nclass A:\n  n = property(lambda self: N)", "A().n", "N = 1", "N = 2"),
+    "descriptor": ("class D:\n  def __get__(s, *_): return N\nN = 1\nclass A: n = D()", "A.n", "N = 1", "N = 2"),
+    "enum": ("import enum\nclass E(enum.Enum): A = [1]", "E.A.value", "[1]", "[2]"),
+    "dataclass": ("import dataclasses\n@dataclasses.dataclass\nclass A: n: int = 1", "A().n", "= 1", "= 2"),
+    "named tuple": ("import typing\nclass A(typing.NamedTuple): n: int = 1", "A().n", "= 1", "= 2"),
+    "instance": ("class A:\n  def __init__(s, n): s.n = n\nONE = A(1)", "ONE.n", "A(1)", "A(2)"),
+    "sentinels": ("A = object()\nB = A", "A is B", "B = A", "B = object()"),
+    "one list by two names": ("A = []\nB = A", "A is B", "B = A", "B = []"),
+    "pattern": ("import re\nP = re.compile('a', 0)", "P.flags", ", 0", ", re.I"),
+    "library function": ("from math import floor as f", "f(1.5)", "floor", "ceil"),
+    "array": ("import numpy\nA = numpy.arange(3)", "A.tolist()", "(3)", "(4)"),
+    "connection": (
+        "import sqlite3\nDB = sqlite3.connect(':memory:')\nDB.execute('create table t as select 1')",
+        "DB.execute('select * from t').fetchall()",
+        *("select 1", "select 2"),
+    ),
+    "globals()": ("N = 1", "globals()['N']", "N = 1", "N = 2"),
+    "set-up of a library": (
+        "import mimetypes\nKIND = 'a/a'\nmimetypes.add_type(KIND, '.reused')",
+        *("mimetypes.guess_type('x.reused')[0]", "a/a", "a/b"),
+    ),
+}
+
+
+def program(top, value, setup="pass"):
+    main = f"def main(job, n=0):\n    {setup}\n    job.read().map(lambda path, line: [(line, {value})]).write()"
+    return f"{top}\n{main}\n"
+
+
+def differs(project, change, **options):
+    before = project.rerun(**options)
+    assert tasks_run(same := project.run(**options)) == 0, changes(same)
+    change()
+    after = project.rerun(**options)
+    assert after.pairs != before.pairs
+    return changes(after)
+
+
+@pytest.mark.parametrize("top, value, old, new", EDITS.values(), ids=EDITS)
+def test_an_edit_of_the_program(project, top, value, old, new):
+    project.write("job.py", program(top, value))
+    differs(project, lambda: project.edit("job.py", old, new))
+
+
+@pytest.mark.parametrize(
+    "top, value",
+    [
+        ("import weights", "weights.get()"),
+        ("from weights import N", "N"),
+        ("def get():\n  import weights\n  return weights.N", "get()"),
+        ("", "open('weights.py').read()"),
+    ],
+)
+def test_a_helper(project, top, value):
+    project.write("job.py", program(top, value))
+    project.write("weights.py", "N = 1\ndef get(): return N")
+    said = differs(project, lambda: project.edit("weights.py", "1", "2"), files=[project.folder / "weights.py"])
+    assert said[0].startswith("lambda: `weights.py` changed")
+
+
+def test_a_helper_that_only_the_reducer_uses_leaves_the_maps(project):
+    project.write("glue.py", "GLUE = '|'")
+    project.edit("job.py", '"|".join', "glue.GLUE.join")
+    project.edit("job.py", "import kubereduce", "import glue, kubereduce")
+    [said] = differs(project, lambda: project.edit("glue.py", "|", "/"))
+    assert said.startswith("reducer: `glue.py` changed")
+
+
+@pytest.mark.parametrize(
+    "setup, value, said",
+    [
+        ("pass", "n", "a parameter or a closure"),
+        ("side = job.broadcast({n})", "side.value", "a broadcast"),
+        ("global N; N = n", "N", "`N`"),
+        ("decimal.getcontext().prec = 3 + n", "decimal.Decimal(1) / 3", "a setting of the process"),
+    ],
+)
+def test_a_parameter(project, setup, value, said):
+    project.write("job.py", program("import decimal", value, setup))
+    params = {"n": 1}
+    with decimal.localcontext():
+        assert said in differs(project, lambda: params.update(n=2), params=params)[0]
+
+
+def test_a_seed(project):
+    """Each task has a stream of its own, so the numbers are those of a first run with the same splits."""
+    project.write("job.py", program("import random", "random.random()", "random.seed(n)"))
+    first = project.run()
+    assert tasks_run(project.run()) == 0
+    second = project.run(params={"n": 1})
+    assert second.pairs == project.run(params={"n": 1}, reuse=project.folder / "empty").pairs != first.pairs
+    assert "random numbers" in changes(second)[0]
+
+
+def test_a_frame_from_main(project):
+    frame = "polars.DataFrame({'key': ['a', 'b'], 'value': [1, 2]})"
+    project.write("job.py", f"import polars\ndef main(job):\n    job.pairs({frame}).sort_by_key().write()")
+    differs(project, lambda: project.edit("job.py", "2", "3"))
+
+
+def test_pairs_from_main(project):
+    project.write("job.py", "def main(job):\n    job.pairs([('a', 1), ('b', 2)]).sort_by_key().write()")
+    differs(project, lambda: project.edit("job.py", "2", "3"))
+
+
+def test_a_variable_of_the_environment(project, monkeypatch):
+    project.write("job.py", program("import os\nNAME = 'MODE'", "os.environ.get(NAME)"))
+    assert differs(project, lambda: monkeypatch.setenv("MODE", "on")) == ["lambda: the variable MODE changed"]
+
+
+def test_a_read_option(project):
+    options = {}
+    project.write("job.py", "def mapper(key, line):\n    yield key, line")
+    assert "read option" in differs(project, lambda: options.update(offsets=True), options=options)[0]
+
+
+def test_a_file_that_is_rewritten_with_its_old_time(project):
+    assert "010.txt" not in differs(project, lambda: rewrite_unnoticed(project.folder / "in/010.txt", "THE"))[1]
+
+
+def test_the_version_of_a_package(project, monkeypatch):
+    project.write("site-packages/tool-1.0.dist-info/METADATA", "")
+    monkeypatch.setattr(sys, "path", [str(site := project.folder / "site-packages"), *sys.path])
+    project.run()
+    (site / "tool-1.0.dist-info").rename(site / "tool-1.1.dist-info")
+    outcome = project.run()
+    assert outcome.history.progress.reused.tasks == 0 and "the package tool changed" in changes(outcome)[0]
+
+
+@pytest.mark.parametrize(
+    "top, setup",
+    [("class Tag: pass\nKEY = Tag()", "pass"), ("import collections", "KEY = collections.namedtuple('K', 'a')(1)")],
+    ids=["known by identity", "of a class that cannot be imported"],
+)
+def test_old_pairs_are_never_mixed_with_new_ones_that_should_equal_them(project, top, setup):
+    chain = "job.read().map(lambda path, line: [(0, KEY)]).group_by_key().collect()"
+    check = "all(type(each) is type(KEY) and each == KEY for each in values)"
+    project.write("job.py", f"{top}\ndef main(job):\n    {setup}\n    [(_, values)] = {chain}\n    return {check}")
+    project.run()
+    project.write("in/new.txt", "more\n")
+    assert project.run().result is True
