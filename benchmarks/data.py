@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from benchmarks.cache import Data
 
 FILES = 8  # So that every engine reads in parallel with its default settings, compressed input included.
+DAYS = 365 + 3  # A year, and the days that are added to it one by one.
 LEXICON = 3_000_000
 LATIN = "eeeeeeeeeeeetttttttttaaaaaaaaoooooooiiiiiiinnnnnnnsssssshhhhhhrrrrrrddddllllcccuuummwwffggyyppbvkjxqz"
 OTHER_SCRIPTS = "".join(chr(first + n) for first in (0xE0, 0x3B1, 0x430, 0x4E00) for n in range(23))
@@ -145,20 +146,24 @@ def _edges(folder: Path, scale: float) -> None:
         _write(path, **edges[share.start : share.stop].to_dict())
 
 
+def _log(random: Random, share: range) -> pl.DataFrame:
+    count = len(share)
+    return pl.DataFrame(
+        {
+            "time": 1_700_000_000 + np.arange(share.start, share.stop) // 25,
+            "user": _named("u", _skewed(random, count, 400_000)),
+            "country": COUNTRIES.gather(_skewed(random, count, len(COUNTRIES))),
+            "page": _named("/item/", _skewed(random, count, 50_000, power=4)),
+            "status": random.choice([200, 304, 404, 500], count, p=[0.9, 0.06, 0.03, 0.01]),
+            "bytes": random.lognormal(9, 1, count).astype(np.int64),
+        }
+    )
+
+
 def _requests(folder: Path, scale: float, extension: str) -> None:
     """A web server's log as a table. The rows are the same in every format."""
     for path, share, random in _files(folder, scale, 6_000_000, extension):
-        count = len(share)
-        table = pl.DataFrame(
-            {
-                "time": 1_700_000_000 + np.arange(share.start, share.stop) // 25,
-                "user": _named("u", _skewed(random, count, 400_000)),
-                "country": COUNTRIES.gather(_skewed(random, count, len(COUNTRIES))),
-                "page": _named("/item/", _skewed(random, count, 50_000, power=4)),
-                "status": random.choice([200, 304, 404, 500], count, p=[0.9, 0.06, 0.03, 0.01]),
-                "bytes": random.lognormal(9, 1, count).astype(np.int64),
-            }
-        )
+        table = _log(random, share)
         if extension == "parquet":
             table.write_parquet(path)
         else:
@@ -166,6 +171,19 @@ def _requests(folder: Path, scale: float, extension: str) -> None:
             path.write_bytes(gzip.compress(text, 6, mtime=0) if extension.endswith(".gz") else text)
 
 
+def _daily_text(folder: Path, scale: float) -> None:
+    for day in range(DAYS):
+        (folder / f"{day:03}.txt").write_bytes(_prose(np.random.default_rng([4, day]), round(8_000_000 * scale)))
+
+
+def _daily_requests(folder: Path, scale: float) -> None:
+    rows = round(400_000 * scale)
+    for day in range(DAYS):
+        _log(np.random.default_rng([5, day]), range(day * rows, (day + 1) * rows)).write_csv(folder / f"{day:03}.csv")
+
+
+DAILY_TEXT = Data("daily-text", _daily_text)
+DAILY_REQUESTS = Data("daily-requests", _daily_requests)
 TEXT = Data("text", _text)
 NON_ASCII_TEXT = Data("non-ascii", functools.partial(_text, alphabet=OTHER_SCRIPTS), times=0.4)
 ONE_KILOBYTE = Data("kilobyte", _one_kilobyte)

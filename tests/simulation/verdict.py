@@ -24,9 +24,9 @@ from tests.support import reference
 _UNTIDY = ("freezes", "cut off", "request", "answer is lost", "late", "evicted", "suspended", "reset")
 
 
-def run_and_judge(seed, program=None, planned=None):
+def run_and_judge(seed, program=None, planned=None, kept=None):
     """Returns the world as it ended. A failure's notes tell its whole story."""
-    world = World(seed, program, planned)
+    world = World(seed, program, planned, kept)
     try:
         with world.installed():
             world.play()
@@ -106,7 +106,7 @@ def _require_no_work_repeated(world):
             entries += msgspec.msgpack.decode(data[HEADER_BYTES:])["entries"]
     if any(entry["type"] == "Restarted" for entry in entries):
         lost_an_upload = {"type": "Uploading", "allowed": False} in entries  # What it was made from may be freed.
-        assert world.program is programs.lottery or lost_an_upload, "the job started over"
+        assert world.program is programs.lottery or lost_an_upload or world.may_lose_results, "the job started over"
         return
     winners = Counter((entry["stage"], entry["task"]) for entry in entries if entry["type"] == "Won")
     assert set(winners.values()) <= {1}, f"a task has two winners: {winners}"
@@ -118,6 +118,7 @@ def _require_no_leftovers(world):
         list(collect_garbage(storage, ["s3://data"], lambda job: GarbageVerdict("finished", "")))
     assert not world.store.uploads, f"unfinished uploads are left: {list(world.store.uploads)}"
     kept = {url for url in world.store.objects if not (url.startswith(world.folder) and url.endswith(".json"))}
+    kept -= world.kept.keys()
     kept -= {url for url in kept if url.startswith(f"{world.folder}/_probe-")}  # It goes with the job's folder.
     if world.cluster.status["phase"] == "Failed":
         if world.rival and world.rival.days:

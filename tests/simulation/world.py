@@ -25,9 +25,11 @@ from tests.simulation.rival import Rival
 from tests.simulation.store import Store
 from tests.support.cuts import forced_cuts
 from tests.support.jobs import NEEDED_MERGES, PAYING_MERGES
+from tests.support.reusing import RECOMBINING
 from tests.support.situations import NOW
 
 OUTPUT = "s3://data/out"
+REUSE = "s3://data/kept"
 PARTITIONS = 2
 TASK_TIMEOUT = 40
 HORIZON = 1500  # Seconds. A job that has not ended by then never will.
@@ -44,8 +46,8 @@ class World:
     key = bytes(32)
     folder = job_folder("s3://data/_kubereduce", uid)
 
-    def __init__(self, seed, program=None, planned=None):
-        """The seed chooses the program and the faults too, unless they are given."""
+    def __init__(self, seed, program=None, planned=None, kept=None):
+        """The seed chooses the program and the faults too, unless they are given. `kept` fills a reuse folder."""
         random = self.random = Random(seed)
         self.seed = seed
         self.program = program or random.choice(programs.ALL)
@@ -65,12 +67,21 @@ class World:
         if self.settings.overwrite:
             earlier = Manifest(run="earlier", parts=[ListedPart(EARLIER_PART, 3)])
             self.store.objects |= {f"{OUTPUT}/_SUCCESS": earlier.encode(), f"{OUTPUT}/{EARLIER_PART}": b"{}\n"}
+        self.may_lose_results = bool(kept)  # One that proves damaged makes `main` start over.
+        if kept is not None:
+            self.store.objects |= kept
+            tuning = replace(self.settings.tuning, **RECOMBINING)
+            self.settings = replace(self.settings, reuse=REUSE, reuse_key=b"shared", tuning=tuning)
         self.rival = None
         if not self.settings.overwrite and (chance := Random(f"append {seed}")).random() < 0.35:
             self.settings = replace(self.settings, append=True)
             self.rival = Rival(self.store.objects, OUTPUT, chance, self.note)
-        self.before = dict(self.store.objects)
+        self.before = {url: data for url, data in self.store.objects.items() if url not in self.kept}
         self.cluster = Cluster(self, self._spec(policy), pod_quota=random.choice([inf, inf, inf, 2, 3]))
+
+    @property
+    def kept(self):
+        return {url: data for url, data in self.store.objects.items() if url.startswith(REUSE)}
 
     def note(self, text):
         self.log.append((self.clock.now - NOW, text))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import kubereduce as kr
 
+RECOMBINING = {"recombine_maps": 2, "recombine_bytes": 0, "recombine_bytes_a_pair": 10**6}  # Of `Tuning`.
 WORDS = """
 import kubereduce as kr
 

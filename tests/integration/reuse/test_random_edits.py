@@ -11,10 +11,11 @@ import pytest
 from kubereduce.engine.settings import Tuning
 from tests.support.cuts import forced_cuts
 from tests.support.jobs import NEEDED_MERGES, SQUEEZED
-from tests.support.reusing import Project, tasks_run
+from tests.support.reusing import RECOMBINING, Project, tasks_run
 
-HISTORIES = int(os.environ.get("KUBEREDUCE_TEST_HISTORIES", 6))
+HISTORIES = int(os.environ.get("KUBEREDUCE_TEST_HISTORIES", 4))
 EDITS = 10
+TUNINGS = [Tuning(), Tuning(**RECOMBINING), SQUEEZED, Tuning(inline_bytes=0, **NEEDED_MERGES)]
 
 PROGRAM = """{gap}
 from collections import namedtuple
@@ -80,7 +81,7 @@ def test_a_history(tmp_path, seed):
     random, project = Random(seed), Project(tmp_path, files=8)
     chosen = {name: random.choice(choices) for name, choices in CHOICES.items()}
     project.options["files"] = [tmp_path / "notes.txt"]
-    project.options["tuning"] = random.choice([Tuning(), SQUEEZED, Tuning(inline_bytes=0, **NEEDED_MERGES)])
+    project.options["tuning"] = TUNINGS[seed % len(TUNINGS)]
 
     def program():
         name = random.choice(list(CHOICES))

@@ -11,7 +11,7 @@ from kubereduce.io import formats
 from kubereduce.report.page import render
 from tests.support.cuts import forced_cuts
 from tests.support.jobs import NEEDED_MERGES
-from tests.support.reusing import WORDS, Project, changes, tasks_run
+from tests.support.reusing import RECOMBINING, WORDS, Project, changes, tasks_run
 
 ROUNDS = """
 from collections import namedtuple
@@ -149,6 +149,33 @@ def test_a_task_that_was_cut_is_kept_as_one(project):
     assert tasks_run(project.rerun()) == 0
     with forced_cuts(2):
         project.rerun(partitions=3)
+
+
+@pytest.mark.parametrize(
+    "shuffle",
+    [
+        "map(mapper).reduce_by_key(add)",
+        "map(mapper).fold_by_key('>', add)",
+        "map(mapper).aggregate_by_key((), lambda seen, line: (*seen, line), add)",
+        "map_reduce(mapper, reducer, lambda word, lines: [(word, '|'.join(lines))], partitioner=len)",
+        "map(mapper).map_values(len).map_reduce(None, lambda key, sizes: [(key, sum(sizes))])",
+    ],
+)
+def test_a_new_day_is_merged_with_one_result_for_the_days_before(tmp_path, shuffle):
+    project = Project(tmp_path, files=60)
+    project.options["tuning"] = Tuning(**RECOMBINING)
+    project.write("job.py", f"from operator import add\n{WORDS}\ndef main(job):\n    job.read().{shuffle}.write()")
+
+    def ran():
+        maps, merge, _ = project.rerun().history.stages
+        return maps.tasks - maps.reused, merge.reused < merge.tasks
+
+    assert ran() == (20, True)
+    project.write("in/990.txt", "the mill 1\n")
+    assert ran() == (1, False)
+    assert tasks_run(project.run()) == 0
+    project.write("in/300.txt", "a new middle\n")
+    assert ran() == (1, True)
 
 
 def test_the_verbs(project):

@@ -18,6 +18,8 @@ class LawChecks:
         """Tasks 0, 1, 2, 4, 8 and so on, and the last, of those that read one dataset."""
         if self._level != "full" and position & (position - 1) and position != count - 1:
             return "off"
+        if isinstance(sink, tasks.Recombine):  # Its values are partial results, which the reducers try.
+            return "off"
         due = False
         for part in (source, sink):
             if code := getattr(part, "code", None):

@@ -6,12 +6,13 @@ from dataclasses import replace
 from graphlib import TopologicalSorter
 from weakref import WeakKeyDictionary
 
+from kubereduce.engine.actions import recombining
 from kubereduce.engine.actions.stages import StageRun, Stages
 from kubereduce.engine.planning import binding, merging, plan
 from kubereduce.engine.planning.binding import Product
 from kubereduce.engine.planning.graph import Findings, Stage
 from kubereduce.engine.planning.passes import Facts
-from kubereduce.engine.protocol.tasks import MAX_BROADCAST_BYTES
+from kubereduce.engine.protocol.tasks import MAX_BROADCAST_BYTES, TaskResult
 
 Planning = Callable[[Facts], list[Stage]]
 Lasting = WeakKeyDictionary[plan.Node, dict[str, Product]]  # What later actions on a node may take, by stage.
@@ -26,6 +27,7 @@ class Runner:
         self._lasting = lasting
         self._products: dict[str, Product] = {}
         self._running: dict[StageRun, Stage] = {}
+        self._newer: dict[StageRun, list[TaskResult]] = {}  # The map results that a recombination leaves as they are.
 
     def prepare(self, planning: Planning) -> tuple[Stage, dict[str, Product]]:
         """Runs all of a plan but its last stage. Returns that one, and what it needs."""
@@ -80,6 +82,14 @@ class Runner:
         while True:
             run = self._stages.first_to_end(self._running)
             stage, product = self._running.pop(run), self._stages.finish(run)
+            if (newer := self._newer.pop(run, None)) is not None:
+                results = [*product.results, *newer]
+                product = Product([results], self._stages.hold(result.stored for result in results))
+            elif (reuse := self._stages.reuse) and reuse.takes_results:
+                if again := recombining.plan(reuse, stage, product, self._facts.tuning):
+                    run = self._stages.start(again.stage, again.branches)
+                    self._running[run], self._newer[run] = again.stage, again.newer
+                    continue
             if not (level := merging.level_after(stage, product, self._facts)):
                 return stage, product
             self._running[self._stages.start(*level)] = level[0]

@@ -220,8 +220,8 @@ class StageRun:
         self.key += "-kept"  # Such tasks are cut in another way, which a replay must not mistake.
 
     def begin(self) -> None:
-        feeds_reducers = self.tasks.reducers > 0
-        self._record = self._tracker.begin_stage(self._name, self._steps, self._states, feeds_reducers, self.merges)
+        feeds_reducers, is_level = self.tasks.reducers > 0, isinstance(self._sink, tasks.Merge | tasks.Recombine)
+        self._record = self._tracker.begin_stage(self._name, self._steps, self._states, feeds_reducers, is_level)
         self._tracker.set_aside.action_writes |= isinstance(self._sink, tasks.WritePart)
         self._replay()
 
@@ -354,7 +354,7 @@ class StageRun:
         if result.set_aside:
             computed = cut.computed() if cut else [result]
             self.tasks.error = self.tasks.error or tracker.set_aside.record((self._stage_key, number), at, computed)
-        if not counts:
+        if not counts or isinstance(self._sink, tasks.Recombine):  # A job without reuse would not count those.
             return
         tracker.ledger.record(at, counts, self._is_partial)
         counter, allowed = self._branches[number].max_bad_records or ("", 0)

@@ -84,7 +84,7 @@ def may_pay(maps: int, partitions: int, tuning: Tuning) -> bool:
 def _of_partitions(sink: Partition, objects: list[Stored], count: int) -> list[Band]:
     width = sink.width
     bands = []
-    for first, stop in _even_cuts(section_sizes(objects, math.ceil(sink.partitions / width)), count):
+    for first, stop in even_cuts(section_sizes(objects, math.ceil(sink.partitions / width)), count):
         band = ReadBand([], first * width, min(stop * width, sink.partitions) - first * width, is_labelled=width > 1)
         stretches = (Stretch(stored, first, stop, first) for stored in objects)
         bands.append((band, [stretch for stretch in stretches if stretch.size]))
@@ -98,7 +98,7 @@ def _of_ranges(sink: SortRuns, product: Product, count: int) -> list[Band]:
         count = min(count, sink.sections // 2)  # A section that lies in two bands is read twice.
         # If few tasks had pairs, there may be too few fences. The number of parts must not depend on that.
         bounds += bounds[-1:] * (min(sink.partitions, product.pairs) - 1 - len(bounds))
-    cuts = _even_cuts([1] * (len(bounds) + 1), count)
+    cuts = even_cuts([1] * (len(bounds) + 1), count)
     edges = [None, *bounds, None]
     divided = ranges.divide(results, [bounds[first - 1] for first, _ in cuts[1:]])
     return [
@@ -121,10 +121,10 @@ def _reads(stretches: Iterable[Stretch]) -> int:
 def _shares(stretches: list[Stretch], task_bytes: int) -> list[list[Stretch]]:
     """Of one band, for each of its tasks. Each band is cut for itself, since sorted input fills it from few maps."""
     weights = [max(stretch.size, task_bytes / _MOST_READS) for stretch in stretches]
-    return [stretches[first:stop] for first, stop in _even_cuts(weights, round(sum(weights) / task_bytes))]
+    return [stretches[first:stop] for first, stop in even_cuts(weights, round(sum(weights) / task_bytes))]
 
 
-def _even_cuts(weights: list[int] | list[float], count: int) -> list[tuple[int, int]]:
+def even_cuts(weights: list[int] | list[float], count: int) -> list[tuple[int, int]]:
     """At least one run of neighbours and at most `count`, of about equal weight."""
     ends: list[float] = list(accumulate(weights))
     inner = {bisect_left(ends, ends[-1] * number / count) + 1 for number in range(1, count)}

@@ -199,6 +199,10 @@ class Partition(_Tagged):
     width: int = 1  # The partitions in a section.
 
 
+class Recombine(Partition):
+    """Of pairs that map tasks have combined and partitioned already."""
+
+
 class SortRuns(_Tagged):
     descending: bool
     min_blocks: int
@@ -280,6 +284,7 @@ Source = (
 Step = Apply | ApplyWith | Maps | MapFrames | MapFewRows | Lookup
 Sink = (
     Partition
+    | Recombine
     | SortRuns
     | CountedBlocks
     | Merge

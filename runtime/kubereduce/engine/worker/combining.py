@@ -12,7 +12,7 @@ import numpy as np
 
 from kubereduce.base.errors import ProgramError
 from kubereduce.engine import vectorize
-from kubereduce.engine.protocol.tasks import Partition
+from kubereduce.engine.protocol.tasks import Partition, Recombine
 from kubereduce.engine.shuffle.combine import Combiner, combined
 from kubereduce.engine.shuffle.groups import Grouper, with_value_order
 from kubereduce.engine.shuffle.hot_keys import HotKeys
@@ -50,7 +50,7 @@ def combine(
     if isinstance(operation, Folding):
         merge, add = operation.merge, operation.add
         first = again = combiner(as_reducer(operation.combine), partial(vectorize.vetted_fold, merge), merge)
-        if add:
+        if add and not isinstance(sink, Recombine):
             first = combiner(as_reducer(operation.start), partial(vectorize.vetted_fold, merge, operation.zero, add))
             first.changes_type = True
     elif operation and operation.combiner:
@@ -70,6 +70,8 @@ def combine(
     else:
         return batches
     attempt.result.combined = True
+    if isinstance(sink, Recombine):
+        return combined(batches, again, again, attempt.spill.budget)
     batches = _noted(attempt, counter, batches) if any(first.op is op for op in _LIFTED) else batches
     return combined(batches, replace(first, hot=attempt.hot_keys["yielded"]), again, attempt.spill.budget)
 
