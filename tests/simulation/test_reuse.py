@@ -34,7 +34,7 @@ def test_each_job_has_the_answer_whatever_became_of_those_before(program):
 @pytest.mark.parametrize("program", [programs.three_rounds, programs.stamps])
 def test_a_coordinator_crashes_throughout_a_job_that_finds_half_of_its_results(monkeypatch, program):
     monkeypatch.setattr("tests.simulation.world.CUTS", [0.5])
-    half = {url: data for url, data in list(run_and_judge(0, program, [], {}).kept.items())[::2]}
+    half = dict(list(run_and_judge(0, program, [], {}).kept.items())[::2])
     for kept in ({}, half):
         steps = run_and_judge(0, program, [], kept).faults.passed["request"]
         for step in range(0, steps, steps // 5):

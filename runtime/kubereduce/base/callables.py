@@ -23,3 +23,7 @@ def is_async(given: Any) -> bool:
     function = given.func if isinstance(given, partial) else given
     candidates = function, (class_of(given) or type(function)).__call__
     return any(inspect.iscoroutinefunction(each) or inspect.isasyncgenfunction(each) for each in candidates)
+
+
+class ShellCommand(str):
+    """A step that holds one depends on the files that it names."""

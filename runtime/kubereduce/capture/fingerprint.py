@@ -16,13 +16,15 @@ from functools import cached_property
 from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
+from kubereduce.base.callables import ShellCommand
 from kubereduce.capture import constants
 from kubereduce.capture.ambient import Start
 from kubereduce.capture.broadcast import Broadcast
 from kubereduce.capture.modules import Namespace
 from kubereduce.capture.pickling import CachedFunction, is_importable
 from kubereduce.capture.reach import Binding, ProgramState, Reach
-from kubereduce.capture.sources import Sources, digest_of
+from kubereduce.capture.scope import hash_of_text
+from kubereduce.capture.sources import Sources, digest_of, named_by_command
 from kubereduce.capture.survey import CodePickler
 
 _CODE_FIELDS = (
@@ -88,6 +90,8 @@ class Fingerprinter:
         found = sources.of_modules(reached, whole=walk.is_opaque) | sources.imported_later(reach.functions, walk.words)
         if {"environ", "getenv"} & walk.names:
             found |= {f"the variable {name}": os.environ[name] for name in walk.words if name in os.environ}
+        if "hash" in walk.names:
+            found["the seed of hash()"] = str(hash_of_text())
         for what, digest in found.items():
             walk.found.add(what, digest)
         return walk
@@ -164,6 +168,9 @@ class _Canonical(CodePickler):
         if kind is CodeType:
             walk.found.add(f"`{item.co_name.strip('<>')}`", walk.described(item))
             return _standing_for(item.co_name)
+        if kind is ShellCommand:
+            for what, digest in named_by_command(item).items():
+                walk.found.add(what, digest)
         if kind is Namespace:
             return _standing_for(item.name)
         if kind is ModuleType:

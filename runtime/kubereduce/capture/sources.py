@@ -7,6 +7,8 @@ file that nothing has imported counts for every function, since any of them may 
 import ast
 import hashlib
 import os
+import re
+import shutil
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -23,6 +25,7 @@ from kubereduce.capture.modules import Modules, is_installed, is_program
 Digests = dict[str, str]
 
 _CODE = (ModuleType, FunctionType, BuiltinFunctionType, MethodType, type)
+_NOT_PACKAGES = sys.stdlib_module_names | {"kubereduce"}
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
@@ -36,13 +39,30 @@ def installation() -> Digests:
         "Python": f"{sys.implementation.name} {sys.version_info[:]} {os.uname().machine}",
         "kubereduce": _own_source(),
         "the time zone": os.environ.get("TZ", ""),
+        "the variable PYTHONHASHSEED": seed if (seed := os.environ.get("PYTHONHASHSEED", "")).isdecimal() else "0",
     }
     for entry in sys.path:
         with suppress(OSError):
             for name in sorted(os.listdir(entry or ".")):
                 if name.endswith((".dist-info", ".egg-info")):
                     package, _, version = name.rpartition(".")[0].partition("-")
-                    found.setdefault(f"the package {package}", version)
+                    found.setdefault(f"the package {package}", version + _build_of(os.path.join(entry, name)))
+    return found
+
+
+def _build_of(metadata: str) -> str:
+    """A package from a folder or a repository may change and keep its version."""
+    is_from_index = not os.path.exists(os.path.join(metadata, "direct_url.json"))
+    return "" if is_from_index else digest_of(_read(Path(metadata, "RECORD")))
+
+
+def named_by_command(command: str) -> Digests:
+    """The files, programs and variables that a shell command seems to use."""
+    found = {f"the variable {name}": repr(os.environ.get(name)) for name in re.findall(r"\$\{?(\w+)", command)}
+    for word in {*re.findall(r"[^\s|&;<>()='\"`]+", command), *re.findall(r"['\"]([^'\"]+)['\"]", command)}:
+        path = os.path.expanduser(os.path.expandvars(word))
+        if file := path if os.path.isfile(path) else shutil.which(path):
+            found[f"`{word}`"] = digest_of(_read(Path(file)))
     return found
 
 
@@ -72,6 +92,8 @@ class Sources:
                 package = module.__name__.partition(".")[0]
                 if type(version := getattr(sys.modules.get(package), "__dict__", {}).get("__version__")) is str:
                     found[f"the package {package}"] = version
+                elif package not in _NOT_PACKAGES:  # It may have been copied into an image.
+                    found[f"the module {module.__name__}"] = digest_of(self._read(module))
             elif whole or self._is_helper(module):
                 found[f"`{self._file_of(module)}`"] = digest_of(self._read(module))
         return found
@@ -91,7 +113,7 @@ class Sources:
             names |= words if {"import_module", "__import__"} & uses.names else set()
         found = {}
         home = getattr(sys.modules.get(self._modules.home), "__file__", None)
-        for name in {name.partition(".")[0] for name in names} - sys.stdlib_module_names - {"kubereduce"}:
+        for name in {name.partition(".")[0] for name in names} - _NOT_PACKAGES:
             spec = PathFinder.find_spec(name) if name.isidentifier() else None
             place = spec and next(iter(spec.submodule_search_locations or [spec.origin or ""]), None)
             if place and not is_installed(place):

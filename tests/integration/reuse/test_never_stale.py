@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+import kubereduce as kr
 from tests.support.reusing import changes, rewrite_unnoticed, tasks_run
 
 # A top level, what the mapper yields, and an edit that changes only that.
@@ -130,6 +131,34 @@ def test_pairs_from_main(project):
 def test_a_variable_of_the_environment(project, monkeypatch):
     project.write("job.py", program("import os\nNAME = 'MODE'", "os.environ.get(NAME)"))
     assert differs(project, lambda: monkeypatch.setenv("MODE", "on")) == ["lambda: the variable MODE changed"]
+
+
+def test_a_script_that_a_streaming_command_names(project):
+    def run(reducer):
+        program = kr.Streaming(f"sh {project.folder / 'map.sh'}", reducer)
+        return kr.run(program, **project.options | {"partitions": 1}, reuse=project.kept)
+
+    project.write("map.sh", "cut -c5")
+    assert run("uniq").pairs == [("m", None), ("r", None)]
+    assert tasks_run(run("uniq | tr m M"), "map") == 0
+    project.write("map.sh", "cut -c1")
+    assert (outcome := run("uniq")).pairs == [("t", None)] and "map.sh` changed" in changes(outcome)[0]
+
+
+def test_the_seed_of_hash(project, monkeypatch):
+    project.write("job.py", program("", "hash(line) % 2"))
+    project.run()
+    monkeypatch.setattr("kubereduce.capture.fingerprint.hash_of_text", lambda: 1)
+    assert changes(project.run()) == ["lambda: the seed of hash() changed"]
+
+
+def test_a_package_that_is_built_again_under_its_old_version(project, monkeypatch):
+    for name in ("direct_url.json", "RECORD"):
+        project.write(f"site-packages/tool-1.0.dist-info/{name}", "one")
+    monkeypatch.setattr(sys, "path", [str(project.folder / "site-packages"), *sys.path])
+    project.run()
+    project.write("site-packages/tool-1.0.dist-info/RECORD", "two")
+    assert "the package tool changed" in changes(project.run())[0]
 
 
 def test_a_read_option(project):

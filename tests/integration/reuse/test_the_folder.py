@@ -1,6 +1,8 @@
 """Damage, strangers, other jobs and gc cost time, and never the answer."""
 
+import json
 import os
+import signal
 import time
 
 import pytest
@@ -10,12 +12,23 @@ from kubereduce.engine.settings import Tuning
 from kubereduce.io.cleanup.unused import drop_unused
 from kubereduce.io.storage import Storage
 from kubereduce.launch.local.reuse_key import VARIABLE, reuse_key
-from tests.support.cli import kubereduce
+from tests.support.cli import Shell, kubereduce
 from tests.support.minio import bucket  # noqa: F401
 from tests.support.reusing import WORDS, changes, tasks_run
 
 IN_FILES = Tuning(inline_bytes=0)
 DAY = 86400
+KILLED = """
+import os
+
+def mapper(path, line):
+    yield line, os.urandom(100_000)
+    if line == "the mill 5" and os.path.exists("die"):
+        os.kill(os.getpid(), 9)
+
+def main(job):
+    return job.read().map_reduce(mapper, None, partitions=1).count()
+"""
 
 
 def flip(path, other):
@@ -93,6 +106,17 @@ def test_a_job_that_starts_in_the_middle_of_another(project):
     shared = "--reuse", project.kept, "--workers", "0"
     assert project.run(tuning=IN_FILES, watch=interrupt).pairs == project.run(reuse=None).pairs
     assert "Reused 2 of 3 tasks" in inner[0].stderr
+
+
+def test_a_job_that_is_killed_in_a_task_leaves_only_what_it_finished(project):
+    project.write("job.py", KILLED)
+    project.write("die", "")
+    job = "run", project.folder / "job.py", "-i", project.folder / "in", "--reuse", project.kept, "--workers", "0"
+    shell = Shell(project.folder, {})
+    assert shell.run(*job).returncode == -signal.SIGKILL
+    (project.folder / "die").unlink()
+    again = shell.succeed(*job)
+    assert "Reused 1 of 3 tasks" in again.stderr and json.loads(again.stdout) == 12
 
 
 def test_gc_drops_only_what_no_job_has_used(project, monkeypatch):

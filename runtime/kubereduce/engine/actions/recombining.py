@@ -31,13 +31,14 @@ class Recombination:
     newer: list[TaskResult]
 
 
-def plan(reuse: Reuse, stage: Stage, product: Product, tuning: Tuning) -> Recombination | None:
+def plan(reuse: Reuse | None, stage: Stage, product: Product, tuning: Tuning) -> Recombination | None:
     """None unless the map tasks' own combining has shown that keys repeat."""
     sink, objects = stage.sink, product.held.objects
-    if type(sink) is not Partition or sink.width > 1 or len(objects) < tuning.recombine_maps:
+    if not (reuse and reuse.takes_results) or type(sink) is not Partition or sink.width > 1:
         return None
     size = sum(stored.size for stored in objects)
-    pays = tuning.recombine_bytes <= size <= product.pairs * tuning.recombine_bytes_a_pair
+    pays = len(objects) >= tuning.recombine_maps
+    pays &= tuning.recombine_bytes <= size <= product.pairs * tuning.recombine_bytes_a_pair
     if not (pays and any(each.combined for each in product.results) and all(is_kept(each.name) for each in objects)):
         return None
     older = objects[: _how_many(reuse, objects)]

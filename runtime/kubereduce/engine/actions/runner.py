@@ -85,11 +85,10 @@ class Runner:
             if (newer := self._newer.pop(run, None)) is not None:
                 results = [*product.results, *newer]
                 product = Product([results], self._stages.hold(result.stored for result in results))
-            elif (reuse := self._stages.reuse) and reuse.takes_results:
-                if again := recombining.plan(reuse, stage, product, self._facts.tuning):
-                    run = self._stages.start(again.stage, again.branches)
-                    self._running[run], self._newer[run] = again.stage, again.newer
-                    continue
+            elif again := recombining.plan(self._stages.reuse, stage, product, self._facts.tuning):
+                run = self._stages.start(again.stage, again.branches)
+                self._running[run], self._newer[run] = again.stage, again.newer
+                continue
             if not (level := merging.level_after(stage, product, self._facts)):
                 return stage, product
             self._running[self._stages.start(*level)] = level[0]

@@ -9,12 +9,13 @@ from __future__ import annotations
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
+from kubereduce.base.callables import ShellCommand
 from kubereduce.base.errors import ProgramError, UsageError
 from kubereduce.base.wording import encodable
 from kubereduce.pairs.rows import Collector
@@ -58,21 +59,30 @@ class Streaming:
 
     def __call__(self, job: Job) -> None:
         reduces = self.reducer not in (None, "NONE") and job.partitions != 0
-        lines = job.read(format="text", offsets=False).map_partitions(self._named("mapper", self._map, reduces))
+        lines = job.read(format="text", offsets=False).map_partitions(self._named("mapper", Streaming._map, reduces))
         if reduces:
             if self.combiner:
-                lines = lines.map_partitions(self._named("combiner", self._combine))
-            partitioner = self._partition if self.partition_fields else None
+                lines = lines.map_partitions(self._named("combiner", Streaming._combine))
+            partitioner = self._with_only("mapper")._partition if self.partition_fields else None
             lines = lines.map_reduce(None, None, partitions=job.partitions or 1, partitioner=partitioner)
-            lines = lines.map_partitions(self._named("reducer", self._reduce))
+            lines = lines.map_partitions(self._named("reducer", Streaming._reduce))
         lines.write(format=job.output_format or "text")
 
     def _named(self, role: str, method: Callable[..., Any], *arguments: object) -> Callable[..., Any]:
         """A step that progress, errors and the report call by its command."""
-        step, command = partial(method, *arguments), encodable(" ".join(getattr(self, role).split()))
+        step, command = (
+            partial(method, self._with_only(role), *arguments),
+            encodable(" ".join(getattr(self, role).split())),
+        )
         shown = command if len(command) <= _COMMAND_SHOWN else f"{command[:_COMMAND_SHOWN]}..."
         vars(step)["__name__"] = f"{role} `{shown}`"
         return step
+
+    def _with_only(self, role: str) -> Streaming:
+        """So that a change to one command leaves the kept results of the others."""
+        commands: dict[str, Any] = {"mapper": "cat", "reducer": "cat", "combiner": None}
+        commands[role] = ShellCommand(getattr(self, role))
+        return replace(self, **commands)
 
     def _map(self, reduces: bool, records: Iterable[tuple[str, str]]) -> Iterator[tuple[str, Any]]:
         # A task may hold several small files, and each needs its own name in the environment.
