@@ -11,6 +11,7 @@ import pytest
 import kubereduce as kr
 from kubereduce.launch.local.runner import Tuning
 from tests.support import jobs
+from tests.support.cli import kubereduce
 from tests.support.cuts import forced_cuts
 
 FAILED = "kubereduce.failed_records"
@@ -282,6 +283,24 @@ def test_a_night_replaces_only_its_own_failed_records(tmp_path):
     assert night([("mon", 1), ("mon", 21)]) == [("tue", 14), ("mon", 21)]
     assert night([("wed", 2)]) == [("tue", 14), ("mon", 21)]
     assert night([("tue", 2)]) == [("mon", 21)]
+
+
+def test_a_dropped_night_takes_its_failed_records_and_no_others(tmp_path):
+    def night(*numbers):
+        def main(job):
+            job.pairs(numbers).map(picky, max_errors=9, errors_to="failed").write("good", partition_by="key")
+
+        kr.run(main, workers=0, output=tmp_path, replace_partitions=True)
+
+    def failed_after_dropping(day):
+        assert kubereduce("drop", tmp_path, f"good/key={day}").returncode == 0
+        return [(row["key"], row["value"]) for row in rows_in(tmp_path / "failed")]
+
+    night(("mon", 1), ("mon", 7))
+    night(("tue", 1), ("wed", 1), ("tue", 14))
+    night(("thu", 21))  # It has no partition.
+    assert failed_after_dropping("tue") == [("mon", 7), ("tue", 14), ("thu", 21)]
+    assert failed_after_dropping("wed") == [("mon", 7), ("thu", 21)]
 
 
 def test_many_bad_lines_leave_room_for_the_totals(tmp_path):

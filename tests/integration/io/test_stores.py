@@ -62,6 +62,26 @@ def test_workers_read_one_store_and_write_another_and_each_sees_only_its_own_key
     assert (signers(proxy), signers(other.proxy)) == ({ACCESS_KEY}, {OTHER_KEYS[0]})
 
 
+@pytest.mark.parametrize("mode", ["overwrite", "replace_partitions"])
+def test_an_input_is_not_replaced_under_its_buckets_other_name(bucket, proxy, other, mode):
+    aliases = [
+        BucketConfig("same", f"{proxy.endpoint}/", real_name=bucket.name),
+        BucketConfig("far", real_name=other.name, credentials="bound"),
+    ]
+    options = {"storage": StorageConfig(proxy.endpoint, buckets=aliases), "workers": 0}
+
+    def double(job):
+        job.read(format="pairs").map(lambda key, n: [(key, 2 * n)]).write("t")
+
+    for url in (f"{bucket.url}/out", "s3://far/out"):
+        kr.run(lambda job: job.pairs([("a", 1)]).write("t"), output=url, **options)
+    with pytest.raises(kr.OutputError, match="the input s3://"):
+        kr.run(double, f"{bucket.url}/out/t", "s3://same/out", **options, **{mode: True})
+    kr.run(double, f"{bucket.url}/out/t", "s3://far/out", **options, **{mode: True})
+    assert pairs(bucket, "out/t") == [{"key": "a", "value": 1}]
+    assert pairs(other, "out/t") == [{"key": "a", "value": 2}]
+
+
 def test_a_manifests_secret_is_a_folder_in_a_pod_and_a_profile_elsewhere(bucket, proxy, other, tmp_path):
     (secret := tmp_path / "other").mkdir()
     (secret / "AWS_ACCESS_KEY_ID").write_text(OTHER_KEYS[0])

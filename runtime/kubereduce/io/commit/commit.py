@@ -65,7 +65,7 @@ class Output:
             self._storage.require_conditional_put(self.staging)
             self._accepted = True
         if self._earlier is not None and not self._earlier.has_committed(self.run):
-            refuse_input_inside(self.url, inputs)
+            refuse_input_inside(self._storage, self.url, inputs)
 
     def look_ahead(self) -> None:
         """Make the requests of `check` now, beside others. A fault is left for it to meet again."""

@@ -47,7 +47,7 @@ class GrowingOutput(Output):
     def check_parts(self, parts: list[Part], tables: dict[str, Table]) -> None:
         if self._replace_partitions and (earlier := self.kept()):
             replaced = self._change(parts, tables, layout.new_publication(), earlier).replaced_in(earlier)
-            refuse_replacing_input(self.url, replaced, self._inputs)
+            refuse_replacing_input(self._storage, self.url, replaced, self._inputs)
 
     def drop(self, folders: Iterable[str]) -> None:
         """Commit the removal of these folders' parts. It races and crashes as their replacement by nothing would."""
@@ -124,7 +124,7 @@ class GrowingOutput(Output):
             replaced.update(folder for folder, table in tables.items() if not table.partition_by)
             replaced -= {folder for folder, table in tables.items() if table.of_errors}
         seen = frozenset(self._earlier.paths() if self._earlier else ())
-        return Change(self.url, self.run, named, tables, frozenset(replaced | self._dropped), seen)
+        return Change(self.url, self.run, named, tables, frozenset(replaced | self._dropped), seen, bool(self._dropped))
 
     def _damaged(self, change: Change) -> set[str]:
         def is_damaged(path: str) -> bool:

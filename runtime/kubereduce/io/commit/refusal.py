@@ -35,8 +35,8 @@ def replaceable_commit(storage: Storage, output: str, run: str, overwrite: bool)
     return None
 
 
-def refuse_input_inside(output: str, inputs: Iterable[str]) -> None:
-    real = _real_names()
+def refuse_input_inside(storage: Storage, output: str, inputs: Iterable[str]) -> None:
+    real = _real_names(storage)
     inside = join(real(output), "x").removesuffix("x")
     for path in inputs:
         if f"{real(absolute(path))}/".startswith(inside):
@@ -45,9 +45,9 @@ def refuse_input_inside(output: str, inputs: Iterable[str]) -> None:
             )
 
 
-def refuse_replacing_input(output: str, paths: Iterable[str], inputs: Iterable[str]) -> None:
+def refuse_replacing_input(storage: Storage, output: str, paths: Iterable[str], inputs: Iterable[str]) -> None:
     """A second run would read what the first had made of its input."""
-    real = _real_names()
+    real = _real_names(storage)
     replaced = {real(join(output, path)) for path in paths}
     for path in inputs:
         if real(absolute(path)) in replaced:
@@ -57,13 +57,13 @@ def refuse_replacing_input(output: str, paths: Iterable[str], inputs: Iterable[s
             )
 
 
-def _real_names() -> Callable[[str], str]:
-    """Links are resolved, since the same file can go by many names."""
+def _real_names(storage: Storage) -> Callable[[str], str]:
+    """Links and buckets' other names are resolved, since the same file can go by many names."""
     real_folder = cache(os.path.realpath)
 
     def real(url: str) -> str:
         if is_remote(url):
-            return url
+            return storage.address(url)
         folder, name = os.path.split(url)
         return os.path.realpath(url) if os.path.islink(url) else join(real_folder(folder), name)
 

@@ -26,6 +26,7 @@ class Change:
     tables: dict[str, Table]
     replaced_folders: frozenset[str]
     seen: frozenset[str]  # The parts that stood when the job began.
+    is_drop: bool  # A job clears only the folders of failed records that it writes, since it may be reading another.
 
     def applied_to(self, standing: Manifest | None) -> Manifest:
         """Raises OutputError for a conflict."""
@@ -60,8 +61,9 @@ class Change:
         of_errors = {folder for folder, table in standing.tables.items() if table.of_errors}
         replaced = [path for path, folder in folders.items() if folder in self.replaced_folders]
         apart = of_errors | self.replaced_folders
-        ended = set(map(run_of, replaced)) - {run_of(path) for path, folder in folders.items() if folder not in apart}
-        own = (of_errors & self.tables.keys()) - self.replaced_folders
+        ended = {run_of(path) for path in replaced if folders[path] not in of_errors}
+        ended -= {run_of(path) for path, folder in folders.items() if folder not in apart}
+        own = (of_errors if self.is_drop else of_errors & self.tables.keys()) - self.replaced_folders
         return replaced + [path for path, folder in folders.items() if folder in own and run_of(path) in ended]
 
     def taken_from(self, standing: Manifest) -> Manifest:

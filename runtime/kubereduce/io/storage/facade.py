@@ -13,7 +13,7 @@ from kubereduce.io.storage.model import BucketConfig, Children, Deferral, Entry,
 from kubereduce.io.storage.s3_probe import probe
 from kubereduce.io.storage.threads import concurrently
 from kubereduce.io.storage.traffic import TrafficMeter
-from kubereduce.io.storage.urls import bucket_and_key, is_remote
+from kubereduce.io.storage.urls import bucket_and_key, is_remote, join
 
 if TYPE_CHECKING:
     from kubereduce.io.storage.s3 import S3Store
@@ -134,6 +134,11 @@ class Storage:
         if is_remote(folder_url) and (route := self._route(folder_url)) not in self._probed:
             probe(self._remote(folder_url), folder_url)
             self._probed.add(route)
+
+    def address(self, url: str) -> str:
+        """Of an object or folder in S3: the same for all the names that the job has for its bucket."""
+        (bucket, key), route = bucket_and_key(url), self._route(url)
+        return join(self._remote(url).endpoint, (route and route.real_name) or bucket, key)
 
     def _store(self, url: str) -> LocalStore | S3Store:
         return self._remote(url) if is_remote(url) else self._local

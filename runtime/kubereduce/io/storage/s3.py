@@ -32,7 +32,9 @@ class S3Store:
     def __init__(
         self, config: StorageConfig, bucket: BucketConfig | None, known_reachable: bool, meter: TrafficMeter
     ) -> None:
-        self._connection = Connection(StoreAccess(config, bucket), known_reachable, meter)
+        access = StoreAccess(config, bucket)
+        self.endpoint = access.endpoint.rstrip("/")
+        self._connection = Connection(access, known_reachable, meter)
         self.wants_bare_etags = False  # On a PUT, as Ceph may. The probe finds out.
 
     def stat(self, url: str) -> Entry | None:
