@@ -2,16 +2,21 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, BinaryIO, Self
 
 from kubereduce.base.errors import JobFailed, UsageError
 from kubereduce.base.progress import Failure, Progress
 from kubereduce.io.commit import is_for_printing
 from kubereduce.remote import printed, watching
-from kubereduce.remote.cluster import Cluster
+from kubereduce.remote.cluster import Cluster, Unreachable
 from kubereduce.remote.job_store import JobStore, advice_on_reaching_it
 from kubereduce.remote.logs import LogLine, Show, show_so_far, show_until_the_end
 from kubereduce.spec import JobStatus, MapReduceJob
+
+
+class _OutOfTime(Exception):
+    pass
 
 
 class SubmittedJob:
@@ -63,8 +68,14 @@ class SubmittedJob:
             if watch:
                 watch(progress)
             if timeout is not None and time.monotonic() - started >= timeout and not self.resource.status.finished:
-                raise TimeoutError(f"the job {self.name} has not finished after {timeout:g} seconds, and goes on")
+                raise _OutOfTime
 
+        with suppress(_OutOfTime):
+            return self.follow(observe)
+        with suppress(Unreachable):
+            self.status()  # The watch begins where the job was last seen, and may not have caught up.
+        if not self.resource.status.finished:
+            raise TimeoutError(f"the job {self.name} has not finished after {timeout:g} seconds, and goes on")
         return self.follow(observe)
 
     def follow(self, observe: Callable[[Progress, str], None]) -> JobStatus:

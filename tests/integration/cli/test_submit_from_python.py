@@ -90,7 +90,8 @@ def test_a_failure_is_raised_with_the_programs_traceback(server):
 
 def test_a_timeout_leaves_the_job_unless_it_ends_a_with_block(server):
     handle = submitted(server, job(phase="Mapping"))
-    server.answers |= {f"GET {JOBS}/count": [(200, job(phase="Mapping")), ABSENT], f"DELETE {JOBS}/count": [(200, {})]}
+    looks = [(200, job(phase="Mapping"))] * 3  # One for each time-out, and one to cancel.
+    server.answers |= {f"GET {JOBS}/count": [*looks, ABSENT], f"DELETE {JOBS}/count": [(200, {})]}
     with pytest.raises(TimeoutError), handle:
         with pytest.raises(TimeoutError, match="goes on"):
             handle.wait(timeout=0)
@@ -100,6 +101,17 @@ def test_a_timeout_leaves_the_job_unless_it_ends_a_with_block(server):
     assert handle.cancel()
     with pytest.raises(kr.KubereduceError, match="the job count was deleted"):
         handle.status()
+
+
+def test_a_timeout_is_not_raised_for_a_job_that_has_ended_since_it_was_last_seen(server):
+    handle = submitted(server, job(phase="Mapping"))
+    server.answers[f"GET {JOBS}/count"] = [(200, job(phase="Succeeded", result=42))]
+    assert handle.result(timeout=0) == 42
+
+    handle = submitted(server, job(phase="Mapping"))
+    server.answers[f"GET {JOBS}/count"] = [ABSENT]
+    with pytest.raises(kr.KubereduceError, match="the job count was deleted"):
+        handle.wait(timeout=0)
 
 
 def test_a_job_is_found_by_name_and_its_connection_goes_with_the_handle(server):
