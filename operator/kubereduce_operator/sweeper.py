@@ -8,6 +8,7 @@ start a pod anywhere, so it is sealed with the operator's key.
 import asyncio
 import hmac
 import logging
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -38,6 +39,7 @@ class Sweeper:
     def __init__(self, api: Api, cache: ObjectCache, config: Config, clock: Callable[[], float]):
         self._api, self._cache, self._config, self._clock = api, cache, config, clock
         self._notes: dict[Ref, Note] = {}
+        self._new: deque[Ref] = deque()
         self._is_loaded = False
 
     def notice(self, ref: Ref) -> None:
@@ -47,6 +49,7 @@ class Sweeper:
             return
         if job.status.resolved and (job.status.start_time or job.status.pods.incarnation):
             self._notes[ref] = Note(remains_of(job))
+            self._new.append(ref)
 
     def overdue(self) -> int:
         """The jobs for which a step has failed or must wait."""
@@ -62,11 +65,13 @@ class Sweeper:
             await asyncio.sleep(SWEEP_SECONDS)
 
     async def sweep(self) -> None:
-        """One call at a time: nobody is waiting for these."""
+        """One call at a time: nobody is waiting for these. New notes go first, since a restart would lose them."""
         if not self._is_loaded:
             await self._load()
-        for ref, note in list(self._notes.items()):
-            if self._clock() >= note.retry_at:
+        rest = deque(self._notes)
+        while queue := self._new or rest:
+            note = self._notes.get(ref := queue.popleft())
+            if note and self._clock() >= note.retry_at:
                 try:
                     note.retry_at = 0 if await self._advance(ref, note) else self._clock() + RETRY_SECONDS
                 except Exception as error:  # One job's trouble must not stop the others.

@@ -85,6 +85,26 @@ def test_an_orphaned_pod_holds_the_clean_up_back(api):
     assert (len(operator.run()), operator.sweeper.overdue()) == (1, 0)
 
 
+def test_a_new_jobs_note_does_not_wait_behind_a_backlog_of_clean_ups(api):
+    for name in "ab":
+        api.save(JOB, {"metadata": {"name": name}, "spec": SPEC, "status": STARTED})
+    operator, create, created = Operator(api), api.create, []
+    operator.run(1)
+    for name in ("job", "a", "b"):
+        api.remove(JOB, name)
+
+    async def create_as_a_job_starts(kind, namespace, body):
+        if not created:
+            api.save(JOB, {"metadata": {"name": "new"}, "spec": SPEC, "status": STARTED})
+            await operator.cache.relist(api, JOB, "")
+        created.append(kind)
+        return await create(kind, namespace, body)
+
+    api.create = create_as_a_job_starts
+    operator.run()
+    assert created == [BATCH_JOB, CONFIG_MAP, BATCH_JOB, BATCH_JOB]
+
+
 def test_a_note_that_was_changed_starts_nothing(api):
     [note] = api.all(CONFIG_MAP)
     note["data"]["job"] = note["data"]["job"].replace("writer", "admin")
