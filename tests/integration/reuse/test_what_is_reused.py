@@ -90,10 +90,10 @@ def test_one_file_among_twenty_has_at_most_four_mapped(tmp_path, mapped):
 
 def test_many_small_files_share_tasks_and_other_paths_find_them(tmp_path, mapped):
     project = Project(tmp_path, files=640)
-    assert tasks_run(project.run(), "map") == 64
+    assert tasks_run(project.run(), "map") == 8
     mapped.clear()
     project.run(input=sorted(map(str, (tmp_path / "in").iterdir()))[1:])
-    assert len(mapped) == 9
+    assert len(mapped) == 79
 
 
 def test_cut_files_stay_cut_as_they_were_when_the_input_grows(project, mapped, monkeypatch):
@@ -161,7 +161,8 @@ def test_a_task_that_was_cut_is_kept_as_one(project):
         "map(mapper).map_values(len).map_reduce(None, lambda key, sizes: [(key, sum(sizes))])",
     ],
 )
-def test_a_new_day_is_merged_with_one_result_for_the_days_before(tmp_path, shuffle):
+def test_a_new_day_is_merged_with_one_result_for_the_days_before(tmp_path, monkeypatch, shuffle):
+    monkeypatch.setattr("kubereduce.io.formats.lasting_splits._PACK_BYTES", 1)
     project = Project(tmp_path, files=60)
     project.options["tuning"] = Tuning(**RECOMBINING)
     project.write("job.py", f"from operator import add\n{WORDS}\ndef main(job):\n    job.read().{shuffle}.write()")

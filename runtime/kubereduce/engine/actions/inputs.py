@@ -81,7 +81,7 @@ class Inputs:
         topics = self._reuse.topics_of_read(paths, options) if self._reuse and is_lasting else None
         branch = cache(partial(self._splits, node_id, question, listed, split_size, options, typing, keeps_bad, topics))
         count = formats.count_splits(files, options, split_size)
-        count = max(count, math.ceil(len(files) / lasting_splits.most_files(len(files)))) if topics else count
+        count = max(count, math.ceil(len(files) / lasting_splits.most_files(files))) if topics else count
         label = step_name(list(paths)) + f", {counted(len(files), 'file')}"
         return Input(node_id, (), size, branch, count, typing, label=label), [file.url for file in files]
 

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from kubereduce.base.sizes import MIB
 from kubereduce.io.formats.listing import InputFile, data_size
 from kubereduce.io.formats.options import ReadOptions
 from kubereduce.io.formats.source import OnWorkers
@@ -21,7 +22,8 @@ from kubereduce.io.formats.splits import Split, csv_siblings, plan_groups
 from kubereduce.io.storage import Storage, is_remote
 
 _FEW_FILES = 3  # So that a file which lands among them has four mapped.
-_PACKS = 64  # More files than that many packs of a few are packed more densely.
+_LEAST_PACKS, _MOST_PACKS = 8, 64  # More files than that many packs of a few are packed more densely.
+_PACK_BYTES = 4 * MIB  # A task for less costs the first run more than it saves the next.
 _COARSEST_CLOCK_NS = 2_000_000_000
 
 
@@ -30,9 +32,10 @@ class Pack(NamedTuple):
     splits: list[Split]
 
 
-def most_files(count: int) -> int:
-    """In a new pack, of an input that has `count`."""
-    return max(_FEW_FILES, count // _PACKS)
+def most_files(files: Sequence[InputFile]) -> int:
+    """In a new pack of this input."""
+    packs = min(max(data_size(files) // _PACK_BYTES, _LEAST_PACKS), _MOST_PACKS)
+    return max(_FEW_FILES, len(files) // packs)
 
 
 def plan_packs(
@@ -48,7 +51,7 @@ def plan_packs(
     standing = {pack.stamps[0]: pack for pack in earlier}
     spans: list[range] = []
     splits: dict[int, list[Split]] = {}  # By the position of the pack's first file.
-    at = size = 0
+    at, size, most = 0, 0, most_files(files)
     while at < len(files):
         pack, last = standing.get(stamps[at]), spans[-1] if spans else None
         stop = at + len(pack.stamps) if pack else at
@@ -57,7 +60,7 @@ def plan_packs(
             splits[at] = pack.splits
         else:
             size += (own := data_size([files[at]]))
-            has_room = last and last.start not in splits and len(last) < most_files(len(files)) and size <= split_size
+            has_room = last and last.start not in splits and len(last) < most and size <= split_size
             if last and has_room and rules[at] == rules[last.start]:
                 spans[-1] = range(last.start, at + 1)
             else:
