@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from kubereduce.base.errors import UsageError
+from kubereduce.base.printing import is_for_printing
 from kubereduce.base.sizes import parse_size
 from kubereduce.spec.status import Condition, FailureStatus
 from kubereduce_operator.builders.secret import resolve
@@ -37,7 +38,8 @@ def may_run(seen: Observation, plan: Decision, contact: Contact | None) -> bool:
 
 
 def succeed(seen: Observation, plan: Decision) -> None:
-    message = f"wrote {seen.spec.output.path}" if seen.spec.output else "finished"
+    output = seen.spec.output
+    message = f"wrote {output.path}" if output and not is_for_printing(output.path) else "finished"
     _finish(seen, plan, "Complete", Event("Succeeded", one_line(message)))
     plan.update(phase="Succeeded", error=None)
 

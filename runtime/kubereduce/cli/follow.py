@@ -4,12 +4,12 @@ import shlex
 import sys
 
 from kubereduce.base.errors import JobFailed, KubereduceError
+from kubereduce.base.printing import is_for_printing
 from kubereduce.base.wording import counted
 from kubereduce.cli import console, debugging
 from kubereduce.cli.parsing import Arguments, invocation
 from kubereduce.cli.progress.display import Display, choose_style
 from kubereduce.cli.results import print_result
-from kubereduce.io.commit import is_for_printing
 from kubereduce.remote.cluster import Cluster, Unreachable
 from kubereduce.remote.handle import SubmittedJob
 from kubereduce.remote.job_store import advice_on_reaching_it

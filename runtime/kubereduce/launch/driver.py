@@ -22,6 +22,7 @@ from kubereduce.base.errors import (
     TransientStorageError,
     UsageError,
 )
+from kubereduce.base.printing import is_for_printing
 from kubereduce.base.progress import History, Progress
 from kubereduce.capture.blobs import Blobs, Freezer
 from kubereduce.engine.actions.engine import Engine
@@ -39,7 +40,7 @@ from kubereduce.engine.scheduling.tracker import Tracker
 from kubereduce.engine.scheduling.transport import Transport
 from kubereduce.engine.settings import STANDARD_OUTPUT, Settings
 from kubereduce.io import formats
-from kubereduce.io.commit import Output, Part, is_for_printing
+from kubereduce.io.commit import Output, Part
 from kubereduce.io.commit.table import Table
 from kubereduce.io.storage import absolute
 from kubereduce.io.storage.scratch import Scratch

@@ -6,8 +6,8 @@ from contextlib import suppress
 from typing import Any, BinaryIO, Self
 
 from kubereduce.base.errors import JobFailed, UsageError
+from kubereduce.base.printing import is_for_printing
 from kubereduce.base.progress import Failure, Progress
-from kubereduce.io.commit import is_for_printing
 from kubereduce.remote import printed, watching
 from kubereduce.remote.cluster import Cluster, Unreachable
 from kubereduce.remote.job_store import JobStore, advice_on_reaching_it

@@ -8,8 +8,9 @@ from typing import Any, BinaryIO
 from msgspec.structs import replace
 
 from kubereduce.base.errors import UsageError
+from kubereduce.base.printing import PRINTED
 from kubereduce.io import formats
-from kubereduce.io.commit import PRINTED, committed_parts
+from kubereduce.io.commit import committed_parts
 from kubereduce.io.commit.layout import place_of
 from kubereduce.io.formats.output_formats import format_of_extension
 from kubereduce.io.storage import Entry, Storage, join, parent

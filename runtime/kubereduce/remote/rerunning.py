@@ -5,7 +5,7 @@ import re
 from msgspec.structs import replace
 
 from kubereduce.base.errors import KubereduceError, UsageError
-from kubereduce.io.commit import is_for_printing
+from kubereduce.base.printing import is_for_printing
 from kubereduce.kube import CONFIG_MAP
 from kubereduce.remote import printed
 from kubereduce.remote.handle import SubmittedJob

@@ -43,6 +43,14 @@ def test_a_job_takes_few_calls_and_its_outcome_is_written_before_its_pods_go():
     assert [event["reason"] for event in simulation.api.all(EVENT)] == ["Started", "Succeeded"]
 
 
+@pytest.mark.parametrize(("path", "message"), [("s3://b/out", "wrote s3://b/out"), ("s3://b/1/_stdout", "finished")])
+def test_the_last_message_names_only_an_output_that_was_asked_for(path, message):
+    simulation = Simulation()
+    simulation.apply(output={"path": path})
+    simulation.run()
+    assert [job["status"]["message"] for job in simulation.api.all(JOB)] == [message]
+
+
 @pytest.mark.parametrize(("latency", "pause"), [(0.4, 6), (2, 10)])
 def test_a_slow_api_server_is_sent_less_progress(latency, pause):
     simulation = one_job(map_tasks=400)

@@ -12,6 +12,7 @@ from weakref import WeakKeyDictionary
 from kubereduce.base.callables import Constructor, class_of
 from kubereduce.base.context import Counts
 from kubereduce.base.errors import UsageError
+from kubereduce.base.printing import is_for_printing
 from kubereduce.capture.blobs import Freezer
 from kubereduce.capture.broadcast import Blob, Broadcast
 from kubereduce.engine.actions import law_checks
@@ -30,7 +31,7 @@ from kubereduce.engine.protocol import tasks
 from kubereduce.engine.recovery.journal import Journal
 from kubereduce.engine.scheduling.tracker import Tracker
 from kubereduce.engine.settings import STANDARD_OUTPUT, Settings
-from kubereduce.io.commit import Output, is_for_printing
+from kubereduce.io.commit import Output
 from kubereduce.io.storage.scratch import Scratch
 
 if TYPE_CHECKING:

@@ -10,13 +10,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from kubereduce.base.errors import ProgramError, UsageError
+from kubereduce.base.printing import is_for_printing
 from kubereduce.engine.planning import plan
 from kubereduce.engine.protocol import tasks
 from kubereduce.engine.recovery import pickles
 from kubereduce.engine.recovery.journal import Journal
 from kubereduce.engine.settings import STANDARD_OUTPUT, Settings
 from kubereduce.io import formats
-from kubereduce.io.commit import Output, Part, checked_folder_name, is_for_printing
+from kubereduce.io.commit import Output, Part, checked_folder_name
 from kubereduce.io.commit.table import UNKNOWN, UNTYPED, Table, joined
 from kubereduce.io.commit.versions import refuse_inside, table_in
 from kubereduce.io.formats import finishing

@@ -12,7 +12,8 @@ from typing import Literal
 from msgspec import Struct
 
 from kubereduce.base.errors import KubereduceError, UsageError
-from kubereduce.io.commit.layout import STAGING, SUCCESS, is_for_printing, run_of_job, staged_run, staging_folder
+from kubereduce.base.printing import is_for_printing
+from kubereduce.io.commit.layout import STAGING, SUCCESS, run_of_job, staged_run, staging_folder
 from kubereduce.io.commit.leftovers import remove_dead_run, remove_parts
 from kubereduce.io.commit.manifest import read_manifest
 from kubereduce.io.commit.owner import OWNER, ClusterJob, LocalOwner, Owner, local_liveness, read_owner, remove_owned

@@ -2,19 +2,17 @@
 
 from kubereduce.io.commit.commit import Output
 from kubereduce.io.commit.growing import open_output
-from kubereduce.io.commit.layout import PRINTED, checked_folder_name, is_for_printing, new_run, run_of_job
+from kubereduce.io.commit.layout import checked_folder_name, new_run, run_of_job
 from kubereduce.io.commit.parts import Part
 from kubereduce.io.commit.reading import committed_parts, list_folder
 from kubereduce.io.commit.workspace import claim_job_folder, job_folder, local_workspace
 
 __all__ = [
-    "PRINTED",
     "Output",
     "Part",
     "checked_folder_name",
     "claim_job_folder",
     "committed_parts",
-    "is_for_printing",
     "job_folder",
     "list_folder",
     "local_workspace",

@@ -21,7 +21,6 @@ from kubereduce.io.storage import Storage, join
 SUCCESS = "_SUCCESS"
 STAGING = "_staging-"
 NAMED_PARTS = "part-files-"
-PRINTED = "_stdout"  # An output of this name is only there to be printed, so it is scratch even once committed.
 RUN = re.compile(r"[0-9a-z]{1,32}")
 
 Mode = Literal["create", "overwrite", "append", "replace_partitions"]
@@ -45,10 +44,6 @@ def new_run() -> str:
 def run_of_job(uid: str) -> str:
     """The run that all coordinators of a cluster job share."""
     return uid.replace("-", "")[:12]
-
-
-def is_for_printing(output: str) -> bool:
-    return output.rstrip("/").endswith(f"/{PRINTED}")
 
 
 def new_publication() -> str:
