@@ -114,8 +114,8 @@ class Freezer:
         pickler.dump(([*pickler.generators], [*pickler.closures], [*(each.id for each in pickler.broadcasts)]))
         return self.blobs.add(stream.getvalue(), pickler.broadcasts)
 
-    def fingerprinter(self, program: str, files: dict[str, bytes]) -> Fingerprinter:
-        return Fingerprinter(self._start, self._state, Sources(self._state.modules, program, files))
+    def fingerprinter(self, program: str, files: dict[str, bytes], copies: str) -> Fingerprinter:
+        return Fingerprinter(self._start, self._state, Sources(self._state.modules, program, files), copies)
 
     def broadcast(self, value: Any) -> Broadcast[Any]:
         blob = self.blobs.add(*self._freeze(lambda pickler: (value, _Later(pickler.generators))))

@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import PosixPath
 from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
@@ -24,7 +25,7 @@ from kubereduce.capture.modules import Namespace
 from kubereduce.capture.pickling import CachedFunction, is_importable
 from kubereduce.capture.reach import Binding, ProgramState, Reach
 from kubereduce.capture.scope import hash_of_text
-from kubereduce.capture.sources import Sources, digest_of, named_by_command
+from kubereduce.capture.sources import ENVIRONMENT_READERS, Sources, digest_of, named_by_command, variables_named
 from kubereduce.capture.survey import CodePickler
 
 _CODE_FIELDS = (
@@ -32,6 +33,8 @@ _CODE_FIELDS = (
     *("co_names", "co_varnames", "co_freevars", "co_cellvars", "co_qualname"),
 )
 _NOT_MEMBERS = ("__firstlineno__", "__slotnames__", "__annotat", "__classdict", "_abc_impl", "__dict__", "__weakref__")
+_UNPICKLERS = {"pickle", "_pickle", "dill", "joblib", "torch", "shelve"}
+_LOADERS_BY_NAME = {"read_pickle", "Unpickler", "cloudpickle", "resolve_name", "run_module", "run_path"}
 _identities: weakref.WeakKeyDictionary[type, str] = weakref.WeakKeyDictionary()
 
 
@@ -51,8 +54,10 @@ class Fingerprint:
 class Fingerprinter:
     """Of one run of `main`."""
 
-    def __init__(self, start: Start, state: ProgramState, sources: Sources) -> None:
+    def __init__(self, start: Start, state: ProgramState, sources: Sources, copies: str) -> None:
+        """`copies` is the folder that the helper files were unpacked to, which is another in each job."""
         self.state = state
+        self.copies = copies
         self._start = start
         self._sources = sources
         self.broadcasts: dict[str, Fingerprint] = {}
@@ -79,17 +84,24 @@ class Fingerprinter:
         walk, sources = _Walk(self), self._sources
         walk.add("a parameter or a closure", value)
         bound: dict[tuple[int, str], Binding] = {}
+        bases: set[type] = set()
         while True:  # Pickling a class finds functions that `Reach` passes over, and those have globals too.
             reach = Reach(self.state, walk.mentions)
-            if not (new := [each for each in reach.bindings if (id(each.owner), each.name) not in bound]):
+            new = [each for each in reach.bindings if (id(each.owner), each.name) not in bound]
+            new_bases = [each for each in reach.classes if each not in bases and "__subclasses__" in walk.names]
+            if not new and not new_bases:
                 break
+            for base in new_bases:
+                bases.add(base)
+                walk.add(f"a subclass of `{base.__name__}`", type.__subclasses__(base))
             for binding in new:
                 bound[id(binding.owner), binding.name] = binding
                 walk.add_binding(binding)
         reached = [*_modules_of(walk.mentions), *sources.exporters({each.name: each.value for each in bound.values()})]
+        reached += sources.helpers if _loads_code_by_name(walk.names, reached) else []
         found = sources.of_modules(reached, whole=walk.is_opaque) | sources.imported_later(reach.functions, walk.words)
-        if {"environ", "getenv"} & walk.names:
-            found |= {f"the variable {name}": os.environ[name] for name in walk.words if name in os.environ}
+        if ENVIRONMENT_READERS & walk.names:
+            found |= variables_named(walk.words)
         if "hash" in walk.names:
             found["the seed of hash()"] = str(hash_of_text())
         for what, digest in found.items():
@@ -136,7 +148,8 @@ class _Walk:
         if type(constant) is tuple:
             return tuple(map(self.described, constant))
         if type(constant) is frozenset:
-            return ["set", *sorted(repr(self.described(each)) for each in constant)]
+            members = [repr(self.described(each)) for each in constant]
+            return ["set", *(members if _has_lasting_order(set(map(type, constant))) else sorted(members))]
         if type(constant) is str:
             self.words.add(constant)
         return [hex(constant)] if type(constant) is int else constant  # `repr` refuses a long one.
@@ -150,13 +163,19 @@ class _Canonical(CodePickler):
         super().__init__(stream, state.modules, state.constants)
         self._walk = walk
         self._variables = walk.variables
+        self._copies = walk.fingerprinter.copies
 
     def persistent_id(self, item: Any) -> Any:
         """Unlike `reducer_override`, it is asked about sets."""
         kind = type(item)
-        if kind is str and item in self._variables:
-            self._walk.words.add(item)
-        elif (kind is set or kind is frozenset) and (kinds := set(map(type, item))) != {int}:
+        if kind is str:
+            if item in self._variables or (len(item) < 200 and ("$" in item or item[-1:] == "_")):
+                self._walk.words.add(item)
+            if self._copies and self._copies in item:
+                return item.split(self._copies)
+        elif kind is PosixPath:  # It would be pickled part by part.
+            return [kind, str(item)]
+        elif (kind is set or kind is frozenset) and not _has_lasting_order(kinds := set(map(type, item))):
             return [kind, sorted(item if kinds == {str} else map(self._walk.digest, item))]
         return None
 
@@ -165,6 +184,8 @@ class _Canonical(CodePickler):
 
     def reducer_override(self, item: Any) -> Any:
         kind, walk = type(item), self._walk
+        if kind is FunctionType and item.__name__ in ENVIRONMENT_READERS:  # It may go by another name.
+            walk.names.add(item.__name__)
         if kind is CodeType:
             walk.found.add(f"`{item.co_name.strip('<>')}`", walk.described(item))
             return _standing_for(item.co_name)
@@ -207,10 +228,24 @@ class _Canonical(CodePickler):
     def _reduced_or_opaque(self, item: Any) -> Any:
         try:
             reducer = self.dispatch_table.get(type(item))
-            return reducer(item) if reducer else item.__reduce_ex__(5)
+            reduced = reducer(item) if reducer else item.__reduce_ex__(5)
         except Exception:
             self._walk.is_opaque |= type(item).__name__ not in ("lock", "RLock")
             return _standing_for(type(item).__qualname__)
+        if type(reduced) is str and (module := sys.modules.get(getattr(item, "__module__", None) or "")):
+            self.mentions.append(module)  # It goes by its name, as a compiled function does.
+        return reduced
+
+
+def _has_lasting_order(kinds: set[type]) -> bool:
+    """Whether a set of these is looped over in the same order in every process."""
+    return kinds <= {int, float, bool}
+
+
+def _loads_code_by_name(names: set[str], reached: list[ModuleType]) -> bool:
+    """A pickled model may name a class of any helper."""
+    packages = {module.__name__.partition(".")[0] for module in reached} | names
+    return bool(_LOADERS_BY_NAME & names or (_UNPICKLERS & packages and {"load", "loads", "shelve"} & names))
 
 
 def _standing_for(*facts: Any, state: Any = None) -> tuple[Any, ...]:

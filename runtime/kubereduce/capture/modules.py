@@ -4,6 +4,7 @@ A worker imports the program and its helpers. It cannot import a script, a noteb
 keeps an empty stand-in, which tasks fill with the globals that they use.
 """
 
+import ast
 import builtins
 import importlib
 import os
@@ -153,6 +154,19 @@ def functions_in(member: Any) -> Iterator[FunctionType]:
     for each in inner:
         if each is not None:
             yield from functions_in(each)
+
+
+def imports_in(source: bytes) -> Iterator[str]:
+    """The top-level modules that it names, also inside its functions."""
+    try:
+        tree = ast.parse(source)
+    except (SyntaxError, ValueError):
+        return  # Importing it will say so, with the line.
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.partition(".")[0] for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            yield node.module.partition(".")[0]
 
 
 def is_program(module: str) -> bool:

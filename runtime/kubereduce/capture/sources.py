@@ -10,23 +10,26 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache, cached_property
-from importlib.machinery import PathFinder
+from importlib.util import find_spec
 from pathlib import Path
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import kubereduce.base
 from kubereduce.capture.bytecode import uses_of
-from kubereduce.capture.modules import Modules, is_installed, is_program
+from kubereduce.capture.modules import Modules, imports_in, is_installed, is_program
 
 Digests = dict[str, str]
 
 _CODE = (ModuleType, FunctionType, BuiltinFunctionType, MethodType, type)
 _NOT_PACKAGES = sys.stdlib_module_names | {"kubereduce"}
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_QUOTED_WORD = re.compile(r"""(?<=["'}])\w+(?=["'{])|\$\{?\w+""")
+
+ENVIRONMENT_READERS = frozenset({"environ", "getenv", "expandvars"})
 
 
 def digest_of(data: bytes) -> str:
@@ -59,11 +62,58 @@ def _build_of(metadata: str) -> str:
 def named_by_command(command: str) -> Digests:
     """The files, programs and variables that a shell command seems to use."""
     found = {f"the variable {name}": repr(os.environ.get(name)) for name in re.findall(r"\$\{?(\w+)", command)}
+    found |= variables_named(["LANG", "LC_"])  # As `sort` and `tr` do, many follow the locale.
     for word in {*re.findall(r"[^\s|&;<>()='\"`]+", command), *re.findall(r"['\"]([^'\"]+)['\"]", command)}:
         path = os.path.expanduser(os.path.expandvars(word))
         if file := path if os.path.isfile(path) else shutil.which(path):
-            found[f"`{word}`"] = digest_of(_read(Path(file)))
+            found[f"`{word}`"] = digest_of(content := _read(Path(file)))
+            found |= {} if b"\0" in content else _used_by_script(Path(file), content)
     return found
+
+
+def _used_by_script(script: Path, content: bytes) -> Digests:
+    """The variables that it names and, if it is Python, the modules that it imports from its own folder."""
+    found = variables_named(_QUOTED_WORD.findall(content.decode(errors="replace")))
+    is_python = script.suffix == ".py" or b"python" in content.partition(b"\n")[0]
+
+    def beside(name: str) -> list[Path]:
+        return [place for place in (script.parent / name, script.parent / f"{name}.py") if place.exists()]
+
+    for name, places, variables in _imported(imports_in(content) if is_python else (), beside):
+        found |= variables | {f"`{name}`": _tree(file for place in places for file in _code_in(place))}
+    return found
+
+
+def _imported(
+    names: Iterable[str], places_of: Callable[[str], list[Path]]
+) -> Iterator[tuple[str, list[Path], Digests]]:
+    """These modules and all that they import, each with its places and the variables that it names."""
+    unseen, seen = set(names), set(_NOT_PACKAGES)
+    while unseen := unseen - seen:
+        seen.add(name := unseen.pop())
+        if places := places_of(name):
+            variables: Digests = {}
+            for source in (_read(file) for place in places for file in _code_in(place) if file.suffix == ".py"):
+                unseen.update(imports_in(source))
+                variables |= _variables_in(source)
+            yield name, places, variables
+
+
+def variables_named(words: Iterable[str]) -> Digests:
+    """A word may be a name, hold `$NAME`, or be the fixed end of names that are put together, such as `APP_`."""
+    names = {name for word in words for name in (word, *re.findall(r"\$\{?(\w+)", word))}
+    starts = tuple(name for name in names if name.endswith("_") and name.isupper())
+    ends = tuple(name for name in names if name.startswith("_") and name.isupper())
+    return {
+        f"the variable {name}": value
+        for name, value in os.environ.items()
+        if name in names or name.startswith(starts) or name.endswith(ends)
+    }
+
+
+def _variables_in(source: bytes) -> Digests:
+    text = source.decode(errors="replace")
+    return variables_named(_QUOTED_WORD.findall(text)) if any(each in text for each in ENVIRONMENT_READERS) else {}
 
 
 @cache
@@ -79,6 +129,7 @@ class Sources:
         self._program = program.encode()
         self._files = files
         self._read = cache(self._content)
+        self._first_seen: Digests = {}
 
     def not_imported(self) -> Digests:
         imported = {self._file_of(module) for module in self._users}
@@ -96,30 +147,38 @@ class Sources:
                     found[f"the module {module.__name__}"] = digest_of(self._read(module))
             elif whole or self._is_helper(module):
                 found[f"`{self._file_of(module)}`"] = digest_of(self._read(module))
+                found |= _variables_in(self._read(module)) if whole else {}
         return found
+
+    @property
+    def helpers(self) -> list[ModuleType]:
+        return [each for each in self._users if self._is_helper(each)]
 
     def exporters(self, values: Mapping[str, Any]) -> list[ModuleType]:
         """The helpers from which these globals seem to have been imported. Code names its own module."""
         data = [(name, value) for name, value in values.items() if not issubclass(type(value), _CODE)]
-        helpers = [each for each in self._users if self._is_helper(each)]
-        helpers = [each for each in helpers if not self._program or self._file_of(each) in self._files]
+        helpers = [each for each in self.helpers if not self._program or self._file_of(each) in self._files]
         return [each for each in helpers if any(vars(each).get(name, self) is value for name, value in data)]
 
     def imported_later(self, functions: list[FunctionType], words: set[str]) -> Digests:
-        """What a function may import as it runs cannot be looked into, so all the modules around that count."""
+        """What a function may import as it runs cannot be looked into, so all that it imports or lies beside counts."""
         names: set[str] = set()
         for uses in (uses_of(function.__code__) for function in functions):
             names |= uses.names if uses.imports else set()
             names |= words if {"import_module", "__import__"} & uses.names else set()
-        found = {}
+        found: Digests = {}
         home = getattr(sys.modules.get(self._modules.home), "__file__", None)
-        for name in {name.partition(".")[0] for name in names} - _NOT_PACKAGES:
-            spec = PathFinder.find_spec(name) if name.isidentifier() else None
-            place = spec and next(iter(spec.submodule_search_locations or [spec.origin or ""]), None)
-            if place and not is_installed(place):
-                files = [*Path(place).parent.glob("*.py"), *Path(place).rglob("*.py")]
-                found[f"`{name}`, or a module beside it,"] = _tree(file for file in files if str(file) != home)
+        for name, places, variables in _imported({name.partition(".")[0] for name in names}, _places_of):
+            files = {file for place in places for file in (*_code_in(place), *place.parent.glob("*.py"))}
+            what = f"`{name}`, or a module beside it,"
+            found |= variables | {what: self._unless_edited(what, _tree(file for file in files if str(file) != home))}
         return found
+
+    def _unless_edited(self, what: str, digest: str) -> str:
+        """After an edit during a session, nothing tells which version a worker has imported."""
+        if self._first_seen.setdefault(what, digest) != digest:
+            self._first_seen[what] = os.urandom(16).hex()
+        return self._first_seen[what]
 
     def set_ups(self) -> Iterator[tuple[str, FunctionType]]:
         """For each file, the statements of its top level that may change a library, such as `mimetypes.add_type()`."""
@@ -160,18 +219,45 @@ class Sources:
 
 def _sets_up(statement: ast.stmt, names: dict[str, Any]) -> bool:
     """Whether it calls code, or assigns to it, for the effect. What it does to data shows in the data."""
-    if isinstance(statement, _DEFINITIONS) or (
-        isinstance(statement, ast.If) and "__name__" in ast.dump(statement.test)
-    ):
+    if isinstance(statement, _DEFINITIONS):
+        return any(_registers_with_library(each, names) for each in statement.decorator_list)
+    if isinstance(statement, ast.If) and "__name__" in ast.dump(statement.test):
         return False
     for node in ast.walk(statement):
         is_target = isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load)
-        if is_target or isinstance(node, ast.Expr):
-            while inner := getattr(node, "func", None) or getattr(node, "value", None):
-                node = inner
-            if isinstance(node, ast.Name) and issubclass(type(names.get(node.id)), _CODE):
-                return True
+        if (is_target or isinstance(node, ast.Expr)) and issubclass(type(_root_of(node, names)), _CODE):
+            return True
     return False
+
+
+def _registers_with_library(decorator: ast.expr, names: dict[str, Any]) -> bool:
+    """As pandas' `register_series_accessor` does. A registry of the user's own is data."""
+    root = _root_of(decorator, names)
+    if "register" not in ast.unparse(decorator) or not issubclass(type(root), _CODE):
+        return False
+    module = root if type(root) is ModuleType else sys.modules.get(root.__module__)
+    return is_installed(getattr(module, "__file__", None) or "")
+
+
+def _root_of(node: ast.AST, names: dict[str, Any]) -> Any:
+    """The value of `a` in `a.b(c).d`."""
+    while inner := getattr(node, "func", None) or getattr(node, "value", None):
+        node = inner
+    return names.get(node.id) if isinstance(node, ast.Name) else None
+
+
+def _places_of(name: str) -> list[Path]:
+    """The file or folders of a module of the user's. An editable install may have a finder of its own."""
+    try:
+        spec = find_spec(name) if name.isidentifier() else None
+    except (ImportError, ValueError):
+        return []
+    places = (spec.submodule_search_locations or [spec.origin or ""]) if spec else []
+    return [Path(place) for place in places if os.path.exists(place) and not is_installed(place)]
+
+
+def _code_in(place: Path) -> list[Path]:
+    return [*place.rglob("*.py"), *place.rglob("*.so")] if place.is_dir() else [place]
 
 
 def _tree(files: Iterable[Path]) -> str:

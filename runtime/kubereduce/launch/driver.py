@@ -46,6 +46,7 @@ from kubereduce.io.storage import absolute
 from kubereduce.io.storage.scratch import Scratch
 from kubereduce.io.storage.shelf import Shelf
 from kubereduce.launch.usercode import params
+from kubereduce.launch.usercode.bundle import folder_of
 from kubereduce.launch.usercode.program import Main, Program
 
 
@@ -176,7 +177,7 @@ class Coordinator:
         if not self._scratch.shelf:
             return None
         bundle, settings = self._program.bundle, self._settings
-        fingerprinter = freezer.fingerprinter(bundle.source, bundle.files)
+        fingerprinter = freezer.fingerprinter(bundle.source, bundle.files, folder_of(bundle))
         return Reuse(self._scratch, fingerprinter, self._program.name, settings, self._losses, looks_only)
 
     def _start_over(self) -> None:

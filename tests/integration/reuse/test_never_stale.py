@@ -1,7 +1,9 @@
 """Whatever can change an answer changes a result's name."""
 
 import decimal
+import importlib.util
 import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -15,6 +17,13 @@ EDITS = {
     "type of a constant": ("", "repr((1,))", "1,", "1.0,"),
     "member of a set": ("STOP = {'a', 'b'}", "sorted(STOP)", "'b'", "'c'"),
     "set in the code": ("", "'b' in {'a', 'b'}", "'b'}", "'c'}"),
+    "order of a set in the code": ("", "[n for n in {0, 8, 16}]", "0, 8, 16", "16, 8, 0"),
+    "subclass": ("class A: pass\nclass B(A): n = 1", "[each.n for each in A.__subclasses__()]", "= 1", "= 2"),
+    "new subclass": ("class A: pass\nclass B: pass", "len(A.__subclasses__())", "B:", "B(A):"),
+    "registered with a library": (
+        "import polars\n@polars.api.register_series_namespace('mine')\nclass A:\n  n = 1\n  def __init__(*_): pass",
+        *("polars.Series().mine.n", "n = 1", "n = 2"),
+    ),
     "helper's helper": ("def inner(): return 1\ndef outer(): return inner()", "outer()", "return 1", "return 2"),
     "default": ("def scale(by=1): return by", "scale()", "by=1", "by=2"),
     "keyword default": ("def scale(*, by=1): return by", "scale()", "by=1", "by=2"),
@@ -61,6 +70,7 @@ def differs(project, change, **options):
     return changes(after)
 
 
+@pytest.mark.filterwarnings("ignore:Overriding existing custom namespace")
 @pytest.mark.parametrize("top, value, old, new", EDITS.values(), ids=EDITS)
 def test_an_edit_of_the_program(project, top, value, old, new):
     project.write("job.py", program(top, value))
@@ -74,6 +84,8 @@ def test_an_edit_of_the_program(project, top, value, old, new):
         ("from weights import N", "N"),
         ("def get():\n  import weights\n  return weights.N", "get()"),
         ("", "open('weights.py').read()"),
+        ("import pickle, weights", "pickle.loads(b'cweights\\nget\\n.')()"),
+        ("import weights\nfrom pickle import loads", "loads(b'cweights\\nget\\n.')()"),
     ],
 )
 def test_a_helper(project, top, value):
@@ -81,6 +93,85 @@ def test_a_helper(project, top, value):
     project.write("weights.py", "N = 1\ndef get(): return N")
     said = differs(project, lambda: project.edit("weights.py", "1", "2"), files=[project.folder / "weights.py"])
     assert said[0].startswith("lambda: `weights.py` changed")
+
+
+LATE = "def get():\n  import late\n  return late.N"
+
+
+def values(outcome):
+    return {value for _, value in outcome.pairs}
+
+
+def test_a_package_that_a_late_import_imports(project):
+    project.write("job.py", program(f"import rates\n{LATE}", "get()"))
+    project.write("late.py", "from rates import N")
+    project.write("rates/__init__.py", "N = 1")
+    project.run()
+    project.edit("rates/__init__.py", "1", "2")
+    assert values(project.run()) == {2}
+
+
+def test_a_late_import_from_an_editable_install(project, monkeypatch):
+    def find_spec(name, *_):
+        return importlib.util.spec_from_file_location(name, project.folder / "src/late.py") if name == "late" else None
+
+    monkeypatch.setattr(sys, "meta_path", [*sys.meta_path, SimpleNamespace(find_spec=find_spec)])
+    project.write("job.py", program(LATE, "get()"))
+    for number in (1, 22):
+        project.write("src/late.py", f"N = {number}")
+        outcome = project.run()
+        sys.modules.pop("late", None)
+        assert values(outcome) == {number}
+
+
+def test_a_session_keeps_nothing_from_a_worker_that_has_an_old_import(project, monkeypatch):
+    def get(path, line):
+        import late
+
+        yield None, late.N
+
+    monkeypatch.syspath_prepend(project.folder)
+    project.write("late.py", "N = 1")
+    options = project.options | {"workers": 1, "reuse": project.kept}
+    with kr.session(**options) as job:
+        job.read().map(get).collect()
+        project.write("late.py", "N = 22")
+        job.read().map(get).collect()
+    with kr.session(**options) as job:
+        assert set(job.read().map(get).collect()) == {(None, 22)}
+
+
+def test_what_a_helper_pickles_by_its_name_alone(project):
+    project.write("job.py", program("from weights import get as other", "other()"))
+    project.write("weights.py", "class F:\n  def __call__(_): return 1\n  def __reduce__(_): return 'get'\nget = F()")
+    differs(project, lambda: project.edit("weights.py", "1", "2"))
+
+
+@pytest.mark.parametrize("path", ["os.path.dirname(__file__) + '/n.txt'", "pathlib.Path(__file__).parent / 'n.txt'"])
+def test_a_helper_that_finds_its_data_beside_itself(project, path):
+    project.write("job.py", program("import pathlib, rates", "pathlib.Path(rates.PATH).read_text()"))
+    project.write("rates/__init__.py", f"import os, pathlib\nPATH = {path}")
+    project.write("rates/n.txt", "1")
+    assert differs(project, lambda: project.write("rates/n.txt", "2")) == ["lambda: `rates/n.txt` changed"]
+
+
+@pytest.mark.parametrize(
+    "top, value",
+    [
+        ("import os", "os.path.expandvars('${APP_MODE}')"),
+        ("import os\nNAME = 'MODE'", "os.environ[f'APP_{NAME}']"),
+        ("import os\nNAME = 'APP'", "os.environ[NAME + '_MODE']"),
+        ("from os import getenv as setting", "setting('APP_MODE')"),
+        (LATE, "get()"),
+        ("import contextvars, os\nV = contextvars.ContextVar('v', default=os.environ['APP_MODE'])", "V.get()"),
+    ],
+)
+def test_a_variable_that_is_read_in_a_roundabout_way(project, monkeypatch, top, value):
+    project.write("job.py", program(top, value))
+    project.write("late.py", "import os\nN = os.environ['APP_MODE']")
+    for mode in ("on", "off"):
+        monkeypatch.setenv("APP_MODE", mode)
+        assert values(project.run()) == {mode}
 
 
 def test_a_helper_that_only_the_reducer_uses_leaves_the_maps(project):
@@ -143,6 +234,30 @@ def test_a_script_that_a_streaming_command_names(project):
     assert tasks_run(run("uniq | tr m M"), "map") == 0
     project.write("map.sh", "cut -c1")
     assert (outcome := run("uniq")).pairs == [("t", None)] and "map.sh` changed" in changes(outcome)[0]
+
+
+def test_what_a_streaming_script_imports_and_reads(project, monkeypatch):
+    def run():
+        program = kr.Streaming(f"{sys.executable} -BS {project.folder / 'map.py'}")
+        outcome = kr.run(program, **project.options | {"partitions": None}, reuse=project.kept)
+        return {key for key, _ in outcome.pairs}
+
+    project.write("map.py", "import os, sys, lib\nsys.stdin.read()\nprint(lib.N, os.getenv('MODE'))")
+    project.write("lib.py", "N = 1")
+    monkeypatch.setenv("MODE", "on")
+    assert run() == {"1 on"}
+    project.write("lib.py", "N = 2")
+    assert run() == {"2 on"}
+    monkeypatch.setenv("MODE", "off")
+    assert run() == {"2 off"}
+
+
+def test_the_locale_of_a_streaming_command(project, monkeypatch):
+    project.write("accent.txt", "é\n")
+    options = {"workers": 0, "input": str(project.folder / "accent.txt"), "reuse": project.kept}
+    for locale, characters in (("C", "3"), ("C.UTF-8", "2")):
+        monkeypatch.setenv("LC_ALL", locale)
+        assert kr.run(kr.Streaming("wc -m"), **options).pairs == [(characters, None)]
 
 
 def test_the_seed_of_hash(project, monkeypatch):

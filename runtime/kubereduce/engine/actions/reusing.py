@@ -150,8 +150,8 @@ class StageReuse:
             return changes
         if not (new := [each.piece for each in missed if each.keeping.name not in before.names]):
             return f"{self._steps}: its results were never finished, or are dropped or damaged"
-        more = f" and {len(new) - 1:,} more" if len(new) > 1 else ""
-        return f"{self._steps}: its input changed" + (f", in the split of {new[0].label}{more}" if new[0].label else "")
+        where = f", in {len(new):,} splits, first that of" if len(new) > 1 else ", in the split of"
+        return f"{self._steps}: its input changed" + (f"{where} {new[0].label}" if new[0].label else "")
 
     def _name_of(self, counter: str) -> str:
         is_read = counter.startswith("read-")

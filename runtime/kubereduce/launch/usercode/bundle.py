@@ -84,6 +84,12 @@ def activated(bundle: Bundle, folder: Path) -> Iterator[None]:
         _forget_modules(bundle, folder)
 
 
+def folder_of(bundle: Bundle) -> str:
+    """Where it is active, if it is."""
+    importers = (each for each in sys.meta_path if isinstance(each, _ProgramImporter))
+    return next((str(each._folder) for each in importers if each._bundle is bundle), "")
+
+
 def _top_level_names(bundle: Bundle) -> set[str]:
     return {name.split("/")[0].removesuffix(".py") for name in bundle.files}
 

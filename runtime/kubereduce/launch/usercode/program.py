@@ -1,6 +1,5 @@
 """From what a user names as the program to a bundle for the workers and a `main` for the coordinator."""
 
-import ast
 import hashlib
 import importlib
 import importlib.util
@@ -14,7 +13,7 @@ from types import ModuleType
 
 from kubereduce.base.errors import UsageError
 from kubereduce.base.sizes import MIB, format_size
-from kubereduce.capture.modules import PROGRAM_PREFIX, can_be_imported
+from kubereduce.capture.modules import PROGRAM_PREFIX, can_be_imported, imports_in
 from kubereduce.engine.protocol.messages import Bundle
 from kubereduce.launch.usercode.short_form import Main, main_of
 from kubereduce.programs import NAMES
@@ -113,7 +112,7 @@ def _imported_siblings(program: Path) -> dict[str, Path]:
     found: dict[str, Path] = {}
     unread = [program]
     while unread:
-        for module in _imports_of(unread.pop()):
+        for module in imports_in(unread.pop().read_bytes()):
             for name, path in _files_of_module(program.parent, module):
                 if name not in found and path != program:
                     found[name] = path
@@ -132,18 +131,6 @@ def _files_of_module(folder: Path, module: str) -> Iterable[tuple[str, Path]]:
     if package.is_dir() and any(package.glob("*.py")):  # Without `__init__.py`, the folder may be full of data too.
         return [(name, path) for name, path in _files_of(package) if path.suffix == ".py"]
     return ()
-
-
-def _imports_of(path: Path) -> Iterator[str]:
-    try:
-        tree = ast.parse(path.read_bytes())
-    except (SyntaxError, ValueError):
-        return  # Importing it will say so, with the line.
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            yield from (alias.name.partition(".")[0] for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            yield node.module.partition(".")[0]
 
 
 def _files_of(path: Path) -> Iterator[tuple[str, Path]]:
