@@ -12,7 +12,7 @@ import weakref
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import PosixPath
 from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
@@ -60,6 +60,7 @@ class Fingerprinter:
         self.copies = copies
         self._start = start
         self._sources = sources
+        self._definition = cache(sources.statements.definition)
         self.broadcasts: dict[str, Fingerprint] = {}
 
     def of(self, value: Any) -> Fingerprint:
@@ -84,16 +85,22 @@ class Fingerprinter:
         walk, sources = _Walk(self), self._sources
         walk.add("a parameter or a closure", value)
         bound: dict[tuple[int, str], Binding] = {}
+        defined: set[type | FunctionType] = set()
         bases: set[type] = set()
         while True:  # Pickling a class finds functions that `Reach` passes over, and those have globals too.
             reach = Reach(self.state, walk.mentions)
             new = [each for each in reach.bindings if (id(each.owner), each.name) not in bound]
             new_bases = [each for each in reach.classes if each not in bases and "__subclasses__" in walk.names]
-            if not new and not new_bases:
+            hinted: list[type | FunctionType] = [*reach.functions] if "get_type_hints" in walk.names else []
+            undefined = [each for each in hinted + [*reach.classes] if each not in defined]
+            if not (new or new_bases or undefined):
                 break
+            bases.update(new_bases)
+            defined.update(undefined)
             for base in new_bases:
-                bases.add(base)
                 walk.add(f"a subclass of `{base.__name__}`", type.__subclasses__(base))
+            for item in undefined:
+                walk.add(f"`{item.__name__}`", self._definition(item))
             for binding in new:
                 bound[id(binding.owner), binding.name] = binding
                 walk.add_binding(binding)

@@ -4,7 +4,6 @@ Only the program's own file is taken function by function. A helper that a funct
 file that nothing has imported counts for every function, since any of them may open it.
 """
 
-import ast
 import hashlib
 import os
 import re
@@ -15,18 +14,17 @@ from contextlib import suppress
 from functools import cache, cached_property
 from importlib.util import find_spec
 from pathlib import Path
-from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import kubereduce.base
 from kubereduce.capture.bytecode import uses_of
 from kubereduce.capture.modules import Modules, imports_in, is_installed, is_program
+from kubereduce.capture.statements import CODE, Statements
 
 Digests = dict[str, str]
 
-_CODE = (ModuleType, FunctionType, BuiltinFunctionType, MethodType, type)
 _NOT_PACKAGES = sys.stdlib_module_names | {"kubereduce"}
-_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _QUOTED_WORD = re.compile(r"""(?<=["'}])\w+(?=["'{])|\$\{?\w+""")
 
 ENVIRONMENT_READERS = frozenset({"environ", "getenv", "expandvars"})
@@ -130,6 +128,7 @@ class Sources:
         self._files = files
         self._read = cache(self._content)
         self._first_seen: Digests = {}
+        self.statements = Statements(modules, self._read)
 
     def not_imported(self) -> Digests:
         imported = {self._file_of(module) for module in self._users}
@@ -156,7 +155,7 @@ class Sources:
 
     def exporters(self, values: Mapping[str, Any]) -> list[ModuleType]:
         """The helpers from which these globals seem to have been imported. Code names its own module."""
-        data = [(name, value) for name, value in values.items() if not issubclass(type(value), _CODE)]
+        data = [(name, value) for name, value in values.items() if not issubclass(type(value), CODE)]
         helpers = [each for each in self.helpers if not self._program or self._file_of(each) in self._files]
         return [each for each in helpers if any(vars(each).get(name, self) is value for name, value in data)]
 
@@ -181,15 +180,11 @@ class Sources:
         return self._first_seen[what]
 
     def set_ups(self) -> Iterator[tuple[str, FunctionType]]:
-        """For each file, the statements of its top level that may change a library, such as `mimetypes.add_type()`."""
+        """For each file, the statements of its top level that may change a library."""
         for module in sorted(self._users, key=self._file_of):
             is_home = module.__name__ == self._modules.home and not self._modules.namespace(vars(module)).stand_in
-            if is_home or self._file_of(module) in self._files:
-                with suppress(SyntaxError, ValueError):  # It is compiled code, or its file has changed.
-                    body = [each for each in ast.parse(self._read(module)).body if _sets_up(each, vars(module))]
-                    if body:
-                        code = compile(ast.Module(body, []), "<top level>", "exec", dont_inherit=True)
-                        yield self._file_of(module), FunctionType(code, vars(module))
+            if (is_home or self._file_of(module) in self._files) and (set_up := self.statements.set_up(module)):
+                yield self._file_of(module), set_up
 
     @property
     def _users(self) -> list[ModuleType]:
@@ -215,35 +210,6 @@ class Sources:
         if file := vars(module).get("__file__"):
             return _read(Path(file))
         return os.urandom(16) if module.__name__ == self._modules.home else b""  # A notebook has no source to compare.
-
-
-def _sets_up(statement: ast.stmt, names: dict[str, Any]) -> bool:
-    """Whether it calls code, or assigns to it, for the effect. What it does to data shows in the data."""
-    if isinstance(statement, _DEFINITIONS):
-        return any(_registers_with_library(each, names) for each in statement.decorator_list)
-    if isinstance(statement, ast.If) and "__name__" in ast.dump(statement.test):
-        return False
-    for node in ast.walk(statement):
-        is_target = isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load)
-        if (is_target or isinstance(node, ast.Expr)) and issubclass(type(_root_of(node, names)), _CODE):
-            return True
-    return False
-
-
-def _registers_with_library(decorator: ast.expr, names: dict[str, Any]) -> bool:
-    """As pandas' `register_series_accessor` does. A registry of the user's own is data."""
-    root = _root_of(decorator, names)
-    if "register" not in ast.unparse(decorator) or not issubclass(type(root), _CODE):
-        return False
-    module = root if type(root) is ModuleType else sys.modules.get(root.__module__)
-    return is_installed(getattr(module, "__file__", None) or "")
-
-
-def _root_of(node: ast.AST, names: dict[str, Any]) -> Any:
-    """The value of `a` in `a.b(c).d`."""
-    while inner := getattr(node, "func", None) or getattr(node, "value", None):
-        node = inner
-    return names.get(node.id) if isinstance(node, ast.Name) else None
 
 
 def _places_of(name: str) -> list[Path]:

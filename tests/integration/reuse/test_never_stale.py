@@ -10,6 +10,7 @@ import pytest
 import kubereduce as kr
 from tests.support.reusing import changes, rewrite_unnoticed, tasks_run
 
+STRUCT = "from msgspec import Struct, json\n"
 # A top level, what the mapper yields, and an edit that changes only that.
 EDITS = {
     "global": ("LIMIT = 1", "LIMIT", "= 1", "= 2"),
@@ -23,6 +24,23 @@ EDITS = {
     "registered with a library": (
         "import polars\n@polars.api.register_series_namespace('mine')\nclass A:\n  n = 1\n  def __init__(*_): pass",
         *("polars.Series().mine.n", "n = 1", "n = 2"),
+    ),
+    "default that a metaclass hides": (STRUCT + "N = 1\nclass A(Struct): n: int = N", "A().n", "N = 1", "N = 2"),
+    "option of a metaclass": (
+        STRUCT + "class A(Struct, omit_defaults=True): n: int = 1",
+        *("json.encode(A())", "True", "False"),
+    ),
+    "postponed annotation": (
+        f"from __future__ import annotations\n{STRUCT}class A(Struct): b: B\nclass B(Struct): n: int = 1",
+        *("""json.decode('{"b": {}}', type=A).b.n""", "= 1", "= 2"),
+    ),
+    "quoted annotation": (
+        "import typing\nT = int\ndef f(n: 'T'): pass",
+        *("repr(typing.get_type_hints(f))", "= int", "= float"),
+    ),
+    "set-up that returns something": (
+        "def set_up():\n  import mimetypes\n  mimetypes.add_type('a/a', '.again')\nimport mimetypes\nDONE = set_up()",
+        *("mimetypes.guess_type('x.again')[0]", "a/a", "a/b"),
     ),
     "helper's helper": ("def inner(): return 1\ndef outer(): return inner()", "outer()", "return 1", "return 2"),
     "default": ("def scale(by=1): return by", "scale()", "by=1", "by=2"),
@@ -172,6 +190,13 @@ def test_a_variable_that_is_read_in_a_roundabout_way(project, monkeypatch, top, 
     for mode in ("on", "off"):
         monkeypatch.setenv("APP_MODE", mode)
         assert values(project.run()) == {mode}
+
+
+def test_a_class_that_moves_down_its_file(project):
+    project.write("job.py", program("import dataclasses\n@dataclasses.dataclass\nclass A:\n  n: 'int' = 1", "A().n"))
+    project.run()
+    project.edit("job.py", "import dataclasses", "import dataclasses\n\n# A comment")
+    assert tasks_run(project.run()) == 0
 
 
 def test_a_helper_that_only_the_reducer_uses_leaves_the_maps(project):
