@@ -91,8 +91,9 @@ class Fingerprinter:
             reach = Reach(self.state, walk.mentions)
             new = [each for each in reach.bindings if (id(each.owner), each.name) not in bound]
             new_bases = [each for each in reach.classes if each not in bases and "__subclasses__" in walk.names]
-            hinted: list[type | FunctionType] = [*reach.functions] if "get_type_hints" in walk.names else []
-            undefined = [each for each in hinted + [*reach.classes] if each not in defined]
+            annotated: list[type | FunctionType] = [*reach.classes]
+            annotated += reach.functions if "get_type_hints" in walk.names else []
+            undefined = [each for each in annotated if each not in defined]
             if not (new or new_bases or undefined):
                 break
             bases.update(new_bases)
@@ -224,7 +225,8 @@ class _Canonical(CodePickler):
 
     def _users_class(self, kind: type) -> Any:
         self.mentions.append(kind)
-        if not is_importable(kind):  # Pairs carry it along, and in another job it would unpickle as a second class.
+        if not is_importable(kind) and not _is_draft(kind):
+            # Pairs carry it along, and in another job it would unpickle as a second class.
             identity = _identities.setdefault(kind, os.urandom(16).hex())
             self._walk.found.add(f"the class `{kind.__name__}`, which cannot be imported,", identity)
         members = {name: value for name, value in vars(kind).items() if not name.startswith(_NOT_MEMBERS)}
@@ -242,6 +244,13 @@ class _Canonical(CodePickler):
         if type(reduced) is str and (module := sys.modules.get(getattr(item, "__module__", None) or "")):
             self.mentions.append(module)  # It goes by its name, as a compiled function does.
         return reduced
+
+
+def _is_draft(kind: type) -> bool:
+    """`dataclass(slots=True)` makes a second class, whose methods still refer to the first. That has no instances."""
+    final = getattr(sys.modules.get(kind.__module__), kind.__qualname__, None)
+    fields = vars(kind).get("__dataclass_fields__")
+    return fields is not None and getattr(final, "__dataclass_fields__", None) is fields
 
 
 def _has_lasting_order(kinds: set[type]) -> bool:

@@ -54,6 +54,10 @@ EDITS = {
     "descriptor": ("class D:\n  def __get__(s, *_): return N\nN = 1\nclass A: n = D()", "A.n", "N = 1", "N = 2"),
     "enum": ("import enum\nclass E(enum.Enum): A = [1]", "E.A.value", "[1]", "[2]"),
     "dataclass": ("import dataclasses\n@dataclasses.dataclass\nclass A: n: int = 1", "A().n", "= 1", "= 2"),
+    "frozen dataclass with slots": (
+        "import dataclasses\n@dataclasses.dataclass(frozen=True, slots=True)\nclass A: n: int = 1",
+        *("A().n", "= 1", "= 2"),
+    ),
     "named tuple": ("import typing\nclass A(typing.NamedTuple): n: int = 1", "A().n", "= 1", "= 2"),
     "instance": ("class A:\n  def __init__(s, n): s.n = n\nONE = A(1)", "ONE.n", "A(1)", "A(2)"),
     "sentinels": ("A = object()\nB = A", "A is B", "B = A", "B = object()"),
