@@ -10,6 +10,8 @@ from kubereduce.io.storage.model import UPLOAD_NOTE, Entry, Upload, changed, not
 
 
 class Store:
+    endpoint = "http://store.invalid"
+
     def __init__(self, request=lambda what, effect: effect()):
         """`request(what, effect)` carries a request out, or fails to."""
         self.objects = {}
