@@ -26,7 +26,7 @@ LEVELS = {
 
 @pytest.fixture(autouse=True)
 def as_if_in_a_bucket(monkeypatch):
-    monkeypatch.setattr("kubereduce.engine.actions.engine.is_remote", lambda url: True)
+    monkeypatch.setattr("kubereduce.io.storage.scratch.Scratch.is_remote", True)
 
 
 def run(pairs, pipeline, tuning, split=40):
