@@ -45,7 +45,8 @@ def test_a_short_list_of_slow_records_gets_more_pods_and_so_does_its_reduce(sand
     job = sandbox.submit(program, map={"parallelism": 2}, reduce={"parallelism": 2})
 
     for gate in map(sandbox.gate, ("map", "reduce")):
-        assert gate.wait().pod != gate.wait(2).pod
+        gate.wait(2)
+        assert len({arrival.pod for arrival in gate.arrivals()}) == 2
         gate.open()
 
     job.wait_succeeded()
