@@ -42,7 +42,8 @@ def test_a_short_list_of_slow_records_gets_more_pods_and_so_does_its_reduce(sand
         def main(job):
             job.read().map_reduce(lambda _, line: work("map", int(line)), lambda key, _: work("reduce", key)).write()
     """
-    job = sandbox.submit(program, map={"parallelism": 2}, reduce={"parallelism": 2})
+    # A copy of a waiting task would reach the gate from another pod, too.
+    job = sandbox.submit(program, map={"parallelism": 2}, reduce={"parallelism": 2}, speculation=False)
 
     for gate in map(sandbox.gate, ("map", "reduce")):
         gate.wait(2)
