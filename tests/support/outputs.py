@@ -96,7 +96,7 @@ class Interrupted:
 
     def __getattr__(self, name):
         operation = getattr(self._storage, name)
-        if not callable(operation):
+        if not callable(operation) or name == "address":  # That one asks nothing of the store.
             return operation
 
         def counted(*args, **kwargs):

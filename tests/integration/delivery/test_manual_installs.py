@@ -7,6 +7,7 @@ import shlex
 import pytest
 import yaml
 
+from kubereduce_operator.blanks import PASSWORD
 from tests.e2e.harness.shell import ROOT, find_tool, run
 from tests.integration.delivery.test_chart_render import CHART, of_kind, operator_config, template
 
@@ -35,7 +36,8 @@ def test_the_tutorial_names_the_demo_stores_service_keys_and_text(tmp_path):
     assert [each["port"] for each in named["Service", namespace, service]["spec"]["ports"]] == [int(port)]
 
     [(namespace, secret)] = re.findall(r"kubectl -n (\S+) get secret (\S+)", page)
-    assert f"for key in {' '.join(named['Secret', namespace, secret]['data'])};" in page
+    keys = [*named["Secret", namespace, secret]["data"], PASSWORD]  # The operator fills that one in.
+    assert f"for key in {' '.join(keys)};" in page
     assert operator_config(resources, tmp_path).defaults.storage.secret_name == secret
     assert set(re.findall(r"^kubereduce submit .* -n (\S+)", page, re.MULTILINE)) == {namespace}
 
