@@ -24,9 +24,8 @@ from kubereduce_operator.sweeper import Sweeper
 from kubereduce_operator.workqueue import WorkQueue
 
 WORKERS = 24
-LEAST_ROOM, MOST_ROOM = 3, 16  # Passes at once, but for new jobs'.
-BRISK_WRITE_SECONDS = 0.05
-RELIST_SECONDS = 60
+LEAST_RELIST_SECONDS, MOST_RELIST_SECONDS = 60, 600
+PAUSE_PER_LISTING_SECOND = 100
 SETTLE_SECONDS = 2
 STUCK_SECONDS = 300
 MOST_RETRY_SECONDS = 15
@@ -37,7 +36,7 @@ log = logging.getLogger(__name__)
 class Controller:
     def __init__(self, api: Api, session: aiohttp.ClientSession, config: Config):
         self._api, self._config = api, config
-        self._queue = WorkQueue(self._is_new, self._room)
+        self._queue = WorkQueue(self._is_new, lambda: self._jobs.pace.passes())
         self._failures = Counter[Ref]()
         self._relist_wanted = asyncio.Event()
         self.cache = ObjectCache(self._changed)
@@ -69,12 +68,7 @@ class Controller:
             group.create_task(self._sweeper.run())
             for _ in range(WORKERS):
                 group.create_task(self._work())
-            while True:
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(self._relist_wanted.wait(), RELIST_SECONDS)
-                await asyncio.sleep(SETTLE_SECONDS)
-                self._relist_wanted.clear()
-                await self._relist()
+            await self._keep_relisting()
 
     def is_stuck(self) -> bool:
         return self._queue.longest_turn() > STUCK_SECONDS
@@ -97,9 +91,17 @@ class Controller:
         job = self.cache.get(ref)
         return isinstance(job, MapReduceJob) and not job.status.phase and ref not in self._failures
 
-    def _room(self) -> float:
-        """An overloaded API server finishes no more for being asked more at once, and makes each call wait longer."""
-        return max(LEAST_ROOM, MOST_ROOM * BRISK_WRITE_SECONDS / max(self._jobs.write_seconds, BRISK_WRITE_SECONDS))
+    async def _keep_relisting(self) -> None:
+        """Only a net under the watches, and among the dearest calls, so it is rare where it takes long."""
+        pause: float = LEAST_RELIST_SECONDS
+        while True:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._relist_wanted.wait(), pause)
+            await asyncio.sleep(SETTLE_SECONDS)
+            self._relist_wanted.clear()
+            began = time.monotonic()
+            seconds = time.monotonic() - began if await self._relist() else 0
+            pause = min(max(PAUSE_PER_LISTING_SECOND * seconds, LEAST_RELIST_SECONDS), MOST_RELIST_SECONDS)
 
     async def _relist(self) -> bool:
         try:

@@ -28,10 +28,10 @@ from kubereduce_operator.decide.model import Decision, Event, Memory, Observatio
 from kubereduce_operator.decide.refusals import refusal_after
 from kubereduce_operator.events import post_events
 from kubereduce_operator.links import Access, Links
+from kubereduce_operator.pace import Pace, pause_after
 from kubereduce_operator.pods import Pod, PodRole
 
-LEAST_STATUS_PAUSE, MOST_STATUS_PAUSE = 1.0, 10.0
-PAUSE_PER_WRITE_SECOND = 15
+LEAST_STATUS_PAUSE = 1.0
 EVENTS_PER_STATUS = 6
 WOKEN_BY_ROOM = 4
 
@@ -60,8 +60,7 @@ class Tracked:
             return -inf
         if (status.pods.coordinator, status.error) != (stored.pods.coordinator, stored.error):
             return self.written_at + LEAST_STATUS_PAUSE  # A restarted operator needs these.
-        pause = min(PAUSE_PER_WRITE_SECOND * self.write_seconds, MOST_STATUS_PAUSE)
-        return self.written_at + max(pause, LEAST_STATUS_PAUSE)
+        return self.written_at + max(pause_after(self.write_seconds), LEAST_STATUS_PAUSE)
 
 
 class JobReconciler:
@@ -70,7 +69,7 @@ class JobReconciler:
         self._tracked: dict[Ref, Tracked] = {}
         self._pod_calls = asyncio.Semaphore(waves.AT_ONCE)
         self._claims: dict[Ref, RoomClaim] = {}
-        self.write_seconds = 0.0  # A moving average, over all jobs, of the time to write a status.
+        self.pace = Pace(clock)
 
     async def reconcile(self, ref: Ref) -> float:
         """Returns when to run again if nothing changes. Passes over one job must not overlap."""
@@ -121,6 +120,7 @@ class JobReconciler:
             contact=self._links.contact(ref),
             refusals=dict(tracked.refusals),
             claims=[claim for other, claim in self._claims.items() if other != ref],
+            turns=self.pace.turns(),
         )
         return seen, decide(seen, tracked.memory)
 
@@ -132,7 +132,9 @@ class JobReconciler:
         tracked.refusals = {
             role: refusal for role, refusal in tracked.refusals.items() if role in wanted or seen.now < refusal.retry_at
         }
-        self._claims.pop(ref, None)
+        earlier = self._claims.pop(ref, None)
+        if earlier and earlier.state == "yielded" and plan.create:
+            self.pace.take_turn()
         if plan.memory.claim and not seen.job.metadata.deletion_timestamp:
             self._claims[ref] = plan.memory.claim
         for loss in plan.losses:
@@ -214,7 +216,7 @@ class JobReconciler:
             written = await self._api.write_status(ref, job.metadata.resource_version, msgspec.to_builtins(status))
             self._cache.put(JOB, written)
             tracked.write_seconds = self._clock() - now
-            self.write_seconds += (tracked.write_seconds - self.write_seconds) / 8
+            self.pace.note_write(tracked.write_seconds)
             metrics.count_status(ref.namespace, job.status, status)
         tracked.written = status
         events, tracked.events = tracked.events, []

@@ -188,7 +188,7 @@ class Simulation:
         self._cache = ObjectCache(self._wake)
         self.api.changes.clear()
         self.coordinators.contacts, self.coordinators.followed = {}, {}
-        self._reconcilers = {
+        self.reconcilers = {
             JOB: JobReconciler(self.api, self._cache, self.coordinators, Config(DEFAULTS, b"key"), self._clock),
             SCHEDULE: ScheduleReconciler(self.api, self._cache, self._clock),
         }
@@ -242,7 +242,7 @@ class Simulation:
     async def _reconcile(self, ref):
         self._due[ref] = inf
         try:
-            wake_at = await self._reconcilers[ref.kind].reconcile(ref)
+            wake_at = await self.reconcilers[ref.kind].reconcile(ref)
             self._due[ref] = min(self._due[ref], wake_at)
         except ApiError:
             self._due[ref] = self.api.now + TICK
@@ -263,7 +263,7 @@ class Simulation:
                 continue
             if deleted:
                 self._cache.drop(ref_of(kind, raw))
-                for job in self._reconcilers[JOB].room_freed(NAMESPACE):
+                for job in self.reconcilers[JOB].room_freed(NAMESPACE):
                     self._wake(job)
             else:
                 self._cache.put(kind, raw)

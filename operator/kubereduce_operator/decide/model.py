@@ -78,6 +78,7 @@ class Observation(Struct, frozen=True):
     contact: Contact | None = None
     refusals: Mapping[PodRole, Refusal] = {}
     claims: Sequence[RoomClaim] = ()  # Those of the other jobs.
+    turns: float = inf  # How many of the jobs that wait in line the API server has time for now.
 
     @property
     def spec(self) -> JobSpec:

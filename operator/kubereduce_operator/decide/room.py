@@ -5,6 +5,8 @@ their coordinators, which costs no attempt, and return a few at a time in order 
 for long may be asking the impossible, so it holds nobody back for ever.
 """
 
+from math import inf
+
 from msgspec.structs import replace
 
 from kubereduce_operator.decide.model import Decision, Event, Observation, RoomClaim
@@ -31,7 +33,8 @@ def hold_back(seen: Observation, plan: Decision) -> Obstacle | None:
     just_left = claim.state == "yielded" and seen.now - claim.since < LEAST_ABSENCE_SECONDS
     starved = [rival for rival in older if rival.state == "starved"]
     owed_room = any(just_left or seen.now - rival.since < PATIENCE_SECONDS for rival in starved)
-    if owed_room or len(older) - len(starved) >= RETURNING_AT_ONCE:
+    turns = seen.turns if claim.state == "yielded" else inf
+    if owed_room or len(older) - len(starved) >= min(RETURNING_AT_ONCE, turns):
         return _wait_in_line(seen, plan, claim)
     if claim.state == "yielded":
         plan.memory.claim = replace(claim, state="returning", since=seen.now)
@@ -75,8 +78,8 @@ def _wait_in_line(seen: Observation, plan: Decision, claim: RoomClaim) -> Obstac
     if claim.state != "yielded":
         plan.memory.claim = replace(claim, state="yielded", since=seen.now, could_yield=False)
     plan.reached(seen.now + RECHECK_SECONDS, seen.now)
-    full = "the cluster" if claim.scarce == "nodes" else "the namespace's quota"
-    return Obstacle("Queued", f"{full} is full, and older jobs go first", "quota")
+    where = "the cluster" if claim.scarce == "nodes" else "the namespace's quota"
+    return Obstacle("Queued", f"in line for room in {where}, where older jobs go first", "quota")
 
 
 def _rivals(seen: Observation, claim: RoomClaim) -> list[RoomClaim]:

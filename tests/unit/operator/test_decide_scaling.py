@@ -224,8 +224,8 @@ def starved(*claims):
     return running(report(tasks("map", 1)), refusals=refused("map"), claims=claims)
 
 
-def absent(*claims):
-    return running(coordinator=False, ledger={"coordinator": ""}, claims=claims)
+def absent(*claims, **fields):
+    return running(coordinator=False, ledger={"coordinator": ""}, claims=claims, **fields)
 
 
 STARVED, YIELDED = {"claim": claim(100)}, {"claim": claim(100, "yielded")}
@@ -263,6 +263,9 @@ STARVED, YIELDED = {"claim": claim(100)}, {"claim": claim(100, "yielded")}
         create=["coordinator-2"],
     ),
     situation("jobs return a few at a time", absent(*[claim(200, "returning")] * 4), YIELDED, waiting="Queued"),
+    situation("none while the API server has no time", absent(turns=0), YIELDED, waiting="Queued", wake_in=1),
+    situation("its one turn is the oldest's", absent(claim(200, "yielded"), turns=1), YIELDED, waiting="Queued"),
+    situation("which takes it", absent(claim(50, "yielded"), turns=1), YIELDED, create=["coordinator-2"]),
     situation("a worker ends the claim", running(report(tasks("map", 1)), pod("map-1")), STARVED, claim=None),
     situation(
         "no pod starts early while another job is starved",

@@ -160,6 +160,22 @@ def test_jobs_that_could_fill_a_quota_with_coordinators_all_finish(quota, jobs):
     assert sum(name.startswith("coordinator") for name in created(simulation)) <= 3 * jobs
 
 
+@pytest.mark.parametrize(("latency", "spacing"), [(0.001, 0), (0.4, 6), (30, 10)])
+def test_the_line_for_room_moves_as_fast_as_the_api_server_allows(latency, spacing):
+    simulation = Simulation(map_tasks=1)
+    simulation.api.pod_quota = 10
+    pace = simulation.reconcilers[JOB].pace
+    for _ in range(100):
+        pace.note_write(latency)
+    pace.note_write = lambda seconds: None
+    for number in range(30):
+        simulation.apply(f"job{number:02}")
+    simulation.run()
+    starts = [time for time, name in simulation.made("create", POD) if "coordinator" in name]
+    assert simulation.phases() == ["Succeeded"] * 30
+    assert (starts[-1] - starts[-11]) / 10 == pytest.approx(spacing, abs=1.5)
+
+
 @pytest.mark.parametrize("seed", range(25))
 def test_every_job_finishes_under_random_faults_and_is_never_reopened(seed):
     chance = random.Random(seed)
