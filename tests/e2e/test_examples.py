@@ -89,13 +89,16 @@ def test_inline_program_with_params_counters_and_a_result_submitted_from_python(
     long_words = {word: count for word, count in words.items() if len(word) >= 6}
 
     monkeypatch.setattr("os.environ", sandbox.cluster.environment())
-    (manifest := tmp_path / "job.json").write_text(json.dumps(load(sandbox, "inline.yaml")))
+    example = load(sandbox, "inline.yaml")
+    program = example["spec"]["program"]
+    program["inline"] = program["inline"].replace("    return [[", "    print('ranking')\n    return [[")
+    (manifest := tmp_path / "job.json").write_text(json.dumps(example))
     with kr.submit(manifest=manifest, namespace=sandbox.namespace) as handle:
         job = sandbox.job(handle.name)
         result = handle.result()
     status = job.wait_succeeded()
     assert (handle.status().counters, handle.cancel()) == (status["counters"], False)
-    assert "-coordinator-" in handle.logs()
+    assert f"{status['pods']['coordinator']} | ranking" in handle.logs().splitlines()
 
     ranked = sorted(long_words.items(), key=lambda pair: (-pair[1], pair[0]))
     assert result == status["result"] == [list(pair) for pair in ranked[:5]]

@@ -119,3 +119,12 @@ def test_every_task_gets_exactly_one_winner(first):
         assert storm.dispatcher.progress().map.running == 0 and not storm.dispatcher.scheduler.busy_hosts()
         by_nonsense += sum("honest" not in task.result.warnings[1] for task in stage.tasks)
     assert by_nonsense > 100  # The storm does reach the winner's path.
+
+
+@pytest.mark.parametrize(("patience", "answers"), [(3, [("late", messages.Stop())]), (0, [])])
+def test_a_pod_that_comes_after_the_end_is_sent_home_unless_a_successor_needs_it(patience, answers):
+    storm, sent = Storm(0), []
+    storm.send = lambda *sending: sent.append(sending)
+    storm.dispatcher.close(patience)
+    storm.dispatcher.hear([("late", messages.Enlist("late", "map"))])
+    assert sent == answers

@@ -35,7 +35,7 @@ Show = Callable[[LogLine], None]
 
 def show_so_far(cluster: Cluster, store: JobStore, job: MapReduceJob, show: Show) -> None:
     pods = [pod["metadata"]["name"] for pod in cluster.pods(job.metadata.uid)]
-    fetched = concurrently(lambda pod: list(parse(pod, cluster.log_lines(pod, follow=False))), pods)
+    fetched = concurrently(lambda pod: list(_printed(cluster, pod, follow=False)), pods)
     logs = {pod: lines for pod, lines in zip(pods, fetched, strict=True) if lines}
     try:
         if job.status.finished:
@@ -53,6 +53,11 @@ def parse(pod: str, lines: Iterable[bytes]) -> Iterator[LogLine]:
         if stamped := _STAMPED.fullmatch(text):
             stamp, text = stamped.groups()
         yield LogLine(stamp, pod, text)
+
+
+def _printed(cluster: Cluster, pod: str, follow: bool) -> Iterator[LogLine]:
+    """A line without a time is the kubelet's, which answers 200 even to say that the container has gone."""
+    return parse(pod, (line for line in cluster.log_lines(pod, follow) if line[:4].isdigit()))
 
 
 def _saved(store: JobStore, job: MapReduceJob) -> dict[str, list[LogLine]]:
@@ -75,7 +80,7 @@ def show_until_the_end(cluster: Cluster, store: JobStore, job: MapReduceJob, sho
 
     def read(pod: str) -> None:
         try:
-            for line in parse(pod, cluster.log_lines(pod, follow=True)):
+            for line in _printed(cluster, pod, follow=True):
                 heard.add(pod)
                 with printing:
                     show(line)

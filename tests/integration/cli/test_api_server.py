@@ -34,14 +34,15 @@ def test_a_job_whose_files_are_refused_is_deleted(folder, server):
     assert dict(server.asked)[f"DELETE {JOBS}/count"]["preconditions"]["uid"] == "u1"
 
 
-def test_logs_are_merged_and_a_pod_that_has_not_started_has_none(folder, server):
+def test_logs_are_merged_and_a_pod_that_has_not_started_or_has_gone_has_none(folder, server):
     long = "x" * 5_000_000
     server.answers = {
         f"GET {JOBS}/count": [(200, job(phase="Mapping"))],
-        f"GET {CORE}/pods": [(200, {"metadata": {}, "items": [{"metadata": {"name": name}} for name in "abc"]})],
+        f"GET {CORE}/pods": [(200, {"metadata": {}, "items": [{"metadata": {"name": name}} for name in "abcd"]})],
         f"GET {CORE}/pods/a/log": [(200, f"2027-01-01T00:00:01Z one\n2027-01-01T00:00:03Z {long}")],
         f"GET {CORE}/pods/b/log": [(200, "2027-01-01T00:00:02Z two\n")],
         f"GET {CORE}/pods/c/log": [(400, {"reason": "BadRequest", "message": "waiting to start"})],
+        f"GET {CORE}/pods/d/log": [(200, "unable to retrieve container logs for containerd://0a1b")],
     }
     done = folder.succeed("logs", "mrj/count")
     assert (done.stdout.replace(long, "long"), done.stderr) == ("a | one\nb | two\na | long\n", "")

@@ -40,11 +40,12 @@ def test_python_values_become_the_resources(server, folder):
     server.answers = {f"POST {JOBS}": [created()]}
     folder.write("daily.py", "def main(job, day): pass")
     keywords = {"memory": 2**30, "task_timeout": 1.5, "options": {"types": {"a": float, "b": Decimal}}}
+    keywords["reuse"] = "s3://b/kept"
     handle = kr.submit(folder.path / "daily.py", iter(["s3://b/in"]), params={"day": date(2025, 1, 2)}, **keywords)
     (sent,) = posted(server)
     spec = sent["spec"]
     assert (handle.name[:6], handle.namespace) == ("daily-", "team")
-    assert (spec["params"], spec["taskTimeoutSeconds"]) == ({"day": "2025-01-02"}, 2)
+    assert (spec["params"], spec["taskTimeoutSeconds"], spec["reuse"]) == ({"day": "2025-01-02"}, 2, "s3://b/kept")
     assert spec["input"] == {"paths": ["s3://b/in"], "options": {"types": {"a": "float", "b": "decimal"}}}
     assert spec["map"]["resources"]["limits"] == {"memory": "1Gi"}
 

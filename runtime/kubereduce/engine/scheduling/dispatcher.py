@@ -49,7 +49,7 @@ class Dispatcher:
         self.news = threading.Event()  # Of use to the thread that waits.
         self.cancelled = False  # Set by another thread or a signal, to end the action at hand.
         self._failure: BaseException | None = None
-        self._ending = self._closed = False
+        self._ending = self._sending_home = self._closed = False
         self._next_tick = self._next_report = 0.0
         self._next_history = self._clock() + _HISTORY_SECONDS
         self._history_is_stale = False
@@ -86,7 +86,7 @@ class Dispatcher:
         deadline = self._clock() + patience
         try:
             with self.lock:
-                self._ending = True
+                self._ending, self._sending_home = True, patience > 0
                 for peer in self.scheduler.host_peers() if patience else ():
                     self._transport.send(peer, messages.Stop())
             while self._has_hosts() and self._clock() < deadline:
@@ -126,8 +126,11 @@ class Dispatcher:
             return bool(self.scheduler.host_peers())
 
     def _hear_farewells(self, events: list[Event]) -> None:
-        for peer, message in () if self._closed else events:
-            if self.scheduler.host_name(peer) and not isinstance(message, messages.Enlist | messages.Leave):
+        for peer, message in events:
+            if isinstance(message, messages.Enlist):
+                if self._sending_home:  # It started too late to be of use, and would wait for another coordinator.
+                    self._transport.send(peer, messages.Stop())
+            elif not self._closed and self.scheduler.host_name(peer) and not isinstance(message, messages.Leave):
                 self._receive(peer, message)
                 self.news.set()
 
