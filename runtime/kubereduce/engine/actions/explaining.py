@@ -32,8 +32,8 @@ class ExplainingEngine(Engine):
             return node
         *stages, last = self._plan(store_only_what_is_new(node, label), "cache", tasks.Cache(), label)
         self.explanation.add(stages)
-        for cached in self._if_kept(node, partial(super().cache, node, label)):
-            return cached
+        with suppress(WouldRun):
+            return self._kept(node, partial(super().cache, node, label))
         origins = sizing.origins(plan.in_order(node))
         # How many pairs it will hold is not known, so it is taken to be as large as its input.
         pairs = sum(origins.values()) // sizing.PAIR_BYTES
@@ -42,7 +42,8 @@ class ExplainingEngine(Engine):
     def write(self, node: plan.Node, options: plan.WriteOptions, label: str) -> None:
         sink = self._writes.sink(self._writes.planned(options), "", keep_pairs=False)
         self.explanation.add(self._plan(node, "write", tasks.Count(), label))
-        self._if_kept(node, partial(self._write_nothing, node, sink, label))
+        with suppress(WouldRun):
+            self._kept(node, partial(self._write_nothing, node, sink, label))
 
     def write_errors(self) -> None:
         pass
@@ -64,21 +65,23 @@ class ExplainingEngine(Engine):
         return self._needed(node, label, partial(super().partials, node, folding, label))
 
     def _needed(self, node: plan.Node, label: str, action: Callable[[], T]) -> T:
-        for result in self._if_kept(node, action):
-            return result
+        with suppress(WouldRun):
+            return self._kept(node, action)
         self.explanation.lines.append(f"The plan ends here: main needs the result of {label} to go on.")
         raise ResultNeeded
 
-    def _if_kept(self, node: plan.Node, action: Callable[[], T]) -> list[T]:
-        """Its result, if that takes no task. It says how far the reuse folder goes."""
+    def _kept(self, node: plan.Node, action: Callable[[], T]) -> T:
+        """Its result, or WouldRun if that takes a task. It says how far the reuse folder goes."""
         if not self._stages.reuse:
-            return []
-        before, results = len(self._tracker.stages), []
+            raise WouldRun
+        before = len(self._tracker.stages)
         if all(each.parts for each in plan.in_order(node) if isinstance(each, plan.Cached)):
             with suppress(WouldRun, LostResult):
-                results.append(action())
-        self.explanation.add_reuse(self._tracker.stages[before:], is_complete=bool(results))
-        return results
+                result = action()
+                self.explanation.add_reuse(self._tracker.stages[before:], is_complete=True)
+                return result
+        self.explanation.add_reuse(self._tracker.stages[before:], is_complete=False)
+        raise WouldRun
 
     def _write_nothing(self, node: plan.Node, sink: tasks.Sink, label: str) -> None:
         with self._stages.action():
