@@ -1,5 +1,6 @@
 """What a `map_batches` function returned, on its way to the next such function or to a writer, with its own types."""
 
+import pickle
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
@@ -10,6 +11,7 @@ from kubereduce.pairs.batch import Batch
 from kubereduce.pairs.columns import are_positions
 from kubereduce.pairs.frame import Frame
 from kubereduce.pairs.rows import span_of
+from kubereduce.pairs.values import dumps
 
 
 class Returned:
@@ -18,6 +20,16 @@ class Returned:
     def __init__(self, table: pl.DataFrame, origin: Batch | None = None) -> None:
         self.table = table
         self.origin = origin  # The batch that it was made from.
+
+    @classmethod
+    def from_bytes(cls, data: bytes, origin: Batch | None = None) -> "Returned":
+        stored = pickle.loads(data).items()
+        columns = [pl.Series(name, each, pl.Object) if isinstance(each, list) else each for name, each in stored]
+        return cls(pl.DataFrame(columns), origin)
+
+    def to_bytes(self) -> bytes:
+        """Polars cannot pickle a column of objects."""
+        return dumps({each.name: each.to_list() if each.dtype == pl.Object else each for each in self.table})
 
     @cached_property
     def encoded(self) -> Frame:

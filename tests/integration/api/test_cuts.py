@@ -4,11 +4,13 @@ import os
 import random
 import time
 from collections import Counter
+from itertools import pairwise
 from operator import add
 from pathlib import Path
 from types import SimpleNamespace
 
 import hypothesis
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -87,6 +89,68 @@ def test_the_part_files_are_the_same(tmp_path, pipeline, format):
     assert len(parts) != 3 or tasks_of(cut)[1] > 3
     for name in ("pairs_in", "pairs_out"):
         assert getattr(cut.history.stages[-1], name) == getattr(whole.history.stages[-1], name)
+
+
+class Scorer:
+    """Its answers show where each frame begins and ends."""
+
+    def __call__(self, frame):
+        kr.count("calls")
+        numbers = frame["n"].cast(pl.Float32)
+        vector = pl.concat_arr(pl.lit(numbers / 3), pl.lit(numbers - numbers.mean()))
+        return frame.select(key=pl.col("n").cast(pl.Int16), value=pl.struct(vector=vector, rows=pl.len()))
+
+
+def as_objects(frame):
+    numbers = frame["n"].cast(pl.Int16)
+    values = [{"rows": len(frame)} if n % 2 else {"first": numbers[0]} for n in numbers]
+    return pl.DataFrame({"key": numbers, "value": pl.Series(values, dtype=pl.Object)})
+
+
+def numbered_files(folder, format):
+    """Of 23, 3 and 40 rows, so that frames span files."""
+    folder.mkdir()
+    for start, stop in pairwise([0, 23, 26, 66]):
+        getattr(pl.DataFrame({"n": range(start, stop)}), f"write_{format}")(folder / f"{start:02}.{format}")
+    return folder
+
+
+@pytest.mark.parametrize("function", [Scorer, as_objects])
+@pytest.mark.parametrize("given, written", [("csv", "parquet"), ("ndjson", "jsonl"), ("parquet", "csv")])
+def test_a_model_that_is_shared_out_writes_the_same_files(tmp_path, function, given, written):
+    def run():
+        def main(job):
+            job.read().map_batches(function, batch_size=5).write(format=written)
+
+        done = kr.run(main, input=folder, output=tmp_path / "out", overwrite=True, workers=0)
+        return done, [Path(file).read_bytes() for file in done.files]
+
+    folder = numbered_files(tmp_path / "in", given)
+    (cut, cut_parts), (whole, parts) = with_and_without_cuts(run)
+    assert (cut_parts, cut.counters) == (parts, whole.counters)
+    assert sum(tasks_of(cut)) > sum(tasks_of(whole)) + 2
+
+
+@pytest.mark.parametrize(
+    "then",
+    [
+        lambda data: data,
+        lambda data: data.filter(lambda key, value: key % 3).sort_by_key(reverse=True),
+        lambda data: data.map_batches(lambda frame: frame.with_columns(value=pl.lit(str(frame.schema)))),
+        lambda data: data.cache().map_batches(lambda frame: frame.with_columns(value=pl.len()), batch_size=4),
+    ],
+)
+@pytest.mark.parametrize("seed", range(3))
+def test_a_model_is_given_the_same_frames_wherever_its_task_is_cut(tmp_path, then, seed):
+    def run():
+        return kr.run(lambda job: then(job.read().map_batches(Scorer, batch_size=5)).collect(), input=folder, workers=0)
+
+    folder = numbered_files(tmp_path / "in", "csv")
+    with forced_cuts(seed, eagerness=0.8):
+        cut = run()
+    whole = run()
+    assert (cut.result, cut.counters) == (whole.result, {"calls": 14})
+    assert sum(tasks_of(cut)) > sum(tasks_of(whole))
 
 
 def test_counters_are_exact_when_a_dataset_is_cut_otherwise_at_each_use(tmp_path):
@@ -173,9 +237,10 @@ def test_random_numbers_that_nobody_seeded_do_not_keep_a_task_whole(monkeypatch,
     [
         lambda data: data.map_partitions(lambda pairs: [(0, len(list(pairs)))]).collect(),
         lambda data: data.take(50),
+        lambda data: data.map_batches(lambda frame: frame, {"key": pl.Int64, "value": pl.Int64}, batch_size=7).count(),
         lambda data: data.map(lambda key, value: [(key, "x" * 2000)] * 9).cache().count(),
     ],
-    ids=["a function of the whole task", "take", "more pairs than can be held back"],
+    ids=["a function of the whole task", "take", "frames of what a map makes", "more pairs than can be held back"],
 )
 def test_what_is_not_cut(pipeline):
     with forced_cuts(0, eagerness=1):

@@ -27,12 +27,15 @@ def slots_for(size: int, stage_size: int, stage_tasks: int, slots: int) -> int:
 
 
 def can_be_cut(task: tasks.Task) -> bool:
-    """Whether it calls the program, and only a record or a key at a time."""
+    """Whether it calls the program, and only a record, a key or a set number of rows at a time."""
     match task.sink:
         case tasks.Collect(limit=int()) | tasks.Weigh() | tasks.SurveyColumns(pairs="drop" | "merge"):
             return False
-    are_maps = all(isinstance(step, tasks.Maps) or getattr(step, "how", "") == "map" for step in task.steps)
-    return are_maps and bool(task.steps or isinstance(task.source, tasks.ReadGroups))
+    reduces, steps = isinstance(task.source, tasks.ReadGroups), task.steps
+    if steps and isinstance(steps[0], tasks.MapFewRows) and not reduces:
+        steps = steps[1:]  # Anywhere else, a cut would move the bounds of its frames.
+    are_maps = all(isinstance(step, tasks.Maps) or getattr(step, "how", "") == "map" for step in steps)
+    return are_maps and bool(task.steps or reduces)
 
 
 @dataclass(eq=False)
@@ -67,12 +70,13 @@ class Cut:
         if portion := self._portions.get(state):
             if self._is_void:
                 return tasks.Task(tasks.ReadFrames([]), [], tasks.Count())
-            sink = tasks.StoreFrames() if self.is_gathered else whole.sink
+            sink = tasks.stand_in_sink(whole) if self.is_gathered else whole.sink
             stream = f"{whole.stream} {state.index}"
             return replace(whole, sink=sink, stream=stream, slots=portion.slots, portion=portion, keeping=None)
         if self._is_void:
             return whole
-        source = tasks.ReadFrames([each.extent() for each in self.leftovers()])
+        read = tasks.ReadTables if isinstance(tasks.stand_in_sink(whole), tasks.StoreTables) else tasks.ReadFrames
+        source = read([each.extent() for each in self.leftovers()])
         return replace(whole, source=source, steps=[], keeping=self._keeping(whole.keeping))
 
     def counts_with(self, won: TaskState) -> dict[str, PackedCounts]:

@@ -85,6 +85,12 @@ class ReadFrames(_Tagged):
     extents: list[Extent]
 
 
+class ReadTables(_Tagged):
+    """What `StoreTables` stored."""
+
+    extents: list[Extent]
+
+
 class ReadSample(_Tagged):
     """Some of another source's pairs, chosen by their positions in the whole dataset."""
 
@@ -229,6 +235,10 @@ class StoreFrames(_Tagged):
     """For a task that gathers them."""
 
 
+class StoreTables(_Tagged):
+    """The same for what a function of frames returned, which keeps its own types."""
+
+
 class SurveyColumns(_Tagged, tag="Survey"):
     """Stores two sections: the pairs as `Cache` does if they are kept, and what their columns hold."""
 
@@ -273,6 +283,7 @@ Source = (
     | ReadPairs
     | ReadCache
     | ReadFrames
+    | ReadTables
     | ReadSample
     | ReadSlice
     | ReadGroups
@@ -290,6 +301,7 @@ Sink = (
     | Merge
     | Cache
     | StoreFrames
+    | StoreTables
     | SurveyColumns
     | Collect
     | Count
@@ -376,7 +388,20 @@ class TaskError(Struct):
 
 def gathers(sink: Sink, is_kept: bool) -> bool:
     """Whether it must have all of a task's pairs at once, even if the task is cut."""
-    return is_kept or not isinstance(sink, Partition | Collect | Count | Fold | StoreFrames)
+    return is_kept or not isinstance(sink, Partition | Collect | Count | Fold | StoreFrames | StoreTables)
+
+
+def takes_tables(reader: Step | Sink) -> bool:
+    """Whether it has a use for the types in which a function of frames returned its pairs."""
+    if isinstance(reader, SurveyColumns):
+        return reader.of_frames
+    return isinstance(reader, MapFrames | WritePart | StoreTables)
+
+
+def stand_in_sink(task: Task) -> StoreFrames | StoreTables:
+    """For the pairs of a task that is cut, until they are gathered."""
+    gives_tables = task.steps and isinstance(task.steps[-1], MapFrames) and takes_tables(task.sink)
+    return StoreTables() if gives_tables else StoreFrames()
 
 
 def packed(counts: Counts) -> PackedCounts:

@@ -1,13 +1,14 @@
 """Ends a slow task early, at a record, and gives a portion of such a task its own records.
 
 The steps see only that their source ends, so whatever they have taken they finish. Records are told by their place in
-the source, where a reducer's are its keys. Sources are stored, so that place is the same for every reader.
+the source, where a reducer's are its keys and those of a function of frames are its calls. Sources are stored, so that
+place is the same for every reader.
 """
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, pairwise, takewhile
-from typing import Any
+from typing import Any, TypeVar
 
 from kubereduce.base.sizes import MIB
 from kubereduce.engine.protocol import tasks
@@ -16,11 +17,15 @@ from kubereduce.engine.worker.attempt import Attempt
 from kubereduce.engine.worker.pacing import Pacer
 from kubereduce.io.formats.parsed import InputBatch
 from kubereduce.pairs.batch import Batch
+from kubereduce.pairs.calls import Calls
 from kubereduce.pairs.frame import Frame
+from kubereduce.pairs.returned import Returned
 from kubereduce.pairs.rows import Rows
 
 REREAD = "reread"  # The `counter` for what a portion does again.
 _HELD_BYTES = 16 * MIB
+
+Records = TypeVar("Records", Batch, Calls)
 
 
 @dataclass
@@ -49,7 +54,9 @@ class InputSlice:
         return self.batch.value_at(self.start + index)
 
 
-def own_records(attempt: Attempt, source: Iterable[Batch], unread: Callable[[], float] = lambda: 0) -> Iterable[Batch]:
+def own_records(
+    attempt: Attempt, source: Iterable[Records], unread: Callable[[], float] = lambda: 0
+) -> Iterable[Records]:
     """Those that this task is to do. `unread` is how much the source has left, as a multiple of what it has given."""
     portion = attempt.task.portion
     if portion and portion.records:
@@ -73,6 +80,9 @@ def held_back(attempt: Attempt, batches: Iterable[Batch]) -> Iterable[Batch]:
     while attempt.may_cut and (batch := next(rest, None)) is not None:
         if isinstance(batch, Rows) and not is_from_files:
             batch = replace(batch, origin=None)
+        elif isinstance(batch, Returned):  # A copy, since the function may fill the same array at its next call.
+            data = batch.to_bytes()
+            batch, room = Returned.from_bytes(data, batch.origin), room - len(data)
         held.append(batch)
         room -= batch.weight if isinstance(batch, Rows) else getattr(batch, "size", 0)
         if (origin := _input_of(batch)) and origin is not pinned:
@@ -99,7 +109,7 @@ def _has_state(attempt: Attempt) -> bool:
     return attempt.result.has_state
 
 
-def _until_cut(attempt: Attempt, source: Iterator[Batch], unread: Callable[[], float]) -> Iterator[Batch]:
+def _until_cut(attempt: Attempt, source: Iterator[Records], unread: Callable[[], float]) -> Iterator[Records]:
     pace, before = Pacer(), 0
     for batch in source:
         pace.has_read()
@@ -126,7 +136,7 @@ def _stretches(whole: tasks.Portion, start: int, stop: int, count: int) -> list[
     return [tasks.Portion((end - at) / stop, whole.low, whole.high, (at, end)) for at, end in pairwise(edges)]
 
 
-def _between(attempt: Attempt, source: Iterable[Batch], start: int, stop: int) -> Iterator[Batch]:
+def _between(attempt: Attempt, source: Iterable[Records], start: int, stop: int) -> Iterator[Records]:
     for batch in source:
         attempt.advance()
         size = len(batch)
@@ -137,10 +147,10 @@ def _between(attempt: Attempt, source: Iterable[Batch], start: int, stop: int) -
             return
 
 
-def _slice(batch: Batch, start: int, stop: int) -> Batch:
+def _slice(batch: Records, start: int, stop: int) -> Records:
     if stop - start == len(batch):
         return batch
-    if isinstance(batch, Frame | Groups):
+    if isinstance(batch, Frame | Groups | Calls):
         return batch.slice(start, stop)
     if isinstance(batch, InputBatch):
         return InputSlice(batch, start, stop)

@@ -46,7 +46,7 @@ def _drain(attempt: Attempt) -> None:
         batches = _pipeline(attempt)
         if attempt.may_cut and tasks.gathers(sink, bool(attempt.task.keeping)):
             batches = cutting.held_back(attempt, batches)
-        sinks.drain(attempt, tasks.StoreFrames() if attempt.result.rest else sink, batches)
+        sinks.drain(attempt, tasks.stand_in_sink(attempt.task) if attempt.result.rest else sink, batches)
     cutting.settle(attempt)
     attempt.has_drawn = bool(attempt.task.keeping) and attempt.scopes.has_drawn()
 
@@ -58,14 +58,13 @@ def _pipeline(attempt: Attempt) -> Iterable[Batch]:
     reducer = source.counter if isinstance(source, tasks.ReadGroups) else None  # No other source runs the program.
     reading = sources.Wish(in_frames)
     batches: Iterable[Batch] = attempt.step(reducer, sources.read(attempt, source, reading))
-    batches = batches if reducer else cutting.own_records(attempt, batches)
+    if not (reducer or isinstance(readers[0], tasks.MapFrames)):  # Those choose their own records.
+        batches = cutting.own_records(attempt, batches)
     for step, reader in zip(steps, readers[1:], strict=True):
         if isinstance(step, tasks.MapFrames):
             if not in_frames:
                 batches = coalesce(batches, min(sources.FRAME_BYTES, attempt.spill.budget))
-            in_frames = isinstance(reader, tasks.MapFrames | tasks.WritePart) or (
-                isinstance(reader, tasks.SurveyColumns) and reader.of_frames
-            )
+            in_frames = tasks.takes_tables(reader)
             batches = attempt.step(step.counter, frames.map_frames(attempt, step, batches, as_returned=in_frames))
             continue
         in_frames = False

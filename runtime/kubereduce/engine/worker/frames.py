@@ -4,22 +4,24 @@ import hashlib
 import math
 import pickle
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import polars as pl
 
 from kubereduce.base.errors import InputError, ProgramError
 from kubereduce.engine.protocol import tasks
+from kubereduce.engine.worker import cutting
 from kubereduce.engine.worker.attempt import Attempt
 from kubereduce.engine.worker.calling import small
 from kubereduce.io.formats.parsed import InputBatch
 from kubereduce.io.formats.reading import Heads
 from kubereduce.io.formats.rows import TooSparse, records_frame
 from kubereduce.pairs.batch import Batch
+from kubereduce.pairs.calls import Batcher, Calls
 from kubereduce.pairs.columns import Draft
 from kubereduce.pairs.conforming import FrameMisfit, Schema, conformed, declared_schema
 from kubereduce.pairs.frame import Frame
-from kubereduce.pairs.portions import Portions
 from kubereduce.pairs.returned import Returned
 from kubereduce.pairs.rows import brief, span_of
 from kubereduce.pairs.survey import Survey
@@ -73,33 +75,38 @@ class Surveyor:
 def map_frames(attempt: Attempt, step: tasks.MapFrames, batches: Iterable[Batch], as_returned: bool) -> Iterator[Batch]:
     """With `as_returned`, the results stay the tables that they are."""
     function = attempt.worker.mapper(step.code)
-    schemas = _schemas(attempt, step)
-    portions = Portions(step.batch_size if isinstance(step, tasks.MapFewRows) else None)
-
-    since: Batch | None = None  # Where the rows that wait for a full portion began.
-
-    def results(frames: Iterable[pl.DataFrame], batch: Batch) -> Iterator[Batch]:
-        try:
-            for given in frames:
+    all_calls = _calls(attempt, step, batches)
+    for calls in cutting.own_records(attempt, all_calls) if step is attempt.task.steps[0] else all_calls:
+        with _blaming(attempt, calls.first, calls.last):
+            for given in calls.frames():
                 returned = function(given)
                 del given
                 attempt.advance()
                 if returned is not None and (table := _as_table(returned)).height:
-                    yield Returned(table, batch) if as_returned else Frame.from_table(table).apart_from(portions.source)
-        except Exception as error:
-            attempt.blame(error)
-            attempt.place = span_of(since or batch, batch)
-            if isinstance(error, pl.exceptions.ColumnNotFoundError) and not isinstance(batch, InputBatch):
-                attempt.place = "; ".join(filter(None, [attempt.place, _COLUMNS_OF_PAIRS]))
-            raise
+                    result = Returned(table, calls.last)
+                    yield result if as_returned else result.encoded.apart_from(calls.held_bytes)
+        del calls
 
-    batch = None
+
+def _calls(attempt: Attempt, step: tasks.MapFrames, batches: Iterable[Batch]) -> Iterator[Calls]:
+    schemas = _schemas(attempt, step)
+    batcher = Batcher(step.batch_size if isinstance(step, tasks.MapFewRows) else None)
     for batch in batches:
-        yield from results(portions.of(_frames(attempt, step, batch, schemas)), batch)
-        if portions.waiting <= len(batch):
-            since = batch if portions.waiting else None
-    if batch is not None:
-        yield from results(portions.rest(), batch)
+        with _blaming(attempt, batch, batch):
+            yield from batcher.add(_frames(attempt, step, batch, schemas), batch)
+    yield from batcher.rest()
+
+
+@contextmanager
+def _blaming(attempt: Attempt, first: Batch, last: Batch) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        attempt.blame(error)
+        attempt.place = span_of(first, last)
+        if isinstance(error, pl.exceptions.ColumnNotFoundError) and not isinstance(last, InputBatch):
+            attempt.place = "; ".join(filter(None, [attempt.place, _COLUMNS_OF_PAIRS]))
+        raise
 
 
 def _schemas(attempt: Attempt, step: tasks.MapFrames) -> dict[str, Schema]:

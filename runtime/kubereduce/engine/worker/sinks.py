@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain
 from random import Random
+from typing import cast
 
 from kubereduce.engine.protocol import tasks
 from kubereduce.engine.shuffle import levels, picking
@@ -22,7 +23,7 @@ from kubereduce.io.commit.uploads import Uploader
 from kubereduce.io.storage import join
 from kubereduce.pairs.batch import Batch
 from kubereduce.pairs.frame import Frame, coalesce
-from kubereduce.pairs.returned import encoded
+from kubereduce.pairs.returned import Returned, encoded
 from kubereduce.pairs.values import dumps, weigh
 
 
@@ -51,6 +52,8 @@ def drain(attempt: Attempt, sink: tasks.Sink, batches: Iterable[Batch]) -> None:
             _store(attempt, [_cached(attempt, coalesce(batches, spill.block_bytes // 2))])
         case tasks.StoreFrames():
             _store(attempt, [chain.from_iterable(map(spill.blocks, coalesce(batches, spill.block_bytes // 2)))])
+        case tasks.StoreTables():
+            _store(attempt, [map(Returned.to_bytes, cast(Iterable[Returned], batches))])
         case tasks.SurveyColumns():
             _store(attempt, _surveyed(attempt, sink, batches))
         case tasks.Collect():

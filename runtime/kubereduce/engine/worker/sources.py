@@ -25,6 +25,7 @@ from kubereduce.io.formats.parsed import BadRecord, Wanted
 from kubereduce.io.storage.scratch import Extent
 from kubereduce.pairs.batch import Batch
 from kubereduce.pairs.frame import Frame, coalesce, concat
+from kubereduce.pairs.returned import Returned
 from kubereduce.pairs.rows import Rows
 
 FRAME_BYTES = 4 * MIB  # Of input, for a function of frames.
@@ -56,6 +57,8 @@ def read(attempt: Attempt, source: tasks.Source, wish: Wish) -> Iterator[Batch]:
             yield from picking.sliced(_frames(attempt, source.extents), source.skip, source.length)
         case tasks.ReadFrames():
             yield from _frames(attempt, source.extents)
+        case tasks.ReadTables():
+            yield from map(Returned.from_bytes, attempt.worker.scratch.read(source.extents))
         case tasks.ReadGroups():
             frames = attempt.step(None, dividing.own_frames(attempt, source.extents))
             yield from reducing.reduce(attempt, attempt.worker.load(source.code), frames)
