@@ -21,10 +21,12 @@ from dataclasses import dataclass, field
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
+from kubereduce.base.callables import Constructor
 from kubereduce.base.errors import ProgramError
 from kubereduce.base.scalars import SCALAR_TYPES
 from kubereduce.capture import randomness
 from kubereduce.capture.ambient import Ambient, Settings
+from kubereduce.capture.checksum import checksum
 from kubereduce.capture.constants import Constants
 from kubereduce.capture.modules import Modules
 from kubereduce.capture.pickling import cell_contents
@@ -85,7 +87,7 @@ class Scope:
 class Scopes:
     """Those of one task. `stream` names its random numbers, and `shared_states` are those of `main`'s generators."""
 
-    def __init__(self, stream: str, shared_states: dict[str, str]) -> None:
+    def __init__(self, stream: str, shared_states: dict[str, str], watches_closely: bool = False) -> None:
         self.current: Scope | None = None
         self.broadcasts: list[str] = []  # The blobs of those that the functions mention.
         self._stream = stream
@@ -95,6 +97,8 @@ class Scopes:
         self._holders: dict[Key, Scope] = {}
         self._at_start: dict[Scope, list[tuple[str, Any]]] = {}
         self._scalars: dict[Scope, list[Any]] = {}
+        self._watches_closely = watches_closely
+        self._checksums: list[tuple[Scope, Any, object]] = []  # With the function, as they were opened.
         self._were_used: dict[str, Callable[[], bool]] = {}  # Of random generators, by their stream or module.
         self._drew_earlier = False  # Each function that is opened seeds the shared generators anew.
         self._undo = ExitStack()
@@ -106,6 +110,8 @@ class Scopes:
         self._drew_earlier = self.has_drawn()
         scope, value = self._open(data, f"{self._stream} {len(self._at_start)}")
         self._at_start[scope], self._scalars[scope] = self._tallies(scope), self._scalars_of(scope)
+        if self._watches_closely:
+            self._checksums.append((scope, value, self._checksum(scope, value)))
         self._were_used |= randomness.mark_shared()
         return value
 
@@ -142,6 +148,10 @@ class Scopes:
         marks = [mark for name, mark in self._were_used.items() if not (is_unseeded and name == "random")]
         is_rebound = any(self._scalars_of(scope) != before for scope, before in self._scalars.items())
         return is_rebound or bool(self.changed()) or any(was_used() for was_used in marks)
+
+    def has_hidden_state(self) -> bool:
+        """What `has_state` cannot see cheaply, such as an item set in place. It needs `watches_closely`."""
+        return any(self._checksum(scope, function) != before for scope, function, before in self._checksums)
 
     def has_drawn(self) -> bool:
         return self._drew_earlier or any(was_used() for was_used in self._were_used.values())
@@ -200,6 +210,10 @@ class Scopes:
                 holder.owners[key], holder.values[key] = owner, _names(owner).get(key[1], scope.values[key])
                 _assign(owner, key[1], scope.values[key])
                 self._holders[key] = scope
+
+    def _checksum(self, scope: Scope, function: Any) -> object:
+        # A class's instance may do as it likes with its arguments, since it outlives the task anyway.
+        return checksum((None if isinstance(function, Constructor) else function, self._variables(scope)))
 
     def _tallies(self, scope: Scope) -> list[tuple[str, Any]]:
         return [(name, _tally(value)) for name, value in self._variables(scope)]

@@ -13,6 +13,7 @@ from kubereduce.base.errors import BadKeyInBatch, InputError
 from kubereduce.base.progress import Mode
 from kubereduce.base.wording import encodable
 from kubereduce.capture import constants
+from kubereduce.capture.checksum import checksum
 from kubereduce.capture.scope import Scopes
 from kubereduce.engine.protocol.messages import Assign
 from kubereduce.engine.protocol.tasks import TaskResult
@@ -110,7 +111,7 @@ class Attempt(Context):
         self.failed_step: str | None = None  # The `counter` of the step that raised the error.
         self._feeds: list[Feed] = []
         self._ticks = 0
-        self.scopes = Scopes(self.task.stream, self.task.shared_states)
+        self.scopes = Scopes(self.task.stream, self.task.shared_states, self.may_cut or bool(self.task.portion))
         self._broadcasts: dict[tuple[str, int], Any] = {}
         self._copying = threading.RLock()
 
@@ -130,6 +131,10 @@ class Attempt(Context):
                 self.cleanup.callback(copier.take_back, self._broadcasts[blob_id, number])
                 self.scopes.reseed(generators, f"broadcast {number}")
         return self._broadcasts[blob_id, number]
+
+    def has_changed_a_broadcast(self) -> bool:
+        copies = [(own, self.worker.broadcast(blob_id).copy()[0]) for (blob_id, _), own in self._broadcasts.items()]
+        return any(own is not fresh and checksum(own) != checksum(fresh) for own, fresh in copies)
 
     def kept(self, name: Any, version: str, fresh: Any) -> Any:
         if self.worker.cached_functions.get(name, ("",))[0] != version:

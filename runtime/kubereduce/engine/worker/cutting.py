@@ -100,12 +100,19 @@ def settle(attempt: Attempt) -> None:
         for what in attempt.hot_keys.keys() - {"yielded"}:
             del attempt.hot_keys[what]
     if attempt.task.portion or result.rest:
-        _has_state(attempt)
+        _has_any_state(attempt)
         result.has_drawn = attempt.scopes.has_drawn()
 
 
 def _has_state(attempt: Attempt) -> bool:
     attempt.result.has_state |= attempt.scopes.has_state(attempt.task.is_unseeded)
+    return attempt.result.has_state
+
+
+def _has_any_state(attempt: Attempt) -> bool:
+    """It reads all that the functions hold, so it is asked only before a cut and after a portion."""
+    if not _has_state(attempt):
+        attempt.result.has_state = attempt.scopes.has_hidden_state() or attempt.has_changed_a_broadcast()
     return attempt.result.has_state
 
 
@@ -118,7 +125,7 @@ def _until_cut(attempt: Attempt, source: Iterator[Records], unread: Callable[[],
             left = size - start + (before + size) * unread()
             count = pace.portions(left, attempt.task.slots) if attempt.may_cut and before + start else 0
             count = min(count, int(left) // attempt.least_slice)
-            if count > 1 and _has_state(attempt):
+            if count > 1 and _has_any_state(attempt):
                 attempt.may_cut = False
             elif count > 1:
                 total = before + size + sum(map(len, attempt.step(None, source)))
