@@ -52,10 +52,12 @@ class Rows:
         return span_of(self.origin) if self.origin else ""
 
 
-def span_of(batch: Batch, until: Batch | None = None) -> str:
-    """Where a whole batch came from, or several."""
-    until = until or batch
-    first, last = batch.where(0), until.where(len(until) - 1)
+def span_of(batch: Batch) -> str:
+    """Where a whole batch came from."""
+    return between(batch.where(0), batch.where(len(batch) - 1))
+
+
+def between(first: str, last: str) -> str:
     return first if first == last else f"between {first} and {last}"
 
 

@@ -1,15 +1,19 @@
 """A slow task is cut for other workers, and nothing in the answer shows where."""
 
+import logging
 import os
 import random
+import re
 import time
 from collections import Counter
+from functools import cache
 from itertools import pairwise
 from operator import add
 from pathlib import Path
 from types import SimpleNamespace
 
 import hypothesis
+import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given
@@ -204,7 +208,36 @@ def drawing_from_its_own(first):
     return lambda key, value: [(key, value >= first and own.random())]
 
 
-@pytest.mark.parametrize("mapper", [remembering, carrying, drawing, drawing_from_its_own])
+def setting_an_item(first):
+    calls = {"nested": [0]}
+
+    def mapper(key, value):
+        calls["nested"][0] += value >= first
+        yield key, calls["nested"][0]
+
+    return mapper
+
+
+def filling_an_array(first):
+    def mapper(key, value, totals=np.zeros(13, int)):  # noqa: B008
+        totals[key] += value >= first
+        yield key, int(totals[key])
+
+    return mapper
+
+
+class Numbering:
+    def __init__(self, first):
+        self.first, self.number = first, 0
+
+    def __call__(self, key, value):
+        self.number += value >= self.first
+        yield key, self.number
+
+
+@pytest.mark.parametrize(
+    "mapper", [remembering, carrying, drawing, drawing_from_its_own, setting_an_item, filling_an_array, Numbering]
+)
 @pytest.mark.parametrize("first", [0, 30])
 def test_a_task_with_state_gives_what_it_would_in_one_piece(mapper, first):
     def pipeline(job, data):
@@ -214,6 +247,56 @@ def test_a_task_with_state_gives_what_it_would_in_one_piece(mapper, first):
     cut, whole = with_and_without_cuts(lambda: jobs.run_on(PAIRS, pipeline))
     assert (cut.result, cut.counters) == (whole.result, {"pairs": 60})
     assert (tasks_of(cut) == [1]) == (first == 0)
+
+
+@pytest.mark.parametrize("first", [0, 30, 60])
+@pytest.mark.parametrize("held", [{"n": 0}, {"n": 0, "more": [{1, 2}]}])
+def test_a_task_that_changes_its_copy_of_a_broadcast_stays_whole(held, first):
+    def pipeline(job, data):
+        def mapper(key, value):
+            shared.value["n"] += value >= first
+            yield key, shared.value["n"]
+
+        shared = job.broadcast(held)
+        return data.map(mapper).collect()
+
+    with forced_cuts(0, eagerness=1):
+        done = jobs.run_on(PAIRS, pipeline)
+    assert done.result == [(key, max(value - first + 1, 0)) for key, value in PAIRS]
+    assert (tasks_of(done) == [1]) == (first == 0)
+
+
+def test_what_a_function_only_reads_does_not_keep_its_task_whole():
+    held = [
+        np.arange(60),
+        pl.DataFrame({"n": range(60)}),
+        re.compile("1"),
+        logging.getLogger("a"),
+        cache(abs),
+        {"x", 1},
+    ]
+
+    def mapper(key, value):
+        array, frame, pattern, log, absolute, members = held
+        log.debug("%s", value)
+        yield key, int(array[value]) + frame["n"][value] + bool(pattern.match("1")) + absolute(-1) + (1 in members)
+
+    with forced_cuts(0, eagerness=1):
+        done = jobs.run_on(PAIRS, lambda job, data: data.map(mapper).collect())
+    with forced_cuts(0, eagerness=1):
+        plain = jobs.run_on(PAIRS, lambda job, data: data.map(lambda *pair: [pair]).collect())
+    assert done.result == [(key, 2 * value + 3) for key, value in PAIRS]
+    assert tasks_of(done) == tasks_of(plain) > [1]
+
+
+@pytest.mark.parametrize("eagerness", [0, 1])
+def test_an_error_names_the_rows_of_its_frame(tmp_path, eagerness):
+    def model(frame):
+        assert "24" not in frame["n"]
+
+    folder = numbered_files(tmp_path / "in", "csv")
+    with forced_cuts(0, eagerness), pytest.raises(kr.JobFailed, match=r"00\.csv, line 22, .* and .*23\.csv, line 3,"):
+        kr.run(lambda job: job.read().map_batches(model, batch_size=5).count(), input=folder, workers=0)
 
 
 @pytest.mark.parametrize("seeds", [False, True])

@@ -127,7 +127,8 @@ class StageReuse:
         return replace(result, part=tasks.StagedPart(url, part.size, part.written))
 
     def _note_parts(self, recipe: Recipe) -> None:
-        found = [(f"{self._steps}: a setting or a read option", digest_of(msgspec.msgpack.encode(recipe.settings)))]
+        settings = digest_of(msgspec.msgpack.encode(recipe.settings))
+        found = [(f"{self._steps}: a setting, a read option or the schema", settings)]
         for counter, code in recipe.code:
             found += [(f"{self._name_of(counter)}: {what}", digest) for what, digest in code.parts.items()]
         for what, digest in found:

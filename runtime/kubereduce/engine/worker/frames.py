@@ -3,8 +3,9 @@
 import hashlib
 import math
 import pickle
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -77,13 +78,12 @@ def map_frames(attempt: Attempt, step: tasks.MapFrames, batches: Iterable[Batch]
     function = attempt.worker.mapper(step.code)
     all_calls = _calls(attempt, step, batches)
     for calls in cutting.own_records(attempt, all_calls) if step is attempt.task.steps[0] else all_calls:
-        with _blaming(attempt, calls.first, calls.last):
-            for given in calls.frames():
-                returned = function(given)
-                del given
+        for number in range(len(calls)):
+            with _blaming(attempt, calls.origins[-1], partial(calls.place, number)):
+                returned = function(calls.frame(number))
                 attempt.advance()
                 if returned is not None and (table := _as_table(returned)).height:
-                    result = Returned(table, calls.last)
+                    result = Returned(table, calls.origins[-1])
                     yield result if as_returned else result.encoded.apart_from(calls.held_bytes)
         del calls
 
@@ -92,19 +92,19 @@ def _calls(attempt: Attempt, step: tasks.MapFrames, batches: Iterable[Batch]) ->
     schemas = _schemas(attempt, step)
     batcher = Batcher(step.batch_size if isinstance(step, tasks.MapFewRows) else None)
     for batch in batches:
-        with _blaming(attempt, batch, batch):
+        with _blaming(attempt, batch, partial(span_of, batch)):
             yield from batcher.add(_frames(attempt, step, batch, schemas), batch)
     yield from batcher.rest()
 
 
 @contextmanager
-def _blaming(attempt: Attempt, first: Batch, last: Batch) -> Iterator[None]:
+def _blaming(attempt: Attempt, origin: Batch, place: Callable[[], str]) -> Iterator[None]:
     try:
         yield
     except Exception as error:
         attempt.blame(error)
-        attempt.place = span_of(first, last)
-        if isinstance(error, pl.exceptions.ColumnNotFoundError) and not isinstance(last, InputBatch):
+        attempt.place = place()
+        if isinstance(error, pl.exceptions.ColumnNotFoundError) and not isinstance(origin, InputBatch):
             attempt.place = "; ".join(filter(None, [attempt.place, _COLUMNS_OF_PAIRS]))
         raise
 
