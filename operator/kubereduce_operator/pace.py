@@ -16,7 +16,7 @@ def pause_after(write_seconds: float) -> float:
     return min(PAUSE_PER_WRITE_SECOND * write_seconds, MOST_PAUSE)
 
 
-class Pace:
+class ApiPace:
     def __init__(self, clock: Callable[[], float]):
         self._clock = clock
         self._write_seconds = BRISK_WRITE_SECONDS  # A moving average, over all jobs.

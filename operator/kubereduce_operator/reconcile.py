@@ -28,7 +28,7 @@ from kubereduce_operator.decide.model import Decision, Event, Memory, Observatio
 from kubereduce_operator.decide.refusals import refusal_after
 from kubereduce_operator.events import post_events
 from kubereduce_operator.links import Access, Links
-from kubereduce_operator.pace import Pace, pause_after
+from kubereduce_operator.pace import ApiPace, pause_after
 from kubereduce_operator.pods import Pod, PodRole
 
 LEAST_STATUS_PAUSE = 1.0
@@ -69,7 +69,7 @@ class JobReconciler:
         self._tracked: dict[Ref, Tracked] = {}
         self._pod_calls = asyncio.Semaphore(waves.AT_ONCE)
         self._claims: dict[Ref, RoomClaim] = {}
-        self.pace = Pace(clock)
+        self.pace = ApiPace(clock)
 
     async def reconcile(self, ref: Ref) -> float:
         """Returns when to run again if nothing changes. Passes over one job must not overlap."""

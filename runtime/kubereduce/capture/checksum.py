@@ -16,7 +16,7 @@ class _Sum:
         self.value = zlib.crc32(data, self.value)
 
 
-class _Pickler(pickle.Pickler):
+class _LenientPickler(pickle.Pickler):
     """Takes everything, since nothing is loaded again."""
 
     def reducer_override(self, item: Any) -> Any:
@@ -37,7 +37,7 @@ class _Pickler(pickle.Pickler):
 def checksum(value: Any) -> object:
     """Equal to no other if it cannot be taken."""
     try:
-        _Pickler(total := _Sum(), protocol=5).dump(value)
+        _LenientPickler(total := _Sum(), protocol=5).dump(value)
     except Exception:  # It is nested too deep, or another thread is changing it.
         return object()
     return total.value

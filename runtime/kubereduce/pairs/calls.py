@@ -10,7 +10,7 @@ from kubereduce.pairs.rows import between
 
 
 @dataclass
-class Calls:
+class FramesToCall:
     """The frames for some calls in a row. Its length and slices count calls, so no cut changes a frame."""
 
     table: pl.DataFrame
@@ -22,7 +22,7 @@ class Calls:
     def __len__(self) -> int:
         return max(-(-self.table.height // self.rows), 1)
 
-    def slice(self, start: int, stop: int) -> "Calls":
+    def slice(self, start: int, stop: int) -> "FramesToCall":
         return replace(self, table=self.table[start * self.rows : stop * self.rows], skip=self.skip + start * self.rows)
 
     def frame(self, number: int) -> pl.DataFrame:
@@ -47,7 +47,7 @@ class Batcher:
         self._origins: list[Batch] = []
         self._height = self._skip = 0
 
-    def add(self, frames: Iterable[pl.DataFrame], origin: Batch) -> Iterator[Calls]:
+    def add(self, frames: Iterable[pl.DataFrame], origin: Batch) -> Iterator[FramesToCall]:
         """The frames have the rows of `origin`."""
         self._origins, self._skip = _without_passed([*self._origins, origin], self._skip)
         for frame in frames:
@@ -59,15 +59,15 @@ class Batcher:
             if self._height >= (self._rows or 0):
                 yield self._take(leaving=self._height % self._rows if self._rows else 0)
 
-    def rest(self) -> Iterator[Calls]:
+    def rest(self) -> Iterator[FramesToCall]:
         if self._waiting:
             yield self._take(leaving=0)
 
-    def _take(self, leaving: int) -> Calls:
+    def _take(self, leaving: int) -> FramesToCall:
         frames, taken = self._waiting, self._height - leaving
         whole = pl.concat(frames, rechunk=False) if len(frames) > 1 else frames[0]
         held_bytes = sum(frame.estimated_size() for frame in frames)
-        calls = Calls(whole.head(taken), self._rows or max(taken, 1), held_bytes, self._origins, self._skip)
+        calls = FramesToCall(whole.head(taken), self._rows or max(taken, 1), held_bytes, self._origins, self._skip)
         self._waiting, self._height, self._skip = [whole.tail(leaving)] if leaving else [], leaving, self._skip + taken
         return calls
 

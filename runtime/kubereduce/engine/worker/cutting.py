@@ -17,7 +17,7 @@ from kubereduce.engine.worker.attempt import Attempt
 from kubereduce.engine.worker.pacing import Pacer
 from kubereduce.io.formats.parsed import InputBatch
 from kubereduce.pairs.batch import Batch
-from kubereduce.pairs.calls import Calls
+from kubereduce.pairs.calls import FramesToCall
 from kubereduce.pairs.frame import Frame
 from kubereduce.pairs.returned import Returned
 from kubereduce.pairs.rows import Rows
@@ -25,7 +25,7 @@ from kubereduce.pairs.rows import Rows
 REREAD = "reread"  # The `counter` for what a portion does again.
 _HELD_BYTES = 16 * MIB
 
-Records = TypeVar("Records", Batch, Calls)
+Records = TypeVar("Records", Batch, FramesToCall)
 
 
 @dataclass
@@ -157,7 +157,7 @@ def _between(attempt: Attempt, source: Iterable[Records], start: int, stop: int)
 def _slice(batch: Records, start: int, stop: int) -> Records:
     if stop - start == len(batch):
         return batch
-    if isinstance(batch, Frame | Groups | Calls):
+    if isinstance(batch, Frame | Groups | FramesToCall):
         return batch.slice(start, stop)
     if isinstance(batch, InputBatch):
         return InputSlice(batch, start, stop)

@@ -19,7 +19,7 @@ from kubereduce.io.formats.parsed import InputBatch
 from kubereduce.io.formats.reading import Heads
 from kubereduce.io.formats.rows import TooSparse, records_frame
 from kubereduce.pairs.batch import Batch
-from kubereduce.pairs.calls import Batcher, Calls
+from kubereduce.pairs.calls import Batcher, FramesToCall
 from kubereduce.pairs.columns import Draft
 from kubereduce.pairs.conforming import FrameMisfit, Schema, conformed, declared_schema
 from kubereduce.pairs.frame import Frame
@@ -88,7 +88,7 @@ def map_frames(attempt: Attempt, step: tasks.MapFrames, batches: Iterable[Batch]
         del calls
 
 
-def _calls(attempt: Attempt, step: tasks.MapFrames, batches: Iterable[Batch]) -> Iterator[Calls]:
+def _calls(attempt: Attempt, step: tasks.MapFrames, batches: Iterable[Batch]) -> Iterator[FramesToCall]:
     schemas = _schemas(attempt, step)
     batcher = Batcher(step.batch_size if isinstance(step, tasks.MapFewRows) else None)
     for batch in batches:
