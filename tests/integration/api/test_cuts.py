@@ -23,7 +23,8 @@ import kubereduce as kr
 from kubereduce.base import context
 from kubereduce.capture import randomness
 from kubereduce.engine.actions.cuts import slots_for
-from kubereduce.engine.shuffle.key_ranges import is_below
+from kubereduce.engine.shuffle.key_ranges import even_bounds, is_below
+from kubereduce.engine.shuffle.order import sort
 from kubereduce.engine.worker.pacing import key_ranges
 from kubereduce.launch.local.runner import Tuning
 from kubereduce.pairs.frame import Frame
@@ -60,6 +61,18 @@ def test_a_range_of_keys_ends_where_a_sort_would_put_its_bound(pairs, data):
     bound = data.draw(st.sampled_from(keys) | pipelines.ANY_KEY)
     below = is_below(Frame.of(Rows(keys, keys)), bound)
     assert below.to_list() == [key_order(key) < key_order(bound) for key in keys]
+
+
+@pytest.mark.parametrize("rows", [500, 70_000])
+def test_ranges_of_keys_are_even_and_come_from_a_sample_of_bounded_size(monkeypatch, rows):
+    sorted_rows = []
+    monkeypatch.setattr(
+        "kubereduce.engine.shuffle.key_ranges.sort", lambda frame: sorted_rows.append(len(frame)) or sort(frame)
+    )
+    keys = list(range(280_000))
+    frames = (Frame.of(Rows(keys[at : at + rows], keys[at : at + rows])) for at in range(0, len(keys), rows))
+    assert even_bounds(frames, 4) == pytest.approx([70_000, 140_000, 210_000], abs=100)
+    assert sorted_rows < [20_000]
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Ranges of keys, picked out of frames that are not sorted."""
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,19 +11,29 @@ from kubereduce.engine.shuffle.order import sort
 from kubereduce.pairs.frame import Frame, concat
 from kubereduce.pairs.rows import Rows
 
-_SAMPLED_ROWS = 512  # Of a frame.
+_SAMPLED_ROWS = 8192  # In all, give or take a factor of two.
 
 
 def even_bounds(frames: Iterable[Frame], count: int) -> list[Any]:
     """The keys that would cut these frames into `count` ranges of as many pairs, or into fewer if some keys are hot."""
-    sample = sort(concat(list(map(_some_keys, frames))))
+    sample = sort(_sampled_keys(frames))
     starts = sample.group_starts()
     chosen = starts[np.searchsorted(starts, np.arange(1, count) * len(sample) // count, side="right") - 1]
     return sample.take(np.unique(chosen[chosen > 0])).keys
 
 
-def _some_keys(frame: Frame) -> Frame:
-    return frame.only_keys().take(np.arange(0, len(frame), len(frame) // _SAMPLED_ROWS + 1)).apart_from(frame.size)
+def _sampled_keys(frames: Iterable[Frame]) -> Frame:
+    """Evenly spaced. The spacing doubles whenever they grow too many, so their memory does not follow the input."""
+    taken: list[Frame] = []
+    spacing, seen = 1, 0
+    for frame in frames:
+        if len(rows := np.arange(-seen % spacing, len(frame), spacing)):
+            taken.append(frame.only_keys().take(rows).apart_from(math.inf))
+        seen += len(frame)
+        while seen > 2 * _SAMPLED_ROWS * spacing:
+            sample, spacing = concat(taken), 2 * spacing
+            taken = [sample.take(np.arange(0, len(sample), 2)).apart_from(math.inf)]
+    return concat(taken)
 
 
 def is_below(frame: Frame, key: Any) -> pl.Series:
