@@ -58,12 +58,13 @@ class Load:
     journal_objects: int = 0  # Pad the journal to this many before the replacement starts.
 
 
+# The smallest first, since a child's peak memory starts from this process's own.
 LOADS = {
+    "widest-shuffle": Load(4096, 4096, 1000),  # The most that the defaults choose.
     "few-workers": Load(100_000, 128, 8),
     "many-workers": Load(100_000, 128, 1000),
     "long-job": Load(100_000, 128, 1000, journal_objects=800),  # What ten hours leave.
     "most-workers": Load(100_000, 128, 4000),
-    "widest-shuffle": Load(4096, 4096, 1000),  # The most that the defaults choose.
 }
 
 

@@ -11,8 +11,6 @@ await_api_server() {
 }
 
 run_control_plane() {
-  # Each host is a session, and the kernel shares the cores among sessions.
-  [ -z "${KUBEREDUCE_FAVOUR_CONTROL_PLANE:-}" ] || echo -10 >/proc/self/autogroup
   ETCD_UNSUPPORTED_ARCH=arm64 etcd --data-dir etcd --unsafe-no-fsync \
     --listen-client-urls http://127.0.0.1:2379 --advertise-client-urls http://127.0.0.1:2379 >etcd.log 2>&1 &
   MINIO_ROOT_USER=minioadmin MINIO_ROOT_PASSWORD=minioadmin MINIO_BROWSER=off MINIO_UPDATE=off \
