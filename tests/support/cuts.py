@@ -4,6 +4,8 @@ from contextlib import contextmanager
 from random import Random
 from unittest.mock import patch
 
+PAIRS = [(number % 13, number) for number in range(60)]
+
 
 class PacerByChance:
     def __init__(self, random, eagerness):
@@ -32,3 +34,13 @@ def forced_cuts(seed, eagerness=0.6):
         patch("kubereduce.engine.actions.cuts.slots_for", lambda *_: 3),
     ):
         yield
+
+
+def tasks_of(run):
+    return [stage.tasks for stage in run.history.stages]
+
+
+def with_and_without_cuts(run):
+    with forced_cuts(0, eagerness=1):
+        cut = run()
+    return cut, run()

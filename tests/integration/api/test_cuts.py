@@ -1,19 +1,13 @@
 """A slow task is cut for other workers, and nothing in the answer shows where."""
 
-import logging
 import os
-import random
-import re
 import time
 from collections import Counter
-from functools import cache
-from itertools import pairwise
 from operator import add
 from pathlib import Path
 from types import SimpleNamespace
 
 import hypothesis
-import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given
@@ -21,7 +15,6 @@ from hypothesis import strategies as st
 
 import kubereduce as kr
 from kubereduce.base import context
-from kubereduce.capture import randomness
 from kubereduce.engine.actions.cuts import slots_for
 from kubereduce.engine.shuffle.key_ranges import even_bounds, is_below
 from kubereduce.engine.shuffle.order import sort
@@ -31,20 +24,8 @@ from kubereduce.pairs.frame import Frame
 from kubereduce.pairs.rows import Rows
 from tests.integration.api import test_random_pipelines as pipelines
 from tests.support import jobs
-from tests.support.cuts import forced_cuts
+from tests.support.cuts import PAIRS, forced_cuts, tasks_of, with_and_without_cuts
 from tests.support.reference import key_order
-
-PAIRS = [(number % 13, number) for number in range(60)]
-
-
-def tasks_of(run):
-    return [stage.tasks for stage in run.history.stages]
-
-
-def with_and_without_cuts(run):
-    with forced_cuts(0, eagerness=1):
-        cut = run()
-    return cut, run()
 
 
 @hypothesis.settings(max_examples=pipelines.EXAMPLES // 4)
@@ -108,68 +89,6 @@ def test_the_part_files_are_the_same(tmp_path, pipeline, format):
         assert getattr(cut.history.stages[-1], name) == getattr(whole.history.stages[-1], name)
 
 
-class Scorer:
-    """Its answers show where each frame begins and ends."""
-
-    def __call__(self, frame):
-        kr.count("calls")
-        numbers = frame["n"].cast(pl.Float32)
-        vector = pl.concat_arr(pl.lit(numbers / 3), pl.lit(numbers - numbers.mean()))
-        return frame.select(key=pl.col("n").cast(pl.Int16), value=pl.struct(vector=vector, rows=pl.len()))
-
-
-def as_objects(frame):
-    numbers = frame["n"].cast(pl.Int16)
-    values = [{"rows": len(frame)} if n % 2 else {"first": numbers[0]} for n in numbers]
-    return pl.DataFrame({"key": numbers, "value": pl.Series(values, dtype=pl.Object)})
-
-
-def numbered_files(folder, format):
-    """Of 23, 3 and 40 rows, so that frames span files."""
-    folder.mkdir()
-    for start, stop in pairwise([0, 23, 26, 66]):
-        getattr(pl.DataFrame({"n": range(start, stop)}), f"write_{format}")(folder / f"{start:02}.{format}")
-    return folder
-
-
-@pytest.mark.parametrize("function", [Scorer, as_objects])
-@pytest.mark.parametrize("given, written", [("csv", "parquet"), ("ndjson", "jsonl"), ("parquet", "csv")])
-def test_a_model_that_is_shared_out_writes_the_same_files(tmp_path, function, given, written):
-    def run():
-        def main(job):
-            job.read().map_batches(function, batch_size=5).write(format=written)
-
-        done = kr.run(main, input=folder, output=tmp_path / "out", overwrite=True, workers=0)
-        return done, [Path(file).read_bytes() for file in done.files]
-
-    folder = numbered_files(tmp_path / "in", given)
-    (cut, cut_parts), (whole, parts) = with_and_without_cuts(run)
-    assert (cut_parts, cut.counters) == (parts, whole.counters)
-    assert sum(tasks_of(cut)) > sum(tasks_of(whole)) + 2
-
-
-@pytest.mark.parametrize(
-    "then",
-    [
-        lambda data: data,
-        lambda data: data.filter(lambda key, value: key % 3).sort_by_key(reverse=True),
-        lambda data: data.map_batches(lambda frame: frame.with_columns(value=pl.lit(str(frame.schema)))),
-        lambda data: data.cache().map_batches(lambda frame: frame.with_columns(value=pl.len()), batch_size=4),
-    ],
-)
-@pytest.mark.parametrize("seed", range(3))
-def test_a_model_is_given_the_same_frames_wherever_its_task_is_cut(tmp_path, then, seed):
-    def run():
-        return kr.run(lambda job: then(job.read().map_batches(Scorer, batch_size=5)).collect(), input=folder, workers=0)
-
-    folder = numbered_files(tmp_path / "in", "csv")
-    with forced_cuts(seed, eagerness=0.8):
-        cut = run()
-    whole = run()
-    assert (cut.result, cut.counters) == (whole.result, {"calls": 14})
-    assert sum(tasks_of(cut)) > sum(tasks_of(whole))
-
-
 def test_counters_are_exact_when_a_dataset_is_cut_otherwise_at_each_use(tmp_path):
     def counted(name, value):
         kr.count(name)
@@ -189,143 +108,6 @@ def test_counters_are_exact_when_a_dataset_is_cut_otherwise_at_each_use(tmp_path
         assert done.counters == {"mapped": 40, "keys": 7, "sorted": 40, "kubereduce.bad_records": 10}
         assert min(tasks_of(done)) > 1
         assert done.history.progress.map.done_bytes == done.history.progress.map.total_bytes
-
-
-def remembering(first):
-    seen = []
-
-    def mapper(key, value):
-        seen.extend([value] * (value >= first))
-        yield key, len(seen)
-
-    return mapper
-
-
-def carrying(first):
-    section = "none"
-
-    def mapper(key, value):
-        nonlocal section
-        section = "found" if value == first else section
-        yield key, section
-
-    return mapper
-
-
-def drawing(first):
-    return lambda key, value: [(key, value >= first and random.random())]
-
-
-def drawing_from_its_own(first):
-    own = random.Random(1)
-    return lambda key, value: [(key, value >= first and own.random())]
-
-
-def setting_an_item(first):
-    calls = {"nested": [0]}
-
-    def mapper(key, value):
-        calls["nested"][0] += value >= first
-        yield key, calls["nested"][0]
-
-    return mapper
-
-
-def filling_an_array(first):
-    def mapper(key, value, totals=np.zeros(13, int)):  # noqa: B008
-        totals[key] += value >= first
-        yield key, int(totals[key])
-
-    return mapper
-
-
-class Numbering:
-    def __init__(self, first):
-        self.first, self.number = first, 0
-
-    def __call__(self, key, value):
-        self.number += value >= self.first
-        yield key, self.number
-
-
-@pytest.mark.parametrize(
-    "mapper", [remembering, carrying, drawing, drawing_from_its_own, setting_an_item, filling_an_array, Numbering]
-)
-@pytest.mark.parametrize("first", [0, 30])
-def test_a_task_with_state_gives_what_it_would_in_one_piece(mapper, first):
-    def pipeline(job, data):
-        random.seed(1)
-        return data.map(mapper(first)).map(lambda key, value: kr.count("pairs") or [(key, value)]).collect()
-
-    cut, whole = with_and_without_cuts(lambda: jobs.run_on(PAIRS, pipeline))
-    assert (cut.result, cut.counters) == (whole.result, {"pairs": 60})
-    assert (tasks_of(cut) == [1]) == (first == 0)
-
-
-@pytest.mark.parametrize("first", [0, 30, 60])
-@pytest.mark.parametrize("held", [{"n": 0}, {"n": 0, "more": [{1, 2}]}])
-def test_a_task_that_changes_its_copy_of_a_broadcast_stays_whole(held, first):
-    def pipeline(job, data):
-        def mapper(key, value):
-            shared.value["n"] += value >= first
-            yield key, shared.value["n"]
-
-        shared = job.broadcast(held)
-        return data.map(mapper).collect()
-
-    with forced_cuts(0, eagerness=1):
-        done = jobs.run_on(PAIRS, pipeline)
-    assert done.result == [(key, max(value - first + 1, 0)) for key, value in PAIRS]
-    assert (tasks_of(done) == [1]) == (first == 0)
-
-
-def test_what_a_function_only_reads_does_not_keep_its_task_whole():
-    held = [
-        np.arange(60),
-        pl.DataFrame({"n": range(60)}),
-        re.compile("1"),
-        logging.getLogger("a"),
-        cache(abs),
-        {"x", 1},
-    ]
-
-    def mapper(key, value):
-        array, frame, pattern, log, absolute, members = held
-        log.debug("%s", value)
-        yield key, int(array[value]) + frame["n"][value] + bool(pattern.match("1")) + absolute(-1) + (1 in members)
-
-    with forced_cuts(0, eagerness=1):
-        done = jobs.run_on(PAIRS, lambda job, data: data.map(mapper).collect())
-    with forced_cuts(0, eagerness=1):
-        plain = jobs.run_on(PAIRS, lambda job, data: data.map(lambda *pair: [pair]).collect())
-    assert done.result == [(key, 2 * value + 3) for key, value in PAIRS]
-    assert tasks_of(done) == tasks_of(plain) > [1]
-
-
-@pytest.mark.parametrize("eagerness", [0, 1])
-def test_an_error_names_the_rows_of_its_frame(tmp_path, eagerness):
-    def model(frame):
-        assert "24" not in frame["n"]
-
-    folder = numbered_files(tmp_path / "in", "csv")
-    with forced_cuts(0, eagerness), pytest.raises(kr.JobFailed, match=r"00\.csv, line 22, .* and .*23\.csv, line 3,"):
-        kr.run(lambda job: job.read().map_batches(model, batch_size=5).count(), input=folder, workers=0)
-
-
-@pytest.mark.parametrize("seeds", [False, True])
-def test_random_numbers_that_nobody_seeded_do_not_keep_a_task_whole(monkeypatch, seeds):
-    def pipeline(job, data):
-        if seeds:
-            random.seed(1)
-        return data.map(drawing(0)).collect()
-
-    random.seed()
-    monkeypatch.setattr(randomness, "_unseeded", [])
-    randomness.note_unseeded()
-    with forced_cuts(0, eagerness=1):
-        done = jobs.run_on(PAIRS, pipeline)
-    assert len({number for _, number in done.result}) == len(PAIRS)
-    assert (tasks_of(done) == [1]) == seeds
 
 
 @pytest.mark.parametrize(
