@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from kubereduce.pairs.batch import Batch
-from kubereduce.pairs.columns import are_positions
+from kubereduce.pairs.columns import Draft, are_positions
 from kubereduce.pairs.frame import Frame
 from kubereduce.pairs.rows import span_of
 from kubereduce.pairs.values import dumps
@@ -28,8 +28,8 @@ class Returned:
         return cls(pl.DataFrame(columns), origin)
 
     def to_bytes(self) -> bytes:
-        """Polars cannot pickle a column of objects."""
-        return dumps({each.name: each.to_list() if each.dtype == pl.Object else each for each in self.table})
+        """Polars cannot pickle a column of objects, which a draft holds as a list."""
+        return dumps(Draft.of_table(self.table).columns)
 
     @cached_property
     def encoded(self) -> Frame:
